@@ -1,0 +1,1 @@
+"""Shortlist: a self-hosted platform for text classification."""
