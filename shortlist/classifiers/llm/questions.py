@@ -1,0 +1,63 @@
+"""What is asked of an LLM, what comes back, and the two ways a call can fail."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+class Outage(Exception):
+    """The server gave no usable response. Wait and ask again; never make up an answer."""
+
+
+class LLMRefused(Exception):
+    """Asking again cannot help. The message says what to change."""
+
+
+@dataclass(frozen=True)
+class Example:
+    """A labelled training text shown in a prompt."""
+
+    text: str
+    label: str
+    similarity: float
+    reasoning: str = ""  # shown by few-shot chain of thought only
+
+
+@dataclass(frozen=True)
+class Question:
+    """All that decides a prompt. Examples come best first: the last are dropped first."""
+
+    text: str
+    candidates: tuple[str, ...]
+    examples: tuple[Example, ...]
+    style: str  # a key of prompts.STYLES
+    descriptions: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class LLM:
+    """One set of weights and the fixed settings it is asked with.
+
+    Ollama reloads a model whenever `num_ctx` changes, so it belongs here and not in a request.
+    """
+
+    name: str
+    digest: str
+    tag: str = ""
+    num_ctx: int = 8192
+    think: bool | str = False
+    thinking_tokens: int = 0  # allowed on top of the answer itself
+    server_version: str = ""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A well-formed response. Without a valid label, `label` is None and `problem` says why."""
+
+    label: str | None
+    problem: str = ""
+    reply: str = ""
+    prompt: str = ""
+    examples_shown: list[int] = field(default_factory=list)  # positions in Question.examples
+    prompt_tokens: int = 0
+    reply_tokens: int = 0
+    seconds: float = 0.0
