@@ -16,19 +16,20 @@ DATABASE_NAME = "shortlist"
 # The address of a Unix socket holds 104 bytes on macOS. This leaves room for the socket's name.
 LONGEST_SOCKET_FOLDER = 76
 
-_FOLDERS = platformdirs.PlatformDirs("shortlist", use_site_for_root=True)
-
 
 def home() -> Path:
     """The data folder, created on first use and closed to other accounts."""
-    folder = Path(os.environ.get("SHORTLIST_HOME") or _FOLDERS.user_data_dir).expanduser().resolve()
+    default = platformdirs.user_data_dir("shortlist")
+    folder = Path(os.environ.get("SHORTLIST_HOME") or default).expanduser().resolve()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 
 
 def cache() -> Path:
     """Downloaded programs and LLMs, which all data folders of this account share."""
-    return Path(os.environ.get("SHORTLIST_CACHE") or _FOLDERS.user_cache_dir).expanduser().resolve()
+    # Root's is outside /root, because PostgreSQL runs unprivileged and must reach its programs.
+    default = platformdirs.user_cache_dir("shortlist", use_site_for_root=True)
+    return Path(os.environ.get("SHORTLIST_CACHE") or default).expanduser().resolve()
 
 
 def socket_folder(folder: Path) -> Path:
@@ -51,7 +52,7 @@ def socket_folder(folder: Path) -> Path:
 
 def private_database_url(data_folder: Path | None = None) -> str:
     sockets = socket_folder((data_folder or home()) / "postgres")
-    return f"postgres://{DATABASE_NAME}@{quote(str(sockets), safe='')}/{DATABASE_NAME}"
+    return f"postgres://{DATABASE_NAME}@/{DATABASE_NAME}?host={quote(str(sockets))}"
 
 
 def private_redis_url(data_folder: Path | None = None) -> str:

@@ -1,0 +1,61 @@
+"""Programs from conda-forge, installed once into the cache without conda."""
+
+import asyncio
+import os
+import re
+import shutil
+from pathlib import Path
+
+import rattler
+from filelock import FileLock
+
+from shortlist.home import cache
+from shortlist.local import StartError, console
+
+
+def install(package: str, version: str = "*", build: str = "*") -> Path:
+    """The `bin` folder of a package, downloaded on first use."""
+    name = re.sub(r"[^\w.]+", "-", f"{package} {version} {build}").strip("-.")
+    prefix = cache() / "programs" / name
+    finished = prefix / ".installed"
+    if not finished.exists():
+        # Under root, PostgreSQL runs as another account, which must be able to read all this.
+        umask = os.umask(0o022)
+        try:
+            prefix.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(f"{prefix}.lock"):
+                if not finished.exists():
+                    _download(package, f"{package} {version} {build}", prefix)
+                    finished.touch()
+        finally:
+            os.umask(umask)
+    return prefix / "bin"
+
+
+def _download(package: str, spec: str, prefix: Path) -> None:
+    console.print(f"Downloading {package} from conda-forge into {prefix}")
+    shutil.rmtree(prefix, ignore_errors=True)
+    try:
+        asyncio.run(_solve_and_install(spec, prefix))
+    except Exception as error:  # rattler's exceptions share no base class.
+        raise StartError(
+            f"Could not install {package} from conda-forge: {error}\n"
+            "Check the network connection and the free disk space, then start again."
+        ) from error
+
+
+async def _solve_and_install(spec: str, prefix: Path) -> None:
+    downloads = cache() / "downloads"
+    records = await rattler.solve(
+        ["conda-forge"],
+        [spec],
+        gateway=rattler.Gateway(cache_dir=downloads / "index", show_progress=True),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=True)
+
+
+def has_cuda() -> bool:
+    """Whether this machine has a driver for an NVIDIA GPU."""
+    found = rattler.VirtualPackage.detect()
+    return any(package.into_generic().name.normalized == "__cuda" for package in found)

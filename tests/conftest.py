@@ -1,0 +1,30 @@
+"""Points Django at a throwaway data folder before its settings are read."""
+
+import atexit
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+# A developer's own settings must never lead the tests to real data.
+for name in list(os.environ):
+    is_ours = name.startswith("SHORTLIST_") and name != "SHORTLIST_CACHE"
+    if is_ours or name in {"DATABASE_URL", "REDIS_URL", "OLLAMA_HOST"}:
+        del os.environ[name]
+os.environ["SHORTLIST_HOME"] = tempfile.mkdtemp(prefix="shortlist-test-")
+atexit.register(shutil.rmtree, os.environ["SHORTLIST_HOME"], ignore_errors=True)
+
+pytest_plugins = ["tests.services"]
+if Path(__file__).with_name("fixtures.py").exists():
+    import django
+
+    os.environ["DJANGO_SETTINGS_MODULE"] = "shortlist.settings"
+    django.setup()
+    pytest_plugins.append("tests.fixtures")
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(postgres_server, redis_server):
+    """pytest-django asks for this before it creates the test database."""
