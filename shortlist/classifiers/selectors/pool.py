@@ -1,0 +1,150 @@
+"""The labelled rows from which examples are chosen."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from shortlist.classifiers.llm import Example
+from shortlist.classifiers.selectors.features import Features, quantise
+
+WORD = re.compile(r"\b\w\w+\b")  # scikit-learn's default
+# Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words.
+UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]+")
+MAX_WORDS = 500_000
+
+
+def split_words(text: str) -> list[str]:
+    """scikit-learn's words, with pairs of characters for scripts that have no spaces."""
+    if text.isascii():
+        return WORD.findall(text)
+    pairs = [run[i : i + 2] for run in UNSPACED.findall(text) for i in range(max(len(run) - 1, 1))]
+    return WORD.findall(UNSPACED.sub(" ", text)) + pairs
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    texts: list[str]
+    labels: list[str]  # sorted names
+    label_ids: np.ndarray  # each row's position in `labels`
+    features: Features
+    vectoriser: TfidfVectorizer
+
+    @classmethod
+    def fit(
+        cls,
+        texts: Sequence[str],
+        labels: Sequence[str],
+        vectors: np.ndarray | None = None,
+        stop_words: str | None = "english",
+    ) -> "Pool":
+        """Meta-Sel removes English stop words; CICLe keeps them, with `stop_words=None`."""
+        vectoriser = TfidfVectorizer(
+            tokenizer=split_words, token_pattern=None, stop_words=stop_words, max_features=MAX_WORDS
+        )
+        if not any(map(vectoriser.build_analyzer(), texts)):
+            vectoriser.set_params(vocabulary=[""])  # scikit-learn refuses an empty vocabulary
+        tfidf = vectoriser.fit_transform(texts)
+        names = sorted(set(labels))
+        ids = {name: position for position, name in enumerate(names)}
+        label_ids = np.array([ids[label] for label in labels], dtype=np.int32)
+        return cls(list(texts), names, label_ids, _features(tfidf, texts, vectors), vectoriser)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def queries(self, texts: Sequence[str], vectors: np.ndarray | None = None) -> Features:
+        if len(texts) == 0:
+            return self.features[:0]
+        return _features(self.vectoriser.transform(texts), texts, vectors)
+
+    @cached_property
+    def rows_by_label(self) -> dict[str, np.ndarray]:
+        """Each label's rows, in pool order."""
+        ends = np.bincount(self.label_ids).cumsum()
+        rows = np.split(np.argsort(self.label_ids, kind="stable"), ends[:-1])
+        return dict(zip(self.labels, rows, strict=True))
+
+    def examples(
+        self, queries: Features, picks: Sequence[Sequence[int]] | np.ndarray
+    ) -> list[tuple[Example, ...]]:
+        """The rows picked for each query, with their similarity to it.
+
+        That is the cosine of their encoder vectors if both have one, otherwise of their TF-IDF.
+        """
+        counts = [len(rows) for rows in picks]
+        rows = np.array([row for rows in picks for row in rows], dtype=np.intp)
+        askers = np.repeat(np.arange(len(picks)), counts)
+        if queries.vectors is None or self.features.vectors is None:
+            products = queries.tfidf[askers].multiply(self.features.tfidf[rows])
+            cosines = np.asarray(products.sum(axis=1)).ravel()
+        else:
+            (left, left_norms), (right, right_norms) = queries.encoded, self.features.encoded
+            cosines = np.einsum("ij,ij->i", left[askers], right[rows], dtype=np.int32)
+            cosines = cosines / (left_norms[askers] * right_norms[rows])
+        examples = [
+            Example(self.texts[row], self.labels[label_id], cosine)
+            for row, label_id, cosine in zip(
+                rows.tolist(), self.label_ids[rows].tolist(), cosines.tolist(), strict=True
+            )
+        ]
+        return [tuple(examples[start:end]) for start, end in pairwise([0, *np.cumsum(counts)])]
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """The whole pool as plain numeric arrays, which load without pickle."""
+        tfidf = self.features.tfidf
+        arrays = {
+            **_pack("texts", self.texts),
+            **_pack("labels", self.labels),
+            **_pack("words", list(self.vectoriser.get_feature_names_out())),
+            "idf": self.vectoriser.idf_,
+            "label_ids": self.label_ids,
+            "tfidf_data": tfidf.data,
+            "tfidf_indices": tfidf.indices,
+            "tfidf_indptr": tfidf.indptr,
+        }
+        if self.features.vectors is not None:
+            arrays["vectors"] = self.features.vectors
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Pool":
+        texts, words = _unpack("texts", arrays), _unpack("words", arrays)
+        # Stop words need no saving: they are not in the vocabulary.
+        vectoriser = TfidfVectorizer(tokenizer=split_words, token_pattern=None, vocabulary=words)
+        vectoriser.idf_ = arrays["idf"]
+        tfidf = sparse.csr_matrix(
+            (arrays["tfidf_data"], arrays["tfidf_indices"], arrays["tfidf_indptr"]),
+            shape=(len(texts), len(words)),
+        )
+        tfidf.check_format()  # SciPy's products trust the indices, and these come from a file
+        features = Features(tfidf, _lengths(texts), arrays.get("vectors"))
+        return cls(texts, _unpack("labels", arrays), arrays["label_ids"], features, vectoriser)
+
+
+def _features(
+    tfidf: sparse.csr_matrix, texts: Sequence[str], vectors: np.ndarray | None
+) -> Features:
+    return Features(tfidf, _lengths(texts), None if vectors is None else quantise(vectors))
+
+
+def _lengths(texts: Sequence[str]) -> np.ndarray:
+    return np.array([len(text) for text in texts], dtype=np.float64)
+
+
+def _pack(name: str, strings: Sequence[str]) -> dict[str, np.ndarray]:
+    joined = "".join(strings).encode(errors="surrogatepass")
+    return {
+        name: np.frombuffer(joined, dtype=np.uint8),
+        f"{name}_ends": np.cumsum([len(string) for string in strings], dtype=np.int64),
+    }
+
+
+def _unpack(name: str, arrays: Mapping[str, np.ndarray]) -> list[str]:
+    joined = arrays[name].tobytes().decode(errors="surrogatepass")
+    return [joined[start:end] for start, end in pairwise([0, *arrays[f"{name}_ends"].tolist()])]
