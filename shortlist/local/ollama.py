@@ -6,14 +6,13 @@ import tempfile
 from fnmatch import fnmatch
 from pathlib import Path
 
-import httpx
 from huggingface_hub import hf_hub_download, list_repo_files
 from rich.progress import DownloadColumn, Progress
 
 from shortlist.classifiers.llm import OllamaServer, ollama_tag
 from shortlist.home import cache
 from shortlist.local import StartError, console, programs
-from shortlist.local.processes import Service
+from shortlist.local.processes import Service, answers
 
 HUB_PREFIX = "hf:"
 MODEL_FILES = ("*.safetensors", "*.json", "*.jinja", "tokenizer.model", "merges.txt")
@@ -26,7 +25,7 @@ def ollama(data_folder: Path, port: int) -> Service:
         "ollama",
         [_program(), "serve"],
         data_folder,
-        is_ready=lambda: _answers(url),
+        is_ready=lambda: answers(f"{url}/api/version"),
         environment={
             "HOME": str(data_folder),  # Where it writes a key pair.
             "OLLAMA_HOST": url,
@@ -98,10 +97,3 @@ def _download(repository: str, folder: str) -> None:
 def _program() -> Path:
     build = "cuda*" if programs.has_cuda() else "cpu*"
     return programs.install("ollama", build=build) / "ollama"
-
-
-def _answers(url: str) -> bool:
-    try:
-        return httpx.get(f"{url}/api/version", trust_env=False).is_success
-    except httpx.TransportError:
-        return False

@@ -11,13 +11,15 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO, NoReturn, Self
 
+import httpx
 import psutil
 
-from shortlist.local import StartError
+from shortlist.local import StartError, console
 
 PR_SET_PDEATHSIG = 1
+LONGEST_RESTART_PAUSE_SECONDS = 15
 START_SECONDS = 300  # PostgreSQL may have a long log to replay after a crash.
 LARGEST_LOG_BYTES = 10_000_000
 
@@ -133,6 +135,32 @@ class Service:
             _kill_group(leftover.pid)
 
 
+def keep_running(services: Sequence[Service]) -> NoReturn:
+    """Restart whatever dies, until interrupted. One that keeps dying is retried less often."""
+    pauses = dict.fromkeys((service.name for service in services), 0.0)
+    started = dict.fromkeys(pauses, 0.0)
+    due: dict[str, float] = {}
+    while True:
+        time.sleep(0.2)
+        for service in services:
+            name, now = service.name, time.monotonic()
+            if name in due and now >= due[name]:
+                del due[name]
+                started[name] = now
+                try:
+                    service.start()
+                except OSError as error:
+                    console.print(f"{name} could not be started: {error}")
+            elif name not in due and not service.is_running():
+                service.stop()  # Its children may have survived it.
+                is_failing = now - started[name] < LONGEST_RESTART_PAUSE_SECONDS
+                pause = min(2 * pauses[name] + 1, LONGEST_RESTART_PAUSE_SECONDS)
+                pauses[name] = pause if is_failing else 0
+                due[name] = now + pauses[name]
+                details = service.last_words() if is_failing else ""
+                console.print(f"{name} stopped and will be started again. {details}")
+
+
 def _identity(process: psutil.Process) -> str:
     """A process id alone may belong to a stranger by now; with its start time it cannot."""
     return f"{process.pid} {process.create_time():.0f}"
@@ -148,6 +176,15 @@ def _signal_when_orphaned(number: signal.Signals) -> Callable[[], object] | None
         return None
     prctl = ctypes.CDLL(None).prctl
     return lambda: prctl(PR_SET_PDEATHSIG, int(number))
+
+
+def answers(url: str, headers: Mapping[str, str] | None = None) -> bool:
+    """Whether a plain HTTP server on this machine says that it is well."""
+    try:
+        # With no TLS in use, loading certificates for each try would only cost time.
+        return httpx.get(url, headers=headers, trust_env=False, verify=False).is_success
+    except httpx.TransportError:
+        return False
 
 
 def free_port() -> int:

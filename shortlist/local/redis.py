@@ -26,14 +26,14 @@ def redis(data_folder: Path) -> Service:
         "redis",
         [programs.install("redis-server", "8.*") / "redis-server", *flags],
         data_folder,
-        is_ready=lambda: _answers(private_redis_url(data_folder)),
+        is_ready=lambda: answers_ping(private_redis_url(data_folder)),
         popen_options={"cwd": folder},
     )
 
 
-def _answers(url: str) -> bool:
+def answers_ping(url: str) -> bool:
     try:
         with Redis.from_url(url, socket_timeout=5) as client:
             return bool(client.ping())
-    except RedisError:
+    except (RedisError, ValueError):
         return False
