@@ -1,6 +1,7 @@
 """The web server and the workers: how each is run, and a command for each on its own."""
 
 import os
+import socket
 import sys
 from typing import NoReturn
 
@@ -100,6 +101,14 @@ def web(host: str, port: int, processes: int) -> None:
     type=click.IntRange(min=1),
     help="Tasks at once.  [default: cpu, one a core from 2 to 8; llm, enough for OLLAMA_HOST]",
 )
-def worker(queue: str, concurrency: int | None) -> None:
+@click.option("--check", is_flag=True, help="Only check that this machine's worker is at work.")
+def worker(queue: str, concurrency: int | None, check: bool) -> None:
     """Work on the jobs of one queue."""
-    _become(worker_command(queue, concurrency))
+    if not check:
+        _become(worker_command(queue, concurrency))
+    django.setup()
+    from shortlist.jobs.health import live_workers
+
+    with database_errors_explained():
+        if not live_workers().filter(queue=queue, host=socket.gethostname()).exists():
+            raise click.ClickException(f"No {queue} worker on this machine has reported lately.")
