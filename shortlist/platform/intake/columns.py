@@ -1,0 +1,187 @@
+"""Proposes the text and label columns, by their names and then by what they hold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from shortlist.platform.intake import names
+from shortlist.platform.intake.grid import Record
+from shortlist.platform.intake.header import column, is_number_or_date
+from shortlist.platform.intake.options import NeedsInput, Options, quoted
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    values: list[str]  # from the sample, without empty cells
+
+    @property
+    def prose(self) -> float:
+        """The mean length of its values, or 0 for numbers, dates and repeated categories."""
+        if not self.values or self.is_numeric or (self.repeats and not self.has_sentences):
+            return 0
+        return sum(map(len, self.values)) / len(self.values)
+
+    @property
+    def has_sentences(self) -> bool:
+        return sum(value.count(" ") for value in self.values) >= 3 * len(self.values)
+
+    @property
+    def is_numeric(self) -> bool:
+        return bool(self.values) and all(map(is_number_or_date, self.values))
+
+    @property
+    def repeats(self) -> bool:
+        return 1 < len(set(self.values)) <= 0.7 * len(self.values)
+
+
+@dataclass(frozen=True)
+class Roles:
+    text_columns: list[str]
+    label_column: str  # "" when the file is unlabelled
+    notes: list[str]  # guesses that the user should know of
+
+
+def choose_roles(header: Sequence[str], sample: Sequence[Record], options: Options) -> Roles:
+    columns = [Column(name, column(sample, index)) for index, name in enumerate(header)]
+    notes: list[str] = []
+    label = options.label_column and _named(options.label_column, header, "label_column")
+    if options.text_columns:
+        texts = [_named(name, header, "text_columns") for name in options.text_columns]
+    else:
+        texts = _text_columns([each for each in columns if each.name != label], notes)
+    if label is None:
+        text_was_guessed = bool(notes)
+        others = [each for each in columns if each.name not in texts]
+        label = _label_column(others, text_was_guessed, notes)
+    if label in texts:
+        raise NeedsInput(
+            f"{quoted([label])} cannot be both the text and the label. Set label_column to "
+            "another column, or leave it empty for an unlabelled file.",
+            "label_column",
+            [name for name in header if name not in texts],
+        )
+    return Roles(list(dict.fromkeys(texts)), label, notes)
+
+
+def _named(wanted: str, header: Sequence[str], option: str) -> str:
+    if wanted in header:
+        return wanted
+    for name in header:
+        if name.casefold() == wanted.strip().casefold():
+            return name
+    raise NeedsInput(
+        f"The file has no column {quoted([wanted])}. Set {option} to one of {quoted(header)}, "
+        "or set header_row if those are not its column names.",
+        option,
+        header,
+    )
+
+
+def _best_named(columns: Sequence[Column], tiers: names.Tiers) -> list[Column]:
+    """The columns that share the surest name. Empty ones count only when there is no other."""
+    ranked = [
+        ((not each.values, rank), each)
+        for each in columns
+        if (rank := names.rank(each.name, tiers)) is not None
+    ]
+    return [each for rank, each in ranked if rank == min(rank for rank, _ in ranked)]
+
+
+def _text_columns(columns: Sequence[Column], notes: list[str]) -> list[str]:
+    for each in columns:
+        if names.rank(each.name, names.TEXT) == 0:
+            return [each.name]
+    worded = [
+        each
+        for each in columns
+        if each.values and not each.is_numeric and not _describes_label(each.name)
+    ]
+    subjects = _best_named(worded, [names.SUBJECT])
+    bodies = _best_named([each for each in worded if each not in subjects], names.TEXT)
+    if len(bodies) == 1 or (not bodies and len(subjects) == 1):
+        chosen = subjects[:1] + bodies
+        longest = max(worded, key=lambda each: each.prose)
+        # A short "Title" beside a long column of an unknown name is not the whole text.
+        if bodies or longest.prose <= 2 * chosen[0].prose:
+            return [each.name for each in chosen]
+        bodies = [*chosen, longest]
+    if bodies:
+        raise _which_text(bodies, columns)
+    if len(columns) == 1:
+        return [columns[0].name]
+
+    unnamed = [
+        each
+        for each in worded
+        if not names.is_id(each.name) and names.rank(each.name, names.LABEL) is None
+    ]
+    by_length = sorted(unnamed, key=lambda each: each.prose, reverse=True)
+    likely = [each for each in by_length if 2 * each.prose > by_length[0].prose]
+    sentences = [each for each in likely if each.has_sentences]
+    likely = sentences or likely or unnamed
+    if len(likely) != 1 or (len(columns) > 2 and not sentences and likely[0].prose < 30):
+        raise _which_text(likely if len(likely) > 1 else columns, columns)
+    notes.append(f"Column {quoted([likely[0].name])} was taken as the text: it reads like one.")
+    return [likely[0].name]
+
+
+def _describes_label(name: str) -> bool:
+    """`label_text` and `category description` would give the answer away."""
+    parts = names.words(name)
+    return len(parts) > 1 and any(parts[0] in tier for tier in names.LABEL[:2])
+
+
+def _which_text(likely: Sequence[Column], columns: Sequence[Column]) -> NeedsInput:
+    return NeedsInput(
+        "It is not clear which column holds the text. Set text_columns to one or more of "
+        f"{quoted(each.name for each in likely)}.",
+        "text_columns",
+        [each.name for each in columns],
+    )
+
+
+def _label_column(columns: Sequence[Column], text_was_guessed: bool, notes: list[str]) -> str:
+    is_export = any(each.name == "decided_by" for each in columns)
+    theirs = [each for each in columns if not (is_export and names.is_ours(each.name))]
+    for each in theirs:
+        if names.rank(each.name, names.LABEL) == 0:
+            return each.name
+    named = _best_named(theirs, names.LABEL[:-1]) or _best_named(
+        [each for each in theirs if each.repeats], names.LABEL
+    )
+    if len(named) == 1:
+        return named[0].name
+    if named:
+        raise _which_label(named, columns)
+    if is_export and (reviewed := [c.name for c in columns if c.name.endswith("reviewed_label")]):
+        # A model must not be trained or scored on its own answers unless the user asks for it.
+        notes.append(
+            "This is a run's export, so only reviewed rows have a label. To take the predictions "
+            "as labels too, set label_column to “final_label”."
+        )
+        return reviewed[-1]
+
+    others = [each for each in theirs if each.values and not names.is_id(each.name)]
+    likely = [each for each in others if each.repeats and not each.has_sentences]
+    if len(likely) == len(others) == 1 and not names.is_known(likely[0].name):
+        notes.append(
+            f"Column {quoted([likely[0].name])} was taken as the label: its values repeat."
+        )
+        return likely[0].name
+    if text_was_guessed and (likely or (len(others) == 1 and not others[0].is_numeric)):
+        raise _which_label(likely or others, columns)
+    if likely:
+        notes.append(
+            "No column is named like a label, so the rows are unlabelled. If one of "
+            f"{quoted(each.name for each in likely)} holds labels, set label_column to it."
+        )
+    return ""
+
+
+def _which_label(likely: Sequence[Column], columns: Sequence[Column]) -> NeedsInput:
+    return NeedsInput(
+        "It is not clear which column holds the label. Set label_column to one of "
+        f"{quoted(each.name for each in likely)}, or leave it empty for an unlabelled file.",
+        "label_column",
+        [each.name for each in columns],
+    )

@@ -1,0 +1,33 @@
+"""What each format's reader hands over: numbered records of text cells."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
+
+SAMPLE_RECORDS = 1_000
+SAMPLE_CELL_CHARACTERS = 500
+
+
+class Record(NamedTuple):
+    line: int  # where it starts in the file, from 1; in a JSON array, its place in the array
+    cells: list[str]
+    problem: str = ""  # why it could not be read; its one cell is then the line as it stands
+
+
+@dataclass(frozen=True)
+class Grid:
+    format: str
+    records: Callable[[], Generator[Record, None, None]]  # each call reads from the start
+    options: dict[str, str | int]  # those that the reader used, whether given or found
+    names: list[str] | None = None  # of the columns, where the format itself names them
+    choices: dict[str, list[str]] = field(default_factory=dict)  # other values for an option
+
+    def sample(self, first_line: int = 0) -> list[Record]:
+        """The first records that have content, cut short: enough to tell what the columns are."""
+        shortened = (
+            Record(line, [cell[:SAMPLE_CELL_CHARACTERS].strip("\0").strip() for cell in cells])
+            for line, cells, problem in self.records()
+            if line >= first_line and not problem
+        )
+        return list(islice((record for record in shortened if any(record.cells)), SAMPLE_RECORDS))

@@ -1,0 +1,112 @@
+"""What helpdesks, spreadsheets and public data sets call their columns.
+
+Each list of tiers runs from the surest names to the least sure.
+"""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+Tiers = Sequence[frozenset[str]]
+
+
+def _names(listed: str) -> frozenset[str]:
+    return frozenset(name.replace("_", " ") for name in listed.split())
+
+
+SUBJECT = _names(
+    "subject title summary headline short_description betreff titel objet sujet titre asunto "
+    "titulo assunto oggetto onderwerp тема 标题 主题 件名 제목"
+)
+TEXT: Tiers = (
+    _names("text texts texte texto testo tekst текст 文本 テキスト 텍스트"),
+    _names(
+        "body description message content utterance sentence review tweet query question "
+        "narrative complaint inquiry enquiry transcript abstract document beschreibung nachricht "
+        "inhalt descripcion mensaje contenido descricao mensagem descrizione messaggio "
+        "omschrijving bericht сообщение описание 内容 正文 描述 本文 내용"
+    ),
+    _names(
+        "comment comments feedback input prompt instruction details request messages reviews "
+        "questions sentences verbatim kommentar commentaire comentario отзыв 评论"
+    ),
+)
+LABEL: Tiers = (
+    _names("label etiqueta etiquette etichetta rotulo метка 标签 ラベル 레이블"),
+    _names(
+        "category class intent labels classification kategorie categorie categoria klasse classe "
+        "clase категория класс 类别 分类 カテゴリ 分類 분류"
+    ),
+    _names("topic target sentiment emotion categories thema theme tema"),
+    _names("tag tags type reason queue team department group"),
+)
+# The columns that a run's export adds; see export/downloads.py.
+PREDICTION_COLUMNS = (
+    "predicted_label",
+    "confidence",
+    "shortlist",
+    "decided_by",
+    "needs_review",
+    "reviewed_label",
+    "final_label",
+)
+_ID = _names("id ids key uuid guid index idx number no nr ref reference")
+_OTHER = _names("date time timestamp created updated status priority name email author customer")
+_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_LATIN_ACCENT = re.compile(r"(?<=[a-z])[\u0300-\u036f]+")
+
+
+def words(name: str) -> list[str]:
+    """`fields.ticketBody` and ` Fields / Ticket body ` have the same words."""
+    folded = unicodedata.normalize("NFKD", _WORD_START.sub(" ", name)).casefold()
+    return re.findall(r"[^\W_]+", unicodedata.normalize("NFC", _LATIN_ACCENT.sub("", folded)))
+
+
+def rank(name: str, tiers: Tiers) -> int | None:
+    """Lower is surer. A whole name (`body`) beats one that ends in it (`email_body`)."""
+    parts = words(name)
+    for place, tier in enumerate(tiers):
+        if " ".join(parts) in tier:
+            return 2 * place
+        if 1 < len(parts) <= 3 and parts[-1] in tier:
+            return 2 * place + 3
+    return None
+
+
+def is_id(name: str) -> bool:
+    parts = words(name)
+    return name == "#" or (0 < len(parts) <= 3 and parts[-1] in _ID)
+
+
+def is_text(name: str) -> bool:
+    return rank(name, (*TEXT, SUBJECT)) is not None
+
+
+def is_known(name: str) -> bool:
+    """Whether a cell is, in whole, a usual column name: short texts also end in such words."""
+    whole = " ".join(words(name))
+    if name.endswith((":", "?", ".", "!")):
+        return False
+    if any(whole in tier for tier in (*TEXT, SUBJECT, *LABEL, _ID, _OTHER)):
+        return True
+    one_word = " " not in name
+    return (one_word and is_text(name)) or (whole.endswith(" id") and whole.count(" ") == 1)
+
+
+def is_ours(name: str) -> bool:
+    return name.replace("shortlist_", "") in PREDICTION_COLUMNS
+
+
+def unique(header: Sequence[str]) -> list[str]:
+    """The header's names, with empty ones numbered and repeated ones told apart."""
+    given = [cell.replace("\0", "").strip() for cell in header]
+    reserved = set(given)
+    names: dict[str, None] = {}
+    for number, cell in enumerate(given, start=1):
+        stem = name = cell or f"column_{number}"
+        copy = 1
+        while name in names or (name != cell and name in reserved):
+            copy += 1
+            name = f"{stem}_{copy}"
+        names[name] = None
+    return list(names)

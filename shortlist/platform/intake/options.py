@@ -1,0 +1,111 @@
+"""What a user may say about a file, how large it may be, and the two ways an import stops."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+NONE = "none"  # as a delimiter: one text a line; as a quote: quotation marks are ordinary text
+DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|"}
+MEGABYTE = 1024**2
+
+
+class IntakeError(Exception):
+    """The file cannot be imported. The message is for its owner."""
+
+
+class NeedsInput(IntakeError):
+    """The file can be read once the user sets `option`, perhaps to one of `choices`."""
+
+    def __init__(self, message: str, option: str, choices: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.option = option
+        self.choices = list(choices)
+        # What was understood before the question arose, to be shown beside it.
+        self.preview: dict[str, Any] = {}
+
+
+@dataclass
+class Options:
+    """None leaves a choice to Shortlist."""
+
+    text_columns: list[str] | None = None
+    label_column: str | None = None  # "" for an unlabelled file
+    header_row: int | None = None  # the line or sheet row, from 1; 0 for no header
+    encoding: str | None = None
+    delimiter: str | None = None
+    quote: str | None = None
+    sheet: str | None = None
+    records_key: str | None = None
+
+    def __post_init__(self) -> None:
+        self.delimiter = DELIMITER_NAMES.get(self.delimiter or "", self.delimiter)
+        for option, mark in (("delimiter", self.delimiter), ("quote", self.quote)):
+            if mark not in (None, NONE) and (len(mark) != 1 or mark in "\r\n\0"):
+                raise NeedsInput(f"Set {option} to one character, or to “{NONE}”.", option)
+        if self.header_row is not None and self.header_row < 0:
+            raise NeedsInput("Set header_row to a row number, or to 0 for none.", "header_row")
+        if self.encoding is not None:
+            try:
+                "a".encode(self.encoding)
+            except (LookupError, ValueError):
+                raise NeedsInput(
+                    f"{quoted([self.encoding])} is not an encoding. Set encoding to a name such as "
+                    "utf-8, utf-16 or windows-1252.",
+                    "encoding",
+                ) from None
+
+
+@dataclass(frozen=True)
+class Limits:
+    file_bytes: int = 1024 * MEGABYTE  # as uploaded and as unpacked
+    rows: int = 5_000_000
+    cell_bytes: int = MEGABYTE
+    labels: int = 2_000
+    columns: int = 2_000
+    label_characters: int = 200
+    workbook_memory_bytes: int = 1536 * MEGABYTE
+
+    @property
+    def row_characters(self) -> int:
+        """Bounds what a reader holds while it looks for the end of a row."""
+        return 16 * self.cell_bytes
+
+    def check_file(self, size: int) -> None:
+        if size > self.file_bytes:
+            raise IntakeError(
+                f"The file is larger than the limit of {in_units(self.file_bytes)} a file, which "
+                "also holds once it is unpacked. Split it, or raise SHORTLIST_MAX_FILE_BYTES."
+            )
+
+    def check_rows(self, count: int) -> None:
+        if count > self.rows:
+            raise IntakeError(
+                f"The file has more than the limit of {self.rows:,} rows. "
+                "Split it, or raise SHORTLIST_MAX_ROWS."
+            )
+
+    def check_columns(self, count: int) -> None:
+        if count > self.columns:
+            raise IntakeError(
+                f"The file has more than the limit of {self.columns:,} columns. "
+                "Remove those that you do not need."
+            )
+
+    def cell_too_large(self, place: str) -> IntakeError:
+        return IntakeError(
+            f"{place} has a cell larger than the limit of {in_units(self.cell_bytes)} a cell, or "
+            "a quotation mark that is never closed. Mend it, or raise SHORTLIST_MAX_CELL_BYTES."
+        )
+
+
+def in_units(size: int) -> str:
+    for unit, scale in (("GB", 1024 * MEGABYTE), ("MB", MEGABYTE)):
+        if size >= scale:
+            return f"{size / scale:.4g} {unit}"
+    return f"{size:,} bytes"
+
+
+def quoted(names: Iterable[str], most: int = 12) -> str:
+    """Names from a file, listed in a one-line message."""
+    shown = [f"“{' '.join(name[:60].split())}”" for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if shown[most:] else "")

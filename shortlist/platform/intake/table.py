@@ -1,0 +1,206 @@
+"""A file as a table: its columns, and each of its rows either read or set aside."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any, NamedTuple
+
+from shortlist.platform.formulas import is_formula, unguard
+from shortlist.platform.intake import names
+from shortlist.platform.intake.columns import Roles, choose_roles
+from shortlist.platform.intake.decoding import unpack
+from shortlist.platform.intake.formats import read_grid
+from shortlist.platform.intake.grid import Grid, Record
+from shortlist.platform.intake.header import find_header_row, usual_width
+from shortlist.platform.intake.options import IntakeError, Limits, NeedsInput, Options
+
+PREVIEW_ROWS = 10
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+
+
+class TableRow(NamedTuple):
+    line: int
+    cells: list[str]  # as typed
+    text: str  # the text columns joined, without outer spaces
+    label: str  # as typed; "" for none
+    is_short: bool  # the line ended before its last cells
+
+
+class SetAside(NamedTuple):
+    line: int
+    cells: list[str]
+    reason: str
+    is_misshapen: bool  # many such rows mean that the delimiter or quote is wrong
+
+
+@dataclass
+class Table:
+    grid: Grid
+    limits: Limits
+    header: Record  # as typed; on line 0 and without cells where there is none
+    columns: list[str]  # grows while rows() is read, if a column without a name proves to be used
+    width: int  # cells in a whole row, counting unused columns at its end
+    roles: Roles
+    preview: dict[str, Any]
+    is_guarded: bool  # one of our own CSV exports
+
+    def rows(self) -> Iterator[TableRow | SetAside]:
+        """Every row below the header that is not blank, in order."""
+        texts = [self.columns.index(name) for name in self.roles.text_columns]
+        label_at = self.columns.index(self.roles.label_column) if self.roles.label_column else None
+        fewest_cells = max(texts) + 1
+        for line, cells, problem in self.grid.records():
+            if line <= self.header.line:
+                continue
+            cells = self._storable(line, cells)
+            if not cells:
+                continue
+            count = len(cells)
+            if problem:
+                yield SetAside(line, cells, problem, True)
+            elif count < fewest_cells or (
+                count > self.width and "".join(cells[self.width :]).strip()
+            ):
+                reason = f"Expected {self.width} cells, found {count}."
+                yield SetAside(line, cells, reason, True)
+            elif cells == self.header.cells and count > 1:
+                yield SetAside(line, cells, "It repeats the header.", False)
+            else:
+                if count != len(self.columns):
+                    cells = self._fitted(cells)
+                if self.is_guarded:
+                    cells = [unguard(cell) for cell in cells]
+                label = cells[label_at] if label_at is not None else ""
+                if len(label.strip()) > self.limits.label_characters:
+                    reason = f"Its label is over {self.limits.label_characters} characters long."
+                    yield SetAside(line, cells, reason, False)
+                    continue
+                text = "\n\n".join([part for index in texts if (part := cells[index].strip())])
+                is_short = count < self.width and count < len(self.columns)
+                yield TableRow(line, cells, text, label if label.strip() else "", is_short)
+
+    def _storable(self, line: int, cells: list[str]) -> list[str]:
+        """The cells without what PostgreSQL cannot hold; none if the row is blank."""
+        content = "".join(cells)
+        if "\0" in content or (not content.isascii() and _HALF_CHARACTER.search(content)):
+            return self._storable(line, [storable(cell) for cell in cells])
+        most = self.limits.cell_bytes
+        if 4 * len(content) > most and any(len(cell.encode()) > most for cell in cells):
+            raise self.limits.cell_too_large(f"Row {line:,}")
+        return cells if content.strip() else []
+
+    def _fitted(self, cells: list[str]) -> list[str]:
+        used = max(index for index, cell in enumerate(cells, start=1) if cell.strip())
+        if used > len(self.columns):
+            self.columns += _column_names(self.header, used)[len(self.columns) :]
+        return (cells + [""] * len(self.columns))[: len(self.columns)]
+
+
+def storable(cell: str) -> str:
+    return _HALF_CHARACTER.sub("\ufffd", cell.replace("\0", ""))
+
+
+@contextmanager
+def open_table(
+    upload: IO[bytes], filename: str, options: Options, limits: Limits
+) -> Iterator[Table]:
+    """Raises NeedsInput when the file is ambiguous, and IntakeError when no option would help."""
+    with TemporaryDirectory(prefix="shortlist-intake-") as folder:
+        path = Path(folder, "upload")
+        unpack(upload, path, limits)
+        grid = read_grid(path, filename, options, limits)
+        preview: dict[str, Any] = {
+            "format": grid.format,
+            "options": dict(grid.options),
+            "choices": grid.choices,
+        }
+        try:
+            yield _lay_out(grid, options, limits, preview, is_export=_is_export(path, grid))
+        except NeedsInput as question:
+            question.preview = preview
+            raise
+
+
+def _is_export(path: Path, grid: Grid) -> bool:
+    """Whether the file starts as our CSV does, which is also how Excel saves it again."""
+    with path.open("rb") as file:
+        first = file.readline(100_000)
+    is_like_ours = first.startswith(b"\xef\xbb\xbf") and first.endswith(b"\r\n")
+    return grid.format == "csv" and (is_like_ours or b"decided_by" in first)
+
+
+def _lay_out(
+    grid: Grid, options: Options, limits: Limits, preview: dict[str, Any], *, is_export: bool
+) -> Table:
+    sample = grid.sample()
+    if not sample:
+        problem = next((record for record in grid.records() if record.problem), None)
+        cause = f" Line {problem.line}: {problem.problem}" if problem else " Export it again."
+        raise IntakeError(f"The file has no rows that can be read.{cause}")
+    limits.check_columns(max(len(record.cells) for record in sample))
+    preview["first_lines"] = [[record.line, _shown(record)] for record in sample[:PREVIEW_ROWS]]
+
+    if grid.names is None:
+        header = _header(grid, sample, options.header_row)
+        preview["options"]["header_row"] = header.line
+        if header.line > sample[-1].line:
+            sample = grid.sample(header.line)
+    else:
+        header = Record(0, grid.names)
+    above = sum(record.line < header.line for record in sample)
+    below = [record for record in sample if record.line > header.line]
+    width = len(header.cells) or usual_width(below)
+    used = [
+        index
+        for record in (header, *below)
+        for index, cell in enumerate(record.cells[:width], start=1)
+        if cell.strip()
+    ]
+    columns = _column_names(header, width if grid.names else max(used))
+    is_guarded = is_export and not any(is_formula(cell) for row in below for cell in row.cells)
+    if is_guarded:
+        columns = names.unique([unguard(name) for name in columns])
+    preview["columns"] = columns
+    preview["first_rows"] = [
+        (_shown(record) + [""] * width)[: len(columns)] for record in below[:PREVIEW_ROWS]
+    ]
+    if not below and not any(line > header.line for line, _, bad in grid.records() if bad):
+        raise IntakeError(
+            f"The file has no rows below its header in row {header.line}. Export it again, or "
+            "upload it with header_row 0 if that row is data."
+        )
+
+    roles = choose_roles(columns, below, options)
+    if above:
+        roles.notes.append(f"The header is row {header.line}; what is above it was left out.")
+    preview["options"] |= {"text_columns": roles.text_columns, "label_column": roles.label_column}
+    return Table(grid, limits, header, columns, width, roles, preview, is_guarded)
+
+
+def _header(grid: Grid, sample: list[Record], chosen: int | None) -> Record:
+    if chosen is None:
+        chosen = int(grid.options["header_row"] if "header_row" in grid.options else -1)
+    line = find_header_row(sample) if chosen < 0 else chosen
+    if line == 0:
+        return Record(0, [])
+    header = next((record for record in grid.records() if record.line >= line), None)
+    if header is None or header.line != line or header.problem or not "".join(header.cells).strip():
+        raise NeedsInput(
+            f"Row {line} holds no column names. Set header_row to the row that does, counting "
+            "from 1 with blank rows included, or to 0 if no row does.",
+            "header_row",
+        )
+    return header
+
+
+def _column_names(header: Record, count: int) -> list[str]:
+    if not header.cells:
+        return [str(number) for number in range(1, count + 1)]
+    return names.unique([storable(cell) for cell in header.cells])[:count]
+
+
+def _shown(record: Record) -> list[str]:
+    return [storable(cell) for cell in record.cells]

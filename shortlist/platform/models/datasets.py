@@ -1,0 +1,72 @@
+from django.db import models
+
+from shortlist.platform.models.projects import Label, Project
+from shortlist.platform.models.work import Work
+
+
+class Dataset(Work):
+    """Imported rows. Never changes once ready."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="datasets")
+    name = models.CharField(max_length=255)
+    # The upload, kept until its rows are imported, and the name that it came with.
+    file = models.FileField(max_length=255, blank=True)
+    filename = models.CharField(max_length=255, blank=True)
+    # What the user said about the file. What Shortlist found out is in `preview`.
+    options = models.JSONField(default=dict)
+    stops_at_preview = models.BooleanField(default=False)
+    columns = models.JSONField(default=list)
+    row_count = models.IntegerField(default=0)
+    labelled_count = models.IntegerField(default=0)
+    set_aside_count = models.IntegerField(default=0)
+    # In characters. Exports fetch fewer rows at a time when rows can be long.
+    longest_row = models.IntegerField(default=0)
+    preview = models.JSONField(default=dict)
+    report = models.JSONField(default=dict)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def label_counts(self) -> dict[str, int]:
+        """Rows by label, largest first. Known once the file has been read through."""
+        return dict(self.report.get("labels") or self.preview.get("labels", []))
+
+
+class Row(models.Model):
+    """Within a dataset, `position` counts from 0 without gaps, and ids rise with it."""
+
+    # Rows come and go a dataset at a time, in SQL. Checking a key for each would slow both.
+    dataset = models.ForeignKey(
+        Dataset, models.DO_NOTHING, related_name="rows", db_index=False, db_constraint=False
+    )
+    label = models.ForeignKey(
+        Label, models.DO_NOTHING, null=True, related_name="+", db_index=False, db_constraint=False
+    )
+    position = models.IntegerField()
+    text = models.TextField()
+    text_key = models.BigIntegerField()
+    item_id = models.TextField(blank=True)
+    # As typed, in the order of the dataset's columns.
+    cells = models.JSONField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["dataset", "position"], name="row_order"),)
+
+    def __str__(self) -> str:
+        return f"Row {self.position + 1}"
+
+
+class SetAsideRow(models.Model):
+    """A row of the file that was not imported."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="set_aside", db_index=False)
+    line = models.BigIntegerField()
+    reason = models.TextField()
+    cells = models.JSONField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["dataset", "line"], name="set_aside_order"),)
+
+    def __str__(self) -> str:
+        return f"Line {self.line}"
