@@ -1,0 +1,1 @@
+"""The REST API. Each call translates a request and hands it to an operation."""

@@ -1,0 +1,1 @@
+"""Background work: the job table, leases, the sweep and the Celery tasks."""

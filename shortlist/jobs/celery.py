@@ -1,0 +1,79 @@
+"""The Celery app.
+
+A message only says "look at this queue". The worker then claims the next job in PostgreSQL, so a
+message that is lost, late or delivered twice changes nothing.
+"""
+
+import logging
+import os
+import threading
+import time
+from typing import Any
+
+from celery import Celery, signals
+from django.conf import settings
+from django.db import close_old_connections
+from kombu.exceptions import OperationalError
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "shortlist.settings")
+# Django's checks would load the whole web app into every worker.
+os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
+
+logger = logging.getLogger(__name__)
+TICK_SECONDS = 2
+MESSAGE_SECONDS = 30
+
+app = Celery("shortlist")
+app.conf.update(
+    broker_url=settings.REDIS_URL.replace("unix://", "redis+socket://", 1),
+    broker_connection_max_retries=None,
+    broker_connection_retry_on_startup=True,
+    broker_channel_error_retry=True,
+    # `max_retries` is for publishers, which give up at once; workers reconnect for ever.
+    broker_transport_options={"socket_timeout": 10, "socket_connect_timeout": 2, "max_retries": 0},
+    task_default_queue="cpu",
+    task_ignore_result=True,
+    task_acks_late=True,
+    worker_cancel_long_running_tasks_on_connection_loss=False,
+    worker_enable_remote_control=False,
+    worker_prefetch_multiplier=1,
+    CELERY_DB_REUSE_MAX=10_000,
+)
+
+
+@app.task(name="shortlist.work")
+def work(queue: str) -> None:
+    from shortlist.jobs import worker
+
+    close_old_connections()
+    if worker.work_once(queue):
+        wake(queue)
+
+
+def wake(queue: str, times: int = 1) -> None:
+    try:
+        for _ in range(times):
+            work.apply_async([queue], queue=queue, expires=MESSAGE_SECONDS, retry=False)
+    except OperationalError:
+        logger.warning("Redis does not answer. Jobs go on when it is back.")
+
+
+@signals.worker_ready.connect
+def start_ticking(**_: Any) -> None:
+    """Each worker wakes its own queues, so nothing depends on a scheduler or on an old message."""
+
+    def tick() -> None:
+        while True:
+            for queue in app.amqp.queues.consume_from:
+                try:
+                    wake(queue)
+                except Exception:
+                    logger.exception("Could not wake the %s queue", queue)
+            time.sleep(TICK_SECONDS)
+
+    threading.Thread(target=tick, name="tick", daemon=True).start()
+
+
+@signals.setup_logging.connect
+def keep_django_logging(**_: Any) -> None:
+    """While this signal has a receiver, Celery leaves the LOGGING setting in force."""

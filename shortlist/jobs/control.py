@@ -1,0 +1,92 @@
+"""Starting, cancelling and resuming work."""
+
+from collections import Counter
+from functools import partial
+from typing import TypeVar
+
+from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+
+from shortlist.jobs.celery import wake
+from shortlist.jobs.kinds import jobs_of, kind_of, lock
+from shortlist.jobs.models import Job
+from shortlist.platform import webhooks
+from shortlist.platform.access import require, require_staff
+from shortlist.platform.errors import ConflictError
+from shortlist.platform.models import ACTIVE, Role, Status, User, Work
+from shortlist.platform.work import Step
+
+AnyWork = TypeVar("AnyWork", bound=Work)
+MOST_WAKE_UPS = 16
+
+
+@transaction.atomic
+def start(work: AnyWork) -> AnyWork:
+    """Hand active work that has no jobs to the workers. Otherwise nothing happens."""
+    if lock(work) in ACTIVE and not jobs_of(work).exists():
+        Job.objects.create(kind=kind_of(type(work)), work_id=work.pk)
+        transaction.on_commit(partial(wake, "cpu"))
+    return work
+
+
+@transaction.atomic
+def cancel(user: User, work: AnyWork) -> AnyWork:
+    """Stop the work and keep what is done. A step that is running loses its lease."""
+    _require_control(user, work)
+    status = lock(work)
+    if status in ACTIVE:
+        end(work, Status.CANCELLED)
+    elif status != Status.CANCELLED:
+        raise ConflictError(f"{work} is not running, so there is nothing to cancel.")
+    work.refresh_from_db()
+    return work
+
+
+@transaction.atomic
+def resume(user: User, work: AnyWork) -> AnyWork:
+    _require_control(user, work)
+    status = lock(work)
+    if status in (Status.CANCELLED, Status.FAILED):
+        work.store(status=Status.QUEUED, error="", finished_at=None)
+    elif status not in ACTIVE:
+        raise ConflictError(f"{work} was neither cancelled nor did it fail, so it cannot resume.")
+    work.refresh_from_db()
+    return start(work)
+
+
+def add_steps(work: Work, steps: list[Step], *, turn: int | None = None, attempts: int = 0) -> None:
+    """Call with the work locked."""
+    jobs = (
+        Job(
+            kind=kind_of(type(work)),
+            work_id=work.pk,
+            function=f"{step.function.__module__}.{step.function.__name__}",
+            rescue=f"{step.rescue.__module__}.{step.rescue.__name__}" if step.rescue else "",
+            arguments=step.arguments,
+            queue=step.queue,
+            turn=place if turn is None else turn,
+            attempts=attempts,
+        )
+        for place, step in enumerate(steps)
+    )
+    Job.objects.bulk_create(jobs, batch_size=1000)
+    for queue, count in Counter(step.queue for step in steps).items():
+        transaction.on_commit(partial(wake, queue, min(count, MOST_WAKE_UPS)))
+
+
+def end(work: Work, status: Status, error: str = "") -> None:
+    """Call with the work locked."""
+    jobs_of(work).delete()
+    work.store(status=status, error=error, stage="", finished_at=timezone.now())
+    if status == Status.SUCCEEDED:
+        work.store(done=F("total"))
+    for delivery in webhooks.announce(work):
+        start(delivery)
+
+
+def _require_control(user: User, work: Work) -> None:
+    if project := getattr(work, "project", None):
+        require(user, project, Role.EDITOR)
+    else:
+        require_staff(user)

@@ -1,0 +1,49 @@
+from django.db import models
+from django.db.models.functions import Now
+
+
+class Job(models.Model):
+    """One step of some work, waiting or running. A finished job is deleted."""
+
+    kind = models.CharField(max_length=30)
+    work_id = models.BigIntegerField()
+    # Dotted paths. A job without a function asks the work's plan for the next steps.
+    function = models.CharField(max_length=200, blank=True)
+    rescue = models.CharField(max_length=200, blank=True)
+    arguments = models.JSONField(default=dict)
+    queue = models.CharField(max_length=3, default="cpu")
+    # The step's place in its plan. Low turns go first, so new work passes a long backlog.
+    turn = models.IntegerField(default=0)
+    # When a worker may claim it; while it runs, when its lease ends. By the database's clock.
+    ready_at = models.DateTimeField(db_default=Now())
+    lease = models.UUIDField(null=True)
+    attempts = models.PositiveSmallIntegerField(default=0)
+
+    class Meta:
+        indexes = (
+            models.Index(fields=["queue", "turn", "id"], name="job_order"),
+            models.Index(fields=["kind", "work_id"], name="job_work"),
+            models.Index(
+                fields=["queue"], condition=models.Q(lease__isnull=False), name="job_leased"
+            ),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.function or 'plan'} of {self.kind} {self.work_id}"
+
+
+class Worker(models.Model):
+    """When a machine last took a message from a queue or renewed a lease on it."""
+
+    host = models.CharField(max_length=255)
+    queue = models.CharField(max_length=3)
+    seen_at = models.DateTimeField()
+
+    class Meta:
+        ordering = ("host", "queue")
+        constraints = (
+            models.UniqueConstraint(fields=["host", "queue"], name="one_worker_a_queue"),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.queue}@{self.host}"

@@ -1,0 +1,1 @@
+"""The domain: tables, and the operations that pages and REST calls share."""

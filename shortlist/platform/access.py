@@ -1,0 +1,46 @@
+"""Who may see and do what."""
+
+from typing import TypeVar
+
+from django.core.exceptions import PermissionDenied
+from django.db import models
+
+from shortlist.platform.models import Member, Prediction, Project, Role, Suggestion, User
+
+Table = TypeVar("Table", bound=models.Model)
+
+_PATH_TO_PROJECT: dict[type[models.Model], str] = {
+    Project: "pk",
+    Prediction: "run__project",
+    Suggestion: "model__project",
+}
+
+
+def visible(user: User, table: type[Table]) -> models.QuerySet[Table]:
+    """The rows of `table` in the user's projects. Every look-up by id starts here."""
+    rows = table._default_manager.all()
+    if user.is_superuser:
+        return rows
+    projects = Member.objects.filter(user=user).values("project")
+    return rows.filter(**{f"{_PATH_TO_PROJECT.get(table, 'project')}__in": projects})
+
+
+def role_in(user: User, project: Project) -> Role | None:
+    if user.is_superuser:
+        return Role.OWNER
+    member = project.members.filter(user=user).first()
+    return Role(member.role) if member else None
+
+
+def covers(held: Role | None, needed: Role) -> bool:
+    return held is not None and Role.values.index(held) >= Role.values.index(needed)
+
+
+def require(user: User, project: Project, needed: Role) -> None:
+    if not covers(role_in(user, project), needed):
+        raise PermissionDenied(f"This takes the {needed} role. Ask an owner of the project.")
+
+
+def require_staff(user: User) -> None:
+    if not (user.is_staff or user.is_superuser):
+        raise PermissionDenied("Only staff can do this.")

@@ -1,0 +1,57 @@
+"""The tables."""
+
+from shortlist.platform.models.accounts import IdempotencyKey, Token, User
+from shortlist.platform.models.datasets import Dataset, Row, SetAsideRow
+from shortlist.platform.models.llm import LLMCall, Pull, Server
+from shortlist.platform.models.projects import Activity, Alias, Label, Member, Project, Role
+from shortlist.platform.models.reviews import AuditRow, Hold, Origin, Review
+from shortlist.platform.models.runs import Comparison, InTraining, Prediction, Route, Run
+from shortlist.platform.models.training import (
+    LLMPolicy,
+    Model,
+    Preset,
+    Promotion,
+    Suggestion,
+    TextRole,
+)
+from shortlist.platform.models.webhooks import Delivery, Webhook, WebhookOrigin
+from shortlist.platform.models.work import ACTIVE, Status, Work
+
+__all__ = [
+    "ACTIVE",
+    "Activity",
+    "Alias",
+    "AuditRow",
+    "Comparison",
+    "Dataset",
+    "Delivery",
+    "Hold",
+    "IdempotencyKey",
+    "InTraining",
+    "LLMCall",
+    "LLMPolicy",
+    "Label",
+    "Member",
+    "Model",
+    "Origin",
+    "Prediction",
+    "Preset",
+    "Project",
+    "Promotion",
+    "Pull",
+    "Review",
+    "Role",
+    "Route",
+    "Row",
+    "Run",
+    "Server",
+    "SetAsideRow",
+    "Status",
+    "Suggestion",
+    "TextRole",
+    "Token",
+    "User",
+    "Webhook",
+    "WebhookOrigin",
+    "Work",
+]

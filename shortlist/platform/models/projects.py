@@ -1,0 +1,97 @@
+from typing import TYPE_CHECKING
+
+from django.db import models
+
+from shortlist.platform.models.accounts import User
+
+if TYPE_CHECKING:
+    from shortlist.platform.models.training import Model
+
+MAX_LABEL_LENGTH = 200
+
+
+class Role(models.TextChoices):
+    """Each role may do all that the ones before it may."""
+
+    VIEWER = "viewer"
+    REVIEWER = "reviewer"
+    EDITOR = "editor"
+    OWNER = "owner"
+
+
+class Project(models.Model):
+    name = models.CharField(max_length=200)
+    description = models.TextField(blank=True)
+    is_demo = models.BooleanField(default=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ("-id",)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def promoted_model(self) -> "Model | None":
+        promotion = self.promotions.first()
+        return promotion.model if promotion else None
+
+
+class Member(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="members")
+    user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
+    role = models.CharField(max_length=8, choices=Role)
+
+    class Meta:
+        ordering = ("id",)
+        constraints = (
+            models.UniqueConstraint(fields=["project", "user"], name="one_role_a_member"),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.user} ({self.role})"
+
+
+class Label(models.Model):
+    """Rows keep pointing at a merged label; `merged_into` is always a label in use."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="labels")
+    name = models.CharField(max_length=MAX_LABEL_LENGTH)
+    description = models.TextField(blank=True)
+    merged_into = models.ForeignKey("self", models.CASCADE, null=True, related_name="merged")
+
+    class Meta:
+        ordering = ("name", "id")
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Alias(models.Model):
+    """A name that a label has or had. `key` is that name without case, spacing and Unicode form."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="aliases")
+    label = models.ForeignKey(Label, models.CASCADE, related_name="aliases")
+    name = models.CharField(max_length=MAX_LABEL_LENGTH)
+    key = models.TextField()
+
+    class Meta:
+        ordering = ("id",)
+        constraints = (models.UniqueConstraint(fields=["project", "key"], name="one_label_a_name"),)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Activity(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="activity")
+    user = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    verb = models.CharField(max_length=20)
+    subject = models.TextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ("-id",)
+
+    def __str__(self) -> str:
+        return f"{self.user} {self.verb} {self.subject}"

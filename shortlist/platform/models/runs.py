@@ -1,0 +1,149 @@
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models import F, Q
+
+from shortlist.platform.models.accounts import User
+from shortlist.platform.models.datasets import Dataset, Row
+from shortlist.platform.models.llm import LLMCall
+from shortlist.platform.models.projects import Project
+from shortlist.platform.models.training import Model
+from shortlist.platform.models.work import Work
+
+# Filters use these very conditions, so that PostgreSQL can answer them from the partial indexes.
+PENDING = Q(llm_gain__isnull=False)
+IN_QUEUE = Q(needs_review=True, review__isnull=True, llm_gain__isnull=True)
+HAS_CONFIDENCE = Q(confidence__gte=0)
+WRONG = Q(true_label__gt="") & ~Q(true_label=F("predicted_label"))
+
+
+class Run(Work):
+    """A model applied to a dataset. `done` counts the rows that have their final answer."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="runs")
+    model = models.ForeignKey(Model, models.RESTRICT, related_name="runs")
+    dataset = models.ForeignKey(Dataset, models.RESTRICT, related_name="runs")
+    number = models.PositiveIntegerField()
+    max_llm_calls = models.PositiveIntegerField(null=True)
+    llm_calls = models.PositiveIntegerField(default=0)
+    metrics = models.JSONField(default=dict)
+
+    class Meta(Work.Meta):
+        constraints = (models.UniqueConstraint(fields=["project", "number"], name="run_number"),)
+
+    def __str__(self) -> str:
+        return f"Run {self.number}"
+
+
+class Route(models.TextChoices):
+    BASE = "base", "Base classifier"
+    LLM = "llm", "LLM"
+    FALLBACK = "fallback", "Fallback"
+
+
+class InTraining(models.IntegerChoices):
+    NO = 0
+    FITTED = 1
+    HELD_OUT = 2
+
+
+class Prediction(models.Model):
+    """Labels are names from the model's snapshot, so renaming a label leaves results as they were."""
+
+    # Predictions come and go a run at a time, in SQL. Checking a key for each would slow both.
+    run = models.ForeignKey(
+        Run, models.DO_NOTHING, related_name="predictions", db_index=False, db_constraint=False
+    )
+    row = models.ForeignKey(
+        Row, models.DO_NOTHING, related_name="predictions", db_index=False, db_constraint=False
+    )
+    llm_call = models.ForeignKey(
+        LLMCall, models.DO_NOTHING, null=True, related_name="+", db_index=False, db_constraint=False
+    )
+    # The review that stands now.
+    review = models.ForeignKey(
+        "Review",
+        models.DO_NOTHING,
+        null=True,
+        related_name="+",
+        db_index=False,
+        db_constraint=False,
+    )
+    confidence = models.FloatField()
+    priority = models.FloatField()
+    novelty = models.FloatField()
+    # Set while the row waits for the LLM: how much an answer is expected to help.
+    llm_gain = models.FloatField(null=True)
+    in_training = models.SmallIntegerField(choices=InTraining)
+    needs_review = models.BooleanField()
+    review_reason = models.CharField(max_length=30, blank=True)
+    decided_by = models.CharField(max_length=8, choices=Route)
+    # Empty for a row that could not be classified.
+    predicted_label = models.TextField(blank=True)
+    base_label = models.TextField(blank=True)
+    true_label = models.TextField(blank=True)
+    shortlist = ArrayField(models.TextField())
+    top_labels = ArrayField(models.TextField())
+    top_probabilities = ArrayField(models.FloatField())
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["run", "row"], name="one_prediction_a_row"),)
+        indexes = (
+            # Only the index above may serve a query on the run alone. While a run is too new for
+            # the planner's statistics, any such index looks free, and each chunk would scan it all.
+            models.Index(fields=["predicted_label", "run", "row"], name="prediction_label"),
+            models.Index(
+                fields=["run", "confidence"], condition=HAS_CONFIDENCE, name="prediction_confidence"
+            ),
+            models.Index(
+                fields=["run", "-priority", "row"], condition=IN_QUEUE, name="prediction_queue"
+            ),
+            models.Index(fields=["run", "row"], condition=PENDING, name="prediction_pending"),
+            models.Index(fields=["run", "row"], condition=WRONG, name="prediction_wrong"),
+            models.Index(
+                fields=["run", "row"], condition=Q(needs_review=True), name="prediction_unsure"
+            ),
+            models.Index(
+                fields=["run", "row"], condition=Q(review__isnull=False), name="prediction_reviewed"
+            ),
+            models.Index(
+                fields=["run", "decided_by", "row"],
+                condition=Q(decided_by__in=["llm", "fallback"]),
+                name="prediction_route",
+            ),
+        )
+
+    def __str__(self) -> str:
+        return f"Prediction {self.pk}"
+
+    @property
+    def pending(self) -> bool:
+        return self.llm_gain is not None
+
+    @property
+    def probabilities(self) -> dict[str, float]:
+        return dict(zip(self.top_labels, self.top_probabilities, strict=True))
+
+    @property
+    def reviewed_label(self) -> str | None:
+        """None until reviewed; empty when the reviewer said that no label fits."""
+        return self.review.label_name if self.review else None
+
+    @property
+    def final_label(self) -> str:
+        return self.review.label_name if self.review else self.predicted_label
+
+
+class Comparison(models.Model):
+    """Two runs over one labelled dataset."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="comparisons")
+    baseline = models.ForeignKey(Run, models.CASCADE, related_name="+")
+    candidate = models.ForeignKey(Run, models.CASCADE, related_name="+")
+    created_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ("-id",)
+
+    def __str__(self) -> str:
+        return f"{self.candidate.model} against {self.baseline.model}"

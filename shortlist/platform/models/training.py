@@ -1,0 +1,97 @@
+from django.db import models
+
+from shortlist.platform.models.accounts import User
+from shortlist.platform.models.datasets import Dataset, Row
+from shortlist.platform.models.projects import Label, Project
+from shortlist.platform.models.work import Work
+
+
+class Preset(models.TextChoices):
+    AUTO = "auto", "Auto"
+    CICLE = "cicle", "CICLe"
+    META_SEL = "meta-sel", "Meta-Sel"
+
+
+class LLMPolicy(models.TextChoices):
+    AUTO = "auto", "Where a trial shows that it helps"
+    ALWAYS = "always", "For every unsure row"
+    NEVER = "never", "Never"
+
+
+class Model(Work):
+    """One training result. Never changes once ready."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="models")
+    dataset = models.ForeignKey(Dataset, models.RESTRICT, related_name="models")
+    parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children")
+    number = models.PositiveIntegerField()
+    preset = models.CharField(max_length=20, choices=Preset, default=Preset.AUTO)
+    target_accuracy = models.FloatField(default=0.95)
+    target_coverage = models.FloatField(null=True)
+    per_class = models.BooleanField(default=False)
+    seed = models.BigIntegerField(default=42)
+    with_reviews = models.BooleanField(default=False)
+    llm_name = models.CharField(max_length=255, blank=True)
+    llm_policy = models.CharField(max_length=6, choices=LLMPolicy, default=LLMPolicy.AUTO)
+    # The LLM as its server described it at training, digest included.
+    llm = models.JSONField(null=True)
+    # The fitted arrays. Models that differ only in their policy share the file.
+    file = models.FileField(max_length=255, blank=True)
+    # A snapshot: name, description, and the ids of the label and of those merged into it.
+    labels = models.JSONField(default=list)
+    # Where the training rows came from: counts of rows, reviews and corrections.
+    sources = models.JSONField(default=dict)
+    policy = models.JSONField(null=True)
+    report = models.JSONField(default=dict)
+
+    class Meta(Work.Meta):
+        constraints = (models.UniqueConstraint(fields=["project", "number"], name="model_number"),)
+
+    def __str__(self) -> str:
+        return f"Model {self.number}"
+
+
+class TextRole(models.Model):
+    """Whether a labelled text is fitted or held out. It keeps that role when the project retrains."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)
+    text_key = models.BigIntegerField()
+    held_out = models.BooleanField()
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(fields=["project", "text_key"], name="one_role_a_text"),
+        )
+
+    def __str__(self) -> str:
+        return "held out" if self.held_out else "fitted"
+
+
+class Suggestion(models.Model):
+    """A training row whose label a model doubts."""
+
+    model = models.ForeignKey(Model, models.CASCADE, related_name="suggestions")
+    row = models.ForeignKey(Row, models.DO_NOTHING, related_name="+", db_constraint=False)
+    label = models.ForeignKey(Label, models.CASCADE, related_name="+")
+    score = models.FloatField()
+
+    class Meta:
+        ordering = ("id",)
+
+    def __str__(self) -> str:
+        return f"Suggestion {self.pk}"
+
+
+class Promotion(models.Model):
+    """A project's promotions form a stack: the newest is served, and rolling back removes it."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="promotions")
+    model = models.ForeignKey(Model, models.CASCADE, related_name="promotions")
+    user = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ("-id",)
+
+    def __str__(self) -> str:
+        return f"Promotion of {self.model}"

@@ -1,0 +1,64 @@
+from django.db import models
+from django.utils import timezone
+
+from shortlist.platform.models.accounts import User
+
+
+class Status(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    WAITING = "waiting"
+    NEEDS_INPUT = "needs_input"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+ACTIVE = (Status.QUEUED, Status.RUNNING, Status.WAITING)
+
+
+class Work(models.Model):
+    """Anything slow that jobs carry out. `error` also says why work waits or needs input."""
+
+    status = models.CharField(max_length=12, choices=Status, default=Status.QUEUED, db_index=True)
+    error = models.TextField(blank=True)
+    stage = models.CharField(max_length=200, blank=True)
+    done = models.BigIntegerField(default=0)
+    total = models.BigIntegerField(default=0)
+    # The time left is judged by the progress made since this moment and this count.
+    paced_since = models.DateTimeField(null=True)
+    paced_from = models.BigIntegerField(default=0)
+    created_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        abstract = True
+        ordering = ("-id",)
+
+    @property
+    def is_active(self) -> bool:
+        return self.status in ACTIVE
+
+    @property
+    def is_ready(self) -> bool:
+        return self.status == Status.SUCCEEDED
+
+    @property
+    def seconds_left(self) -> int | None:
+        gained = self.done - self.paced_from
+        if self.status != Status.RUNNING or not self.paced_since or gained <= 0 or not self.total:
+            return None
+        elapsed = (timezone.now() - self.paced_since).total_seconds()
+        return max(0, round(elapsed / gained * (self.total - self.done)))
+
+    def store(self, **fields: object) -> None:
+        """Write these fields and no others: jobs change the same row side by side."""
+        type(self)._default_manager.filter(pk=self.pk).update(**fields)
+        for name, value in fields.items():
+            if not isinstance(value, models.Expression):
+                setattr(self, name, value)
+
+    def begin_stage(self, stage: str) -> None:
+        self.store(stage=stage, paced_since=timezone.now(), paced_from=models.F("done") + 0)

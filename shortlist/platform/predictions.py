@@ -1,0 +1,94 @@
+"""Predictions between the classifier and their table, and finding them again."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Q, QuerySet
+
+from shortlist import classifiers
+from shortlist.platform.models import InTraining, Prediction, Run
+from shortlist.platform.models.runs import HAS_CONFIDENCE, IN_QUEUE, PENDING, WRONG
+
+REVIEW_STATES = {
+    "accepted": Q(needs_review=False),
+    "open": IN_QUEUE,
+    "reviewed": Q(review__isnull=False),
+    "pending": PENDING,
+}
+
+
+@dataclass(frozen=True)
+class Filters:
+    """Empty or None means any."""
+
+    search: str = ""
+    label: str = ""
+    true_label: str = ""
+    decided_by: str = ""
+    min_confidence: float | None = None
+    max_confidence: float | None = None
+    wrong: bool | None = None
+    needs_review: bool | None = None
+    review_state: str = ""
+    review_reason: str = ""
+    in_training: bool | None = None
+
+
+def find_predictions(run: Run, filters: Filters) -> QuerySet[Prediction]:
+    """In input order. Page through them by `row_id`: an offset gets slower with every page."""
+    f = filters
+    if f.true_label and f.label and f.true_label != f.label:
+        confused = WRONG  # implied, but this way the small index of errors is used
+    else:
+        confused = Q()
+    conditions = [
+        (f.search, Q(row__text__icontains=f.search)),
+        (f.label, Q(predicted_label=f.label)),
+        (f.true_label, Q(true_label=f.true_label) & confused),
+        (f.decided_by, Q(decided_by=f.decided_by)),
+        (f.min_confidence is not None, HAS_CONFIDENCE & Q(confidence__gte=f.min_confidence)),
+        (f.max_confidence is not None, HAS_CONFIDENCE & Q(confidence__lte=f.max_confidence)),
+        (f.wrong is True, WRONG),
+        (f.wrong is False, Q(true_label__gt="") & ~WRONG),
+        (f.needs_review is not None, Q(needs_review=f.needs_review)),
+        (f.review_state, REVIEW_STATES.get(f.review_state, Q())),
+        (f.review_reason, Q(needs_review=True, review_reason=f.review_reason)),
+        (f.in_training is True, Q(in_training__gt=InTraining.NO)),
+        (f.in_training is False, Q(in_training=InTraining.NO)),
+    ]
+    found = run.predictions.filter(*(condition for given, condition in conditions if given))
+    if not run.dataset.labelled_count and (f.true_label or f.wrong is not None):
+        found = found.none()
+    return found.select_related("row", "review").order_by("row_id")
+
+
+def columns_of(prediction: "classifiers.Prediction") -> dict[str, Any]:
+    return {
+        "predicted_label": prediction.label,
+        "base_label": prediction.base_label,
+        "confidence": prediction.confidence,
+        "top_labels": list(prediction.probabilities),
+        "top_probabilities": list(prediction.probabilities.values()),
+        "shortlist": prediction.shortlist,
+        "decided_by": str(prediction.decided_by),
+        "needs_review": bool(prediction.review_reason),
+        "review_reason": prediction.review_reason,
+        "priority": prediction.priority,
+        "novelty": prediction.novelty,
+        "llm_gain": prediction.llm_gain,
+    }
+
+
+def as_classified(stored: Prediction) -> "classifiers.Prediction":
+    return classifiers.Prediction(
+        label=stored.predicted_label,
+        base_label=stored.base_label,
+        confidence=stored.confidence,
+        probabilities=stored.probabilities,
+        shortlist=stored.shortlist,
+        decided_by=stored.decided_by,
+        review_reason=stored.review_reason,
+        priority=stored.priority,
+        novelty=stored.novelty,
+        llm_gain=stored.llm_gain,
+    )

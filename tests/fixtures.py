@@ -1,0 +1,142 @@
+"""What most platform tests start from: a team, a project, and work done by the real job code.
+
+Jobs run in the test's own process here. tests/system runs them under Celery.
+"""
+
+import csv
+import io
+from functools import cache
+from importlib.resources import files
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db.models.functions import Now
+from rest_framework.test import APIClient
+
+from shortlist.jobs.models import Job
+from shortlist.platform import accounts, projects
+from shortlist.platform.models import Role, User
+
+
+@cache
+def sample(name):
+    """The rows of one of the model-written sample files, as dicts."""
+    text = (files("shortlist") / "sample" / f"{name}.csv").read_text(encoding="utf-8")
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def csv_file(rows, name="rows.csv"):
+    out = io.StringIO()
+    writer = csv.DictWriter(out, list(rows[0]))
+    writer.writeheader()
+    writer.writerows(rows)
+    return SimpleUploadedFile(name, out.getvalue().encode())
+
+
+def work_off(queues=("cpu", "llm")):
+    """Run every job that is ready."""
+    from shortlist.jobs.worker import work_once
+
+    while any(work_once(queue) for queue in queues):
+        pass
+
+
+def skip_waits():
+    """As if every lease, retry delay and remembered outage had run out."""
+    from shortlist.platform import pool
+
+    Job.objects.update(ready_at=Now())
+    pool._health.clear()
+
+
+def finish(work, status="succeeded"):
+    """Start the work, run its jobs, and return it as it then is."""
+    from shortlist.jobs.control import start
+
+    start(work)
+    work_off()
+    work.refresh_from_db()
+    assert work.status == status, work.error
+    return work
+
+
+def import_rows(user, project, rows, name="rows.csv"):
+    from shortlist.platform import datasets
+    from shortlist.platform.intake import Options
+
+    return finish(datasets.upload_dataset(user, project, csv_file(rows, name), Options()))
+
+
+def client_for(user):
+    client = APIClient()
+    client.credentials(HTTP_AUTHORIZATION=f"Bearer {accounts.create_token(user, 'test')[1]}")
+    return client
+
+
+@pytest.fixture
+def platform(transactional_db, settings):
+    """A database with real commits, and no sentence encoder, which would only cost time."""
+    settings.ENCODER = "none"
+    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+
+
+@pytest.fixture
+def owner(platform):
+    return User.objects.create_user("owner")
+
+
+@pytest.fixture
+def project(owner):
+    return projects.create_project(owner, "Tickets")
+
+
+@pytest.fixture
+def team(owner, project):
+    """A user for each role by its name, and "outsider" and "staff", who belong to no project."""
+    users = {"owner": owner, "staff": User.objects.create_user("staff", is_staff=True)}
+    users["outsider"] = User.objects.create_user("outsider")
+    for role in (Role.EDITOR, Role.REVIEWER, Role.VIEWER):
+        users[role.value] = User.objects.create_user(role.value)
+        projects.set_member(owner, project, role.value, role)
+    return users
+
+
+@pytest.fixture
+def api(owner):
+    return client_for(owner)
+
+
+@pytest.fixture
+def dataset(owner, project):
+    return import_rows(owner, project, sample("train")[:400], "train.csv")
+
+
+@pytest.fixture
+def model(owner, project, dataset):
+    from shortlist.platform import training
+
+    return finish(training.create_model(owner, project, dataset, preset="cicle"))
+
+
+@pytest.fixture
+def unseen(owner, project):
+    return import_rows(owner, project, sample("test")[:120], "test.csv")
+
+
+@pytest.fixture
+def run(owner, project, model, unseen):
+    from shortlist.platform import runs
+
+    return finish(runs.create_run(owner, project, model, unseen))
+
+
+@pytest.fixture
+def stand_in(platform, settings):
+    """A stand-in Ollama that is the platform's server, and its LLM the default."""
+    from tests.stand_in import STAND_IN_LLM, StandIn
+
+    with StandIn() as server:
+        settings.OLLAMA_HOSTS = [server.url]
+        settings.DEFAULT_LLM = STAND_IN_LLM
+        skip_waits()
+        yield server
