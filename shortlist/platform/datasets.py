@@ -1,22 +1,20 @@
-"""Uploading, mending and deleting datasets."""
+"""Making datasets: from an upload, which can be mended, or from a caller's items."""
 
 import uuid
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from functools import partial
 from typing import Any
 
 from django.core.files import File
-from django.db import connection, transaction
-from django.db.models import RestrictedError
+from django.db import transaction
 
 from shortlist.platform import activity, importing
 from shortlist.platform.access import require
 from shortlist.platform.dataset_report import report_on
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.intake import IntakeError, NeedsInput, Options, storable
-from shortlist.platform.models import Dataset, Project, Role, Row, Status, User
+from shortlist.platform.models import Dataset, Project, Role, Status, User
 from shortlist.platform.work import Step
 
 LONGEST_NAME = 255
@@ -50,7 +48,7 @@ def upload_dataset(
         options=chosen,
         stops_at_preview=preview,
     )
-    dataset.file.save(f"uploads/{uuid.uuid4().hex}", file)
+    dataset.file.save(f"projects/{project.pk}/datasets/{uuid.uuid4().hex}", file)
     activity.record(user, project, "uploaded", f"the dataset “{dataset}”")
     return dataset
 
@@ -112,25 +110,6 @@ def dataset_from_items(user: User, project: Project, items: Sequence[Mapping[str
     importing.copy_rows(dataset, ((cells[1].strip(), None, cells[0], cells) for cells in rows))
     dataset.store(report=report_on(dataset, Counter(), {}, []), finished_at=dataset.created_at)
     return dataset
-
-
-@transaction.atomic
-def delete_dataset(user: User, dataset: Dataset) -> None:
-    require(user, dataset.project, Role.EDITOR)
-    dataset = Dataset.objects.select_for_update().get(pk=dataset.pk)
-    if dataset.is_active:
-        raise ConflictError(f"“{dataset}” is being imported. Cancel that first.")
-    dataset_id, file = dataset.pk, dataset.file
-    try:
-        dataset.delete()
-    except RestrictedError as error:
-        users = ", ".join(sorted(map(str, error.restricted_objects)))
-        raise ConflictError(f"“{dataset}” is used by {users}. Delete those first.") from error
-    with connection.cursor() as cursor:
-        cursor.execute(f"DELETE FROM {Row._meta.db_table} WHERE dataset_id = %s", [dataset_id])
-    if file.name:
-        transaction.on_commit(partial(file.storage.delete, file.name))
-    activity.record(user, dataset.project, "deleted", f"the dataset “{dataset}”")
 
 
 def _checked(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from typing import Any
 from django.conf import settings
 from django.db import connection, transaction
 
-from shortlist.classifiers import text_key
+from shortlist.classifiers.texts import text_key
 from shortlist.platform.dataset_report import report_on
 from shortlist.platform.errors import InputError
 from shortlist.platform.intake import (

@@ -9,41 +9,50 @@ from collections.abc import Iterator, Sequence
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
+from shortlist.platform import activity
+from shortlist.platform.access import require
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.export import writers
 from shortlist.platform.export.writers import Rows, Value
 from shortlist.platform.intake.names import PREDICTION_COLUMNS
-from shortlist.platform.models import Dataset, Run
+from shortlist.platform.models import Dataset, Role, Run, User
 
 PAGE_ROWS = 2_000
 PAGE_CHARACTERS = 64 * 2**20
 NOT_CLASSIFIED: list[Value] = [None] * len(PREDICTION_COLUMNS)
 
 
-def export_run(run: Run, file_format: str) -> StreamingHttpResponse:
+def export_run(user: User, run: Run, file_format: str) -> StreamingHttpResponse:
     """Every row of the run's dataset. In a partial run, those without an answer yet are blank."""
+    require(user, run.project, Role.VIEWER)
     dataset = run.dataset
     columns = [*dataset.columns, *_beside(dataset.columns, PREDICTION_COLUMNS)]
     name = f"{_stem(dataset)}-run-{run.number}{'' if run.is_ready else '-partial'}"
     sheet = "Results" if run.is_ready else "Partial results"
     response = _download(name, file_format, columns, _run_rows(run), dataset.row_count, sheet)
     response["X-Shortlist-Partial"] = "false" if run.is_ready else "true"
+    activity.record(user, run.project, "exported", run)
     return response
 
 
-def export_dataset(dataset: Dataset, file_format: str) -> StreamingHttpResponse:
-    _require_ready(dataset)
+def export_dataset(user: User, dataset: Dataset, file_format: str) -> StreamingHttpResponse:
+    _require_ready(user, dataset)
     rows = (cells for page in _pages(dataset) for _, cells in page)
-    return _download(_stem(dataset), file_format, dataset.columns, rows, dataset.row_count, "Rows")
+    name = _stem(dataset)
+    response = _download(name, file_format, dataset.columns, rows, dataset.row_count, "Rows")
+    activity.record(user, dataset.project, "exported", f"the dataset “{dataset}”")
+    return response
 
 
-def export_set_aside(dataset: Dataset, file_format: str) -> StreamingHttpResponse:
+def export_set_aside(user: User, dataset: Dataset, file_format: str) -> StreamingHttpResponse:
     """Each row's line and reason, its cells by column, and any cells past the last column."""
-    _require_ready(dataset)
+    _require_ready(user, dataset)
     line, reason, extra = _beside(dataset.columns, ["line", "reason", "extra_cells"])
     columns = [line, reason, *dataset.columns, extra]
     name, rows = f"{_stem(dataset)}-set-aside", _set_aside_rows(dataset)
-    return _download(name, file_format, columns, rows, dataset.set_aside_count, "Set aside")
+    response = _download(name, file_format, columns, rows, dataset.set_aside_count, "Set aside")
+    activity.record(user, dataset.project, "exported", f"the set-aside rows of “{dataset}”")
+    return response
 
 
 def _download(
@@ -63,13 +72,14 @@ def _download(
     return response
 
 
-def _require_ready(dataset: Dataset) -> None:
+def _require_ready(user: User, dataset: Dataset) -> None:
+    require(user, dataset.project, Role.VIEWER)
     if not dataset.is_ready:
         raise ConflictError(f"“{dataset}” is not imported, so there is nothing to export.")
 
 
 def _stem(dataset: Dataset) -> str:
-    stem = re.sub(r"(\.(csv|tsv|txt|xlsx?|json|jsonl|ndjson|gz))+$", "", dataset.name, flags=re.I)
+    stem = re.sub(r"(?i)(\.(csv|tsv|txt|xlsx?|json|jsonl|ndjson|gz))+$", "", dataset.name)
     return re.sub(r"[^\w-]+", "-", stem).strip("-")[:80] or "dataset"
 
 

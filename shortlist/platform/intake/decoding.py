@@ -13,6 +13,7 @@ from chardet import EncodingEra
 
 from shortlist.platform.intake.options import MEGABYTE, IntakeError, Limits, NeedsInput
 
+EXAMINED_BYTES = 256 * MEGABYTE  # chardet holds twice as much in memory
 COMMON_ENCODINGS = [
     "utf-8",
     "utf-16",
@@ -45,13 +46,15 @@ def unpack(upload: IO[bytes], path: Path, limits: Limits) -> None:
             raise IntakeError("The file is empty. Export or save it again.")
 
 
-def detect_encoding(path: Path, limits: Limits) -> str:
-    found = chardet.detect(
-        path.read_bytes(),
-        max_bytes=limits.file_bytes,
-        prefer_superset=True,
-        encoding_era=EncodingEra.MODERN_WEB | EncodingEra.LEGACY_MAC,
-    )
+def detect_encoding(path: Path) -> str:
+    with path.open("rb") as file:
+        # No superset: a start that is all ASCII must not have the rest read as Windows-1252.
+        found = chardet.detect(
+            file.read(EXAMINED_BYTES + 1),
+            max_bytes=EXAMINED_BYTES,
+            prefer_superset=False,
+            encoding_era=EncodingEra.MODERN_WEB | EncodingEra.LEGACY_MAC,
+        )
     if found["encoding"] is not None:
         return found["encoding"].lower()
     if found["mime_type"] == "application/octet-stream":

@@ -54,9 +54,12 @@ def read_delimited(file: TextFile, options: Options, *, plain_text: bool) -> Gri
         "quote": dialect.quote,
     }
     is_lines = dialect.delimiter == dialect.quote == NONE
-    if (is_lines or options.delimiter == NONE) and not named:
-        used["header_row"] = 0
-    return Grid("text" if is_lines else "csv", lambda: _records(file, dialect), used)
+    return Grid(
+        "text" if is_lines else "csv",
+        lambda: _records(file, dialect),
+        used,
+        is_bare_lines=dialect.delimiter == NONE and named != Dialect(NONE, '"'),
+    )
 
 
 def _header_dialect(head: list[str]) -> Dialect | None:

@@ -18,7 +18,7 @@ def read_grid(path: Path, filename: str, options: Options, limits: Limits) -> Gr
     with path.open("rb") as upload:
         if upload.read(4) in (ZIP_MAGIC, OLE_MAGIC):
             return read_workbook(path, options, limits)
-    file = TextFile(path, options.encoding or detect_encoding(path, limits), limits)
+    file = TextFile(path, options.encoding or detect_encoding(path), limits)
     start = file.start(4096)
     suffix = Path(filename.lower().removesuffix(".gz")).suffix
     if suffix != ".txt" and _MARKUP_START.match(start):

@@ -22,6 +22,7 @@ class Grid:
     options: dict[str, str | int]  # those that the reader used, whether given or found
     names: list[str] | None = None  # of the columns, where the format itself names them
     choices: dict[str, list[str]] = field(default_factory=dict)  # other values for an option
+    is_bare_lines: bool = False  # one text a line, and the first is no column name
 
     def sample(self, first_line: int = 0) -> list[Record]:
         """The first records that have content, cut short: enough to tell what the columns are."""

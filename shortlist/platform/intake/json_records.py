@@ -29,7 +29,7 @@ _decoder = json.JSONDecoder(
 
 
 def read_json(file: TextFile, options: Options, *, named_lines: bool) -> Grid:
-    """`named_lines` says that the file's name promises JSON Lines; the content has the last word."""
+    """`named_lines` says that the file's name promises JSON Lines, which may not be so."""
     used: dict[str, str | int] = {"encoding": file.encoding}
     if not options.records_key and _is_json_lines(file, named_lines):
         return _grid("jsonl", lambda: _lines(file), file.limits, used, {})
@@ -152,7 +152,7 @@ def _items(file: TextFile, key: str) -> Iterator[Parsed]:
 
 
 def _grid(
-    format: str,
+    file_format: str,
     parsed: Callable[[], Iterator[Parsed]],
     limits: Limits,
     used: dict[str, str | int],
@@ -160,7 +160,7 @@ def _grid(
 ) -> Grid:
     first = [value for _, value, problem in islice(parsed(), 20) if not problem]
     if first and all(isinstance(value, list) for value in first):
-        return Grid(format, lambda: _list_records(parsed()), used, choices=choices)
+        return Grid(file_format, lambda: _list_records(parsed()), used, choices=choices)
     of_objects = any(isinstance(value, dict) for value in first)
 
     def fields() -> Iterator[Parsed]:
@@ -186,7 +186,7 @@ def _grid(
         for number, value, problem in fields():
             yield Record(number, [value] if problem else list((keys | value).values()), problem)
 
-    return Grid(format, records, used, list(keys), choices)
+    return Grid(file_format, records, used, list(keys), choices)
 
 
 def _list_records(parsed: Iterator[Parsed]) -> Generator[Record, None, None]:

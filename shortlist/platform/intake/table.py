@@ -51,36 +51,33 @@ class Table:
         """Every row below the header that is not blank, in order."""
         texts = [self.columns.index(name) for name in self.roles.text_columns]
         label_at = self.columns.index(self.roles.label_column) if self.roles.label_column else None
-        fewest_cells = max(texts) + 1
-        for line, cells, problem in self.grid.records():
-            if line <= self.header.line:
-                continue
-            cells = self._storable(line, cells)
-            if not cells:
-                continue
-            count = len(cells)
-            if problem:
-                yield SetAside(line, cells, problem, True)
-            elif count < fewest_cells or (
-                count > self.width and "".join(cells[self.width :]).strip()
-            ):
-                reason = f"Expected {self.width} cells, found {count}."
-                yield SetAside(line, cells, reason, True)
-            elif cells == self.header.cells and count > 1:
-                yield SetAside(line, cells, "It repeats the header.", False)
-            else:
-                if count != len(self.columns):
-                    cells = self._fitted(cells)
-                if self.is_guarded:
-                    cells = [unguard(cell) for cell in cells]
-                label = cells[label_at] if label_at is not None else ""
-                if len(label.strip()) > self.limits.label_characters:
-                    reason = f"Its label is over {self.limits.label_characters} characters long."
-                    yield SetAside(line, cells, reason, False)
-                    continue
-                text = "\n\n".join([part for index in texts if (part := cells[index].strip())])
-                is_short = count < self.width and count < len(self.columns)
-                yield TableRow(line, cells, text, label if label.strip() else "", is_short)
+        for line, typed, problem in self.grid.records():
+            if line > self.header.line and (cells := self._storable(line, typed)):
+                if problem:
+                    yield SetAside(line, cells, problem, is_misshapen=True)
+                else:
+                    yield self._row(line, cells, texts, label_at)
+
+    def _row(
+        self, line: int, cells: list[str], texts: list[int], label_at: int | None
+    ) -> TableRow | SetAside:
+        count = len(cells)
+        # Some programs leave out a row's last cells when they are empty, or add empty ones.
+        if count != self.width and (count <= max(texts) or "".join(cells[self.width :]).strip()):
+            reason = f"It has {count} cell{'s' * (count > 1)} where {self.width} were expected."
+            return SetAside(line, cells, reason, is_misshapen=True)
+        if cells == self.header.cells and count > 1:
+            return SetAside(line, cells, "It repeats the header.", is_misshapen=False)
+        if count != len(self.columns):
+            cells = self._fitted(cells)
+        if self.is_guarded:
+            cells = [unguard(cell) for cell in cells]
+        label = cells[label_at] if label_at is not None and cells[label_at].strip() else ""
+        if len(label.strip()) > self.limits.label_characters:
+            reason = f"Its label is longer than {self.limits.label_characters} characters."
+            return SetAside(line, cells, reason, is_misshapen=False)
+        text = "\n\n".join([part for index in texts if (part := cells[index].strip())])
+        return TableRow(line, cells, text, label, count < len(self.columns))
 
     def _storable(self, line: int, cells: list[str]) -> list[str]:
         """The cells without what PostgreSQL cannot hold; none if the row is blank."""
@@ -181,9 +178,7 @@ def _lay_out(
 
 
 def _header(grid: Grid, sample: list[Record], chosen: int | None) -> Record:
-    if chosen is None:
-        chosen = int(grid.options["header_row"] if "header_row" in grid.options else -1)
-    line = find_header_row(sample) if chosen < 0 else chosen
+    line = chosen if chosen is not None else 0 if grid.is_bare_lines else find_header_row(sample)
     if line == 0:
         return Record(0, [])
     header = next((record for record in grid.records() if record.line >= line), None)
