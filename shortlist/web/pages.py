@@ -1,0 +1,99 @@
+"""What every view is made of: who is asking, what they may see, and how refusals are shown."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth.views import redirect_to_login
+from django.db import models
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseNotAllowed
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
+from django_htmx.http import HttpResponseClientRefresh
+from django_htmx.middleware import HtmxDetails
+
+from shortlist.platform import access
+from shortlist.platform.errors import InputError
+from shortlist.platform.models import Prediction, Project, Role, Suggestion, User
+from shortlist.platform.work import WaitingError
+
+View = Callable[..., HttpResponseBase]
+GET, POST, FORM = ("GET", "HEAD"), ("POST",), ("GET", "HEAD", "POST")
+
+
+class Request(HttpRequest):
+    user: User
+    htmx: HtmxDetails
+
+
+def signed_in(methods: tuple[str, ...] = GET) -> Callable[[View], View]:
+    """A refusal that no form has caught is shown on the page that the user came from."""
+
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def guarded(request: Request, **arguments: Any) -> HttpResponseBase:
+            if not request.user.is_authenticated:
+                if request.htmx:
+                    return HttpResponseClientRefresh()
+                return redirect_to_login(request.get_full_path() if "GET" in methods else "/")
+            if request.method not in methods:
+                return HttpResponseNotAllowed(methods)
+            try:
+                return view(request, **arguments)
+            except (InputError, WaitingError) as refusal:
+                messages.error(request, str(refusal))
+                return HttpResponseClientRefresh() if request.htmx else back(request)
+
+        return guarded
+
+    return decorate
+
+
+def about(
+    table: type[models.Model], role: Role = Role.VIEWER, methods: tuple[str, ...] = GET
+) -> Callable[[View], View]:
+    """The view gets the row of `table` that `pk` in its path names, if the user has the role."""
+
+    def decorate(view: View) -> View:
+        @signed_in(methods)
+        @wraps(view)
+        def looked_up(request: Request, pk: int, **arguments: Any) -> HttpResponseBase:
+            subject = get_object_or_404(access.visible(request.user, table), pk=pk)
+            if role != Role.VIEWER:
+                access.require(request.user, _project_of(subject), role)
+            return view(request, subject, **arguments)
+
+        return looked_up
+
+    return decorate
+
+
+def show(request: Request, template: str, project: Project, **context: Any) -> HttpResponse:
+    """A page within a project. The template's folder names its place in the navigation."""
+    role = access.role_in(request.user, project)
+    can = {
+        "review": access.covers(role, Role.REVIEWER),
+        "edit": access.covers(role, Role.EDITOR),
+        "own": access.covers(role, Role.OWNER),
+    }
+    frame = {"project": project, "role": role, "can": can, "section": template.split("/")[0]}
+    return render(request, template, frame | context)
+
+
+def back(request: Request) -> HttpResponse:
+    came_from = request.headers.get("Referer", "")
+    is_ours = url_has_allowed_host_and_scheme(came_from, {request.get_host()})
+    return redirect(came_from if is_ours and "/" in came_from else "/")
+
+
+def _project_of(subject: Any) -> Project:
+    match subject:
+        case Project():
+            return subject
+        case Prediction():
+            return subject.run.project
+        case Suggestion():
+            return subject.model.project
+        case _:
+            return subject.project

@@ -1,0 +1,117 @@
+"""How numbers, times, fields and running work look on every page."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.forms import BoundField
+from django.template.defaultfilters import date
+from django.templatetags.static import static
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from django.utils.timesince import timesince
+
+from shortlist import classifiers
+from shortlist.jobs.health import unattended_queues
+from shortlist.jobs.kinds import kind_of
+from shortlist.platform.models import Status, Work
+
+register = template.Library()
+NOTHING = "–"
+STATUS_BADGES = {
+    Status.QUEUED: ("busy", "Queued"),
+    Status.RUNNING: ("busy", "Running"),
+    Status.WAITING: ("warn", "Waiting"),
+    Status.NEEDS_INPUT: ("warn", "Needs you"),
+    Status.SUCCEEDED: ("good", "Ready"),
+    Status.FAILED: ("bad", "Failed"),
+    Status.CANCELLED: ("plain", "Cancelled"),
+}
+
+
+@register.filter
+def percent(share: float | str | None, places: int = 1) -> str:
+    """Only none is shown as 0%, and only all as 100%."""
+    if share is None or isinstance(share, str):
+        return NOTHING
+    step = 10.0**-places
+    if 0 < 100 * share < step / 2:
+        return f"<{step:g}%"
+    if 100 - step / 2 <= 100 * share < 100:
+        return f">{100 - step:g}%"
+    return f"{round(100 * share, places):g}%"
+
+
+@register.filter
+def share_of(part: int, whole: int) -> float | None:
+    return part / whole if whole else None
+
+
+@register.filter
+def interval(bounds: Sequence[float] | None) -> str:
+    return f"{percent(bounds[0])} to {percent(bounds[1])}" if bounds else NOTHING
+
+
+@register.filter
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@register.filter
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return NOTHING
+    if seconds < 10:
+        return f"{seconds:.2g} s" if seconds >= 0.01 else "0 s"
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    minutes = round(seconds / 60)
+    return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60} min"
+
+
+@register.filter
+def ago(moment: datetime | None) -> str:
+    if moment is None:
+        return "never"
+    recent = (timezone.now() - moment).total_seconds() < 60
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>',
+        moment.isoformat(),
+        date(timezone.localtime(moment), "j M Y, H:i T"),
+        "just now" if recent else f"{timesince(moment, depth=1)} ago",
+    )
+
+
+@register.filter
+def reason(key: str) -> str:
+    return classifiers.REVIEW_REASONS.get(key, key)
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    return format_html(
+        '<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', static("icons.svg"), name
+    )
+
+
+@register.simple_tag
+def status(work: Work) -> SafeString:
+    return format_html('<span class="badge {}">{}</span>', *STATUS_BADGES[Status(work.status)])
+
+
+@register.inclusion_tag("parts/field.html")
+def field(bound: BoundField) -> dict[str, Any]:
+    return {"field": bound}
+
+
+@register.inclusion_tag("parts/progress.html", takes_context=True)
+def progress(context: template.Context, work: Work, may_control: bool) -> dict[str, Any]:
+    """Live progress with cancel, or why the work stopped, with resume. Nothing once it is ready."""
+    return progress_of(work) | {"may_control": may_control, "csrf_token": context["csrf_token"]}
+
+
+def progress_of(work: Work) -> dict[str, Any]:
+    unattended = unattended_queues() if work.is_active else []
+    return {"work": work, "kind": kind_of(type(work)), "unattended": unattended}

@@ -1,0 +1,42 @@
+"""Watching, cancelling and resuming slow work of any kind."""
+
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django_htmx.http import HttpResponseClientRefresh
+
+from shortlist.jobs import control
+from shortlist.jobs.kinds import PLANS, kind_of
+from shortlist.platform import access
+from shortlist.platform.models import Delivery, Pull, Work
+from shortlist.web.pages import POST, Request, back, signed_in
+from shortlist.web.templatetags.shortlist import progress_of
+
+
+@signed_in()
+def progress(request: Request, kind: str, pk: int) -> HttpResponse:
+    work = _find(request, kind, pk)
+    if not work.is_active:
+        return HttpResponseClientRefresh()
+    return render(request, "parts/progress_bar.html", progress_of(work))
+
+
+@signed_in(POST)
+def cancel(request: Request, kind: str, pk: int) -> HttpResponse:
+    control.cancel(request.user, _find(request, kind, pk))
+    return back(request)
+
+
+@signed_in(POST)
+def resume(request: Request, kind: str, pk: int) -> HttpResponse:
+    control.resume(request.user, _find(request, kind, pk))
+    return back(request)
+
+
+def _find(request: Request, kind: str, pk: int) -> Work:
+    table = next((table for table in PLANS if kind_of(table) == kind), None)
+    if table is None or table is Delivery:
+        raise Http404
+    if table is Pull:
+        access.require_staff(request.user)
+        return get_object_or_404(Pull, pk=pk)
+    return get_object_or_404(access.visible(request.user, table), pk=pk)
