@@ -1,0 +1,62 @@
+"""Shortlist's classifiers, in plain Python. docs/classifier.md explains them.
+
+fitted = fit(texts, labels, Settings(), encoder=load_encoder(DEFAULT_ENCODER))
+classifier = Classifier(fitted, make_policy(fitted, Settings(), answers=None))
+classifier.predict(["Where is my card?"])
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from shortlist.classifiers.encoders import DEFAULT_ENCODER, Encoder, load_encoder
+from shortlist.classifiers.errors import EncoderUnavailable, ModelFileError, TrainingError
+from shortlist.classifiers.prediction import REVIEW_REASONS, Prediction
+from shortlist.classifiers.settings import LLM_POLICIES, PRESETS, Settings
+from shortlist.classifiers.texts import text_key
+
+if TYPE_CHECKING:
+    from shortlist.classifiers.certification import make_policy
+    from shortlist.classifiers.classifier import Classifier
+    from shortlist.classifiers.fitted import Fitted
+    from shortlist.classifiers.policy import Policy
+    from shortlist.classifiers.training import fit
+    from shortlist.classifiers.trial import MAX_TRIAL_CALLS, trial_questions
+
+__all__ = [
+    "DEFAULT_ENCODER",
+    "LLM_POLICIES",
+    "MAX_TRIAL_CALLS",
+    "PRESETS",
+    "REVIEW_REASONS",
+    "Classifier",
+    "Encoder",
+    "EncoderUnavailable",
+    "Fitted",
+    "ModelFileError",
+    "Policy",
+    "Prediction",
+    "Settings",
+    "TrainingError",
+    "fit",
+    "load_encoder",
+    "make_policy",
+    "text_key",
+    "trial_questions",
+]
+
+# These bring in SciPy and scikit-learn, which take over a second, so they load on first use.
+_MODULES = {
+    "MAX_TRIAL_CALLS": "trial",
+    "Classifier": "classifier",
+    "Fitted": "fitted",
+    "Policy": "policy",
+    "fit": "training",
+    "make_policy": "certification",
+    "trial_questions": "trial",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

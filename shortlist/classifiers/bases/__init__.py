@@ -1,0 +1,1 @@
+"""Base classifiers: the papers' logistic regression, and the blend that `auto` uses."""

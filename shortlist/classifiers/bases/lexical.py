@@ -1,0 +1,124 @@
+"""The lexical stage: a linear SVM for each label, on word and character n-grams."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from sklearn import config_context
+from sklearn.svm import LinearSVC
+
+from shortlist.classifiers.bases.ngrams import Vocabulary
+from shortlist.classifiers.bases.sampling import checked_rows, folds, rank_within_label
+from shortlist.classifiers.progress import Progress
+
+MAX_WEIGHTS = 32_000_000
+MAX_FEATURES = 1_000_000
+MAX_SHARD_ROWS = 50_000
+MAX_SHARD_VALUES = 30_000_000  # each takes 28 bytes while a shard is fitted
+ROWS_AT_ONCE = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Margins:
+    margins: np.ndarray  # (texts, labels); about 1 for a label that fits, -1 for one that does not
+    known: np.ndarray  # the share of each text's n-grams, by weight, that training has seen
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Margins":
+        return Margins(self.margins[rows], self.known[rows])
+
+    @property
+    def familiarity(self) -> np.ndarray:
+        """Measures of how much each text is like the training rows, shaped (texts, 2)."""
+        return np.column_stack([self.known, self.margins.max(axis=1)])
+
+
+@dataclass(frozen=True, eq=False)
+class Lexical:
+    vocabulary: Vocabulary
+    weights: np.ndarray  # (features, labels), float16 to halve the model file
+    intercepts: np.ndarray
+
+    def score(self, texts: Sequence[str]) -> Margins:
+        tfidf = self.vocabulary.transform(texts)
+        return Margins(tfidf @ self._weights + self.intercepts, _squared_lengths(tfidf))
+
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        return self.weights.astype(np.float32)
+
+
+def fit_lexical(
+    texts: Sequence[str], truths: np.ndarray, progress: Progress
+) -> tuple[Lexical, Margins]:
+    """The stage, and out-of-fold margins of the first rows."""
+    label_count = int(truths.max()) + 1
+    vocabulary = Vocabulary.fit(texts, min(MAX_WEIGHTS // label_count, MAX_FEATURES))
+    sample = vocabulary.transform(texts[:ROWS_AT_ONCE])
+    shard_rows = min(MAX_SHARD_ROWS, MAX_SHARD_VALUES * sample.shape[0] // max(sample.nnz, 1))
+
+    def fit(shards: list[np.ndarray], progress: Progress) -> tuple[np.ndarray, np.ndarray]:
+        return _fit_averaged(vocabulary, texts, truths, shards, progress)
+
+    splits = [(fitted[:shard_rows], scored) for fitted, scored in folds(truths)]
+    fold_rows = sum(len(fitted) for fitted, _ in splits)
+    step = fold_rows / (fold_rows + len(texts)) / len(splits)
+
+    count = checked_rows(truths)
+    out_of_fold = Margins(np.empty((count, label_count), dtype=np.float32), np.empty(count))
+    # To a training text, an n-gram is known only if another text has it too.
+    shared = (vocabulary.texts_with > 1).astype(np.float32)
+    for fold, (fitted, scored) in enumerate(splits):
+        weights, intercepts = fit([fitted], progress.part(fold * step, (fold + 1) * step))
+        for rows in np.array_split(scored, math.ceil(len(scored) / ROWS_AT_ONCE)):
+            tfidf = vocabulary.transform([texts[row] for row in rows])
+            out_of_fold.margins[rows] = tfidf @ weights + intercepts
+            out_of_fold.known[rows] = tfidf.power(2) @ shared
+
+    weights, intercepts = fit(_shards(truths, shard_rows), progress.part(len(splits) * step, 1))
+    return Lexical(vocabulary, weights.astype(np.float16), intercepts), out_of_fold
+
+
+def _shards(truths: np.ndarray, size: int) -> list[np.ndarray]:
+    """Stratified parts of about `size` rows. A small label goes whole into every part."""
+    count = math.ceil(len(truths) / size)
+    sizes = np.bincount(truths)
+    small = (sizes <= max(count, size // (4 * len(sizes))))[truths]
+    shard_of = rank_within_label(truths) % count
+    return [np.flatnonzero(small | (shard_of == shard)) for shard in range(count)]
+
+
+def _fit_averaged(
+    vocabulary: Vocabulary,
+    texts: Sequence[str],
+    truths: np.ndarray,
+    shards: list[np.ndarray],
+    progress: Progress,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of one model a shard, which keeps memory flat and time linear in the rows."""
+    label_count = int(truths.max()) + 1
+    weights = np.zeros((label_count, len(vocabulary.features)), dtype=np.float32)
+    intercepts = np.zeros(label_count, dtype=np.float32)
+    # The loose tolerance takes a third of the time of liblinear's own and scores the same.
+    svm = LinearSVC(dual=True, tol=1.0, intercept_scaling=0.5, random_state=0)
+    for shard, rows in enumerate(shards):
+        tfidf = vocabulary.transform([texts[row] for row in rows]).astype(np.float64)
+        for label in range(label_count):
+            has_label = truths[rows] == label
+            if has_label.all() or not has_label.any():
+                intercepts[label] += 1 if has_label.all() else -1
+                continue
+            with config_context(assume_finite=True, skip_parameter_validation=True):
+                svm.fit(tfidf, has_label)
+            weights[label] += svm.coef_[0]
+            intercepts[label] += svm.intercept_[0]
+            progress((shard + (label + 1) / label_count) / len(shards))
+    weights /= len(shards)
+    return np.ascontiguousarray(weights.T), intercepts / len(shards)
+
+
+def _squared_lengths(tfidf: sparse.csr_matrix) -> np.ndarray:
+    rows = np.repeat(np.arange(tfidf.shape[0]), np.diff(tfidf.indptr))
+    return np.bincount(rows, tfidf.data * tfidf.data, minlength=tfidf.shape[0])

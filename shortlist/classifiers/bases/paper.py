@@ -1,0 +1,80 @@
+"""CICLe's base classifier: default TF-IDF and logistic regression with C = 1."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+
+from shortlist.classifiers.bases.sampling import checked_rows, folds
+from shortlist.classifiers.bases.scores import Scores
+from shortlist.classifiers.progress import Progress
+from shortlist.classifiers.selectors.pool import split_words
+
+MAX_WEIGHTS = 5_000_000  # L-BFGS keeps some twenty copies of them
+UNSEEN_LABEL = -30.0  # the intercept of a label that has no row
+
+
+@dataclass(frozen=True, eq=False)
+class PaperBase:
+    words: list[str]
+    idf: np.ndarray
+    weights: np.ndarray  # (words, labels)
+    intercepts: np.ndarray
+
+    @classmethod
+    def fit(cls, texts: Sequence[str], truths: np.ndarray, label_count: int) -> "PaperBase":
+        """`truths` holds each text's label as a number below `label_count`."""
+        vectoriser = TfidfVectorizer(
+            tokenizer=split_words, token_pattern=None, max_features=MAX_WEIGHTS // label_count
+        )
+        if not any(map(vectoriser.build_analyzer(), texts)):
+            vectoriser.set_params(vocabulary=[""])  # scikit-learn refuses an empty vocabulary
+        tfidf = vectoriser.fit_transform(texts)
+        words = vectoriser.get_feature_names_out().tolist()
+        return cls(words, vectoriser.idf_, *_regress(tfidf, truths, label_count))
+
+    def score(self, texts: Sequence[str]) -> Scores:
+        """Novelty is 1 for a text without a known word, and otherwise 0."""
+        tfidf = self._vectoriser.transform(texts)
+        probabilities = softmax(tfidf @ self.weights + self.intercepts, axis=1)
+        return Scores(probabilities, (np.diff(tfidf.indptr) == 0).astype(float))
+
+    @cached_property
+    def _vectoriser(self) -> TfidfVectorizer:
+        vectoriser = TfidfVectorizer(
+            tokenizer=split_words, token_pattern=None, vocabulary=self.words
+        )
+        vectoriser.idf_ = self.idf
+        return vectoriser
+
+
+def paper_out_of_fold(texts: Sequence[str], truths: np.ndarray, progress: Progress) -> Scores:
+    """Scores of the first rows, each from a classifier that has not seen it."""
+    count, label_count = checked_rows(truths), int(truths.max()) + 1
+    scores = Scores(np.empty((count, label_count), dtype=np.float32), np.empty(count))
+    splits = folds(truths)
+    for done, (fitted, scored) in enumerate(splits, start=1):
+        base = PaperBase.fit([texts[row] for row in fitted], truths[fitted], label_count)
+        fold = base.score([texts[row] for row in scored])
+        scores.probabilities[scored], scores.novelty[scored] = fold.probabilities, fold.novelty
+        progress(done / len(splits))
+    return scores
+
+
+def _regress(
+    tfidf: sparse.csr_matrix, truths: np.ndarray, label_count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    weights = np.zeros((tfidf.shape[1], label_count))
+    intercepts = np.full(label_count, UNSEEN_LABEL)
+    seen = np.unique(truths)
+    intercepts[seen] = 0
+    if len(seen) > 1:
+        model = LogisticRegression(max_iter=1000).fit(tfidf, truths)
+        columns = seen[-len(model.coef_) :]  # two labels give one row, for the second
+        weights[:, columns], intercepts[columns] = model.coef_.T, model.intercept_
+    return weights, intercepts

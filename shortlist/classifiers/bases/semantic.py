@@ -1,0 +1,120 @@
+"""The semantic stage: kernel ridge regression, nearest rows and centres of encoder vectors.
+
+BLAS adds in an order that depends on the size of a batch. So every matrix product here is of
+whole numbers small enough to be added exactly, and a text scores the same in any batch.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from shortlist.classifiers.progress import Progress
+
+MAX_ROWS = 14_000  # the kernel matrix of so many takes 0.8 GB
+SHARPNESS = 2.0  # the kernel is exp(SHARPNESS * (cosine - 1))
+RIDGE = 0.1
+VECTOR_UNIT = 2048  # dot products of unit vectors stay near 2**22; float32 is exact to 2**24
+KERNEL_UNIT = 65_536  # for kernel values and coefficients, whose products are added in float64
+ROWS_AT_ONCE = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Likeness:
+    """Each is shaped (texts, labels)."""
+
+    ridge: np.ndarray  # about 1 for a label that fits, 0 for one that does not
+    nearest: np.ndarray  # the cosine to the label's nearest row
+    centre: np.ndarray  # the cosine to the mean of its rows
+
+    @property
+    def features(self) -> list[np.ndarray]:
+        return [self.ridge, self.ridge * self.ridge, self.nearest, self.centre]
+
+    @property
+    def familiarity(self) -> np.ndarray:
+        return np.column_stack([self.ridge.max(axis=1), self.nearest.max(axis=1)])
+
+
+@dataclass(frozen=True, eq=False)
+class Semantic:
+    vectors: np.ndarray  # int16 in VECTOR_UNITs, sorted by label
+    label_starts: np.ndarray  # each label's first row in `vectors`
+    coefficients: np.ndarray  # (vectors, labels), int32 in KERNEL_UNITs
+
+    def score(self, vectors: np.ndarray) -> Likeness:
+        queries = _whole(vectors)
+        ridge, nearest = np.empty((2, len(queries), len(self.label_starts)), dtype=np.float32)
+        for start in range(0, len(queries), ROWS_AT_ONCE):
+            block = slice(start, start + ROWS_AT_ONCE)
+            cosines = _cosines(queries[block], self._vectors)
+            nearest[block] = np.maximum.reduceat(cosines, self.label_starts, axis=1)
+            kernel = _kernel(cosines)
+            kernel *= KERNEL_UNIT
+            ridge[block] = np.rint(kernel, out=kernel) @ self._coefficients / KERNEL_UNIT**2
+        return Likeness(ridge, nearest, _cosines(queries, self._centres))
+
+    @cached_property
+    def _vectors(self) -> np.ndarray:
+        return self.vectors.astype(np.float32)
+
+    @cached_property
+    def _coefficients(self) -> np.ndarray:
+        return self.coefficients.astype(np.float64)
+
+    @cached_property
+    def _centres(self) -> np.ndarray:
+        return _whole(_unit(np.add.reduceat(self._vectors, self.label_starts)))
+
+
+def fit_semantic(
+    vectors: np.ndarray, truths: np.ndarray, progress: Progress
+) -> tuple[Semantic, Likeness]:
+    """The stage, and each row's scores as if that row had been left out. Every label has a row."""
+    order = np.argsort(truths, kind="stable")
+    rows, truths = _whole(vectors[order]), truths[order]
+    sizes = np.bincount(truths)
+    starts = np.cumsum(sizes) - sizes
+    targets = (truths[:, None] == np.arange(len(sizes))).astype(np.float32)
+
+    matrix = _cosines(rows, rows)
+    np.fill_diagonal(matrix, 0)
+    nearest = np.maximum.reduceat(matrix, starts, axis=1)
+    np.fill_diagonal(_kernel(matrix), 1 + RIDGE)
+    progress(0.2)
+    # The transpose is the same matrix in Fortran's order, so LAPACK works in place.
+    factor, _ = lapack.spotrf(matrix.T, lower=True, overwrite_a=True)
+    coefficients, _ = lapack.spotrs(factor, targets, lower=True)
+    progress(0.6)
+    inverse, _ = lapack.strtri(factor, lower=True, overwrite_c=True)
+    # Ridge regression's leave-one-out residual is a coefficient over the inverse's diagonal.
+    ridge = targets - coefficients / np.einsum("ij,ij->j", inverse, inverse)[:, None]
+
+    sums = np.add.reduceat(rows, starts)
+    centre = _unit(rows) @ _unit(sums).T
+    centre[np.arange(len(rows)), truths] = (_unit(rows) * _unit(sums[truths] - rows)).sum(axis=1)
+
+    whole = np.rint(coefficients * KERNEL_UNIT).astype(np.int32, order="C")
+    back = np.argsort(order)
+    left_out = Likeness(ridge[back], nearest[back], centre[back])
+    return Semantic(rows.astype(np.int16), starts, whole), left_out
+
+
+def _whole(vectors: np.ndarray) -> np.ndarray:
+    return np.rint(vectors * VECTOR_UNIT).astype(np.float32)
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-6)
+
+
+def _cosines(queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return (queries / VECTOR_UNIT**2) @ rows.T  # dividing by a power of two is exact
+
+
+def _kernel(cosines: np.ndarray) -> np.ndarray:
+    """Overwrites `cosines`."""
+    cosines -= 1
+    cosines *= SHARPNESS
+    return np.exp(cosines, out=cosines)

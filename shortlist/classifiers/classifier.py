@@ -1,0 +1,45 @@
+"""A trained model in use."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from shortlist.classifiers.drift import measure_drift
+from shortlist.classifiers.fitted import Fitted
+from shortlist.classifiers.llm import Answer, Example, Question
+from shortlist.classifiers.policy import Policy
+from shortlist.classifiers.prediction import Prediction
+from shortlist.classifiers.questions import build_questions
+
+ROWS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    """Safe to share between threads. A text's answer does not depend on the texts beside it."""
+
+    fitted: Fitted
+    policy: Policy
+    descriptions: Mapping[str, str] = field(default_factory=dict)
+
+    def predict(self, texts: Sequence[str]) -> list[Prediction]:
+        """Base predictions. One whose `llm_gain` is not None waits for `settle`."""
+        predictions = []
+        for start in range(0, len(texts), ROWS_AT_ONCE):
+            scores = self.fitted.base.score(texts[start : start + ROWS_AT_ONCE])
+            predictions += self.policy.decide(scores, self.fitted.labels)
+        return predictions
+
+    def questions(self, texts: Sequence[str], predictions: Sequence[Prediction]) -> list[Question]:
+        return build_questions(self.fitted, texts, predictions, self.descriptions)
+
+    def settle(self, prediction: Prediction, answer: Answer, rationed: bool = False) -> Prediction:
+        return self.policy.settle(prediction, answer, rationed)
+
+    def similar(self, text: str, k: int) -> list[Example]:
+        return self.fitted.similar(text, k)
+
+    def drift(self, predictions: Sequence[Prediction]) -> dict[str, Any]:
+        """Compare a random sample of a run with the rows that the model was calibrated on."""
+        reference = self.policy.decide(self.fitted.reference.scores, self.fitted.labels)
+        return measure_drift(reference, predictions, self.policy.promised_accuracy is not None)

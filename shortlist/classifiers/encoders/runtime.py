@@ -1,0 +1,104 @@
+"""A sentence encoder on ONNX Runtime."""
+
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+from tokenizers import Tokenizer
+
+from shortlist.classifiers.encoders.quantise import quantise
+from shortlist.classifiers.errors import EncoderUnavailable
+
+MAX_TOKENS = 256
+MAX_CHARACTERS = 8 * MAX_TOKENS  # spares the tokenizer what would be cut anyway
+BATCH_TOKENS = 256  # larger batches fall out of the processor's cache and run slower
+INTEGER_TYPES = {"tensor(int64)": np.int64, "tensor(int32)": np.int32}
+ERRORS_ONLY = 3
+
+
+class OnnxEncoder:
+    """Texts are batched only with texts of the same token count, so nothing is ever padded.
+
+    Each batch runs on one thread, which makes a vector the same for any number of threads.
+    """
+
+    def __init__(self, name: str, model: Path, tokenizer: Path, threads: int = 0) -> None:
+        self.name = name
+        self._threads = threads or os.cpu_count() or 1
+        try:
+            self.digest = _digest(model, tokenizer)
+            self._tokenizer = Tokenizer.from_file(str(tokenizer))
+            self._tokenizer.no_padding()
+            self._tokenizer.enable_truncation(MAX_TOKENS)
+            self._session = _open(model)
+            self._inputs = {
+                entry.name: INTEGER_TYPES[entry.type] for entry in self._session.get_inputs()
+            }
+            self._output = self._session.get_outputs()[0].name
+            self._width = self._run([self._tokens("Does this model run?")]).shape[1]
+        except Exception as error:  # tokenizers and ONNX Runtime raise plain exceptions
+            raise EncoderUnavailable(
+                f"The encoder {name} cannot be run ({error}). It must be a sentence encoder in "
+                "one ONNX file that takes input_ids and returns token or sentence vectors."
+            ) from error
+
+    def encode(self, texts: Sequence[str]) -> np.ndarray:
+        tokens = [self._tokens(text) for text in texts]
+        by_length = defaultdict(list)
+        for row, ids in enumerate(tokens):
+            if ids:
+                by_length[len(ids)].append(row)
+        batches = []
+        for length, rows in by_length.items():
+            size = max(1, BATCH_TOKENS // length)
+            batches += [rows[start : start + size] for start in range(0, len(rows), size)]
+
+        vectors = np.zeros((len(texts), self._width), dtype=np.float32)
+
+        def fill(rows: list[int]) -> None:
+            vectors[rows] = self._run([tokens[row] for row in rows])
+
+        with ThreadPoolExecutor(self._threads) as pool:
+            list(pool.map(fill, batches))
+        return vectors
+
+    def _tokens(self, text: str) -> list[int]:
+        # The tokenizer refuses lone surrogates, which JSON can carry.
+        return self._tokenizer.encode(text[:MAX_CHARACTERS].encode(errors="replace").decode()).ids
+
+    def _run(self, tokens: list[list[int]]) -> np.ndarray:
+        ids = np.array(tokens)
+        known = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+        }
+        feed = {name: known[name].astype(kind) for name, kind in self._inputs.items()}
+        (output,) = self._session.run([self._output], feed)
+        pooled = output.mean(axis=1) if output.ndim == 3 else output
+        return pooled / np.maximum(np.linalg.norm(pooled, axis=1, keepdims=True), 1e-12)
+
+
+def _open(path: Path) -> onnxruntime.InferenceSession:
+    model = onnx.load(path, load_external_data=False)
+    quantise(model)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = ERRORS_ONLY
+    return onnxruntime.InferenceSession(
+        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+    )
+
+
+def _digest(*paths: Path) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
