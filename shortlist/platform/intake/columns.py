@@ -146,13 +146,15 @@ def _label_column(columns: Sequence[Column], text_was_guessed: bool, notes: list
     for each in theirs:
         if names.rank(each.name, names.LABEL) == 0:
             return each.name
-    named = _best_named(theirs, names.LABEL[:-1]) or _best_named(
-        [each for each in theirs if each.repeats], names.LABEL
-    )
-    if len(named) == 1:
-        return named[0].name
+    named = _best_named(theirs, names.LABEL[:-1])
+    repeating = [] if is_export else [each for each in theirs if each.repeats]
+    loosely_named = _best_named(repeating, names.LABEL)
+    if len(named or loosely_named) > 1:
+        raise _which_label(named or loosely_named, columns)
     if named:
-        raise _which_label(named, columns)
+        return named[0].name
+    if loosely_named:
+        return _guessed_label(loosely_named[0], notes)
     if is_export and (reviewed := [c.name for c in columns if c.name.endswith("reviewed_label")]):
         # A model must not be trained or scored on its own answers unless the user asks for it.
         notes.append(
@@ -163,11 +165,9 @@ def _label_column(columns: Sequence[Column], text_was_guessed: bool, notes: list
 
     others = [each for each in theirs if each.values and not names.is_id(each.name)]
     likely = [each for each in others if each.repeats and not each.has_sentences]
-    if len(likely) == len(others) == 1 and not names.is_known(likely[0].name):
-        notes.append(
-            f"Column {quoted([likely[0].name])} was taken as the label: its values repeat."
-        )
-        return likely[0].name
+    stands_alone = len(others if text_was_guessed else theirs) == 1
+    if likely and stands_alone and not names.is_known(likely[0].name):
+        return _guessed_label(likely[0], notes)
     if text_was_guessed and (likely or (len(others) == 1 and not others[0].is_numeric)):
         raise _which_label(likely or others, columns)
     if likely:
@@ -176,6 +176,11 @@ def _label_column(columns: Sequence[Column], text_was_guessed: bool, notes: list
             f"{quoted(each.name for each in likely)} holds labels, set label_column to it."
         )
     return ""
+
+
+def _guessed_label(guess: Column, notes: list[str]) -> str:
+    notes.append(f"Column {quoted([guess.name])} was taken as the label: its values repeat.")
+    return guess.name
 
 
 def _which_label(likely: Sequence[Column], columns: Sequence[Column]) -> NeedsInput:

@@ -50,8 +50,12 @@ PREDICTION_COLUMNS = (
     "reviewed_label",
     "final_label",
 )
+_FORMS = _names("name id index code")  # of a label, as in `category_name`
 _ID = _names("id ids key uuid guid index idx number no nr ref reference")
-_OTHER = _names("date time timestamp created updated status priority name email author customer")
+_OTHER = _names(
+    "date time timestamp created updated status priority name email author customer user channel "
+    "source language lang country region split url"
+)
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _LATIN_ACCENT = re.compile(r"(?<=[a-z])[\u0300-\u036f]+")
 
@@ -66,6 +70,8 @@ def rank(name: str, tiers: Tiers) -> int | None:
     """Lower is surer. A whole name (`body`) beats one that ends in it (`email_body`)."""
     parts = words(name)
     for place, tier in enumerate(tiers):
+        if tier in LABEL[:-1] and len(parts) == 2 and parts[0] in tier and parts[1] in _FORMS:
+            return 2 * place + 1 + (parts[1] != "name")
         if " ".join(parts) in tier:
             return 2 * place
         if 1 < len(parts) <= 3 and parts[-1] in tier:
@@ -75,7 +81,7 @@ def rank(name: str, tiers: Tiers) -> int | None:
 
 def is_id(name: str) -> bool:
     parts = words(name)
-    return name == "#" or (0 < len(parts) <= 3 and parts[-1] in _ID)
+    return name == "#" or (0 < len(parts) <= 3 and parts[-1] in _ID and rank(name, LABEL) is None)
 
 
 def is_text(name: str) -> bool:
