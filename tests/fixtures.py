@@ -62,9 +62,8 @@ def finish(work, status="succeeded"):
 
 def import_rows(user, project, rows, name="rows.csv"):
     from shortlist.platform import datasets
-    from shortlist.platform.intake import Options
 
-    return finish(datasets.upload_dataset(user, project, csv_file(rows, name), Options()))
+    return finish(datasets.upload_dataset(user, project, csv_file(rows, name), {}))
 
 
 def client_for(user):

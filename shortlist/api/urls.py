@@ -1,3 +1,110 @@
-from django.urls import URLPattern
+from typing import Any
 
-urlpatterns: list[URLPattern] = []
+from csp.decorators import csp_update
+from django.urls import URLPattern, path, re_path, register_converter
+from django.urls.converters import StringConverter
+from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
+
+from shortlist.api.accounts import Tokens, Users
+from shortlist.api.base import Resource
+from shortlist.api.datasets import Datasets
+from shortlist.api.errors import unknown_path
+from shortlist.api.predictions import Predictions
+from shortlist.api.projects import Activities, Labels, Members, Projects, Webhooks
+from shortlist.api.reviews import Queue, Reviews, Suggestions
+from shortlist.api.runs import Runs
+from shortlist.api.staff import LLMs, Pulls, Servers, WebhookOrigins
+from shortlist.api.training import Comparisons, Models
+from shortlist.platform.export import FORMATS
+
+
+class Extension(StringConverter):
+    regex = "|".join(FORMATS)
+
+
+register_converter(Extension, "extension")
+
+
+def call(route: str, resource: type[Resource], **actions: Any) -> URLPattern:
+    return path(f"v1/{route}", resource.as_view(actions))
+
+
+IN_PROJECT = "projects/<int:project_id>"
+LIST = {"get": "list", "post": "create"}
+DETAIL = {"get": "retrieve", "delete": "destroy"}
+
+calls = [
+    call("projects/", Projects, **LIST),
+    call("projects/<int:id>/", Projects, **DETAIL, patch="partial_update"),
+    call("projects/<int:id>/rollback/", Projects, post="rollback"),
+    call(f"{IN_PROJECT}/activity/", Activities, get="list"),
+    call(f"{IN_PROJECT}/members/", Members, **LIST),
+    call("members/<int:id>/", Members, **DETAIL),
+    call(f"{IN_PROJECT}/labels/", Labels, **LIST),
+    call("labels/<int:id>/", Labels, get="retrieve", patch="partial_update"),
+    call("labels/<int:id>/merge/", Labels, post="merge"),
+    call(f"{IN_PROJECT}/webhooks/", Webhooks, **LIST),
+    call("webhooks/<int:id>/", Webhooks, delete="destroy"),
+    call("webhooks/<int:id>/deliveries/", Webhooks, get="deliveries"),
+    call(f"{IN_PROJECT}/datasets/", Datasets, **LIST),
+    call("datasets/<int:id>/", Datasets, **DETAIL),
+    call("datasets/<int:id>/mend/", Datasets, post="mend"),
+    call("datasets/<int:id>/cancel/", Datasets, post="cancel"),
+    call("datasets/<int:id>/resume/", Datasets, post="resume"),
+    call("datasets/<int:id>/export.<extension:extension>", Datasets, get="export"),
+    call("datasets/<int:id>/set-aside.<extension:extension>", Datasets, get="export_set_aside"),
+    call(f"{IN_PROJECT}/models/", Models, **LIST),
+    call(f"{IN_PROJECT}/classify/", Models, post="classify_promoted"),
+    call("models/<int:id>/", Models, **DETAIL),
+    call("models/<int:id>/classify/", Models, post="classify"),
+    call("models/<int:id>/cancel/", Models, post="cancel"),
+    call("models/<int:id>/resume/", Models, post="resume"),
+    call("models/<int:id>/retrain/", Models, post="retrain"),
+    call("models/<int:id>/derive/", Models, post="derive"),
+    call("models/<int:id>/promote/", Models, post="promote"),
+    call("models/<int:model_id>/suggestions/", Suggestions, get="list"),
+    call("suggestions/<int:id>/correct/", Suggestions, post="correct"),
+    call(f"{IN_PROJECT}/comparisons/", Comparisons, **LIST),
+    call("comparisons/<int:id>/", Comparisons, get="retrieve"),
+    call("comparisons/<int:id>/changes/", Comparisons, get="changes"),
+    call(f"{IN_PROJECT}/runs/", Runs, **LIST),
+    call(f"{IN_PROJECT}/runs/estimate/", Runs, post="estimate"),
+    call("runs/<int:id>/", Runs, **DETAIL),
+    call("runs/<int:id>/cancel/", Runs, post="cancel"),
+    call("runs/<int:id>/resume/", Runs, post="resume"),
+    call("runs/<int:id>/export.<extension:extension>", Runs, get="export"),
+    call("runs/<int:run_id>/predictions/", Predictions, get="list"),
+    call("runs/<int:run_id>/accept/", Reviews, post="accept_all"),
+    call("runs/<int:id>/next/", Queue, post="next"),
+    call("runs/<int:id>/audit/", Queue, get="audit", post="draw"),
+    call("predictions/<int:id>/", Predictions, get="retrieve"),
+    call("predictions/<int:prediction_id>/reviews/", Reviews, **LIST),
+    call("predictions/<int:prediction_id>/skip/", Queue, post="skip"),
+    call("reviews/<int:id>/undo/", Reviews, post="undo"),
+    call("llms/", LLMs, get="names"),
+    call("me/", Users, get="me"),
+    call("tokens/", Tokens, **LIST),
+    call("tokens/<int:id>/", Tokens, delete="destroy"),
+    call("users/", Users, **LIST),
+    call("users/<int:id>/password-link/", Users, post="password_link"),
+    call("system/", Servers, get="system"),
+    call("servers/", Servers, **LIST),
+    call("servers/<int:id>/", Servers, delete="destroy"),
+    call("pulls/", Pulls, **LIST),
+    call("pulls/<int:id>/", Pulls, get="retrieve"),
+    call("pulls/<int:id>/cancel/", Pulls, post="cancel"),
+    call("webhook-origins/", WebhookOrigins, **LIST),
+    call("webhook-origins/<int:id>/", WebhookOrigins, delete="destroy"),
+]
+
+# Swagger UI sets inline styles. Its page shows nothing that users wrote, bar their own answers.
+docs = csp_update({"style-src": ["'self'", "'unsafe-inline'"]})(
+    SpectacularSwaggerSplitView.as_view()
+)
+
+urlpatterns = [
+    *calls,
+    path("v1/schema/", SpectacularJSONAPIView.as_view(), name="schema"),
+    path("v1/docs/", docs, name="api-docs"),
+    re_path("", unknown_path),
+]

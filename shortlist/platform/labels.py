@@ -1,6 +1,5 @@
 """A project's labels: finding them by name, and describing, renaming and merging them."""
 
-import unicodedata
 from collections.abc import Iterable
 
 from django.conf import settings
@@ -13,13 +12,9 @@ from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.models import Alias, Label, Model, Project, Role, User
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
 from shortlist.platform.projects import lock
+from shortlist.platform.spelling import label_key
 
 MAX_DESCRIPTION_LENGTH = 500
-
-
-def label_key(name: str) -> str:
-    """Equal for names that differ only in letter case, outer spaces or Unicode form."""
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold()).strip()
 
 
 def labels_in_use(project: Project) -> QuerySet[Label]:

@@ -37,10 +37,8 @@ class Filters:
 def find_predictions(run: Run, filters: Filters) -> QuerySet[Prediction]:
     """In input order. Page through them by `row_id`: an offset gets slower with every page."""
     f = filters
-    if f.true_label and f.label and f.true_label != f.label:
-        confused = WRONG  # implied, but this way the small index of errors is used
-    else:
-        confused = Q()
+    # Implied by two different labels, but said so that the small index of errors is used.
+    confused = WRONG if f.true_label and f.label and f.true_label != f.label else Q()
     conditions = [
         (f.search, Q(row__text__icontains=f.search)),
         (f.label, Q(predicted_label=f.label)),

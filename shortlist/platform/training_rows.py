@@ -42,7 +42,7 @@ def training_rows(model: Model) -> TrainingRows:
     corrections = dict(said.filter(origin=Origin.CORRECTION).values_list("row_id", "label_id"))
     reviews = {}
     if model.with_reviews:
-        of_predictions = said.exclude(origin=Origin.CORRECTION)
+        of_predictions = said.exclude(origin=Origin.CORRECTION).exclude(row__text="")
         for key, *review in of_predictions.values_list(
             "row__text_key", "row_id", "row__text", "label_id"
         ):
@@ -50,7 +50,7 @@ def training_rows(model: Model) -> TrainingRows:
     reviews = {key: review for key, review in reviews.items() if review[2] and not roles.get(key)}
 
     rows = TrainingRows()
-    labelled = model.dataset.rows.exclude(label=None).order_by("position")
+    labelled = model.dataset.rows.exclude(label=None).exclude(text="").order_by("position")
     for row_id, key, text, label_id in labelled.values_list("id", "text_key", "text", "label_id"):
         label, held_out = labels[label_id], roles.get(key) if model.preset == Preset.AUTO else None
         if row_id in corrections and not roles.get(key):

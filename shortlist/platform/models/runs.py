@@ -147,3 +147,7 @@ class Comparison(models.Model):
 
     def __str__(self) -> str:
         return f"{self.candidate.model} against {self.baseline.model}"
+
+    @property
+    def unfinished_run(self) -> Run | None:
+        return next((run for run in (self.baseline, self.candidate) if not run.is_ready), None)

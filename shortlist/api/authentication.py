@@ -1,0 +1,15 @@
+from rest_framework.authentication import TokenAuthentication
+from rest_framework.exceptions import AuthenticationFailed
+
+from shortlist.platform.accounts import find_token
+from shortlist.platform.models import Token, User
+
+
+class BearerAuthentication(TokenAuthentication):
+    keyword = "Bearer"
+
+    def authenticate_credentials(self, key: str) -> tuple[User, Token]:
+        token = find_token(key)
+        if token is None:
+            raise AuthenticationFailed("This token is unknown or was revoked.")
+        return token.user, token

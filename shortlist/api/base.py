@@ -1,0 +1,123 @@
+"""What the views of every resource share."""
+
+from functools import partial
+from typing import Any, cast
+
+from django.db import models
+from django.shortcuts import get_object_or_404
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers, viewsets
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from shortlist.api.idempotency import answer_once
+from shortlist.jobs import control
+from shortlist.platform.access import visible
+from shortlist.platform.export import FORMATS
+from shortlist.platform.models import Project, User, Work
+
+Input = serializers.Serializer[Any]
+WORK_FIELDS = (
+    "id", "status", "error", "stage", "done", "total", "seconds_left",
+    "created_at", "started_at", "finished_at",
+)  # fmt: skip
+DOWNLOAD = extend_schema(
+    parameters=[OpenApiParameter("extension", str, "path", enum=list(FORMATS))],
+    responses={(200, "*/*"): OpenApiTypes.BINARY},
+)
+
+
+class Reference(serializers.IntegerField):
+    """The id of something in the caller's projects. Any other id looks like one that is not there."""
+
+    def __init__(self, table: type[models.Model], **kwargs: Any) -> None:
+        super().__init__(min_value=1, **kwargs)
+        self.table = table
+
+    def run_validation(self, data: Any = serializers.empty) -> Any:
+        pk = super().run_validation(data)
+        found = visible(self.context["request"].user, self.table).filter(pk=pk).first()
+        if found is None:
+            raise serializers.ValidationError(
+                f"This project has no such {self.table.__name__.lower()}."
+            )
+        return found
+
+
+class Resource(viewsets.GenericViewSet[Any]):
+    """Paths hold `id` for a row of `table`, or `project_id` for the rows of one project."""
+
+    table: type[models.Model]
+    ordering = "-id"
+    lookup_field = "id"
+    # Actions that store nothing, so that repeating them is safe as it is.
+    repeatable: tuple[str, ...] = ()
+
+    @property
+    def user(self) -> User:
+        return cast(User, self.request.user)
+
+    @property
+    def project(self) -> Project:
+        return self.find(Project, self.kwargs["project_id"])
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        keyed = request.method == "POST" and request.headers.get("Idempotency-Key")
+        if keyed and self.action and self.action not in self.repeatable:
+            self.post = partial(answer_once, getattr(self, self.action))
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        """Whatever `Accept` says: a download has the type in its path, and all else is JSON."""
+        return super().perform_content_negotiation(request, force=True)
+
+    def get_queryset(self) -> models.QuerySet[Any]:
+        if getattr(self, "swagger_fake_view", False):
+            return self.table._default_manager.none()
+        return self.rows()
+
+    def rows(self) -> models.QuerySet[Any]:
+        rows = visible(self.user, self.table)
+        return rows.filter(project=self.project) if "project_id" in self.kwargs else rows
+
+    def find(self, table: type[models.Model], pk: int) -> Any:
+        return get_object_or_404(visible(self.user, table), pk=pk)
+
+    def read(self, serializer: type[Input], data: Any = None) -> dict[str, Any]:
+        """The request's body, checked."""
+        given = serializer(
+            data=self.request.data if data is None else data, context={"request": self.request}
+        )
+        given.is_valid(raise_exception=True)
+        return dict(given.validated_data)
+
+    def answer(self, thing: Any, status: int = 200, serializer: Any = None) -> Response:
+        return Response((serializer or self.get_serializer)(thing).data, status)
+
+    def answer_started(self, work: Work) -> Response:
+        return self.answer(control.start(work), 202)
+
+    def answer_page(self, rows: models.QuerySet[Any], serializer: Any = None) -> Response:
+        page = self.paginate_queryset(rows)
+        return self.get_paginated_response(
+            (serializer or self.get_serializer)(page, many=True).data
+        )
+
+    def list(self, request: Request, **path: int) -> Response:
+        return self.answer_page(self.get_queryset())
+
+    def retrieve(self, request: Request, **path: int) -> Response:
+        return self.answer(self.get_object())
+
+
+class WorkResource(Resource):
+    @extend_schema(request=None)
+    def cancel(self, request: Request, **path: int) -> Response:
+        """Stop it. What is done is kept."""
+        return self.answer(control.cancel(self.user, self.get_object()))
+
+    @extend_schema(request=None)
+    def resume(self, request: Request, **path: int) -> Response:
+        """Go on from where it was cancelled or failed."""
+        return self.answer(control.resume(self.user, self.get_object()))

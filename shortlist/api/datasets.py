@@ -1,0 +1,100 @@
+"""Datasets: uploading, mending and exporting them."""
+
+from typing import Any
+
+from django.http import HttpResponseBase
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from shortlist.api.base import DOWNLOAD, WORK_FIELDS, Input, WorkResource
+from shortlist.platform import datasets, deletion, export
+from shortlist.platform.models import Dataset
+
+
+class DatasetSerializer(serializers.ModelSerializer[Dataset]):
+    rows = serializers.SerializerMethodField()
+    labels = serializers.DictField(source="label_counts", child=serializers.IntegerField())
+    set_aside = serializers.IntegerField(source="set_aside_count")
+
+    class Meta:
+        model = Dataset
+        fields = (
+            *WORK_FIELDS, "project", "name", "rows", "labels", "set_aside", "columns", "options", "preview", "report",
+        )  # fmt: skip
+
+    def get_rows(self, dataset: Dataset) -> int:
+        return int(dataset.row_count or dataset.preview.get("rows", 0))
+
+
+def _option(help_text: str) -> serializers.CharField:
+    return serializers.CharField(
+        required=False,
+        allow_blank=True,
+        allow_null=True,
+        trim_whitespace=False,
+        help_text=help_text,
+    )
+
+
+class OptionsSerializer(Input):
+    text_columns = serializers.ListField(
+        child=serializers.CharField(allow_blank=True, trim_whitespace=False),
+        required=False,
+        allow_null=True,
+    )
+    label_column = _option("Empty for an unlabelled file.")
+    header_row = serializers.IntegerField(
+        min_value=0, max_value=2**31, required=False, allow_null=True, help_text="0 for no header."
+    )
+    encoding = _option("Such as utf-8 or windows-1252.")
+    delimiter = _option("One character, `tab`, or `none` for one text a line.")
+    quote = _option("One character, or `none`.")
+    sheet = _option("The name of a workbook's sheet.")
+    records_key = _option("The JSON key that holds the records.")
+    preview = serializers.BooleanField(
+        default=False, help_text="Stop at the preview, until confirmed by `mend`."
+    )
+
+
+class UploadSerializer(OptionsSerializer):
+    file = serializers.FileField(allow_empty_file=True)
+    name = serializers.CharField(required=False, allow_blank=True, default="")
+
+
+class Datasets(WorkResource):
+    table = Dataset
+    serializer_class = DatasetSerializer
+
+    @extend_schema(
+        request={"multipart/form-data": UploadSerializer}, responses={202: DatasetSerializer}
+    )
+    def create(self, request: Request, **path: int) -> Response:
+        project, options = self.project, self.read(UploadSerializer)
+        file, name, preview = options.pop("file"), options.pop("name"), options.pop("preview")
+        return self.answer_started(
+            datasets.upload_dataset(self.user, project, file, options, name=name, preview=preview)
+        )
+
+    @extend_schema(request=OptionsSerializer, responses={202: DatasetSerializer})
+    def mend(self, request: Request, **path: int) -> Response:
+        """Read the upload again with these options. Without any, this confirms a preview."""
+        dataset, options = self.get_object(), self.read(OptionsSerializer)
+        preview = options.pop("preview")
+        return self.answer_started(
+            datasets.mend_dataset(self.user, dataset, options, preview=preview)
+        )
+
+    def destroy(self, request: Request, **path: int) -> Response:
+        deletion.delete_dataset(self.user, self.get_object())
+        return Response(status=204)
+
+    @DOWNLOAD
+    def export(self, request: Request, **path: Any) -> HttpResponseBase:
+        return export.export_dataset(self.user, self.get_object(), path["extension"])
+
+    @DOWNLOAD
+    def export_set_aside(self, request: Request, **path: Any) -> HttpResponseBase:
+        """The rows that were not imported, with line number and reason."""
+        return export.export_set_aside(self.user, self.get_object(), path["extension"])

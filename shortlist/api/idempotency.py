@@ -1,0 +1,50 @@
+"""`Idempotency-Key`: a POST that is sent again gets its first answer and does nothing more."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from typing import Any
+
+from django.db import transaction
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from shortlist.platform.errors import ConflictError, InputError
+from shortlist.platform.models import IdempotencyKey
+
+LONGEST_KEY = 255
+
+
+def answer_once(handler: Callable[..., Response], request: Request, **path: Any) -> Response:
+    """The key commits with what the call made. A twin request waits on it; an error frees it."""
+    key = request.headers["Idempotency-Key"]
+    if len(key) > LONGEST_KEY or not key.isprintable():
+        raise InputError(f"An Idempotency-Key takes at most {LONGEST_KEY} printable characters.")
+    fingerprint = _fingerprint(request)
+    with transaction.atomic():
+        stored, is_new = IdempotencyKey.objects.get_or_create(
+            user=request.user, key=key, defaults={"fingerprint": fingerprint}
+        )
+        if is_new:
+            response = handler(request, **path)
+            # Secrets are shown once and never stored.
+            stored.response = response.data and {
+                k: v for k, v in response.data.items() if k != "secret"
+            }
+            stored.status_code = response.status_code
+            stored.save()
+            return response
+    if stored.fingerprint != fingerprint:
+        raise ConflictError("This Idempotency-Key was used for another request. Choose a new one.")
+    return Response(stored.response, stored.status_code, headers={"Idempotent-Replayed": "true"})
+
+
+def _fingerprint(request: Request) -> str:
+    """Of the parsed request: a multipart body has another boundary each time it is sent."""
+    fields = sorted(request.POST.lists()) if request.FILES or request.POST else request.data
+    digest = hashlib.sha256(json.dumps([request.path, fields], sort_keys=True).encode())
+    for file in request.FILES.values():
+        for chunk in file.chunks():
+            digest.update(chunk)
+        file.seek(0)
+    return digest.hexdigest()

@@ -1,0 +1,105 @@
+"""A run's predictions."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from shortlist.api.base import Input, Resource
+from shortlist.platform import review_queue
+from shortlist.platform.models import LLMCall, Prediction, Route, Run
+from shortlist.platform.predictions import REVIEW_STATES, Filters, find_predictions
+
+
+class PredictionSerializer(serializers.ModelSerializer[Prediction]):
+    id = serializers.IntegerField(allow_null=True)
+    item_id = serializers.SerializerMethodField()
+    text = serializers.CharField(source="row.text")
+    position = serializers.IntegerField(source="row.position", allow_null=True)
+    probabilities = serializers.DictField(child=serializers.FloatField())
+    reviewed_label = serializers.CharField(allow_null=True, help_text="Empty when no label fits.")
+    final_label = serializers.CharField()
+    pending = serializers.BooleanField(help_text="The row still waits for the LLM.")
+
+    class Meta:
+        model = Prediction
+        fields: tuple[str, ...] = (
+            "id", "item_id", "position", "text", "predicted_label", "confidence", "shortlist", "decided_by",
+            "needs_review", "review_reason", "review", "reviewed_label", "final_label", "base_label",
+            "probabilities", "true_label", "pending",
+        )  # fmt: skip
+
+    def get_item_id(self, prediction: Prediction) -> str | None:
+        return prediction.row.item_id or None
+
+
+class LLMCallSerializer(serializers.ModelSerializer[LLMCall]):
+    class Meta:
+        model = LLMCall
+        exclude = ("id", "project", "key")
+
+
+class ExampleSerializer(Input):
+    text = serializers.CharField()
+    label = serializers.CharField()  # type: ignore[assignment]
+    similarity = serializers.FloatField()
+
+
+class FullPredictionSerializer(PredictionSerializer):
+    llm_call = LLMCallSerializer(allow_null=True)
+    similar_examples = serializers.SerializerMethodField()
+
+    class Meta(PredictionSerializer.Meta):
+        fields = (
+            *PredictionSerializer.Meta.fields,
+            "run",
+            "priority",
+            "llm_call",
+            "similar_examples",
+        )
+
+    def get_similar_examples(self, prediction: Prediction) -> list[dict[str, Any]]:
+        return list(ExampleSerializer(review_queue.similar_examples(prediction), many=True).data)
+
+
+class FiltersSerializer(Input):
+    search = serializers.CharField(required=False, allow_blank=True, help_text="Part of the text.")
+    label = serializers.CharField(required=False, help_text="The predicted label.")  # type: ignore[assignment]
+    true_label = serializers.CharField(required=False)
+    decided_by = serializers.ChoiceField(Route.choices, required=False)
+    min_confidence = serializers.FloatField(min_value=0, max_value=1, required=False)
+    max_confidence = serializers.FloatField(min_value=0, max_value=1, required=False)
+    wrong = serializers.BooleanField(required=False, allow_null=True)
+    needs_review = serializers.BooleanField(required=False, allow_null=True)
+    review_state = serializers.ChoiceField(list(REVIEW_STATES), required=False)
+    review_reason = serializers.CharField(required=False)
+    in_training = serializers.BooleanField(required=False, allow_null=True)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        """A misspelt filter would otherwise match every row."""
+        if unknown := sorted(set(self.initial_data) - set(self.fields) - {"cursor", "page_size"}):
+            raise serializers.ValidationError(
+                {unknown[0]: f"Not a filter. Use {', '.join(self.fields)}."}
+            )
+        return attrs
+
+
+class PredictionQuerySerializer(FiltersSerializer):
+    last_first = serializers.BooleanField(default=False)
+
+
+class Predictions(Resource):
+    table = Prediction
+    serializer_class = FullPredictionSerializer
+
+    @extend_schema(
+        parameters=[PredictionQuerySerializer], responses=PredictionSerializer(many=True)
+    )
+    def list(self, request: Request, **path: int) -> Response:
+        """In input order."""
+        run = self.find(Run, path["run_id"])
+        query = self.read(PredictionQuerySerializer, request.query_params.dict())
+        self.ordering = "-row_id" if query.pop("last_first") else "row_id"
+        return self.answer_page(find_predictions(run, Filters(**query)), PredictionSerializer)

@@ -1,0 +1,193 @@
+"""Projects, their members, labels, activity and webhooks."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from shortlist.api.base import Input, Reference, Resource
+from shortlist.platform import deletion, labels, projects, webhooks
+from shortlist.platform.access import require
+from shortlist.platform.models import Activity, Delivery, Label, Member, Project, Role, Webhook
+
+
+class ProjectSerializer(serializers.ModelSerializer[Project]):
+    promoted_model = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Project
+        fields = ("id", "name", "description", "promoted_model", "created_at")
+
+    def get_promoted_model(self, project: Project) -> int | None:
+        return next((promotion.model_id for promotion in project.promotions.all()), None)
+
+
+class ProjectChangeSerializer(Input):
+    name = serializers.CharField(max_length=200, required=False)
+    description = serializers.CharField(allow_blank=True, required=False)
+
+
+class Projects(Resource):
+    table = Project
+    serializer_class = ProjectSerializer
+
+    def rows(self) -> QuerySet[Project]:
+        return super().rows().prefetch_related("promotions")
+
+    def create(self, request: Request) -> Response:
+        return self.answer(projects.create_project(self.user, **self.read(ProjectSerializer)), 201)
+
+    @extend_schema(request=ProjectChangeSerializer)
+    def partial_update(self, request: Request, **path: int) -> Response:
+        return self.answer(
+            projects.change_project(
+                self.user, self.get_object(), **self.read(ProjectChangeSerializer)
+            )
+        )
+
+    def destroy(self, request: Request, **path: int) -> Response:
+        """Delete the project with all its data and files."""
+        deletion.delete_project(self.user, self.get_object())
+        return Response(status=204)
+
+    @extend_schema(request=None)
+    def rollback(self, request: Request, **path: int) -> Response:
+        """Serve again the model that was promoted before the present one."""
+        projects.roll_back(self.user, self.get_object())
+        return self.answer(self.get_object())
+
+
+class MemberSerializer(serializers.ModelSerializer[Member]):
+    username = serializers.CharField(source="user.username")
+
+    class Meta:
+        model = Member
+        fields = ("id", "username", "role")
+
+
+class Members(Resource):
+    table = Member
+    serializer_class = MemberSerializer
+    ordering = "id"
+
+    def rows(self) -> QuerySet[Member]:
+        return super().rows().select_related("user")
+
+    def create(self, request: Request, **path: int) -> Response:
+        """Add a member, or change one's role."""
+        project, given = self.project, self.read(MemberSerializer)
+        return self.answer(
+            projects.set_member(self.user, project, given["user"]["username"], given["role"]), 201
+        )
+
+    def destroy(self, request: Request, **path: int) -> Response:
+        projects.remove_member(self.user, self.get_object())
+        return Response(status=204)
+
+
+class LabelSerializer(serializers.ModelSerializer[Label]):
+    aliases: Any = serializers.StringRelatedField(many=True, read_only=True)
+
+    class Meta:
+        model = Label
+        fields = ("id", "name", "description", "aliases", "merged_into")
+        read_only_fields = ("merged_into",)
+
+
+class LabelChangeSerializer(ProjectChangeSerializer):
+    pass
+
+
+class MergeSerializer(Input):
+    into = Reference(Label)
+
+
+class Labels(Resource):
+    table = Label
+    serializer_class = LabelSerializer
+    ordering = "id"
+
+    def rows(self) -> QuerySet[Label]:
+        return super().rows().prefetch_related("aliases")
+
+    def create(self, request: Request, **path: int) -> Response:
+        return self.answer(
+            labels.add_label(self.user, self.project, **self.read(LabelSerializer)), 201
+        )
+
+    @extend_schema(request=LabelChangeSerializer)
+    def partial_update(self, request: Request, **path: int) -> Response:
+        """Rename or describe the label. Old results stay as they were."""
+        labels.change_label(self.user, self.get_object(), **self.read(LabelChangeSerializer))
+        return self.answer(self.get_object())
+
+    @extend_schema(request=MergeSerializer)
+    def merge(self, request: Request, **path: int) -> Response:
+        """Count this label as another in models trained from now on."""
+        return self.answer(
+            labels.merge_label(self.user, self.get_object(), **self.read(MergeSerializer))
+        )
+
+
+class ActivitySerializer(serializers.ModelSerializer[Activity]):
+    user: Any = serializers.StringRelatedField(allow_null=True)
+
+    class Meta:
+        model = Activity
+        fields = ("id", "user", "verb", "subject", "created_at")
+
+
+class Activities(Resource):
+    table = Activity
+    serializer_class = ActivitySerializer
+
+    def rows(self) -> QuerySet[Activity]:
+        return super().rows().select_related("user")
+
+
+class WebhookSerializer(serializers.ModelSerializer[Webhook]):
+    class Meta:
+        model = Webhook
+        fields = ("id", "url")
+
+
+class NewWebhookSerializer(serializers.ModelSerializer[Webhook]):
+    class Meta:
+        model = Webhook
+        fields = ("id", "url", "secret")
+
+
+class DeliverySerializer(serializers.ModelSerializer[Delivery]):
+    class Meta:
+        model = Delivery
+        fields = ("id", "status", "error", "payload", "tries", "created_at")
+
+
+class Webhooks(Resource):
+    """For owners only: an address often holds a secret."""
+
+    table = Webhook
+    serializer_class = WebhookSerializer
+
+    def list(self, request: Request, **path: int) -> Response:
+        require(self.user, self.project, Role.OWNER)
+        return super().list(request)
+
+    @extend_schema(responses={201: NewWebhookSerializer})
+    def create(self, request: Request, **path: int) -> Response:
+        """The answer holds the signing secret, this once."""
+        webhook = webhooks.add_webhook(self.user, self.project, **self.read(WebhookSerializer))
+        return self.answer(webhook, 201, NewWebhookSerializer)
+
+    def destroy(self, request: Request, **path: int) -> Response:
+        webhooks.remove_webhook(self.user, self.get_object())
+        return Response(status=204)
+
+    @extend_schema(responses=DeliverySerializer(many=True))
+    def deliveries(self, request: Request, **path: int) -> Response:
+        webhook = self.get_object()
+        require(self.user, webhook.project, Role.OWNER)
+        return self.answer_page(webhook.deliveries.all(), DeliverySerializer)

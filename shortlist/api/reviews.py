@@ -1,0 +1,154 @@
+"""Reviews, the queue, the audit and suggested corrections."""
+
+from dataclasses import asdict
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from shortlist.api.base import Input, Resource
+from shortlist.api.predictions import FiltersSerializer, FullPredictionSerializer
+from shortlist.platform import audits, corrections, review_queue, reviews
+from shortlist.platform.models import Model, Prediction, Review, Run, Suggestion
+from shortlist.platform.predictions import Filters
+
+
+class ReviewSerializer(serializers.ModelSerializer[Review]):
+    label = serializers.CharField(source="label_name")  # type: ignore[assignment]
+    user: Any = serializers.StringRelatedField(allow_null=True)
+
+    class Meta:
+        model = Review
+        fields = ("id", "prediction", "label", "origin", "user", "created_at", "undone_at")
+
+
+class NewReviewSerializer(Input):
+    label = serializers.CharField(allow_null=True, help_text="Null when no label fits.")  # type: ignore[assignment]
+    replaces = serializers.IntegerField(
+        required=False,
+        allow_null=True,
+        help_text="The id of somebody else's review, to overrule it.",
+    )
+
+
+class AcceptedSerializer(Input):
+    accepted = serializers.IntegerField()
+
+
+class Reviews(Resource):
+    table = Review
+    serializer_class = ReviewSerializer
+
+    def list(self, request: Request, **path: int) -> Response:
+        return self.answer_page(
+            self.find(Prediction, path["prediction_id"]).reviews.select_related("user")
+        )
+
+    @extend_schema(request=NewReviewSerializer)
+    def create(self, request: Request, **path: int) -> Response:
+        prediction = self.find(Prediction, path["prediction_id"])
+        return self.answer(
+            reviews.review_prediction(self.user, prediction, **self.read(NewReviewSerializer)), 201
+        )
+
+    @extend_schema(request=None)
+    def undo(self, request: Request, **path: int) -> Response:
+        reviews.undo_review(self.user, self.get_object())
+        return self.answer(self.get_object())
+
+    @extend_schema(request=FiltersSerializer, responses=AcceptedSerializer)
+    def accept_all(self, request: Request, **path: int) -> Response:
+        """Confirm the predicted label of every unreviewed row that matches the filters."""
+        run = self.find(Run, path["run_id"])
+        return Response(
+            {
+                "accepted": reviews.accept_all(
+                    self.user, run, Filters(**self.read(FiltersSerializer))
+                )
+            }
+        )
+
+
+class QueueChoiceSerializer(Input):
+    audit = serializers.BooleanField(default=False, help_text="Take a row of the audit instead.")
+    forget_skips = serializers.BooleanField(default=False)
+
+
+class NextSerializer(Input):
+    prediction = FullPredictionSerializer(allow_null=True)
+
+
+class AuditSerializer(Input):
+    drawn = serializers.IntegerField()
+    checked = serializers.IntegerField()
+    accuracy = serializers.FloatField(allow_null=True)
+    interval = serializers.ListField(child=serializers.FloatField(), allow_null=True)
+    promised_accuracy = serializers.FloatField(allow_null=True)
+    verdict = serializers.ChoiceField(["open", "kept", "broken"])
+
+
+class DrawSerializer(Input):
+    rows = serializers.IntegerField(min_value=1, max_value=audits.MAX_ROWS, required=False)
+
+
+class Queue(Resource):
+    table = Run
+    serializer_class = AuditSerializer
+
+    @extend_schema(request=QueueChoiceSerializer, responses=NextSerializer)
+    def next(self, request: Request, **path: int) -> Response:
+        """The most useful row to review. Nobody else is handed it for ten minutes."""
+        run, choice = self.get_object(), self.read(QueueChoiceSerializer)
+        if choice["forget_skips"]:
+            review_queue.forget_skips(self.user, run)
+        prediction = review_queue.next_prediction(self.user, run, audit=choice["audit"])
+        return self.answer({"prediction": prediction}, 200, NextSerializer)
+
+    @extend_schema(request=None, responses={204: None})
+    def skip(self, request: Request, **path: int) -> Response:
+        review_queue.skip(self.user, self.find(Prediction, path["prediction_id"]))
+        return Response(status=204)
+
+    def audit(self, request: Request, **path: int) -> Response:
+        """The accuracy that the audit has measured so far."""
+        return Response(asdict(audits.audit_of(self.get_object())))
+
+    @extend_schema(request=DrawSerializer)
+    def draw(self, request: Request, **path: int) -> Response:
+        """Add accepted rows to the audit at random."""
+        audits.draw_audit(self.user, self.get_object(), **self.read(DrawSerializer))
+        return self.audit(request)
+
+
+class SuggestionSerializer(serializers.ModelSerializer[Suggestion]):
+    text = serializers.CharField(source="row.text")
+    position = serializers.IntegerField(source="row.position")
+    label = serializers.CharField(source="row.label.name")  # type: ignore[assignment]
+    suggested_label = serializers.CharField(source="label.name")
+
+    class Meta:
+        model = Suggestion
+        fields = ("id", "position", "text", "label", "suggested_label", "score")
+
+
+class CorrectionSerializer(Input):
+    label = serializers.CharField()  # type: ignore[assignment]
+
+
+class Suggestions(Resource):
+    table = Suggestion
+    serializer_class = SuggestionSerializer
+    ordering = "id"
+
+    def list(self, request: Request, **path: int) -> Response:
+        """Training rows whose label is likely wrong, the most doubtful first."""
+        return self.answer_page(corrections.open_suggestions(self.find(Model, path["model_id"])))
+
+    @extend_schema(request=CorrectionSerializer, responses={201: ReviewSerializer})
+    def correct(self, request: Request, **path: int) -> Response:
+        review = corrections.correct_row(
+            self.user, self.get_object(), **self.read(CorrectionSerializer)
+        )
+        return self.answer(review, 201, ReviewSerializer)

@@ -1,0 +1,97 @@
+"""Runs: estimating, starting and exporting them."""
+
+from dataclasses import asdict
+from typing import Any
+
+from django.db import transaction
+from django.http import HttpResponseBase
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from shortlist.api.base import DOWNLOAD, WORK_FIELDS, Input, Reference, WorkResource
+from shortlist.platform import datasets, deletion, export, runs
+from shortlist.platform.models import Dataset, Model, Run
+
+
+class RunSerializer(serializers.ModelSerializer[Run]):
+    class Meta:
+        model = Run
+        fields = (
+            *WORK_FIELDS,
+            "project",
+            "model",
+            "dataset",
+            "number",
+            "max_llm_calls",
+            "llm_calls",
+            "metrics",
+        )
+
+
+class ItemSerializer(Input):
+    id = serializers.CharField(
+        required=False, allow_null=True, allow_blank=True, trim_whitespace=False
+    )
+    text = serializers.CharField(allow_blank=True, trim_whitespace=False)
+
+
+class RunChoiceSerializer(Input):
+    model = Reference(Model)
+    dataset = Reference(Dataset)
+    max_llm_calls = serializers.IntegerField(
+        min_value=0, max_value=2**31 - 1, required=False, allow_null=True
+    )
+
+
+class NewRunSerializer(RunChoiceSerializer):
+    dataset = Reference(Dataset, required=False)
+    items = ItemSerializer(many=True, required=False)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if ("dataset" in attrs) == ("items" in attrs):
+            raise serializers.ValidationError({"dataset": "Give either a dataset or items."})
+        return attrs
+
+
+class EstimateSerializer(Input):
+    rows = serializers.IntegerField()
+    sampled_rows = serializers.IntegerField()
+    llm_calls = serializers.IntegerField()
+    review_rows_least = serializers.IntegerField()
+    review_rows_most = serializers.IntegerField()
+    base_seconds = serializers.FloatField(help_text="On one core.")
+    llm_seconds = serializers.FloatField(allow_null=True, help_text="Null until a call was timed.")
+
+
+class Runs(WorkResource):
+    table = Run
+    serializer_class = RunSerializer
+    repeatable = ("estimate",)
+
+    @extend_schema(request=NewRunSerializer, responses={202: RunSerializer})
+    def create(self, request: Request, **path: int) -> Response:
+        project, given = self.project, self.read(NewRunSerializer)
+        with transaction.atomic():
+            if "items" in given:
+                given["dataset"] = datasets.dataset_from_items(
+                    self.user, project, given.pop("items")
+                )
+            return self.answer_started(runs.create_run(self.user, project, **given))
+
+    @extend_schema(request=RunChoiceSerializer, responses=EstimateSerializer)
+    def estimate(self, request: Request, **path: int) -> Response:
+        """The LLM calls, time and review load to expect, from a sample."""
+        return Response(
+            asdict(runs.estimate_run(self.user, self.project, **self.read(RunChoiceSerializer)))
+        )
+
+    def destroy(self, request: Request, **path: int) -> Response:
+        deletion.delete_run(self.user, self.get_object())
+        return Response(status=204)
+
+    @DOWNLOAD
+    def export(self, request: Request, **path: Any) -> HttpResponseBase:
+        """Every input row in order, with its own columns and then the prediction's."""
+        return export.export_run(self.user, self.get_object(), path["extension"])

@@ -1,0 +1,109 @@
+"""Workers, Ollama servers, pulls, and the addresses that webhooks may call."""
+
+from dataclasses import asdict
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from shortlist.api.base import WORK_FIELDS, Input, Resource, WorkResource
+from shortlist.jobs import health
+from shortlist.platform import servers, webhooks
+from shortlist.platform.access import require_staff
+from shortlist.platform.models import Pull, Server, WebhookOrigin
+
+
+class StaffResource(Resource):
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        require_staff(self.user)
+
+    def rows(self) -> QuerySet[Any]:
+        return self.table._default_manager.all()
+
+
+class SystemSerializer(Input):
+    queues = serializers.ListField(child=serializers.DictField())
+    workers = serializers.ListField(child=serializers.DictField())
+    servers = serializers.ListField(child=serializers.DictField())
+
+
+class ServerSerializer(Input):
+    id = serializers.IntegerField(read_only=True)
+    url = serializers.CharField(max_length=255)
+    slots = serializers.IntegerField(required=False, help_text="Requests in flight at once.")
+    token = serializers.CharField(max_length=255, required=False, write_only=True)
+
+
+class Servers(StaffResource):
+    table = Server
+    serializer_class = ServerSerializer
+
+    @extend_schema(responses=SystemSerializer)
+    def system(self, request: Request) -> Response:
+        """Queues, workers, and every Ollama server with its LLMs."""
+        return Response(
+            {
+                "queues": [asdict(queue) for queue in health.queue_states()],
+                "workers": list(health.live_workers().values("host", "queue", "seen_at")),
+                "servers": [asdict(state) for state in servers.host_states()],
+            }
+        )
+
+    def create(self, request: Request) -> Response:
+        return self.answer(servers.add_server(self.user, **self.read(ServerSerializer)), 201)
+
+    def destroy(self, request: Request, **path: int) -> Response:
+        servers.remove_server(self.user, self.get_object())
+        return Response(status=204)
+
+
+class LLMsSerializer(Input):
+    llms = serializers.ListField(child=serializers.CharField())
+
+
+class LLMs(Resource):
+    table = Server
+    serializer_class = LLMsSerializer
+
+    def names(self, request: Request) -> Response:
+        """The LLMs that a model or an experiment can use."""
+        return Response({"llms": servers.llm_names()})
+
+
+class PullSerializer(serializers.ModelSerializer[Pull]):
+    class Meta:
+        model = Pull
+        fields = (*WORK_FIELDS, "server_url", "name")
+        read_only_fields = WORK_FIELDS
+
+
+class Pulls(StaffResource, WorkResource):
+    table = Pull
+    serializer_class = PullSerializer
+
+    @extend_schema(responses={202: PullSerializer})
+    def create(self, request: Request) -> Response:
+        return self.answer_started(servers.create_pull(self.user, **self.read(PullSerializer)))
+
+
+class WebhookOriginSerializer(Input):
+    id = serializers.IntegerField(read_only=True)
+    origin = serializers.CharField(max_length=2000)
+
+
+class WebhookOrigins(StaffResource):
+    table = WebhookOrigin
+    serializer_class = WebhookOriginSerializer
+
+    def create(self, request: Request) -> Response:
+        return self.answer(
+            webhooks.allow_origin(self.user, self.read(WebhookOriginSerializer)["origin"]), 201
+        )
+
+    def destroy(self, request: Request, **path: int) -> Response:
+        webhooks.forbid_origin(self.user, self.get_object())
+        return Response(status=204)

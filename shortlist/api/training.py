@@ -1,0 +1,192 @@
+"""Models: training, classifying with, promoting and comparing them."""
+
+from dataclasses import asdict
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from shortlist.api.base import WORK_FIELDS, Input, Reference, Resource, WorkResource
+from shortlist.api.predictions import PredictionSerializer
+from shortlist.jobs import control
+from shortlist.platform import comparisons, deletion, projects, serving, training
+from shortlist.platform.errors import ConflictError
+from shortlist.platform.models import Comparison, Dataset, LLMPolicy, Model, Preset
+
+
+class ModelSerializer(serializers.ModelSerializer[Model]):
+    llm = serializers.CharField(source="llm_name")
+    llm_digest = serializers.CharField(source="llm.digest", allow_null=True, default=None)
+    labels = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Model
+        fields = (
+            *WORK_FIELDS, "project", "dataset", "parent", "number", "preset", "llm", "llm_digest", "llm_policy",
+            "target_accuracy", "target_coverage", "per_class", "seed", "with_reviews", "labels", "sources", "report",
+        )  # fmt: skip
+
+    def get_labels(self, model: Model) -> list[str]:
+        return [label["name"] for label in model.labels]
+
+
+class PolicySerializer(Input):
+    llm = serializers.CharField(
+        max_length=255, required=False, allow_blank=True, allow_null=True,
+        help_text="By default the one given to --llm. Empty or null for none.",
+    )  # fmt: skip
+    llm_policy = serializers.ChoiceField(LLMPolicy.choices, required=False)
+    target_accuracy = serializers.FloatField(
+        required=False, help_text="A fraction; 0.95 by default."
+    )
+    target_coverage = serializers.FloatField(required=False, allow_null=True)
+
+    def validate_llm(self, name: str | None) -> str:
+        return name or ""
+
+
+class NewModelSerializer(PolicySerializer):
+    dataset = Reference(Dataset)
+    preset = serializers.ChoiceField(Preset.choices, required=False)
+    seed = serializers.IntegerField(min_value=0, max_value=2**32 - 1, required=False)
+    per_class = serializers.BooleanField(required=False, help_text="Calibrate each label apart.")
+    with_reviews = serializers.BooleanField(required=False)
+
+
+class RetrainSerializer(Input):
+    dataset = Reference(Dataset, required=False)
+
+
+class TextsSerializer(Input):
+    texts = serializers.ListField(
+        child=serializers.CharField(allow_blank=True, trim_whitespace=False),
+        max_length=serving.MAX_TEXTS,
+    )
+
+
+class ClassifiedSerializer(Input):
+    model = serializers.IntegerField()
+    predictions = PredictionSerializer(many=True)
+
+
+class Models(WorkResource):
+    table = Model
+    serializer_class = ModelSerializer
+    repeatable = ("classify", "classify_promoted")
+
+    @extend_schema(request=NewModelSerializer, responses={202: ModelSerializer})
+    def create(self, request: Request, **path: int) -> Response:
+        return self.answer_started(
+            training.create_model(self.user, self.project, **self.read(NewModelSerializer))
+        )
+
+    @extend_schema(request=RetrainSerializer, responses={202: ModelSerializer})
+    def retrain(self, request: Request, **path: int) -> Response:
+        """Train a new model from the data plus every review and correction."""
+        return self.answer_started(
+            training.retrain_model(self.user, self.get_object(), **self.read(RetrainSerializer))
+        )
+
+    @extend_schema(request=PolicySerializer, responses={202: ModelSerializer})
+    def derive(self, request: Request, **path: int) -> Response:
+        """Make a new model with another target or LLM decision, without fitting again."""
+        return self.answer_started(
+            training.derive_model(self.user, self.get_object(), **self.read(PolicySerializer))
+        )
+
+    @extend_schema(request=None)
+    def promote(self, request: Request, **path: int) -> Response:
+        """Serve this model at `projects/{id}/classify/`."""
+        model = self.get_object()
+        projects.promote(self.user, model)
+        return self.answer(model)
+
+    def destroy(self, request: Request, **path: int) -> Response:
+        deletion.delete_model(self.user, self.get_object())
+        return Response(status=204)
+
+    @extend_schema(request=TextsSerializer, responses=ClassifiedSerializer)
+    def classify(self, request: Request, **path: int) -> Response:
+        """Classify some texts at once. The predictions are not stored, so they have no id."""
+        return self._classified(self.get_object())
+
+    @extend_schema(request=TextsSerializer, responses=ClassifiedSerializer)
+    def classify_promoted(self, request: Request, **path: int) -> Response:
+        """Classify some texts at once with the project's promoted model."""
+        if (model := self.project.promoted_model) is None:
+            raise ConflictError("This project has no promoted model. An owner can promote one.")
+        return self._classified(model)
+
+    def _classified(self, model: Model) -> Response:
+        predictions = serving.classify(model, **self.read(TextsSerializer))
+        return self.answer(
+            {"model": model.pk, "predictions": predictions}, 200, ClassifiedSerializer
+        )
+
+
+class ComparisonSerializer(serializers.ModelSerializer[Comparison]):
+    baseline = serializers.IntegerField(source="baseline.model_id")
+    candidate = serializers.IntegerField(source="candidate.model_id")
+    baseline_run = serializers.IntegerField(source="baseline_id")
+    candidate_run = serializers.IntegerField(source="candidate_id")
+    dataset = serializers.IntegerField(source="candidate.dataset_id")
+    status = serializers.CharField(source="unfinished_run.status", default="succeeded")
+    error = serializers.CharField(source="unfinished_run.error", default="")
+
+    class Meta:
+        model = Comparison
+        fields: tuple[str, ...] = (
+            "id", "status", "error", "project", "dataset", "baseline", "candidate", "baseline_run", "candidate_run",
+        )  # fmt: skip
+
+
+class ComparisonResultSerializer(ComparisonSerializer):
+    result = serializers.SerializerMethodField()
+
+    class Meta(ComparisonSerializer.Meta):
+        fields = (*ComparisonSerializer.Meta.fields, "result")
+
+    def get_result(self, comparison: Comparison) -> dict[str, Any] | None:
+        result = comparisons.result_of(comparison)
+        return asdict(result) if result else None
+
+
+class NewComparisonSerializer(Input):
+    baseline = Reference(Model)
+    candidate = Reference(Model)
+    dataset = Reference(Dataset, required=False)
+
+
+class ChangeSerializer(PredictionSerializer):
+    baseline_label = serializers.CharField()
+
+    class Meta(PredictionSerializer.Meta):
+        fields = (*PredictionSerializer.Meta.fields, "baseline_label")
+
+
+class Comparisons(Resource):
+    table = Comparison
+
+    def get_serializer_class(self) -> Any:
+        return ComparisonSerializer if self.action == "list" else ComparisonResultSerializer
+
+    def rows(self) -> Any:
+        return super().rows().select_related("baseline", "candidate")
+
+    @extend_schema(request=NewComparisonSerializer, responses={202: ComparisonResultSerializer})
+    def create(self, request: Request, **path: int) -> Response:
+        """Compare two models on the labelled rows that neither was fitted on."""
+        comparison = comparisons.create_comparison(
+            self.user, self.project, **self.read(NewComparisonSerializer)
+        )
+        control.start(comparison.baseline)
+        control.start(comparison.candidate)
+        return self.answer(comparison, 202)
+
+    @extend_schema(responses=ChangeSerializer(many=True))
+    def changes(self, request: Request, **path: int) -> Response:
+        """The rows on which the two models differ."""
+        self.ordering = "row_id"
+        return self.answer_page(comparisons.changed_rows(self.get_object()), ChangeSerializer)
