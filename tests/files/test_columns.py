@@ -135,23 +135,71 @@ TWO_LISTS = json.dumps({"train": [{"text": t} for t in TEXTS], "test": [{"text":
 @pytest.mark.parametrize(
     ("name", "content", "given", "cause", "mend"),
     [
-        ("a.csv", as_csv(table("id=id|asked=text|answered=reply")), {}, "“asked”", {"text_columns": ["asked"]}),
-        ("a.csv", as_csv(table("body=text|message=reply")), {}, "“message”", {"text_columns": ["body"]}),
-        ("a.csv", as_csv(table("text=text|intent=label|category=status")), {}, "“intent”", {"label_column": "intent"}),
+        (
+            "a.csv",
+            as_csv(table("id=id|asked=text|answered=reply")),
+            {},
+            "“asked”",
+            {"text_columns": ["asked"]},
+        ),
+        (
+            "a.csv",
+            as_csv(table("body=text|message=reply")),
+            {},
+            "“message”",
+            {"text_columns": ["body"]},
+        ),
+        (
+            "a.csv",
+            as_csv(table("text=text|intent=label|category=status")),
+            {},
+            "“intent”",
+            {"label_column": "intent"},
+        ),
         ("a.csv", as_csv(table("a=text|b=label|c=status")), {}, "“b”, “c”", {"label_column": "b"}),
-        ("a.csv", CLEAN, {"text_columns": ["body"]}, "no column “body”", {"text_columns": ["text"]}),
-        ("a.csv", CLEAN, {"text_columns": ["text"], "label_column": "text"}, "both", {"label_column": "label"}),
-        ("a.csv", as_csv(table("text=empty|said=text")), {}, "is empty", {"text_columns": ["said"]}),
+        (
+            "a.csv",
+            CLEAN,
+            {"text_columns": ["body"]},
+            "no column “body”",
+            {"text_columns": ["text"]},
+        ),
+        (
+            "a.csv",
+            CLEAN,
+            {"text_columns": ["text"], "label_column": "text"},
+            "both",
+            {"label_column": "label"},
+        ),
+        (
+            "a.csv",
+            as_csv(table("text=empty|said=text")),
+            {},
+            "is empty",
+            {"text_columns": ["said"]},
+        ),
         ("a.csv", CLEAN, {"header_row": 40}, "Row 40", {"header_row": 1}),
-        ("a.csv", as_csv(table("id=id|text=text")), {"label_column": "id"}, "like an id", {"label_column": ""}),
-        ("a.csv", CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "not valid utf-8", {"encoding": "cp1252"}),
+        (
+            "a.csv",
+            as_csv(table("id=id|text=text")),
+            {"label_column": "id"},
+            "like an id",
+            {"label_column": ""},
+        ),
+        (
+            "a.csv",
+            CLEAN.encode("cp1252"),
+            {"encoding": "utf-8"},
+            "not valid utf-8",
+            {"encoding": "cp1252"},
+        ),
         ("a.xlsx", TWO_SHEETS, {}, "“March”, “April”", {"sheet": "april"}),
         ("a.xlsx", TWO_SHEETS, {"sheet": "May"}, "no sheet “May”", {"sheet": "April"}),
         ("a.json", TWO_LISTS, {}, "“train”, “test”", {"records_key": "train"}),
         ("a.json", TWO_LISTS, {"records_key": "rows"}, "under “rows”", {"records_key": "train"}),
     ],
     ids=lambda value: next(iter(value), "") if isinstance(value, dict) else "",
-)  # fmt: skip
+)
 def test_a_question_names_its_cause_and_the_option_that_mends_it(name, content, given, cause, mend):
     with pytest.raises(NeedsInput, match=cause) as question:
         read(content, name, **given)

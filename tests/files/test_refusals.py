@@ -14,7 +14,8 @@ from tests.files.forms import CLEAN, HEADER, RECORDS, ROWS, as_csv, as_jsonl, as
 
 def test_damaged_rows_are_set_aside_with_line_and_reason():
     good = as_csv((n, f"text, number {n}", "a") for n in range(20))
-    bad = f'7,one, too many,a\n8,"never closed,a\n9,swallowed,b\n10\nid,text,label\n11,x,{"y" * 201}\n'
+    bad = '7,one, too many,a\n8,"never closed,a\n9,swallowed,b\n10\nid,text,label\n'
+    bad += f"11,x,{'y' * 201}\n"
     reading = read(f"id,text,label\n{good}{bad}{good}")
     assert len(reading.rows) == 41
     assert ("swallowed", "b") in reading.pairs

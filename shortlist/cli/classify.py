@@ -1,0 +1,225 @@
+"""`shortlist classify`: from a labelled file and a new one to a file of answers."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from shortlist.cli.accounts import ADMIN
+from shortlist.cli.client import Client, Json, connect, one_line
+from shortlist.cli.database import django_ready, has_pending_migrations
+from shortlist.home import local_url
+from shortlist.local import console
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+SUFFIXES = (".csv", ".xlsx", ".jsonl")
+
+
+def _file_options(context: click.Context, flag: click.Parameter, pairs: Sequence[str]) -> Json:
+    from shortlist.platform.intake import Options
+
+    known = [field.name for field in fields(Options)]
+    options: Json = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not equals or name not in known:
+            raise click.ClickException(
+                f"{flag.opts[0]} takes NAME=VALUE, where NAME is one of {', '.join(known)}."
+            )
+        options[name] = [*options.get(name, []), value] if name == "text_columns" else value
+    return options
+
+
+@click.command()
+@click.argument("file", type=FILE)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    required=True,
+    help="Where to write the answers: a .csv, .xlsx or .jsonl file.",
+)
+@click.option("--train", type=FILE, help="A labelled file to train a model on.")
+@click.option("--model", "model_id", type=int, help="The id of a model to use instead.")
+@click.option(
+    "--project", type=int, help="The id of the project to train in, instead of a new one."
+)
+@click.option("--text-column", multiple=True, help="In both files. Repeat it to join columns.")
+@click.option("--label-column", help="In both files. If FILE has it, the answers are scored.")
+@click.option(
+    "--input-option",
+    multiple=True,
+    callback=_file_options,
+    metavar="NAME=VALUE",
+    help="How to read FILE, such as sheet=March or header_row=3.",
+)
+@click.option(
+    "--train-option",
+    multiple=True,
+    callback=_file_options,
+    metavar="NAME=VALUE",
+    help="The same for the labelled file.",
+)
+@click.option("--preset", type=click.Choice(["auto", "cicle", "meta-sel"]), help="By default auto.")
+@click.option("--llm", help="By default the server's. Empty for none.")
+@click.option("--target-accuracy", type=float, help="A fraction; by default 0.95.")
+@click.option("--max-llm-calls", type=int, help="The most calls that the run may make.")
+@click.option(
+    "--server",
+    envvar="SHORTLIST_SERVER",
+    help="Another Shortlist than the local one. It needs SHORTLIST_TOKEN in the environment.",
+)
+def classify(
+    file: Path,
+    output: Path,
+    train: Path | None,
+    model_id: int | None,
+    project: int | None,
+    text_column: tuple[str, ...],
+    label_column: str | None,
+    input_option: Json,
+    train_option: Json,
+    max_llm_calls: int | None,
+    server: str | None,
+    **training: Any,
+) -> None:
+    """Label the texts in FILE, through a running Shortlist."""
+    training = {name: value for name, value in training.items() if value is not None}
+    if (train is None) == (model_id is None):
+        raise click.ClickException("Give either --train LABELLED_FILE or --model ID.")
+    if train is None and (training or train_option or project is not None):
+        raise click.ClickException("A model never changes. Give --train, or drop its options.")
+    _check_output(output, [file, train] if train else [file])
+    shared: Json = {"text_columns": list(text_column)} if text_column else {}
+    if label_column is not None:
+        shared["label_column"] = label_column
+
+    with _session(server) as client:
+        if train:
+            project = project or client.post("projects/", name=train.name[:200])["id"]
+            labelled = _import(client, project, train, shared | train_option, "--train-option")
+            if not labelled["labels"]:
+                raise click.ClickException(f"{train.name} has no labels. Give --label-column.")
+        else:
+            model = _finish(client, f"models/{model_id}/", f"Model {model_id}")
+            project, labelled = model["project"], client.get(f"datasets/{model['dataset']}/")
+        # Read before training, which may take minutes, so that a question comes at once.
+        known_label = labelled["preview"].get("options", {}).get("label_column", "")
+        options = {"label_column": known_label} | shared | input_option
+        may_lack_label = "label_column" not in input_option
+        dataset = _import(client, project, file, options, "--input-option", may_lack_label)
+        if train:
+            model = client.post(f"projects/{project}/models/", dataset=labelled["id"], **training)
+            model = _finish(client, f"models/{model['id']}/", "Training")
+        run = client.post(
+            f"projects/{project}/runs/",
+            model=model["id"],
+            dataset=dataset["id"],
+            max_llm_calls=max_llm_calls,
+        )
+        run = _finish(client, f"runs/{run['id']}/", "Classifying")
+        client.download(f"runs/{run['id']}/export{output.suffix.lower()}", output)
+    for line in _summary(output, [labelled, dataset] if train else [dataset], model, run):
+        click.echo(one_line(line))
+
+
+def _check_output(output: Path, inputs: list[Path]) -> None:
+    if output.suffix.lower() not in SUFFIXES:
+        raise click.ClickException(f"The output's name must end in one of {', '.join(SUFFIXES)}.")
+    if not os.access(output.parent, os.W_OK):
+        raise click.ClickException(f"Cannot write to the folder {output.parent}.")
+    if output.exists() and any(map(output.samefile, inputs)):
+        raise click.ClickException(f"{output} is an input. Give the output another name.")
+
+
+@contextmanager
+def _session(server: str | None) -> Iterator[Client]:
+    token = os.environ.get("SHORTLIST_TOKEN", "").strip()
+    url = (server or local_url()).rstrip("/")
+    if not token and url != local_url():
+        raise click.ClickException(f"Set SHORTLIST_TOKEN to an API token of {url}.")
+    bars = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+    )
+    with connect(url) as http, nullcontext(token) if token else _local_token() as secret, bars:
+        http.headers["Authorization"] = f"Bearer {secret}"
+        yield Client(http, bars)
+
+
+@contextmanager
+def _local_token() -> Iterator[str]:
+    """One of admin's that lasts as long as the command. Whoever owns the data folder may do so."""
+    with django_ready():
+        from shortlist.platform.accounts import create_token
+        from shortlist.platform.models import User
+
+        admins = User.objects.filter(username=ADMIN, is_active=True)
+        if has_pending_migrations() or not (admin := admins.first()):
+            raise click.ClickException(
+                "Cannot sign in by itself. Set SHORTLIST_TOKEN to an API token, or run this with "
+                "the SHORTLIST_HOME and DATABASE_URL of `shortlist up`."
+            )
+        token, secret = create_token(admin, "shortlist classify")
+        try:
+            yield secret
+        finally:
+            token.delete()
+
+
+def _import(
+    client: Client, project: int, path: Path, options: Json, flag: str, may_lack_label: bool = False
+) -> Json:
+    work, title = f"datasets/{client.upload(project, path, options)['id']}/", f"Reading {path.name}"
+    dataset = client.wait(work, title)
+    if may_lack_label and _asked_for(dataset) == "label_column":
+        client.post(f"{work}mend/", label_column="")
+        dataset = client.wait(work, title)
+    if dataset["status"] != "succeeded":
+        how = f" Use {flag} {option}=VALUE." if (option := _asked_for(dataset)) else ""
+        raise click.ClickException(one_line(f"{path.name}: {dataset['error'] or 'cancelled'}{how}"))
+    return dataset
+
+
+def _asked_for(dataset: Json) -> str:
+    return str(dataset["preview"].get("question", {}).get("option", ""))
+
+
+def _finish(client: Client, path: str, title: str) -> Json:
+    work = client.wait(path, title)
+    if work["status"] != "succeeded":
+        raise click.ClickException(one_line(f"{title}: {work['error'] or work['status']}"))
+    return work
+
+
+def _summary(output: Path, datasets: list[Json], model: Json, run: Json) -> Iterator[str]:
+    metrics, rows = run["metrics"], run["total"]
+    yield f"Wrote {rows:,} rows to {output}."
+    yield (
+        f"Accepted: {metrics['accepted']:,} ({metrics['accepted'] / rows:.0%}). "
+        f"To review: {metrics['needs_review']:,}. LLM calls: {run['llm_calls']:,}."
+    )
+    yield model["report"]["promise"]["sentence"]
+    if metrics["accuracy"] is not None:
+        yield (
+            f"Accuracy: {metrics['accuracy']:.1%} on {metrics['labelled_rows']:,} labelled rows. "
+            f"Macro F1: {metrics['macro_f1']:.1%}."
+        )
+    commonest = metrics["predicted_labels"][:5]
+    yield f"Commonest labels: {', '.join(f'{name} ({count:,})' for name, count in commonest)}."
+    if metrics["drift"]["drifted"]:
+        yield metrics["drift"]["message"]
+    for dataset in datasets:
+        for warning in dataset["report"]["warnings"]:
+            yield f"{dataset['name']}: {warning}"
+    yield f"This is run {run['id']}. To use its model again, give --model {model['id']}."
