@@ -4,8 +4,8 @@ import atexit
 import os
 import shutil
 import tempfile
-from pathlib import Path
 
+import django
 import pytest
 
 # A developer's own settings must never lead the tests to real data.
@@ -16,13 +16,10 @@ for name in list(os.environ):
 os.environ["SHORTLIST_HOME"] = tempfile.mkdtemp(prefix="shortlist-test-")
 atexit.register(shutil.rmtree, os.environ["SHORTLIST_HOME"], ignore_errors=True)
 
-pytest_plugins = ["tests.services"]
-if Path(__file__).with_name("fixtures.py").exists():
-    import django
+os.environ["DJANGO_SETTINGS_MODULE"] = "shortlist.settings"
+django.setup()
 
-    os.environ["DJANGO_SETTINGS_MODULE"] = "shortlist.settings"
-    django.setup()
-    pytest_plugins.append("tests.fixtures")
+pytest_plugins = ["tests.services", "tests.fixtures"]
 
 
 @pytest.fixture(scope="session")

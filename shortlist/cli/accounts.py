@@ -99,4 +99,5 @@ def token(name: str) -> None:
             raise click.ClickException(
                 f"There is no active user {name}. Add one with `shortlist user add {name}`."
             )
-        click.echo(create_token(account, "command line"))
+        _, secret = create_token(account, "command line")
+    click.echo(secret)

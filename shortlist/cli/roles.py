@@ -58,7 +58,8 @@ def default_concurrency(queue: str) -> int:
     from joblib import cpu_count  # Unlike os.cpu_count, it knows a container's limit.
 
     if queue == "llm":
-        return len(settings.OLLAMA_HOSTS) * settings.OLLAMA_SLOTS + 4
+        # Two threads for each slot keep a server busy. Staff may add servers later.
+        return max(2 * len(settings.OLLAMA_HOSTS) * settings.OLLAMA_SLOTS + 4, 16)
     # At least two, so that one long training leaves room for other jobs.
     return int(min(max(cpu_count() // settings.THREADS, 2), 8))
 
@@ -99,7 +100,7 @@ def web(host: str, port: int, processes: int) -> None:
 @click.option(
     "--concurrency",
     type=click.IntRange(min=1),
-    help="Tasks at once.  [default: cpu, one a core from 2 to 8; llm, enough for OLLAMA_HOST]",
+    help="Tasks at once.  [default: cpu, one a core from 2 to 8; llm, at least 16]",
 )
 @click.option("--check", is_flag=True, help="Only check that this machine's worker is at work.")
 def worker(queue: str, concurrency: int | None, check: bool) -> None:

@@ -199,6 +199,7 @@ def _add_demo() -> None:
     from django.core.management import CommandError, call_command
     from django.db import connection
 
+    console.print("Preparing the demo project")
     try:
         call_command("demo", verbosity=0)
     except CommandError as error:
