@@ -71,7 +71,7 @@ class Pool:
         return dict(zip(self.labels, rows, strict=True))
 
     def examples(
-        self, queries: Features, picks: Sequence[Sequence[int]] | np.ndarray
+        self, queries: Features, picks: Sequence[Sequence[int] | np.ndarray] | np.ndarray
     ) -> list[tuple[Example, ...]]:
         """The rows picked for each query, with their similarity to it.
 

@@ -31,12 +31,16 @@ def take_best(scores: np.ndarray, k: int) -> np.ndarray:
     return best
 
 
+def blocks(queries: int, rows: int) -> list[slice]:
+    """How to cut up the queries that are to be scored against this many rows."""
+    step = max(SCORES_AT_ONCE // rows, FEWEST_QUERIES_AT_ONCE)
+    return [slice(start, start + step) for start in range(0, queries, step)]
+
+
 def rank(queries: Features, rows: Features, score: Score, k: int) -> np.ndarray:
     """Each query's k best rows, or all of them if there are fewer; shaped (queries, k)."""
-    step = max(SCORES_AT_ONCE // len(rows), FEWEST_QUERIES_AT_ONCE)
     best = np.empty((len(queries), min(k, len(rows))), dtype=np.intp)
-    for start in range(0, len(queries), step):
-        block = slice(start, start + step)
+    for block in blocks(len(queries), len(rows)):
         best[block] = take_best(score(queries[block], rows), k)
     return best
 

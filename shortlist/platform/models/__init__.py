@@ -2,6 +2,7 @@
 
 from shortlist.platform.models.accounts import IdempotencyKey, Token, User
 from shortlist.platform.models.datasets import Dataset, Row, SetAsideRow
+from shortlist.platform.models.experiments import Cell, CellPrediction, Experiment, Split
 from shortlist.platform.models.llm import LLMCall, Pull, Server
 from shortlist.platform.models.projects import Activity, Alias, Label, Member, Project, Role
 from shortlist.platform.models.reviews import AuditRow, Hold, Origin, Review
@@ -22,9 +23,12 @@ __all__ = [
     "Activity",
     "Alias",
     "AuditRow",
+    "Cell",
+    "CellPrediction",
     "Comparison",
     "Dataset",
     "Delivery",
+    "Experiment",
     "Hold",
     "IdempotencyKey",
     "InTraining",
@@ -46,6 +50,7 @@ __all__ = [
     "Run",
     "Server",
     "SetAsideRow",
+    "Split",
     "Status",
     "Suggestion",
     "TextRole",

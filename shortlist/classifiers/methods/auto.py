@@ -1,0 +1,64 @@
+"""Shortlist's own preset, just as a model with default settings serves it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from shortlist.classifiers import Classifier, Fitted, Settings, fit, make_policy, trial_questions
+from shortlist.classifiers.llm import Answer
+from shortlist.classifiers.methods.interface import Ask, Choice, Method
+from shortlist.classifiers.methods.training import Training
+from shortlist.classifiers.methods.variants import Variant
+
+
+def fit_arrays(training: Training) -> Fitted:
+    return fit(
+        training.texts,
+        training.labels,
+        Settings(seed=training.seed),
+        encoder=training.encoder,
+        progress=lambda stage, share: training.check(),
+    )
+
+
+class Auto(Method):
+    classifier: Classifier
+
+    def __init__(self, training: Training, variant: Variant) -> None:
+        super().__init__(training, variant)
+        self.fitted = training.fitted or fit_arrays(training)
+
+    def learn(self, ask: Ask | None) -> None:
+        """The trial on held-out training rows, which decides whether the LLM is used at all."""
+        settings, descriptions = Settings(seed=self.training.seed), self.training.descriptions
+        answers: list[Answer] = []
+        while ask and (questions := trial_questions(self.fitted, settings, descriptions, answers)):
+            answers += ask(questions)
+        policy = make_policy(self.fitted, settings, answers if ask else None)
+        self.classifier = Classifier(self.fitted, policy, descriptions)
+
+    def choose(self, texts: Sequence[str]) -> list[Choice]:
+        predictions = self.classifier.predict(texts)
+        unsure = [row for row, each in enumerate(predictions) if each.llm_gain is not None]
+        asked = self.classifier.questions(
+            [texts[row] for row in unsure], [predictions[row] for row in unsure]
+        )
+        questions = dict(zip(unsure, asked, strict=True))
+        return [
+            Choice(questions.get(row), prediction.label, shortlist=prediction.shortlist)
+            for row, prediction in enumerate(predictions)
+        ]
+
+    def settle(self, texts: Sequence[str], choices: list[Choice], ask: Ask) -> list[Choice]:
+        """The base probabilities can outvote the LLM."""
+        settled = []
+        for text, choice in zip(texts, choices, strict=True):
+            if choice.question is None:
+                settled.append(choice)
+                continue
+            (prediction,), (answer,) = self.classifier.predict([text]), ask([choice.question])
+            label = self.classifier.settle(prediction, answer).label
+            settled.append(replace(choice, label=label, overruled=True))
+        return settled
+
+    def facts(self) -> dict[str, object]:
+        return {"llm": self.classifier.policy.report["llm"]["sentence"]}
