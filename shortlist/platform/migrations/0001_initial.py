@@ -258,6 +258,124 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Experiment",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("queued", "Queued"),
+                            ("running", "Running"),
+                            ("waiting", "Waiting"),
+                            ("needs_input", "Needs Input"),
+                            ("succeeded", "Succeeded"),
+                            ("failed", "Failed"),
+                            ("cancelled", "Cancelled"),
+                        ],
+                        db_index=True,
+                        default="queued",
+                        max_length=12,
+                    ),
+                ),
+                ("error", models.TextField(blank=True)),
+                ("stage", models.CharField(blank=True, max_length=200)),
+                ("done", models.BigIntegerField(default=0)),
+                ("total", models.BigIntegerField(default=0)),
+                ("paced_since", models.DateTimeField(null=True)),
+                ("paced_from", models.BigIntegerField(default=0)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("started_at", models.DateTimeField(null=True)),
+                ("finished_at", models.DateTimeField(null=True)),
+                ("number", models.PositiveIntegerField()),
+                ("grid", models.JSONField()),
+                ("llms", models.JSONField(default=dict)),
+                ("test_rows", models.IntegerField(default=0)),
+                ("notes", models.JSONField(default=list)),
+                ("llm_calls", models.IntegerField(default=0)),
+                (
+                    "created_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "test",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.RESTRICT,
+                        related_name="tested_in",
+                        to="platform.dataset",
+                    ),
+                ),
+                (
+                    "train",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.RESTRICT,
+                        related_name="experiments",
+                        to="platform.dataset",
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="experiments",
+                        to="platform.project",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("-id",),
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="Cell",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("settings", models.JSONField()),
+                ("llm", models.CharField(blank=True, max_length=255)),
+                ("train_size", models.IntegerField()),
+                ("seed", models.BigIntegerField()),
+                ("file", models.FileField(blank=True, max_length=255, upload_to="")),
+                ("facts", models.JSONField(null=True)),
+                ("metrics", models.JSONField(null=True)),
+                ("correct", models.BinaryField(default=b"")),
+                (
+                    "experiment",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="cells",
+                        to="platform.experiment",
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="cells",
+                        to="platform.project",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("id",),
+            },
+        ),
+        migrations.CreateModel(
             name="Label",
             fields=[
                 (
@@ -808,6 +926,62 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="CellPrediction",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("position", models.IntegerField()),
+                ("true_label", models.TextField()),
+                ("label", models.TextField(blank=True)),
+                ("overruled", models.BooleanField(default=False)),
+                ("shortlist", models.JSONField(null=True)),
+                ("question", models.JSONField(null=True)),
+                ("asks", models.BooleanField()),
+                ("prompt_tokens", models.IntegerField(default=0)),
+                ("examples", models.IntegerField(default=0)),
+                ("examples_with_true_label", models.IntegerField(default=0)),
+                ("first_examples", models.JSONField(default=list)),
+                ("selection_seconds", models.FloatField()),
+                (
+                    "cell",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="predictions",
+                        to="platform.cell",
+                    ),
+                ),
+                (
+                    "call",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="platform.llmcall",
+                    ),
+                ),
+                (
+                    "row",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="platform.row",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ("position",),
+            },
+        ),
+        migrations.CreateModel(
             name="Run",
             fields=[
                 (
@@ -1032,6 +1206,29 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="set_aside",
                         to="platform.dataset",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Split",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("train_ids", models.JSONField()),
+                ("test_ids", models.JSONField()),
+                ("label_names", models.JSONField()),
+                ("descriptions", models.JSONField()),
+                (
+                    "experiment",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="split",
+                        to="platform.experiment",
                     ),
                 ),
             ],
@@ -1268,12 +1465,24 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddConstraint(
+            model_name="experiment",
+            constraint=models.UniqueConstraint(
+                fields=("project", "number"), name="experiment_number"
+            ),
+        ),
+        migrations.AddConstraint(
             model_name="alias",
             constraint=models.UniqueConstraint(fields=("project", "key"), name="one_label_a_name"),
         ),
         migrations.AddConstraint(
             model_name="row",
             constraint=models.UniqueConstraint(fields=("dataset", "position"), name="row_order"),
+        ),
+        migrations.AddConstraint(
+            model_name="cellprediction",
+            constraint=models.UniqueConstraint(
+                fields=("cell", "position"), name="one_prediction_a_cell_row"
+            ),
         ),
         migrations.AddConstraint(
             model_name="run",
