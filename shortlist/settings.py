@@ -199,7 +199,7 @@ REST_FRAMEWORK = {
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "Shortlist",
-    "DESCRIPTION": "Send `Authorization: Bearer TOKEN`. Slow calls answer 202 with an object to poll.",
+    "DESCRIPTION": "Send `Authorization: Bearer TOKEN`. Slow calls answer 202; poll the object.",
     "VERSION": "1",
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "COMPONENT_SPLIT_REQUEST": True,

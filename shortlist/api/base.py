@@ -29,7 +29,7 @@ DOWNLOAD = extend_schema(
 
 
 class Reference(serializers.IntegerField):
-    """The id of something in the caller's projects. Any other id looks like one that is not there."""
+    """The id of something in the caller's projects. Any other looks like one that is not there."""
 
     def __init__(self, table: type[models.Model], **kwargs: Any) -> None:
         super().__init__(min_value=1, **kwargs)

@@ -21,7 +21,8 @@ class DatasetSerializer(serializers.ModelSerializer[Dataset]):
     class Meta:
         model = Dataset
         fields = (
-            *WORK_FIELDS, "project", "name", "rows", "labels", "set_aside", "columns", "options", "preview", "report",
+            *WORK_FIELDS, "project", "name", "rows", "labels", "set_aside", "columns", "options",
+            "preview", "report",
         )  # fmt: skip
 
     def get_rows(self, dataset: Dataset) -> int:

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -96,12 +96,13 @@ class Experiments(WorkResource):
         estimate = estimates.estimate_experiment(self.user, self.project, *self._asked_for())
         return self.answer(estimate, 200, ExperimentEstimateSerializer)
 
-    @extend_schema(
-        parameters=[OpenApiParameter("extension", str, "path", enum=list(downloads.CONTENT_TYPES))],
-        responses={(200, "*/*"): OpenApiTypes.BINARY},
-    )
-    def download(self, request: Request, extension: str, **path: int) -> Any:
-        return downloads.download_results(self.get_object(), extension)
+    @extend_schema(responses={(200, "text/csv"): OpenApiTypes.STR})
+    def download_csv(self, request: Request, **path: int) -> Any:
+        return downloads.download_results(self.get_object(), "csv")
+
+    @extend_schema(responses={(200, "text/markdown"): OpenApiTypes.STR})
+    def download_markdown(self, request: Request, **path: int) -> Any:
+        return downloads.download_results(self.get_object(), "md")
 
     def destroy(self, request: Request, **path: int) -> Response:
         operations.delete_experiment(self.user, self.get_object())

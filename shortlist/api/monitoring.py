@@ -1,4 +1,4 @@
-"""`/healthz` and Prometheus' `/metrics`. Both read PostgreSQL, so any web process gives the same."""
+"""`/healthz` and Prometheus' `/metrics`. Both read PostgreSQL, so all web processes agree."""
 
 from collections.abc import Iterator
 from functools import cache

@@ -26,9 +26,9 @@ class PredictionSerializer(serializers.ModelSerializer[Prediction]):
     class Meta:
         model = Prediction
         fields: tuple[str, ...] = (
-            "id", "item_id", "position", "text", "predicted_label", "confidence", "shortlist", "decided_by",
-            "needs_review", "review_reason", "review", "reviewed_label", "final_label", "base_label",
-            "probabilities", "true_label", "pending",
+            "id", "item_id", "position", "text", "predicted_label", "confidence", "shortlist",
+            "decided_by", "needs_review", "review_reason", "review", "reviewed_label",
+            "final_label", "base_label", "probabilities", "true_label", "pending",
         )  # fmt: skip
 
     def get_item_id(self, prediction: Prediction) -> str | None:

@@ -24,8 +24,9 @@ class ModelSerializer(serializers.ModelSerializer[Model]):
     class Meta:
         model = Model
         fields = (
-            *WORK_FIELDS, "project", "dataset", "parent", "number", "preset", "llm", "llm_digest", "llm_policy",
-            "target_accuracy", "target_coverage", "per_class", "seed", "with_reviews", "labels", "sources", "report",
+            *WORK_FIELDS, "project", "dataset", "parent", "number", "preset", "llm", "llm_digest",
+            "llm_policy", "target_accuracy", "target_coverage", "per_class", "seed",
+            "with_reviews", "labels", "sources", "report",
         )  # fmt: skip
 
     def get_labels(self, model: Model) -> list[str]:
@@ -138,7 +139,8 @@ class ComparisonSerializer(serializers.ModelSerializer[Comparison]):
     class Meta:
         model = Comparison
         fields: tuple[str, ...] = (
-            "id", "status", "error", "project", "dataset", "baseline", "candidate", "baseline_run", "candidate_run",
+            "id", "status", "error", "project", "dataset", "baseline", "candidate", "baseline_run",
+            "candidate_run",
         )  # fmt: skip
 
 

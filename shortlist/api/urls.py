@@ -9,6 +9,7 @@ from shortlist.api.accounts import Tokens, Users
 from shortlist.api.base import Resource
 from shortlist.api.datasets import Datasets
 from shortlist.api.errors import unknown_path
+from shortlist.api.experiments import Cells, Experiments
 from shortlist.api.predictions import Predictions
 from shortlist.api.projects import Activities, Labels, Members, Projects, Webhooks
 from shortlist.api.reviews import Queue, Reviews, Suggestions
@@ -81,6 +82,16 @@ calls = [
     call("predictions/<int:prediction_id>/reviews/", Reviews, **LIST),
     call("predictions/<int:prediction_id>/skip/", Queue, post="skip"),
     call("reviews/<int:id>/undo/", Reviews, post="undo"),
+    call(f"{IN_PROJECT}/experiments/", Experiments, **LIST),
+    call(f"{IN_PROJECT}/experiments/estimate/", Experiments, post="estimate"),
+    call("experiments/<int:id>/", Experiments, **DETAIL),
+    call("experiments/<int:id>/cancel/", Experiments, post="cancel"),
+    call("experiments/<int:id>/resume/", Experiments, post="resume"),
+    call("experiments/<int:id>/results.csv", Experiments, get="download_csv"),
+    call("experiments/<int:id>/results.md", Experiments, get="download_markdown"),
+    call("cells/<int:id>/", Cells, get="retrieve"),
+    call("cells/<int:id>/predictions/", Cells, get="predictions"),
+    call("cells/<int:id>/train/", Cells, post="train"),
     call("llms/", LLMs, get="names"),
     call("me/", Users, get="me"),
     call("tokens/", Tokens, **LIST),

@@ -7,13 +7,15 @@ from django.db.models import QuerySet
 
 from shortlist.jobs.models import Job
 from shortlist.platform import classifying, datasets, servers, training, webhooks
-from shortlist.platform.models import Dataset, Delivery, Model, Pull, Run, Work
+from shortlist.platform.experiments import plan as experiments
+from shortlist.platform.models import Dataset, Delivery, Experiment, Model, Pull, Run, Work
 from shortlist.platform.work import Step
 
 PLANS: dict[type[Work], Callable[[Any], list[Step]]] = {
     Dataset: datasets.plan,
     Model: training.plan,
     Run: classifying.plan,
+    Experiment: experiments.plan,
     Pull: servers.plan_pull,
     Delivery: webhooks.plan,
 }

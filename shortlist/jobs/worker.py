@@ -129,7 +129,7 @@ def _put_back(lease: JobLease, attempts: int) -> None:
 
 
 def _record(lease: JobLease, outcome: Callable[[], None]) -> None:
-    """Write the outcome, sitting out a restart of PostgreSQL so that it is not taken for a crash."""
+    """Write the outcome. A restart of PostgreSQL is sat out, or it would count as a crash."""
     deadline = time.monotonic() + DATABASE_PATIENCE_SECONDS
     while True:
         try:

@@ -89,7 +89,7 @@ def change_label(
     if description is not None:
         if len(description) > MAX_DESCRIPTION_LENGTH:
             raise InputError(
-                f"A description goes into prompts, so keep it to {MAX_DESCRIPTION_LENGTH} characters.",
+                f"It goes into prompts, so keep it to {MAX_DESCRIPTION_LENGTH} characters.",
                 "description",
             )
         label.description = description.strip()

@@ -1,4 +1,4 @@
-"""What a model learns from: a dataset's labelled rows, with merges, corrections and reviews on top."""
+"""What a model learns from: labelled rows, with merges, corrections and reviews on top."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -47,7 +47,7 @@ class InTraining(models.IntegerChoices):
 
 
 class Prediction(models.Model):
-    """Labels are names from the model's snapshot, so renaming a label leaves results as they were."""
+    """Labels are names from the model's snapshot, so renaming one leaves old results alone."""
 
     # Predictions come and go a run at a time, in SQL. Checking a key for each would slow both.
     run = models.ForeignKey(

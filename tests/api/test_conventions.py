@@ -1,0 +1,92 @@
+"""Tokens, errors, limits, idempotency and monitoring."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from django.db import connection
+from rest_framework.test import APIClient
+from rest_framework.throttling import UserRateThrottle
+
+from shortlist.platform.models import Dataset, IdempotencyKey, Project, Token
+from tests.fixtures import client_for, csv_file, sample
+
+V1 = "/api/v1"
+
+
+def test_tokens_are_hashed_and_can_be_revoked(api):
+    made = api.post(f"{V1}/tokens/", {"name": "script"}, HTTP_IDEMPOTENCY_KEY="k").json()
+    stored = [*Token.objects.values(), *IdempotencyKey.objects.values()]
+    assert made["secret"] not in str(stored) + str(api.get(f"{V1}/tokens/").json())
+    script = APIClient(HTTP_AUTHORIZATION=f"Bearer {made['secret']}")
+    assert script.get(f"{V1}/me/").json()["username"] == "owner"
+    api.delete(f"{V1}/tokens/{made['id']}/")
+    assert script.get(f"{V1}/me/").status_code == 401
+
+
+def test_errors_have_one_shape(api, project, dataset, settings):
+    settings.DATA_UPLOAD_MAX_MEMORY_SIZE = 1000
+    models = f"{V1}/projects/{project.pk}/models/"
+    cases = [
+        (APIClient().get(f"{V1}/projects/"), 401, "credentials"),
+        (api.get(f"{V1}/nothing/"), 404, "no such call"),
+        (api.get(f"{V1}/runs/{10**30}/"), 404, "no such thing"),
+        (api.put(f"{V1}/projects/"), 405, "PUT"),
+        (api.post(models, "{", content_type="application/json"), 400, "JSON"),
+        (api.post(models, {}, format="json"), 400, "dataset: This field is required"),
+        (api.post(models, {"dataset": dataset.pk, "target_accuracy": 95}), 400, "fraction"),
+        (api.post(models, {"dataset": dataset.pk, "llm": "qwen3:8b"}), 400, "No Ollama server"),
+        (api.post(models, {"dataset": "1" * 2000}, format="json"), 413, "1,000 bytes"),
+    ]
+    for response, status, cause in cases:
+        assert (response.status_code, set(response.json())) == (status, {"error", "code", "fields"})
+        assert cause in response.json()["error"]
+
+
+def test_a_misspelt_filter_does_not_accept_every_row(api, run):
+    response = api.post(f"{V1}/runs/{run.pk}/accept/", {"lable": "Return"}, format="json")
+    assert (response.status_code, list(response.json()["fields"])) == (400, ["lable"])
+
+
+def test_the_rate_is_limited(api, monkeypatch):
+    monkeypatch.setattr(UserRateThrottle, "THROTTLE_RATES", {"user": "2/min"})
+    UserRateThrottle.cache.clear()
+    *allowed, refused = [api.get(f"{V1}/me/") for _ in range(3)]
+    assert [response.status_code for response in allowed] == [200, 200]
+    assert (refused.status_code, refused.json()["code"]) == (429, "throttled")
+    assert int(refused["Retry-After"]) > 0
+
+
+def test_a_retried_upload_makes_one_dataset(api, project):
+    def upload(rows):
+        path = f"{V1}/projects/{project.pk}/datasets/"
+        return api.post(path, {"file": csv_file(rows)}, HTTP_IDEMPOTENCY_KEY="upload-1")
+
+    first, again, other = upload(sample("test")), upload(sample("test")), upload(sample("new"))
+    assert (again.status_code, again.json()) == (202, first.json())
+    assert other.status_code == 409
+    assert Dataset.objects.get().file.size == csv_file(sample("test")).size
+
+
+def test_twin_requests_make_one_project(owner):
+    def post(client):
+        try:
+            return client.post(f"{V1}/projects/", {"name": "x"}, HTTP_IDEMPOTENCY_KEY="k").json()[
+                "id"
+            ]
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(4) as threads:
+        ids = set(threads.map(post, [client_for(owner) for _ in range(4)]))
+    assert ids == {Project.objects.get().pk}
+
+
+def test_health_is_open_and_metrics_need_a_token(team, run, client, settings):
+    assert client.get("/healthz").status_code == 200
+    assert client.get("/metrics", HTTP_AUTHORIZATION="Bearer ").status_code == 401
+    assert client_for(team["owner"]).get("/metrics").status_code == 401
+    assert client_for(team["staff"]).get("/metrics").status_code == 200
+    settings.METRICS_TOKEN = "scrape"
+    text = client.get("/metrics", HTTP_AUTHORIZATION="Bearer scrape").content.decode()
+    assert 'shortlist_rows{state="classified"} 120.0' in text
+    assert 'shortlist_jobs{queue="llm",state="waiting"} 0.0' in text
+    assert "shortlist_llm_call_seconds_bucket" in text

@@ -1,0 +1,217 @@
+"""Every call, as every kind of caller."""
+
+import re
+
+import pytest
+from django.db import transaction
+from rest_framework.test import APIClient
+
+from shortlist.api.urls import calls
+from shortlist.platform import comparisons, projects, reviews, training, webhooks
+from shortlist.platform.models import Pull, Server, Suggestion
+from tests.fixtures import client_for, csv_file, finish, import_rows, sample
+
+ROLES = ["viewer", "reviewer", "editor", "owner"]
+# The least that a caller must be, the call, and a body in which "{name}" stands for an id.
+CALLS = [
+    ("user", "get projects/", None),
+    ("user", "post projects/", {"name": "x"}),
+    ("viewer", "get projects/{project}/", None),
+    ("owner", "patch projects/{project}/", {"name": "x"}),
+    ("owner", "delete projects/{project}/", None),
+    ("owner", "post projects/{project}/rollback/", None),
+    ("viewer", "get projects/{project}/activity/", None),
+    ("viewer", "get projects/{project}/members/", None),
+    ("owner", "post projects/{project}/members/", {"username": "outsider", "role": "owner"}),
+    ("viewer", "get members/{member}/", None),
+    ("owner", "delete members/{member}/", None),
+    ("viewer", "get projects/{project}/labels/", None),
+    ("editor", "post projects/{project}/labels/", {"name": "New"}),
+    ("viewer", "get labels/{label}/", None),
+    ("editor", "patch labels/{label}/", {"name": "New"}),
+    ("editor", "post labels/{label}/merge/", {"into": "{other_label}"}),
+    ("owner", "get projects/{project}/webhooks/", None),
+    ("owner", "post projects/{project}/webhooks/", {"url": "http://127.0.0.1:9/x"}),
+    ("owner", "delete webhooks/{webhook}/", None),
+    ("owner", "get webhooks/{webhook}/deliveries/", None),
+    ("viewer", "get projects/{project}/datasets/", None),
+    ("editor", "post projects/{project}/datasets/", "upload"),
+    ("viewer", "get datasets/{dataset}/", None),
+    ("editor", "delete datasets/{dataset}/", None),
+    ("editor", "post datasets/{dataset}/mend/", None),
+    ("editor", "post datasets/{dataset}/cancel/", None),
+    ("editor", "post datasets/{dataset}/resume/", None),
+    ("viewer", "get datasets/{dataset}/export.csv", None),
+    ("viewer", "get datasets/{dataset}/set-aside.csv", None),
+    ("viewer", "get projects/{project}/models/", None),
+    ("editor", "post projects/{project}/models/", {"dataset": "{dataset}"}),
+    ("viewer", "post projects/{project}/classify/", {"texts": ["x"]}),
+    ("viewer", "get models/{model}/", None),
+    ("editor", "delete models/{model}/", None),
+    ("viewer", "post models/{model}/classify/", {"texts": ["x"]}),
+    ("editor", "post models/{model}/cancel/", None),
+    ("editor", "post models/{model}/resume/", None),
+    ("editor", "post models/{model}/retrain/", {"dataset": "{dataset}"}),
+    ("editor", "post models/{model}/derive/", None),
+    ("owner", "post models/{model}/promote/", None),
+    ("viewer", "get models/{model}/suggestions/", None),
+    ("reviewer", "post suggestions/{suggestion}/correct/", {"label": "Return"}),
+    ("viewer", "get projects/{project}/comparisons/", None),
+    ("editor", "post projects/{project}/comparisons/", {"baseline": "{model}", "candidate": "{other_model}", "dataset": "{dataset}"}),
+    ("viewer", "get comparisons/{comparison}/", None),
+    ("viewer", "get comparisons/{comparison}/changes/", None),
+    ("viewer", "get projects/{project}/runs/", None),
+    ("editor", "post projects/{project}/runs/", {"model": "{model}", "dataset": "{dataset}"}),
+    ("editor", "post projects/{project}/runs/estimate/", {"model": "{model}", "dataset": "{dataset}"}),
+    ("viewer", "get runs/{run}/", None),
+    ("editor", "delete runs/{run}/", None),
+    ("editor", "post runs/{run}/cancel/", None),
+    ("editor", "post runs/{run}/resume/", None),
+    ("viewer", "get runs/{run}/export.csv", None),
+    ("viewer", "get runs/{run}/predictions/", None),
+    ("reviewer", "post runs/{run}/accept/", None),
+    ("reviewer", "post runs/{run}/next/", None),
+    ("viewer", "get runs/{run}/audit/", None),
+    ("reviewer", "post runs/{run}/audit/", None),
+    ("viewer", "get predictions/{prediction}/", None),
+    ("viewer", "get predictions/{prediction}/reviews/", None),
+    ("reviewer", "post predictions/{prediction}/reviews/", {"label": "Return"}),
+    ("reviewer", "post predictions/{prediction}/skip/", None),
+    ("owner", "post reviews/{review}/undo/", None),  # as its author
+    ("user", "get llms/", None),
+    ("user", "get me/", None),
+    ("user", "get tokens/", None),
+    ("user", "post tokens/", {"name": "x"}),
+    ("itself", "delete tokens/{token}/", None),
+    ("staff", "get users/", None),
+    ("staff", "post users/", {"username": "newcomer"}),
+    ("staff", "post users/{user}/password-link/", None),
+    ("staff", "get system/", None),
+    ("staff", "get servers/", None),
+    ("staff", "post servers/", {"url": "http://127.0.0.1:9"}),
+    ("staff", "delete servers/{server}/", None),
+    ("staff", "get pulls/", None),
+    ("staff", "post pulls/", {"server_url": "{server_url}", "name": "x"}),
+    ("staff", "get pulls/{pull}/", None),
+    ("staff", "post pulls/{pull}/cancel/", None),
+    ("staff", "get webhook-origins/", None),
+    ("staff", "post webhook-origins/", {"origin": "http://127.0.0.1:9"}),
+    ("staff", "delete webhook-origins/{origin}/", None),
+]  # fmt: skip
+
+
+@pytest.fixture
+def ids(team, project, model, run, stand_in):
+    owner, staff = team["owner"], team["staff"]
+    other_model = finish(training.derive_model(owner, model, target_coverage=0.9))
+    comparison = comparisons.create_comparison(owner, project, model, other_model)
+    finish(comparison.candidate)
+    projects.promote(owner, model)
+    label, other_label = project.labels.all()[:2]
+    reviewed, prediction = run.predictions.all()[:2]
+    origin = webhooks.allow_origin(staff, "http://127.0.0.1:9")
+    things = {
+        "project": project,
+        "member": project.members.get(user=owner),
+        "label": label,
+        "other_label": other_label,
+        "webhook": webhooks.add_webhook(owner, project, "http://127.0.0.1:9/hook"),
+        "dataset": model.dataset,
+        "model": model,
+        "other_model": other_model,
+        "suggestion": Suggestion.objects.create(
+            model=model, row=model.dataset.rows.first(), label=label, score=1
+        ),
+        "comparison": comparison,
+        "run": run,
+        "prediction": prediction,
+        "review": reviews.review_prediction(owner, reviewed, "Return"),
+        "token": owner.tokens.create(name="x", digest="x"),
+        "user": owner,
+        "server": Server.objects.create(url=stand_in.url),
+        "pull": Pull.objects.create(status="cancelled"),
+        "origin": origin,
+    }
+    return {name: thing.pk for name, thing in things.items()} | {"server_url": stand_in.url}
+
+
+def attempt(client, call, body, ids):
+    """The call's status. Whatever it changed is rolled back."""
+    method, path = call.format(**ids).split()
+    if body == "upload":
+        options = {"data": {"file": csv_file(sample("new"))}}
+    else:
+        data = {k: v.format(**ids) if isinstance(v, str) else v for k, v in (body or {}).items()}
+        options = {} if method == "get" else {"data": data, "format": "json"}
+    with transaction.atomic():
+        status = getattr(client, method)(f"/api/v1/{path}", **options).status_code
+        transaction.set_rollback(True)
+    return status
+
+
+def expected(needs, caller):
+    allowed = {200, 201, 202, 204, 409}
+    if caller == "anonymous":
+        return {401}
+    if needs == "user":
+        return allowed
+    if needs == "itself":
+        return allowed if caller == "owner" else {404}
+    if needs == "staff":
+        return allowed if caller == "staff" else {403}
+    if caller not in ROLES:
+        return {404}
+    return allowed if ROLES.index(caller) >= ROLES.index(needs) else {403}
+
+
+def test_the_table_holds_every_call():
+    routes = {
+        f"{method} {re.sub(r'<int:.*?>', '{}', str(call.pattern)[3:]).replace('<extension:extension>', 'csv')}"
+        for call in calls
+        for method in set(call.callback.actions) - {"head"}
+    }
+    assert routes == {re.sub(r"{\w+}", "{}", call) for _, call, _ in CALLS}
+
+
+def test_every_call_as_every_caller(team, ids):
+    clients = {name: client_for(user) for name, user in team.items()} | {"anonymous": APIClient()}
+    surprises = [
+        (caller, call, status)
+        for needs, call, body in CALLS
+        for caller, client in clients.items()
+        if (status := attempt(client, call, body, ids)) not in expected(needs, caller)
+    ]
+    assert surprises == []
+
+
+@pytest.mark.parametrize("holder", ["outsider", "owner"])
+def test_ids_from_another_project_are_refused_in_bodies(team, ids, holder):
+    user = team[holder]
+    elsewhere = projects.create_project(user, "Elsewhere")
+    dataset = import_rows(user, elsewhere, sample("test"))
+    model = finish(training.create_model(user, elsewhere, dataset, preset="cicle", llm=""))
+    foreign = {"dataset": dataset.pk, "model": model.pk, "other_model": model.pk}
+    foreign["other_label"] = elsewhere.labels.first().pk
+    client, tried = client_for(team["owner"]), 0
+    for _, call, body in CALLS:
+        for field, value in body.items() if isinstance(body, dict) else ():
+            if (name := str(value).strip("{}")) in foreign:
+                assert attempt(client, call, body | {field: foreign[name]}, ids) == 400, (
+                    call,
+                    field,
+                )
+                tried += 1
+    assert tried >= 10
+    names = [
+        project["name"]
+        for project in client_for(team["viewer"]).get("/api/v1/projects/").json()["results"]
+    ]
+    assert names == ["Tickets"]
+
+
+def test_staff_cannot_take_over_a_superuser(team):
+    team["owner"].is_superuser = True
+    team["owner"].save()
+    staff = client_for(team["staff"])
+    assert staff.post(f"/api/v1/users/{team['owner'].pk}/password-link/").status_code == 403
+    assert staff.post("/api/v1/users/", {"username": "x", "is_staff": True}).status_code == 403
