@@ -1,0 +1,49 @@
+"""The figures of the results table, on cells small enough to work by hand."""
+
+from dataclasses import asdict
+
+import pytest
+
+from shortlist.classifiers.methods.variants import Variant
+from shortlist.platform.experiments.results import results_of
+from shortlist.platform.models import Dataset, Experiment
+
+
+@pytest.fixture
+def results(project):
+    dataset = Dataset.objects.create(project=project)
+    experiment = Experiment.objects.create(
+        project=project, number=1, train=dataset, test=dataset, grid={}
+    )
+    # The rows right out of ten under each of two seeds, and the examples for each row.
+    for llm, method, rights, examples in [
+        ("a", "cicle", (10, 8), 3),
+        ("a", "per-class-random", (2, 2), 10),
+        ("a", "per-class-sparse", (7, 8), 14),
+        ("b", "cicle", (1, 1), 3),
+        ("b", "per-class-random", (5, 5), 10),
+    ]:
+        for seed, right in enumerate(rights):
+            experiment.cells.create(
+                project=project,
+                settings=asdict(Variant(method)),
+                llm=llm,
+                train_size=100,
+                seed=seed,
+                facts={"learning_calls": 0},
+                correct=bytes([1] * right + [0] * (10 - right)),
+                metrics={"accuracy": right / 10, "examples": examples}
+                | {"llm_calls": 1, "prompt_tokens": 100},
+            )
+    return results_of(experiment)
+
+
+def test_spread_ranks_tests_and_reductions(results):
+    cicle, random, sparse, other_cicle, other_random = results
+    assert (cicle.accuracy, cicle.accuracy_sd) == pytest.approx((0.9, 0.02**0.5))
+    assert [result.rank for result in results] == [1.25, 3, 1.75, 2, 1]
+    assert cicle.mean_rank == other_cicle.mean_rank == (1 + 1.5 + 2 + 2) / 4
+    assert [result for result in results if result.best] == [cicle, other_random]
+    # cicle is ahead on 8 and on 3 rows, and behind on none. Holm doubles the smaller p.
+    assert (random.p_value, sparse.p_value) == pytest.approx((2 * 2 / 2**8, 2 / 2**3))
+    assert (cicle.examples_reduction, random.examples_reduction) == (1 - 3 / 12, None)
