@@ -3,14 +3,14 @@
 import hashlib
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from django.db import transaction
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.models import IdempotencyKey
+from shortlist.platform.models import IdempotencyKey, User
 
 LONGEST_KEY = 255
 
@@ -23,7 +23,7 @@ def answer_once(handler: Callable[..., Response], request: Request, **path: Any)
     fingerprint = _fingerprint(request)
     with transaction.atomic():
         stored, is_new = IdempotencyKey.objects.get_or_create(
-            user=request.user, key=key, defaults={"fingerprint": fingerprint}
+            user=cast(User, request.user), key=key, defaults={"fingerprint": fingerprint}
         )
         if is_new:
             response = handler(request, **path)
@@ -43,7 +43,8 @@ def _fingerprint(request: Request) -> str:
     """Of the parsed request: a multipart body has another boundary each time it is sent."""
     fields = sorted(request.POST.lists()) if request.FILES or request.POST else request.data
     digest = hashlib.sha256(json.dumps([request.path, fields], sort_keys=True).encode())
-    for file in request.FILES.values():
+    for name in request.FILES:
+        file = request.FILES.getlist(name)[-1]
         for chunk in file.chunks():
             digest.update(chunk)
         file.seek(0)

@@ -1,6 +1,6 @@
 """The steps of a run: the base classifier on every row, the LLM on the unsure ones, the metrics."""
 
-from typing import Any
+from typing import NamedTuple
 
 from django.db import connection
 from django.db.models import Count, F
@@ -29,6 +29,13 @@ PENDING_GROUPS = """
     WHERE p.run_id = %(run)s AND p.llm_gain IS NOT NULL
     GROUP BY md5(r.text) ORDER BY max(p.llm_gain) DESC, min(p.row_id)
 """
+
+
+class NewRow(NamedTuple):
+    id: int
+    text: str
+    text_key: int
+    label_id: int | None
 
 
 def plan(run: Run) -> list[Step]:
@@ -103,9 +110,9 @@ def _stop_if_hopeless(run: Run) -> None:
         )
 
 
-def _unclassified(run: Run, start: int, stop: int) -> list[Any]:
+def _unclassified(run: Run, start: int, stop: int) -> list[NewRow]:
     chunk = run.dataset.rows.filter(position__gte=start, position__lt=stop).order_by("position")
-    rows = list(chunk.values_list("id", "text", "text_key", "label_id", named=True))
+    rows = [NewRow(*values) for values in chunk.values_list(*NewRow._fields)]
     stored = run.predictions.filter(row_id__gte=rows[0].id, row_id__lte=rows[-1].id)
     classified = set(stored.values_list("row_id", flat=True))
     return [row for row in rows if row.id not in classified]
@@ -114,7 +121,7 @@ def _unclassified(run: Run, start: int, stop: int) -> list[Any]:
 def _insert(
     run: Run,
     lease: Lease,
-    rows: list[Any],
+    rows: list[NewRow],
     predictions: "list[classifiers.Prediction]",
     roles: list[int],
 ) -> None:
@@ -136,7 +143,7 @@ def _insert(
         run.store(done=F("done") + sum(prediction.llm_gain is None for prediction in predictions))
 
 
-def _label_names(model: Model) -> dict[int, str]:
+def _label_names(model: Model) -> dict[int | None, str]:
     """Each label's name as the model knows it; today's name for one that it does not know."""
     known = {pk: label["name"] for label in model.labels for pk in label["ids"]}
     labels = current_labels(model.project)
@@ -166,13 +173,13 @@ def _llm_step(groups: list[list[int]], rationed: bool) -> Step:
 
 
 def ration(run: Run, lease: Lease, allowed: int) -> None:
-    """Leave the LLM the texts where it helps most. The rest keep the base label and go to review."""
+    """Leave the LLM the texts where it helps most. The rest keep the base label, for review."""
     with lease.commit(), connection.cursor() as cursor:
         cursor.execute(
             f"""
             UPDATE platform_prediction SET llm_gain = NULL, review_reason = 'llm_budget'
             WHERE run_id = %(run)s
-            AND row_id IN (SELECT unnest(row_ids) FROM ({PENDING_GROUPS} OFFSET %(allowed)s) AS rest)
+            AND row_id IN (SELECT unnest(row_ids) FROM ({PENDING_GROUPS} OFFSET %(allowed)s) rest)
             """,
             {"run": run.pk, "allowed": allowed},
         )

@@ -49,7 +49,7 @@ def delete_model(user: User, model: Model) -> None:
     if sharing:
         model.suggestions.update(model=sharing)
     else:
-        _remove_files([model.file.name])
+        remove_files([model.file.name])
     delete_work(user, model.project, model)
 
 
@@ -60,19 +60,18 @@ def delete_dataset(user: User, dataset: Dataset) -> None:
     delete_work(user, dataset.project, dataset)
     Review.objects.filter(row__dataset=pk).delete()
     Row.objects.filter(dataset=pk).delete()
-    _remove_files([dataset.file.name])
+    remove_files([dataset.file.name])
 
 
 @transaction.atomic
 def delete_project(user: User, project: Project) -> None:
     require(user, project, Role.OWNER)
     lock(project)
-    for relation in Project._meta.related_objects:
-        if issubclass(table := relation.related_model, Work):  # type: ignore[arg-type]
-            for work in table._default_manager.filter(project=project, status__in=ACTIVE)[:1]:
-                raise ConflictError(f"“{work}” is still running. Cancel it first.")
-    _remove_files(project.datasets.values_list("file", flat=True))
-    _remove_files(project.models.values_list("file", flat=True))
+    for works in (project.datasets, project.models, project.runs, project.experiments):
+        if work := works.filter(status__in=ACTIVE).first():
+            raise ConflictError(f"“{work}” is still running. Cancel it first.")
+    for with_files in (project.datasets, project.models, project.cells):
+        remove_files(with_files.values_list("file", flat=True))
     project.reviews.all().delete()
     Prediction.objects.filter(run__project=project).delete()
     Row.objects.filter(dataset__project=project).delete()
@@ -98,6 +97,6 @@ def delete_work(user: User, project: Project, work: Work) -> None:
     activity.record(user, project, "deleted", work)
 
 
-def _remove_files(names: Iterable[str | None]) -> None:
+def remove_files(names: Iterable[str | None]) -> None:
     for name in set(filter(None, names)):
         transaction.on_commit(partial(default_storage.delete, name), robust=True)

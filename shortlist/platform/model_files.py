@@ -16,7 +16,7 @@ from shortlist import classifiers, home
 from shortlist.classifiers.llm import LLMRefused, Outage
 from shortlist.platform import servers
 from shortlist.platform.errors import InputError
-from shortlist.platform.models import Model
+from shortlist.platform.models import Cell, Model
 from shortlist.platform.work import WaitingError
 
 _loading = threading.RLock()
@@ -39,12 +39,13 @@ def store_fitted(project_id: int, fitted: "classifiers.Fitted") -> str:
             raise
 
 
-def fitted_of(model: Model) -> "classifiers.Fitted":
+def fitted_of(model: Model | Cell) -> "classifiers.Fitted":
     with _loading, encoder_errors():
         return _fitted(str(model.file.name))
 
 
 def classifier_of(model: Model) -> "classifiers.Classifier":
+    assert model.policy is not None
     policy = classifiers.Policy.from_json(model.policy)
     return classifiers.Classifier(fitted_of(model), policy, descriptions_of(model))
 

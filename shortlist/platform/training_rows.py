@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from django.db import connection
 
@@ -40,7 +41,7 @@ def training_rows(model: Model) -> TrainingRows:
     roles = dict(TextRole.objects.filter(project=project).values_list("text_key", "held_out"))
     said = project.reviews.filter(undone_at=None).order_by("id")
     corrections = dict(said.filter(origin=Origin.CORRECTION).values_list("row_id", "label_id"))
-    reviews = {}
+    reviews: dict[int, list[Any]] = {}
     if model.with_reviews:
         of_predictions = said.exclude(origin=Origin.CORRECTION).exclude(row__text="")
         for key, *review in of_predictions.values_list(

@@ -9,9 +9,11 @@ from rest_framework.test import APIClient
 from shortlist.api.urls import calls
 from shortlist.platform import comparisons, projects, reviews, training, webhooks
 from shortlist.platform.models import Pull, Server, Suggestion
+from tests.experiments.running import small_experiment
 from tests.fixtures import client_for, csv_file, finish, import_rows, sample
 
 ROLES = ["viewer", "reviewer", "editor", "owner"]
+GRID = {"train": "{dataset}", "methods": ["base"]}
 # The least that a caller must be, the call, and a body in which "{name}" stands for an id.
 CALLS = [
     ("user", "get projects/", None),
@@ -57,12 +59,14 @@ CALLS = [
     ("viewer", "get models/{model}/suggestions/", None),
     ("reviewer", "post suggestions/{suggestion}/correct/", {"label": "Return"}),
     ("viewer", "get projects/{project}/comparisons/", None),
-    ("editor", "post projects/{project}/comparisons/", {"baseline": "{model}", "candidate": "{other_model}", "dataset": "{dataset}"}),
+    ("editor", "post projects/{project}/comparisons/",
+     {"baseline": "{model}", "candidate": "{other_model}", "dataset": "{dataset}"}),
     ("viewer", "get comparisons/{comparison}/", None),
     ("viewer", "get comparisons/{comparison}/changes/", None),
     ("viewer", "get projects/{project}/runs/", None),
     ("editor", "post projects/{project}/runs/", {"model": "{model}", "dataset": "{dataset}"}),
-    ("editor", "post projects/{project}/runs/estimate/", {"model": "{model}", "dataset": "{dataset}"}),
+    ("editor", "post projects/{project}/runs/estimate/",
+     {"model": "{model}", "dataset": "{dataset}"}),
     ("viewer", "get runs/{run}/", None),
     ("editor", "delete runs/{run}/", None),
     ("editor", "post runs/{run}/cancel/", None),
@@ -78,6 +82,18 @@ CALLS = [
     ("reviewer", "post predictions/{prediction}/reviews/", {"label": "Return"}),
     ("reviewer", "post predictions/{prediction}/skip/", None),
     ("owner", "post reviews/{review}/undo/", None),  # as its author
+    ("viewer", "get projects/{project}/experiments/", None),
+    ("editor", "post projects/{project}/experiments/", GRID),
+    ("editor", "post projects/{project}/experiments/estimate/", GRID),
+    ("viewer", "get experiments/{experiment}/", None),
+    ("editor", "delete experiments/{experiment}/", None),
+    ("editor", "post experiments/{experiment}/cancel/", None),
+    ("editor", "post experiments/{experiment}/resume/", None),
+    ("viewer", "get experiments/{experiment}/results.csv", None),
+    ("viewer", "get experiments/{experiment}/results.md", None),
+    ("viewer", "get cells/{cell}/", None),
+    ("viewer", "get cells/{cell}/predictions/", None),
+    ("editor", "post cells/{cell}/train/", None),
     ("user", "get llms/", None),
     ("user", "get me/", None),
     ("user", "get tokens/", None),
@@ -110,7 +126,10 @@ def ids(team, project, model, run, stand_in):
     label, other_label = project.labels.all()[:2]
     reviewed, prediction = run.predictions.all()[:2]
     origin = webhooks.allow_origin(staff, "http://127.0.0.1:9")
+    experiment = small_experiment(owner, project, model.dataset)
     things = {
+        "experiment": experiment,
+        "cell": experiment.cells.first(),
         "project": project,
         "member": project.members.get(user=owner),
         "label": label,
@@ -165,11 +184,11 @@ def expected(needs, caller):
 
 
 def test_the_table_holds_every_call():
-    routes = {
-        f"{method} {re.sub(r'<int:.*?>', '{}', str(call.pattern)[3:]).replace('<extension:extension>', 'csv')}"
-        for call in calls
-        for method in set(call.callback.actions) - {"head"}
-    }
+    routes = set()
+    for call in calls:
+        path = str(call.pattern).removeprefix("v1/").replace("<extension:extension>", "csv")
+        path = re.sub("<.*?>", "{}", path)
+        routes |= {f"{method} {path}" for method in call.callback.actions if method != "head"}
     assert routes == {re.sub(r"{\w+}", "{}", call) for _, call, _ in CALLS}
 
 
