@@ -182,9 +182,12 @@ def answers(url: str, headers: Mapping[str, str] | None = None) -> bool:
     """Whether a plain HTTP server on this machine says that it is well."""
     try:
         # With no TLS in use, loading certificates for each try would only cost time.
-        return httpx.get(url, headers=headers, trust_env=False, verify=False).is_success
+        response = httpx.get(url, headers=headers, trust_env=False, verify=False)
     except httpx.TransportError:
         return False
+    if response.status_code == httpx.codes.INTERNAL_SERVER_ERROR:
+        raise StartError(f"{url} fails, and waiting will not help. The server's log says why.")
+    return response.is_success
 
 
 def free_port() -> int:
