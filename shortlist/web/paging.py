@@ -1,4 +1,4 @@
-"""Paging by key. The last page of a million rows costs what the first does, and nothing is counted."""
+"""Paging by key. The last page of a million rows costs what the first does."""
 
 from dataclasses import dataclass
 from typing import Any

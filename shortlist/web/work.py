@@ -5,7 +5,7 @@ from django.shortcuts import get_object_or_404, render
 from django_htmx.http import HttpResponseClientRefresh
 
 from shortlist.jobs import control
-from shortlist.jobs.kinds import PLANS, kind_of
+from shortlist.jobs.kinds import TABLES
 from shortlist.platform import access
 from shortlist.platform.models import Delivery, Pull, Work
 from shortlist.web.pages import POST, Request, back, signed_in
@@ -33,7 +33,7 @@ def resume(request: Request, kind: str, pk: int) -> HttpResponse:
 
 
 def _find(request: Request, kind: str, pk: int) -> Work:
-    table = next((table for table in PLANS if kind_of(table) == kind), None)
+    table = TABLES.get(kind)
     if table is None or table is Delivery:
         raise Http404
     if table is Pull:

@@ -1,6 +1,6 @@
 """How numbers, times, fields and running work look on every page."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -82,6 +82,12 @@ def ago(moment: datetime | None) -> str:
         date(timezone.localtime(moment), "j M Y, H:i T"),
         "just now" if recent else f"{timesince(moment, depth=1)} ago",
     )
+
+
+@register.filter
+def pairs(by_label: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """In a template, `.items` would find a label of that name first."""
+    return list(by_label.items())
 
 
 @register.filter

@@ -1,0 +1,226 @@
+"""Django admin: staff read their own projects, and review as the pages do."""
+
+import json
+from functools import cached_property
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.contrib.auth.admin import UserAdmin
+from django.contrib.auth.models import Group
+from django.core.paginator import Paginator
+from django.db.models import Q, QuerySet
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.text import Truncator
+
+from shortlist.platform import access, labels, reviews
+from shortlist.platform.errors import InputError
+from shortlist.platform.models import Prediction, Project, Role, Run, User
+from shortlist.platform.predictions import REVIEW_STATES
+from shortlist.web.paging import whole_number
+from shortlist.web.review import NONE_FITS
+from shortlist.web.templatetags.shortlist import percent
+
+MOST_LISTED = 10_000
+RUNS_TO_FILTER_BY = 30
+
+admin.site.site_header = admin.site.site_title = "Shortlist admin"
+admin.site.disable_action("delete_selected")
+admin.site.unregister(Group)
+
+
+@admin.register(User)
+class PeopleAdmin(UserAdmin):
+    """For superusers, who alone have its permissions. People are deactivated, not deleted."""
+
+    fieldsets = ((None, {"fields": ("username", "is_active", "is_staff", "is_superuser")}),)
+    list_display = ("username", "is_active", "is_staff", "is_superuser", "last_login")
+    list_filter = ("is_active", "is_staff")
+
+    def has_add_permission(self, request: Any) -> bool:
+        return False
+
+    def has_delete_permission(self, request: Any, obj: Any = None) -> bool:
+        return False
+
+
+class MembersAdmin(admin.ModelAdmin):
+    """Read-only, and only within the user's projects."""
+
+    show_full_result_count = False
+    show_facets = admin.ShowFacets.NEVER
+
+    def get_queryset(self, request: Any) -> QuerySet[Any]:
+        return access.visible(request.user, self.model)
+
+    def get_view_on_site_url(self, obj: Any = None) -> str | None:
+        return obj and reverse(self.opts.model_name, args=[obj.pk])
+
+    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
+        """Only the listed filters: others would read a million rows."""
+        names = {getattr(each, "parameter_name", each) for each in self.list_filter}
+        return lookup.removesuffix("__exact") in names
+
+    def has_module_permission(self, request: Any) -> bool:
+        return request.user.is_staff
+
+    def has_view_permission(self, request: Any, obj: Any = None) -> bool:
+        return request.user.is_staff
+
+    def has_add_permission(self, request: Any) -> bool:
+        return False
+
+    def has_change_permission(self, request: Any, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: Any, obj: Any = None) -> bool:
+        return False
+
+
+class ProjectFilter(admin.SimpleListFilter):
+    title = parameter_name = "project"
+
+    def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, str]]:
+        return [(str(p.pk), p.name) for p in access.visible(request.user, Project)]
+
+    def queryset(self, request: Any, rows: QuerySet[Any]) -> QuerySet[Any]:
+        return rows.filter(project=whole_number(chosen)) if (chosen := self.value()) else rows
+
+
+class RunFilter(admin.SimpleListFilter):
+    """Predictions are listed a run at a time, as their indexes are. The newest is the default."""
+
+    title = parameter_name = "run"
+
+    def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, str]]:
+        runs = access.visible(request.user, Run).values_list("pk", "project__name", "number")
+        return [(str(pk), f"{name}: run {n}") for pk, name, n in runs[:RUNS_TO_FILTER_BY]]
+
+    def value(self) -> str | None:
+        return super().value() or next((str(pk) for pk, _ in self.lookup_choices), None)
+
+    def choices(self, changelist: Any) -> Any:
+        return list(super().choices(changelist))[1:]  # without "All"
+
+    def queryset(self, request: Any, rows: QuerySet[Any]) -> QuerySet[Any]:
+        return rows.filter(run=whole_number(self.value() or ""))
+
+
+class StateFilter(admin.SimpleListFilter):
+    title = parameter_name = "state"
+
+    def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, str]]:
+        return [(state, state.capitalize()) for state in REVIEW_STATES]
+
+    def queryset(self, request: Any, rows: QuerySet[Any]) -> QuerySet[Any]:
+        return rows.filter(REVIEW_STATES.get(self.value() or "", Q()))
+
+
+@admin.register(Project)
+class ProjectAdmin(MembersAdmin):
+    list_display = ("name", "is_demo", "created_at")
+    list_filter = ("is_demo",)
+    search_fields = ("name",)
+
+
+@admin.register(Run)
+class RunAdmin(MembersAdmin):
+    list_display = ("__str__", "project", "status", "total", "accepted", "accuracy", "rows")
+    list_filter = (ProjectFilter, "status")
+    list_select_related = ("project",)
+    fields = (
+        "project", "model", "dataset", "status", "error", "done", "total", "llm_calls",
+        "accepted", "accuracy", "macro_f1", "coverage", "rows", "all_metrics",
+    )  # fmt: skip
+
+    def accepted(self, run: Run) -> str:
+        return percent(run.metrics["accepted"] / run.total if run.metrics else None)
+
+    def accuracy(self, run: Run) -> str:
+        return percent(run.metrics.get("accuracy"))
+
+    def macro_f1(self, run: Run) -> str:
+        return percent(run.metrics.get("macro_f1"))
+
+    def coverage(self, run: Run) -> str:
+        return percent(run.metrics.get("coverage"))
+
+    def rows(self, run: Run) -> str:
+        listing = reverse("admin:platform_prediction_changelist")
+        return format_html('<a href="{}?run={}">Predictions</a>', listing, run.pk)
+
+    def all_metrics(self, run: Run) -> str:
+        return format_html("<pre>{}</pre>", json.dumps(run.metrics, indent=2, ensure_ascii=False))
+
+
+class FirstRows(Paginator):
+    """Counting, and skipping to a page, both read every row on the way."""
+
+    @cached_property
+    def count(self) -> int:  # type: ignore[override]
+        return self.object_list.order_by()[:MOST_LISTED].count()  # type: ignore[attr-defined]
+
+
+class ReviewForm(forms.ModelForm):
+    right_label = forms.ChoiceField()
+    replaces = forms.IntegerField(required=False, widget=forms.HiddenInput)
+
+    def __init__(self, *given: Any, **named: Any) -> None:
+        super().__init__(*given, **named)
+        in_use = labels.labels_in_use(self.instance.run.project)
+        self.names = {str(label.pk): label.name for label in in_use}
+        self.fields["right_label"] = forms.ChoiceField(
+            choices=[("", "Choose a label"), *self.names.items(), (NONE_FITS, "None of these")]
+        )
+        self.initial["replaces"] = self.instance.review_id
+
+
+@admin.register(Prediction)
+class PredictionAdmin(MembersAdmin):
+    form = ReviewForm
+    paginator = FirstRows
+    ordering = ("run_id", "row_id")
+    sortable_by = ()
+    list_filter = (RunFilter, StateFilter, "decided_by")
+    list_select_related = ("row", "review")
+    list_display = (
+        "excerpt", "predicted_label", "certainty", "decided_by", "needs_review", "reviewed_label",
+    )  # fmt: skip
+    readonly_fields = (
+        "text", "run", "predicted_label", "certainty", "shortlist", "decided_by", "review_reason",
+        "true_label", "reviewed_label",
+    )  # fmt: skip
+
+    def has_change_permission(self, request: Any, obj: Any = None) -> bool:
+        return obj is None or access.covers(
+            access.role_in(request.user, obj.run.project), Role.REVIEWER
+        )
+
+    def get_fields(self, request: Any, obj: Any = None) -> tuple[str, ...]:
+        may_review = self.has_change_permission(request, obj)
+        return (*self.readonly_fields, *(("right_label", "replaces") if may_review else ()))
+
+    def save_model(self, request: Any, obj: Any, form: Any, change: bool) -> None:
+        label, replaces = form.cleaned_data["right_label"], form.cleaned_data["replaces"]
+        reviews.review_prediction(request.user, obj, form.names.get(label), replaces=replaces)
+
+    def change_view(self, request: Any, *given: Any, **named: Any) -> HttpResponse:
+        try:
+            return super().change_view(request, *given, **named)
+        except InputError as refusal:
+            messages.error(request, str(refusal))
+            return redirect(request.get_full_path())
+
+    @admin.display(description="text")
+    def excerpt(self, prediction: Prediction) -> str:
+        return Truncator(prediction.row.text[:200]).chars(100) or "(empty)"
+
+    def text(self, prediction: Prediction) -> str:
+        return prediction.row.text
+
+    @admin.display(description="confidence")
+    def certainty(self, prediction: Prediction) -> str:
+        return percent(prediction.confidence)

@@ -1,0 +1,46 @@
+"""A project's members and their roles."""
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+
+from shortlist.platform import access, projects
+from shortlist.platform.models import Member, Project, Role
+from shortlist.web.forms import Form
+from shortlist.web.pages import FORM, POST, Request, about, show
+
+
+class MemberForm(Form):
+    username = forms.CharField(max_length=150)
+    role = forms.ChoiceField(choices=Role.choices, initial=Role.REVIEWER)
+
+
+@about(Project, methods=FORM)
+def index(request: Request, project: Project) -> HttpResponse:
+    form = MemberForm.of(request)
+    if form.is_bound:
+        access.require(request.user, project, Role.OWNER)
+    if form.is_valid():
+        with form.showing_refusals():
+            member = projects.set_member(request.user, project, **form.cleaned_data)
+            messages.success(request, f"{member.user} now has the {member.role} role.")
+            return redirect("members", project.pk)
+    return show(
+        request,
+        "projects/members.html",
+        project,
+        section="members",
+        form=form,
+        members=project.members.select_related("user"),
+        roles=Role.choices,
+    )
+
+
+@about(Member, methods=POST)
+def remove(request: Request, member: Member) -> HttpResponse:
+    projects.remove_member(request.user, member)
+    messages.success(request, f"{member.user} is no longer a member of “{member.project}”.")
+    if member.user == request.user:
+        return redirect("projects")
+    return redirect("members", member.project_id)

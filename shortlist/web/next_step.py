@@ -1,0 +1,108 @@
+"""Where a project stands in the loop, and the one thing to do next."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.urls import reverse
+
+from shortlist.platform.models import ACTIVE, Model, Project, Role, Status
+from shortlist.web.forms import labelled_datasets, ready_models
+
+
+@dataclass(frozen=True)
+class NextStep:
+    stage: str
+    title: str
+    why: str
+    button: str
+    url: str
+    role: Role = Role.EDITOR
+
+
+def steps_of(project: Project, runs: list[Any]) -> tuple[dict[str, bool], NextStep]:
+    """Which stages are passed, and the next step. `runs` are the latest, newest first."""
+    model = ready_models(project).first()
+    passed = {
+        "Upload": labelled_datasets(project).exists(),
+        "Train": model is not None,
+        "Classify": project.runs.filter(status=Status.SUCCEEDED).exists(),
+        "Review": project.reviews.filter(undone_at=None).exists(),
+        "Retrain": ready_models(project).filter(with_reviews=True).exists(),
+        "Promote": project.promotions.exists(),
+    }
+    return passed, _under_way(project) or _next(project, passed, model, runs)
+
+
+def _under_way(project: Project) -> NextStep | None:
+    for stage, route, rows in (
+        ("Upload", "dataset", project.datasets),
+        ("Train", "model", project.models),
+        ("Classify", "run", project.runs),
+    ):
+        if work := rows.filter(status__in=ACTIVE).first():
+            title, why = f"{work} is under way", "Its page shows how far it is."
+            return NextStep(
+                stage, title, why, "See the progress", _url(route, work), role=Role.VIEWER
+            )
+    newest = project.datasets.first()
+    if newest and newest.status == Status.NEEDS_INPUT:
+        why = "See that the right columns are picked, then import it."
+        return NextStep(
+            "Upload", f"Check “{newest}”", why, "Open the preview", _url("dataset", newest)
+        )
+    return None
+
+
+def _next(
+    project: Project, passed: dict[str, bool], model: Model | None, runs: list[Any]
+) -> NextStep:
+    if not passed["Upload"]:
+        why = (
+            "Start with a spreadsheet that has your texts in one column and the right label in "
+            "another. Ten rows a label will do; a promised accuracy takes some hundreds in all."
+        )
+        return NextStep(
+            "Upload", "Upload labelled texts", why, "Upload a file", _url("upload", project)
+        )
+    if model is None:
+        why = (
+            "Shortlist learns your labels and measures how far it can be trusted. No tuning needed."
+        )
+        return NextStep("Train", "Train a model", why, "Train a model", _url("train", project))
+    classify = NextStep(
+        "Classify",
+        "Classify new texts",
+        f"{model} labels every row, accepts those it is sure of, and leaves you the rest.",
+        "Classify a file",
+        _url("new-run", project),
+    )
+    if not passed["Classify"]:
+        return classify
+    unlearnt = project.reviews.filter(undone_at=None, created_at__gt=model.created_at).count()
+    waiting = next((run for run in runs if run.open_rows and run.model_id == model.pk), None)
+    if waiting:
+        title = f"Review {waiting.open_rows:,} row{'s' * (waiting.open_rows != 1)} of {waiting}"
+        why = f"{model} was unsure of them. One key decides each, and the next model learns it."
+        return NextStep(
+            "Review", title, why, "Start reviewing", _url("review", waiting), Role.REVIEWER
+        )
+    if unlearnt:
+        why = f"{model} has not seen the latest {unlearnt:,} of your team's decisions."
+        return NextStep(
+            "Retrain", "Retrain with the reviews", why, f"Open {model}", _url("model", model)
+        )
+    if project.promoted_model == model:
+        return classify
+    if model.parent_id and not project.comparisons.filter(candidate__model=model).exists():
+        why = "Try it beside the model before it, on rows that neither has learnt from."
+        return NextStep(
+            "Promote", f"Is {model} better?", why, "Compare models", _url("compare", project)
+        )
+    why = "Your programs then get its answers from the project's own address."
+    return NextStep(
+        "Promote", f"Promote {model}", why, f"Open {model}", _url("model", model), Role.OWNER
+    )
+
+
+def _url(route: str, subject: Any) -> str:
+    return reverse(route, args=[subject.pk])

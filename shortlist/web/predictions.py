@@ -1,0 +1,166 @@
+"""Searching a run's predictions, and one prediction in full."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+
+from shortlist import classifiers
+from shortlist.platform import labels, reviews
+from shortlist.platform.models import Prediction, Role, Route, Run
+from shortlist.platform.predictions import Filters, find_predictions
+from shortlist.web.forms import Form, PercentField
+from shortlist.web.pages import FORM, Request, about, show
+from shortlist.web.paging import PAGE_ROWS, Cursor, Page, page_of, whole_number
+from shortlist.web.runs import show_run
+
+# No index serves some filters, so one request reads only this many rows for them. The page then
+# asks for the next stretch by itself until it is full.
+STRETCH_ROWS = 40_000
+ANY = ("", "Any")
+REVIEW_STATES = {
+    "accepted": "Accepted",
+    "open": "To review",
+    "reviewed": "Reviewed",
+    "pending": "Waiting for the LLM",
+}
+
+
+def _yes_or_no(label: str, yes: str, no: str) -> forms.TypedChoiceField:
+    return forms.TypedChoiceField(
+        label=label,
+        choices=[ANY, ("true", yes), ("false", no)],
+        coerce=lambda typed: typed == "true",
+        empty_value=None,
+    )
+
+
+class FilterForm(Form):
+    search = forms.CharField(
+        max_length=500, widget=forms.SearchInput({"placeholder": "Words in the text"})
+    )
+    label = forms.ChoiceField(label="Predicted label")
+    review_state = forms.ChoiceField(label="State", choices=[ANY, *REVIEW_STATES.items()])
+    wrong = _yes_or_no("Result", "Wrong", "Right")
+    true_label = forms.ChoiceField()
+    decided_by = forms.ChoiceField(choices=[ANY, *Route.choices])
+    review_reason = forms.ChoiceField(label="Reason for review")
+    in_training = _yes_or_no("Text was in training", "Yes", "No")
+    min_confidence = PercentField(label="Confidence from, %", min_value=0, max_value=100)
+    max_confidence = PercentField(label="Confidence up to, %", min_value=0, max_value=100)
+
+    def __init__(self, run: Run, data: Any) -> None:
+        super().__init__(data)
+        for field in self.fields.values():
+            field.required = False
+        known = [label["name"] for label in run.model.labels]
+        seen = [scores["label"] for scores in run.metrics.get("per_label", [])]
+        self.offer("label", [ANY, *((name, name) for name in known)])
+        self.offer("true_label", [ANY, *((name, name) for name in sorted({*known, *seen}))])
+        self.offer("review_reason", [ANY, *classifiers.REVIEW_REASONS.items()])
+
+    @property
+    def uses_more(self) -> bool:
+        """Whether a filter is set among those that the page folds away."""
+        return bool(set(self.changed_data) - {"search", "label", "review_state", "wrong"})
+
+
+@about(Run)
+def index(request: Request, run: Run) -> HttpResponse:
+    form = FilterForm(run, request.GET)
+    page, scan = Page([], None, None), None
+    if form.is_valid():
+        filters = Filters(**form.cleaned_data)
+        found = find_predictions(run, filters)
+        if run.total > STRETCH_ROWS and _is_unindexed(filters):
+            page, scan = _scan(request, run, found)
+        else:
+            page = page_of(request, found, "row_id")
+    template = "predictions/rows.html" if request.htmx else "predictions/list.html"
+    return show_run(request, template, run, form=form, page=page, scan=scan)
+
+
+def _is_unindexed(filters: Filters) -> bool:
+    return bool(
+        filters.search
+        or (filters.true_label and not filters.label)
+        or filters.review_reason
+        or filters.in_training is not None
+        or filters.wrong is False
+    )
+
+
+def _scan(
+    request: Request, run: Run, matching: QuerySet[Prediction]
+) -> tuple[Page, dict[str, Any] | None]:
+    """The page so far and, while it is neither full nor at the end, what the next request needs."""
+    cursor = Cursor.of(request)
+    ends = run.dataset.rows.filter(position__in=[0, run.total - 1]).order_by("position")
+    first, last = ends.values_list("pk", flat=True)
+    reached = whole_number(request.GET.get("reached", "")) or cursor.key
+    if cursor.backwards:
+        high = min(reached or last + 1, last + 1) - 1
+        low = reached = high - STRETCH_ROWS + 1
+    else:
+        low = max(reached or 0, first - 1) + 1
+        high = reached = low + STRETCH_ROWS - 1
+    order = "-row_id" if cursor.backwards else "row_id"
+    earlier = map(whole_number, request.GET.get("found", "").split(",")[:PAGE_ROWS])
+    found = list(matching.filter(row_id__in=list(filter(None, earlier))).order_by(order))
+    # PostgreSQL does not carry a range across a join, so the rows get it spelt out as well.
+    stretch = matching.filter(row_id__gte=low, row_id__lte=high).extra(
+        where=["platform_row.id BETWEEN %s AND %s"], params=[low, high]
+    )
+    found += stretch.order_by(order)[: PAGE_ROWS + 1 - len(found)]
+    page = Page.of(found, cursor, "row_id")
+    if len(found) > PAGE_ROWS or (low <= first if cursor.backwards else high >= last):
+        return page, None
+    behind = (last - low if cursor.backwards else high - first) / (last - first)
+    rows = ",".join(str(prediction.row_id) for prediction in found)
+    return page, {"reached": reached, "found": rows, "share": behind}
+
+
+@about(Run, Role.REVIEWER, FORM)
+def accept_all(request: Request, run: Run) -> HttpResponse:
+    """Asks first. The filters are in the address both times."""
+    form = FilterForm(run, request.GET)
+    filters = Filters(**form.checked())
+    the_list = f"{reverse('predictions', args=[run.pk])}?{request.GET.urlencode()}"
+    if request.method == "POST":
+        count = reviews.accept_all(request.user, run, filters)
+        messages.success(request, f"You accepted {count:,} row{'s' * (count != 1)}.")
+        return redirect(the_list)
+    return show(
+        request,
+        "predictions/accept.html",
+        run.project,
+        run=run,
+        conditions=[_in_words(form[name]) for name in form.changed_data],
+        most=reviews.MAX_BULK_ROWS,
+        way_back=the_list,
+    )
+
+
+def _in_words(field: forms.BoundField) -> tuple[str, str]:
+    return str(field.label), dict(getattr(field.field, "choices", [])).get(field.data, field.data)
+
+
+@about(Prediction)
+def detail(request: Request, prediction: Prediction) -> HttpResponse:
+    run = prediction.run
+    return show(
+        request,
+        "predictions/detail.html",
+        run.project,
+        run=run,
+        prediction=prediction,
+        call=prediction.llm_call,
+        cells=zip(run.dataset.columns, prediction.row.cells, strict=False),
+        history=prediction.reviews.select_related("user"),
+        labels=labels.labels_in_use(run.project),
+        proposed=labels.labels_by_snapshot_name(run.model).get(prediction.predicted_label),
+    )

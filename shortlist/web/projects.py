@@ -1,0 +1,126 @@
+"""The list of projects, a project's home with its next step, its activity and its settings."""
+
+from django import forms
+from django.contrib import messages
+from django.db.models import Count, OuterRef, QuerySet, Subquery
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+
+from shortlist.jobs.health import unattended_queues
+from shortlist.platform import access, projects, webhooks
+from shortlist.platform.models import (
+    Dataset,
+    Delivery,
+    Member,
+    Model,
+    Project,
+    Role,
+    Run,
+    Webhook,
+    WebhookOrigin,
+)
+from shortlist.web.forms import Form
+from shortlist.web.next_step import steps_of
+from shortlist.web.pages import FORM, POST, Request, about, show, signed_in
+from shortlist.web.paging import page_of
+from shortlist.web.runs import listed_runs, with_open_rows
+
+
+class ProjectForm(Form):
+    name = forms.CharField(max_length=200)
+    description = forms.CharField(
+        label="Description (optional)",
+        required=False,
+        max_length=2000,
+        widget=forms.Textarea({"rows": 2}),
+    )
+
+
+class WebhookForm(Form):
+    url = forms.CharField(label="Address to call", max_length=2000)
+
+
+@signed_in()
+def index(request: Request) -> HttpResponse:
+    own = Member.objects.filter(project=OuterRef("pk"), user=request.user)
+    rows = access.visible(request.user, Project).annotate(
+        role=Subquery(own.values("role")),
+        dataset_count=_count(Dataset.objects.all()),
+        model_count=_count(Model.objects.all()),
+        run_count=_count(Run.objects.all()),
+    )
+    return render(request, "projects/list.html", {"page": page_of(request, rows)})
+
+
+def _count(rows: QuerySet) -> Subquery:
+    of_project = rows.filter(project=OuterRef("pk")).values("project")
+    return Subquery(of_project.annotate(rows=Count("pk")).order_by().values("rows"))
+
+
+@signed_in(FORM)
+def new(request: Request) -> HttpResponse:
+    form = ProjectForm.of(request)
+    if form.is_valid():
+        return redirect("project", projects.create_project(request.user, **form.cleaned_data).pk)
+    return render(request, "projects/new.html", {"form": form})
+
+
+@about(Project)
+def home(request: Request, project: Project) -> HttpResponse:
+    runs = with_open_rows(list(listed_runs(project)[:5]))
+    steps, next_step = steps_of(project, runs)
+    return show(
+        request,
+        "projects/home.html",
+        project,
+        steps=steps,
+        next_step=next_step,
+        may_take_step=access.covers(access.role_in(request.user, project), next_step.role),
+        runs=runs,
+        promoted=project.promoted_model,
+        entries=project.activity.select_related("user")[:5],
+        unattended=unattended_queues(),
+    )
+
+
+@about(Project)
+def activity(request: Request, project: Project) -> HttpResponse:
+    page = page_of(request, project.activity.select_related("user"))
+    return show(request, "projects/activity.html", project, section="activity", page=page)
+
+
+@about(Project, Role.OWNER, FORM)
+def settings(request: Request, project: Project) -> HttpResponse:
+    form = ProjectForm.of(
+        request, initial={"name": project.name, "description": project.description}
+    )
+    if form.is_valid():
+        projects.change_project(request.user, project, **form.cleaned_data)
+        messages.success(request, "Saved.")
+        return redirect("settings", project.pk)
+    return show(request, "projects/settings.html", project, section="settings", form=form)
+
+
+@about(Project, Role.OWNER, FORM)
+def webhook_list(request: Request, project: Project) -> HttpResponse:
+    form = WebhookForm.of(request)
+    if form.is_valid():
+        with form.showing_refusals():
+            webhooks.add_webhook(request.user, project, form.cleaned_data["url"])
+            return redirect("webhooks", project.pk)
+    return show(
+        request,
+        "projects/webhooks.html",
+        project,
+        section="settings",
+        form=form,
+        webhooks=project.webhooks.all(),
+        origins=WebhookOrigin.objects.all(),
+        deliveries=Delivery.objects.filter(webhook__project=project).select_related("webhook")[:10],
+    )
+
+
+@about(Webhook, Role.OWNER, POST)
+def remove_webhook(request: Request, webhook: Webhook) -> HttpResponse:
+    webhooks.remove_webhook(request.user, webhook)
+    return redirect("webhooks", webhook.project_id)

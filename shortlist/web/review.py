@@ -1,0 +1,149 @@
+"""The review screen, for a run's queue and for its audit."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+
+from shortlist.platform import audits, corrections, labels, review_queue, reviews
+from shortlist.platform.errors import ConflictError, InputError
+from shortlist.platform.models import Label, Prediction, Project, Review, Role, Run
+from shortlist.web.forms import Form, ready_models
+from shortlist.web.pages import POST, Request, about, back, show
+from shortlist.web.paging import page_of, whole_number
+from shortlist.web.runs import listed_runs, show_run, with_open_rows
+
+MOST_CHOICES = 9
+NONE_FITS = "none"
+SCREENS = ("review", "audit")
+
+
+@dataclass(frozen=True)
+class Choice:
+    label: Label
+    probability: float | None
+    is_shortlisted: bool
+
+
+class DecisionForm(Form):
+    label = forms.ChoiceField()
+    # The review that the page showed, so that nobody's is overruled unseen.
+    replaces = forms.IntegerField(required=False)
+
+    def __init__(self, project: Project, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.names = {str(label.pk): label.name for label in project.labels.all()}
+        self.offer("label", [(NONE_FITS, ""), *self.names.items()])
+
+
+class AuditForm(Form):
+    rows = forms.IntegerField()
+
+
+@about(Project)
+def queues(request: Request, project: Project) -> HttpResponse:
+    page = page_of(request, listed_runs(project))
+    model = ready_models(project).first()
+    return show(
+        request,
+        "review/queues.html",
+        project,
+        page=page,
+        runs=with_open_rows(page.rows),
+        model=model,
+        doubts=corrections.open_suggestions(model).count() if model else 0,
+    )
+
+
+@about(Run, Role.REVIEWER)
+def screen(request: Request, run: Run, name: str) -> HttpResponse:
+    """`?prediction=` brings back a row after an undo or a clash; otherwise the queue chooses."""
+    if wanted := whole_number(request.GET.get("prediction", "")):
+        prediction: Prediction | None = get_object_or_404(run.predictions, pk=wanted)
+    else:
+        prediction = review_queue.next_prediction(request.user, run, audit=name == "audit")
+    return show_run(
+        request,
+        "review/card.html" if request.htmx else "review/screen.html",
+        run,
+        screen=name,
+        asked_for=bool(wanted),
+        prediction=prediction,
+        choices=choices_for(prediction, run) if prediction else [],
+        labels=labels.labels_in_use(run.project),
+        last=reviews.last_review(request.user, run),
+        skipped=run.holds.filter(user=request.user, skipped=True).count(),
+        audit=audits.audit_of(run) if name == "audit" else None,
+        audit_is_open=name == "audit" and audits.open_rows(run).exists(),
+    )
+
+
+def choices_for(prediction: Prediction, run: Run) -> list[Choice]:
+    """The model's answer, the rest of its shortlist, then its next guesses, by today's names."""
+    today, choices = labels.labels_by_snapshot_name(run.model), {}
+    for name in (prediction.predicted_label, *prediction.shortlist, *prediction.top_labels):
+        if name and today[name] not in choices:
+            is_shortlisted = name in prediction.shortlist or name == prediction.predicted_label
+            probability = prediction.probabilities.get(name)
+            choices[today[name]] = Choice(today[name], probability, is_shortlisted)
+    return list(choices.values())[:MOST_CHOICES]
+
+
+@about(Prediction)
+def similar(request: Request, prediction: Prediction) -> HttpResponse:
+    today = labels.labels_by_snapshot_name(prediction.run.model)
+    examples = [(e, today[e.label]) for e in review_queue.similar_examples(prediction)]
+    return render(request, "review/similar.html", {"examples": examples})
+
+
+@about(Prediction, Role.REVIEWER, POST)
+def decide(request: Request, prediction: Prediction) -> HttpResponse:
+    form = DecisionForm.of(request, project=prediction.run.project)
+    try:
+        given = form.checked()
+        label = form.names.get(given["label"])
+        reviews.review_prediction(request.user, prediction, label, replaces=given["replaces"])
+    except ConflictError:
+        messages.error(request, "Somebody reviewed this row meanwhile, so yours was not saved.")
+        return _go_on(request, prediction, stay=True)
+    except InputError as refusal:
+        messages.error(request, str(refusal))
+        return _go_on(request, prediction, stay=True)
+    return _go_on(request, prediction)
+
+
+@about(Prediction, Role.REVIEWER, POST)
+def skip(request: Request, prediction: Prediction) -> HttpResponse:
+    review_queue.skip(request.user, prediction)
+    return _go_on(request, prediction)
+
+
+@about(Review, Role.REVIEWER, POST)
+def undo(request: Request, review: Review) -> HttpResponse:
+    reviews.undo_review(request.user, review)
+    if review.prediction is None:
+        return back(request)
+    return _go_on(request, review.prediction, stay=True)
+
+
+def _go_on(request: Request, prediction: Prediction, *, stay: bool = False) -> HttpResponse:
+    if (name := request.POST.get("screen")) not in SCREENS:
+        return redirect("prediction", prediction.pk)
+    address = reverse(name, args=[prediction.run_id])
+    return redirect(f"{address}?prediction={prediction.pk}" if stay else address)
+
+
+@about(Run, Role.REVIEWER, POST)
+def forget_skips(request: Request, run: Run) -> HttpResponse:
+    review_queue.forget_skips(request.user, run)
+    return back(request)
+
+
+@about(Run, Role.REVIEWER, POST)
+def draw_audit(request: Request, run: Run) -> HttpResponse:
+    audits.draw_audit(request.user, run, AuditForm.of(request).checked()["rows"])
+    return redirect("audit", run.pk)

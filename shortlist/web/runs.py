@@ -1,0 +1,150 @@
+"""Starting a run, and reading its results."""
+
+from typing import Any
+
+from django import forms
+from django.db.models import Count, QuerySet
+from django.http import Http404, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+
+from shortlist.jobs import control
+from shortlist.platform import audits, export, runs
+from shortlist.platform.models import Prediction, Project, Role, Run
+from shortlist.web import confusion, run_charts
+from shortlist.web.forms import DatasetField, Form, ModelField, ready_datasets, ready_models
+from shortlist.web.pages import FORM, Request, about, show
+from shortlist.web.paging import page_of
+
+
+class RunForm(Form):
+    dataset = DatasetField(label="Texts to classify")
+    model = ModelField()
+    max_llm_calls = forms.IntegerField(
+        label="Most LLM calls",
+        required=False,
+        min_value=0,
+        max_value=2**31 - 1,
+        widget=forms.NumberInput({"placeholder": "No limit"}),
+        help_text="They go to the rows where they help most. Other unsure rows go to review.",
+    )
+
+    def __init__(self, project: Project, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.offer("dataset", ready_datasets(project))
+        self.offer("model", ready_models(project))
+
+
+def listed_runs(project: Project) -> QuerySet[Run]:
+    unshown = ("model__report", "model__policy", "model__labels", "dataset__preview")
+    return project.runs.select_related("model", "dataset").defer(*unshown, "dataset__report")
+
+
+def with_open_rows(listed: list[Any]) -> list[Any]:
+    """Adds `reviewed_rows` and `open_rows`. Only the first are counted: a queue can be huge."""
+    reviewed = Prediction.objects.filter(run__in=listed, review__isnull=False, needs_review=True)
+    done = dict(reviewed.values_list("run").annotate(Count("pk")).order_by())
+    for run in listed:
+        run.reviewed_rows = done.get(run.pk, 0)
+        run.open_rows = run.metrics["needs_review"] - run.reviewed_rows if run.metrics else None
+    return listed
+
+
+@about(Project)
+def index(request: Request, project: Project) -> HttpResponse:
+    page = page_of(request, listed_runs(project))
+    return show(request, "runs/list.html", project, page=page, runs=with_open_rows(page.rows))
+
+
+@about(Project, Role.EDITOR, FORM)
+def new(request: Request, project: Project) -> HttpResponse:
+    untrained_on = ready_datasets(project).filter(models=None).first()
+    initial = {"model": project.promoted_model, "dataset": untrained_on} | request.GET.dict()
+    form = RunForm.of(request, project=project, initial=initial)
+    if form.is_valid():
+        with form.showing_refusals():
+            run = runs.create_run(request.user, project, **form.cleaned_data)
+            return redirect("run", control.start(run).pk)
+    models = ready_models(project)
+    return show(
+        request,
+        "runs/new.html",
+        project,
+        form=form,
+        has_model=models.exists(),
+        has_llm=models.filter(llm__isnull=False).exists(),
+        has_new_texts=untrained_on is not None,
+    )
+
+
+@about(Project, Role.EDITOR)
+def estimate(request: Request, project: Project) -> HttpResponse:
+    form, expected = RunForm(project, data=request.GET), None
+    if form.is_valid():
+        with form.showing_refusals():
+            expected = runs.estimate_run(request.user, project, **form.cleaned_data)
+    return render(request, "runs/estimate.html", {"form": form, "estimate": expected})
+
+
+@about(Run)
+def detail(request: Request, run: Run) -> HttpResponse:
+    metrics = run.metrics
+    return show_run(
+        request,
+        "runs/detail.html",
+        run,
+        audit=audits.audit_of(run) if run.is_ready else None,
+        reasons=sorted(metrics.get("review_reasons", {}).items(), key=lambda pair: -pair[1]),
+        pairs=confusion.confused_pairs(metrics.get("confusion", []))[:6],
+        promise_verdict=_promise_verdict(metrics),
+    )
+
+
+def _promise_verdict(metrics: dict[str, Any]) -> str:
+    """As for an audit: kept or broken only if the whole interval lies on one side."""
+    promised = metrics.get("promised_accuracy")
+    bounds = metrics.get("accuracy_of", {}).get("accepted_new_texts", {}).get("interval")
+    if not (promised and bounds):
+        return ""
+    return "broken" if bounds[1] < promised else "kept" if bounds[0] >= promised else "open"
+
+
+@about(Run)
+def statistics(request: Request, run: Run) -> HttpResponse:
+    if not run.metrics:
+        return redirect("run", run.pk)
+    per_label = sorted(run.metrics.get("per_label", []), key=lambda scores: scores["f1"])
+    return show_run(request, "runs/statistics.html", run, per_label=per_label)
+
+
+@about(Run)
+def confusions(request: Request, run: Run) -> HttpResponse:
+    if "confusion" not in run.metrics:
+        return redirect("run", run.pk)
+    cells = run.metrics["confusion"]
+    most = confusion.MOST_LABELS if "all" in request.GET else confusion.FEW_LABELS
+    return show_run(
+        request,
+        "runs/confusion.html",
+        run,
+        matrix=confusion.matrix_of(cells, most),
+        pairs=confusion.confused_pairs(cells)[:30],
+        few=confusion.FEW_LABELS,
+    )
+
+
+@about(Run)
+def chart(request: Request, run: Run, name: str) -> HttpResponse:
+    """Charts load after their page, which then need not wait for them."""
+    if name not in run_charts.CHARTS or name not in run.metrics:
+        raise Http404
+    return HttpResponse(run_charts.CHARTS[name](run.metrics[name]))
+
+
+@about(Run)
+def export_rows(request: Request, run: Run, file_format: str) -> HttpResponseBase:
+    return export.export_run(request.user, run, file_format)
+
+
+def show_run(request: Request, template: str, run: Run, **context: Any) -> HttpResponse:
+    with_open_rows([run])
+    return show(request, template, run.project, run=run, metrics=run.metrics, **context)

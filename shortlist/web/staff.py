@@ -1,0 +1,142 @@
+"""What staff look after: workers and queues, Ollama servers, people, and where webhooks may go."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+
+from shortlist.jobs import control, health
+from shortlist.platform import access, accounts, servers, webhooks
+from shortlist.platform.models import Pull, Server, User, WebhookOrigin
+from shortlist.web.forms import Form
+from shortlist.web.pages import FORM, GET, POST, Request, View, signed_in
+from shortlist.web.paging import page_of
+
+
+class ServerForm(Form):
+    url = forms.CharField(
+        label="Address",
+        max_length=255,
+        widget=forms.TextInput({"placeholder": "http://gpu-host:11434"}),
+    )
+    slots = forms.IntegerField(
+        label="Requests at once", initial=1, help_text="Match its OLLAMA_NUM_PARALLEL."
+    )
+    token = forms.CharField(
+        label="Bearer token (optional)",
+        required=False,
+        max_length=255,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+    )
+
+
+class PullForm(Form):
+    server_url = forms.CharField(label="Server", max_length=255)
+    name = forms.CharField(label="LLM", max_length=255)
+
+
+class InviteForm(Form):
+    username = forms.CharField(max_length=150)
+    is_staff = forms.BooleanField(label="Make them staff", required=False)
+
+
+class OriginForm(Form):
+    origin = forms.CharField(
+        max_length=2000, widget=forms.TextInput({"placeholder": "https://hooks.example.org"})
+    )
+
+
+def for_staff(methods: tuple[str, ...] = GET) -> Callable[[View], View]:
+    def decorate(view: View) -> View:
+        @signed_in(methods)
+        @wraps(view)
+        def checked(request: Request, **arguments: Any) -> HttpResponseBase:
+            access.require_staff(request.user)
+            return view(request, **arguments)
+
+        return checked
+
+    return decorate
+
+
+@for_staff(FORM)
+def system(request: Request) -> HttpResponse:
+    form = ServerForm.of(request)
+    if form.is_valid():
+        with form.showing_refusals():
+            servers.add_server(request.user, **form.cleaned_data)
+            return redirect("staff")
+    context = {
+        "form": form,
+        "queues": health.queue_states(),
+        "workers": health.live_workers(),
+        "unattended": health.unattended_queues(),
+        "pulls": Pull.objects.all()[:5],
+    }
+    return render(request, "staff/queues.html" if request.htmx else "staff/system.html", context)
+
+
+@for_staff()
+def server_states(request: Request) -> HttpResponse:
+    """Loaded after its page, as a server that hangs takes seconds to give up on."""
+    context = {"hosts": servers.host_states(), "default_llm": settings.DEFAULT_LLM}
+    return render(request, "staff/servers.html", context)
+
+
+@for_staff(POST)
+def remove_server(request: Request, pk: int) -> HttpResponse:
+    servers.remove_server(request.user, get_object_or_404(Server, pk=pk))
+    return redirect("staff")
+
+
+@for_staff(POST)
+def pull(request: Request) -> HttpResponse:
+    control.start(servers.create_pull(request.user, **PullForm.of(request).checked()))
+    return redirect("staff")
+
+
+@never_cache
+@for_staff(FORM)
+def people(request: Request) -> HttpResponse:
+    form = InviteForm.of(request)
+    if form.is_valid():
+        with form.showing_refusals():
+            return _show_link(request, accounts.invite_user(request.user, **form.cleaned_data))
+    page = page_of(request, User.objects.all(), "id")
+    return render(request, "staff/people.html", {"form": form, "page": page})
+
+
+@never_cache
+@for_staff(POST)
+def password_link(request: Request, pk: int) -> HttpResponse:
+    return _show_link(request, get_object_or_404(User, pk=pk))
+
+
+def _show_link(request: Request, person: User) -> HttpResponse:
+    link = request.build_absolute_uri(accounts.password_path(request.user, person))
+    return render(request, "staff/link.html", {"person": person, "link": link})
+
+
+@for_staff(FORM)
+def origins(request: Request) -> HttpResponse:
+    form = OriginForm.of(request)
+    if form.is_valid():
+        with form.showing_refusals():
+            webhooks.allow_origin(request.user, form.cleaned_data["origin"])
+            return redirect("origins")
+    context = {"form": form, "origins": WebhookOrigin.objects.all()}
+    return render(request, "staff/origins.html", context)
+
+
+@for_staff(POST)
+def forbid_origin(request: Request, pk: int) -> HttpResponse:
+    origin = get_object_or_404(WebhookOrigin, pk=pk)
+    webhooks.forbid_origin(request.user, origin)
+    messages.success(request, f"Webhooks to {origin} are removed, and new ones refused.")
+    return redirect("origins")
