@@ -88,6 +88,16 @@ def test_legacy_encodings_of_other_scripts(encoding, text):
     assert read(as_csv([HEADER, *rows]).encode(encoding)).pairs == rows
 
 
+def test_a_guessed_legacy_encoding_is_reported():
+    reading = read("text,label\nIt’s broken,a\nok then,b\n".encode("cp1252"))
+    assert reading.pairs[0] == ("It’s broken", "a")
+    assert "windows-1252. If “It’s broken” looks garbled" in reading.notes[0]
+
+
+def test_a_lone_json_object_is_one_record():
+    assert read('{"text": "hello", "tags": ["a", "b"]}', "one.json").pairs == [("hello", "")]
+
+
 def test_one_accent_at_the_end_of_a_long_file():
     rows = [("where is my card " * 20, "card")] * 2_000 + [("the café", "billing")]
     assert read(as_csv([HEADER, *rows])).pairs[-1] == ("the café", "billing")
@@ -153,7 +163,7 @@ def test_a_note_far_down_in_an_unnamed_column_is_kept():
     assert reading.notes == []
 
 
-LINES = ["Hello, where is my card?", '"Urgent" he said; now, please', "it's 5\" wide", "a|b"]
+LINES = ["Hi, team", "Where is my card?", '"Urgent" he said; now, please', "it's 5\" wide", "a|b"]
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,8 @@ REFUSED = {
     "cut.json": (json.dumps(RECORDS)[:-20], "not valid JSON"),
     "comma.json": ('[{"text": "a"},]', "not valid JSON"),
     "deep.json": ("[" * 5000 + "]" * 5000, "nested too deeply"),
+    "long-number.json": (f'[{{"text": "a", "n": {"9" * 5000}}}]', "too large"),
+    "half-character.json": ('[{"text": "\\udc00"}]', "half of a character"),
     "prose.jsonl": ("hello\nthere\n", "Line 1: Not valid JSON"),
     "cut.csv.gz": (gzip.compress(CLEAN.encode())[:-12], "cut short"),
     "scan.csv": (b"%PDF-1.7\n\xe2\xe3\xcf\xd3", "application/pdf"),

@@ -49,11 +49,12 @@ def unpack(upload: IO[bytes], path: Path, limits: Limits) -> None:
 def detect_encoding(path: Path) -> str:
     with path.open("rb") as file:
         # No superset: a start that is all ASCII must not have the rest read as Windows-1252.
+        # No older era: with Mac Roman allowed, Excel's curly apostrophe is read as “í”.
         found = chardet.detect(
             file.read(EXAMINED_BYTES + 1),
             max_bytes=EXAMINED_BYTES,
             prefer_superset=False,
-            encoding_era=EncodingEra.MODERN_WEB | EncodingEra.LEGACY_MAC,
+            encoding_era=EncodingEra.MODERN_WEB,
         )
     if found["encoding"] is not None:
         return found["encoding"].lower()

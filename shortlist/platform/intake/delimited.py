@@ -28,11 +28,12 @@ class Dialect:
 
 def read_delimited(file: TextFile, options: Options, *, plain_text: bool) -> Grid:
     """A file with a `.txt` name is `plain_text`: one text a line, unless it is clearly a table."""
-    head = [line[:10_000] for line in islice(file.lines(), SEARCHED_ROWS)]
+    first = islice(file.lines(), SEARCHED_ROWS)
+    head = [line[:100_000].rstrip("\r\n") for line in first if line.strip()]
     declared = _SEP_LINE.fullmatch("".join(head[:1]))
     named = _header_dialect(head)
     delimiter = options.delimiter or (declared and declared[1]) or (named and named.delimiter)
-    if plain_text and not delimiter and not all("\t" in line for line in head if line.strip()):
+    if plain_text and not delimiter and not all("\t" in line for line in head):
         delimiter = NONE
 
     if not delimiter or (delimiter == "\t" and not options.quote):
@@ -62,21 +63,25 @@ def read_delimited(file: TextFile, options: Options, *, plain_text: bool) -> Gri
     )
 
 
-def _header_dialect(head: list[str]) -> Dialect | None:
+def _header_dialect(lines: list[str]) -> Dialect | None:
     """How the header is written, when one of the first lines is made of usual column names.
 
     Texts are full of commas and semicolons, so a header says more than any count of them.
     """
     best, most = None, 0
-    lines = [line.strip("\r\n") for line in head if line.strip()]
     if lines and _is_lone_text_name(lines[0]):
         best, most = Dialect(NONE, '"'), 1
     for place, line in enumerate(lines):
         for delimiter in DELIMITERS:
             cells = line.split(delimiter)
             known = sum(names.is_known(cell.strip("\"' ")) for cell in cells)
-            enough = known > 1 or (place == 0 and all(len(cell.split()) <= 2 for cell in cells))
-            if len(cells) > 1 and known > most and enough:
+            # One usual name is weak evidence: "Hi, team" is a text, unless all else fits.
+            fits = (
+                place == 0
+                and all(len(cell.split()) <= 2 for cell in cells)
+                and 2 * sum(delimiter in other for other in lines) > len(lines)
+            )
+            if len(cells) > 1 and known > most and (known > 1 or fits):
                 quote = "'" if all(re.fullmatch(" ?'.*'", cell) for cell in cells) else '"'
                 spaced = all(cell.startswith(" ") for cell in cells[1:])
                 best, most = Dialect(delimiter, quote, spaced), known

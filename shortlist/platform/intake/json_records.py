@@ -1,9 +1,10 @@
 """JSON and JSON Lines. Numbers keep their spelling, and nested keys become `outer.inner`."""
 
 import json
+import re
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from itertools import islice
 from typing import Any, TextIO
 
@@ -17,6 +18,8 @@ from shortlist.platform.intake.options import IntakeError, Limits, NeedsInput, O
 # A record's number, its value, and why the line could not be parsed (the value is then the line).
 Parsed = tuple[int, Any, str]
 DEEPEST_NESTING = 50
+# ijson crashes the process on an integer of over 4,300 digits, which may lie across two blocks.
+_ENDLESS_NUMBER = re.compile("(?<![0-9])[0-9]{2000}")
 
 
 class _Number(str):
@@ -48,10 +51,12 @@ def _is_json_lines(file: TextFile, named_lines: bool) -> bool:
         return named_lines and not start.startswith("[")
     if start[end:].strip():
         return "\n" not in start[:end]
-    is_record = isinstance(first, dict) and any(
-        names.is_text(key) and isinstance(value, str) for key, value in first.items()
+    # A lone object is one record, or it wraps them and may have a "message" or "title" of its own.
+    keys = first if isinstance(first, dict) else {}
+    return any(
+        isinstance(value, str) and (names.is_text(key) if named_lines else key == "text")
+        for key, value in keys.items()
     )
-    return named_lines and is_record
 
 
 def _lines(file: TextFile) -> Iterator[Parsed]:
@@ -81,7 +86,13 @@ class _Feed:
         self.record_characters += len(block)
         if self.limits and self.record_characters > self.limits.row_characters + len(block):
             raise self.limits.cell_too_large("A record")
+        if self.limits and _ENDLESS_NUMBER.search(block):
+            raise _unreadable("a number that is too large")
         return block.encode(errors="replace")
+
+
+def _unreadable(what: str) -> IntakeError:
+    return IntakeError(f"The JSON holds {what}. Remove it, or save the records as JSON Lines.")
 
 
 @contextmanager
@@ -89,6 +100,12 @@ def _feed(file: TextFile, limits: Limits | None) -> Iterator[_Feed]:
     with file.open() as text:
         try:
             yield _Feed(text, limits)
+        except InvalidOperation as error:
+            raise _unreadable("a number that is too large") from error
+        except UnicodeDecodeError as error:
+            if error.object[error.start] != 0xED:  # the first byte of a surrogate
+                raise
+            raise _unreadable("half of a character, such as \\udc00") from error
         except ijson.JSONError as error:
             said = error.args[0]
             lines = (said.decode(errors="replace") if isinstance(said, bytes) else said).split("\n")

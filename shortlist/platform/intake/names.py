@@ -22,8 +22,9 @@ TEXT: Tiers = (
     _names("text texts texte texto testo tekst текст 文本 テキスト 텍스트"),
     _names(
         "body description message content utterance sentence review tweet query question "
-        "narrative complaint inquiry enquiry transcript abstract document beschreibung nachricht "
-        "inhalt descripcion mensaje contenido descricao mensagem descrizione messaggio "
+        "narrative complaint inquiry enquiry transcript abstract document "
+        "beschreibung nachricht frage anfrage "
+        "inhalt pregunta descripcion mensaje contenido descricao mensagem descrizione messaggio "
         "omschrijving bericht сообщение описание 内容 正文 描述 本文 내용"
     ),
     _names(

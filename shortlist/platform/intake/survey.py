@@ -51,7 +51,7 @@ def survey(table: Table, options: Options, progress: Callable[[int], None]) -> S
             found.empty_texts += 1
         elif len(found.non_ascii_texts) < SHOWN_LINES and not row.text.isascii():
             at = next(index for index, letter in enumerate(row.text) if not letter.isascii())
-            found.non_ascii_texts.append(row.text[max(at - 60, 0) : at + 140])
+            found.non_ascii_texts.append(row.text[max(at - 30, 0) : at + 170])
         if row.is_short:
             short.add(row.line)
         if row.label:
@@ -73,6 +73,12 @@ def survey(table: Table, options: Options, progress: Callable[[int], None]) -> S
             table.columns,
         )
     _check_labels_are_not_ids(table, found.spellings)
+    encoding = str(table.grid.options.get("encoding", "utf-8"))
+    if found.non_ascii_texts and not options.encoding and not encoding.startswith("utf"):
+        found.notes.append(
+            f"The file was read as {encoding}. If {quoted(found.non_ascii_texts[:1])} looks "
+            "garbled, set encoding."
+        )
     if short.count:
         found.notes.append(f"The cells missing from the end of {short} were taken as empty.")
     return found
