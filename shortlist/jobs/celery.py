@@ -29,8 +29,15 @@ app.conf.update(
     broker_connection_max_retries=None,
     broker_connection_retry_on_startup=True,
     broker_channel_error_retry=True,
-    # `max_retries` is for publishers, which give up at once; workers reconnect for ever.
-    broker_transport_options={"socket_timeout": 10, "socket_connect_timeout": 2, "max_retries": 0},
+    broker_transport_options={
+        "socket_timeout": 10,
+        "socket_connect_timeout": 2,
+        # For publishers, which give up at once. Workers reconnect for ever.
+        "max_retries": 0,
+        # An acknowledgement that fails while Redis restarts stays counted against the prefetch
+        # limit, and leaves a busy worker deaf for good. Without emulation, none goes to Redis.
+        "ack_emulation": False,
+    },
     task_default_queue="cpu",
     task_ignore_result=True,
     task_acks_late=True,
