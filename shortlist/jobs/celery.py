@@ -8,6 +8,7 @@ import logging
 import os
 import threading
 import time
+import warnings
 from typing import Any
 
 from celery import Celery, signals
@@ -22,6 +23,10 @@ os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 logger = logging.getLogger(__name__)
 TICK_SECONDS = 2
 MESSAGE_SECONDS = 30
+
+# Both are about risks that messages without content do not have: pickles, and a second delivery.
+warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
+warnings.filterwarnings("ignore", r"\s*In Celery 5.1 we introduced an optional breaking change")
 
 app = Celery("shortlist")
 app.conf.update(

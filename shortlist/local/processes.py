@@ -71,7 +71,7 @@ class Service:
                 self.command,
                 env={**os.environ, **self.environment},
                 stdin=subprocess.DEVNULL,
-                stdout=output,
+                stdout=output or subprocess.DEVNULL,
                 stderr=output,
                 # Ctrl-C then reaches only the owner, which stops its children in order.
                 start_new_session=True,

@@ -55,7 +55,10 @@ def test_postgres_keeps_commits_through_a_kill_and_logs_no_texts(tmp_path):
 
 
 def test_a_leftover_of_an_earlier_start_is_stopped(tmp_path):
-    with Service("sleeper", SLEEP, tmp_path) as leftover, Service("sleeper", SLEEP, tmp_path) as new:
+    with (
+        Service("sleeper", SLEEP, tmp_path) as leftover,
+        Service("sleeper", SLEEP, tmp_path) as new,
+    ):
         assert leftover.process.poll() == -signal.SIGTERM
         assert new.is_running()
 
