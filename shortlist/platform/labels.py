@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from django.conf import settings
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import QuerySet
 
 from shortlist.platform import activity
@@ -11,7 +11,6 @@ from shortlist.platform.access import require
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.models import Alias, Label, Model, Project, Role, User
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
-from shortlist.platform.projects import lock
 from shortlist.platform.spelling import label_key
 
 MAX_DESCRIPTION_LENGTH = 500
@@ -44,7 +43,7 @@ def find_label(project: Project, name: str) -> Label:
 @transaction.atomic
 def ensure_labels(project: Project, names: Iterable[str]) -> dict[str, Label]:
     """The label for each name, made where the project has none. The first spelling names it."""
-    lock(project)
+    _lock_labels(project)
     known = {alias.key: alias.label for alias in project.aliases.select_related("label")}
     found = {}
     for name in names:
@@ -75,7 +74,7 @@ def change_label(
     """Rename or describe a label. The old name stays as an alias, so old files still import."""
     project = label.project
     require(user, project, Role.EDITOR)
-    lock(project)
+    _lock_labels(project)
     if name is not None and (name := _checked(name)) != label.name:
         alias, _ = project.aliases.get_or_create(
             key=label_key(name), defaults={"label": label, "name": name}
@@ -102,7 +101,7 @@ def merge_label(user: User, label: Label, into: Label) -> Label:
     """Count `label` as `into` in every model trained from now on."""
     project = label.project
     require(user, project, Role.EDITOR)
-    lock(project)
+    _lock_labels(project)
     if labels_in_use(project).filter(pk__in=[label.pk, into.pk]).count() != 2:
         raise InputError("Choose two different labels that this project uses.", "into")
     label.merged.update(merged_into=into)
@@ -115,3 +114,9 @@ def _checked(name: str) -> str:
     if not 0 < len(name := name.strip()) <= MAX_LABEL_LENGTH:
         raise InputError(f"A label's name takes 1 to {MAX_LABEL_LENGTH} characters.", "name")
     return name
+
+
+def _lock_labels(project: Project) -> None:
+    """Not the project's row: an import holds this lock to its end, and others need that row."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_xact_lock(1, %s)", [project.pk])

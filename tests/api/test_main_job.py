@@ -26,7 +26,9 @@ def pages(api, url):
 
 def test_from_upload_to_export(api):
     project = f"projects/{api.post(f'{V1}/projects/', {'name': 'Tickets'}).json()['id']}"
-    train = created(api, f"{project}/datasets/", {"file": csv_file(sample("train"))}, "multipart")
+    train = created(
+        api, f"{project}/datasets/", {"file": csv_file(sample("train")[:1200])}, "multipart"
+    )
     assert train["rows"] == sum(train["labels"].values()) == 1200
     test = created(api, f"{project}/datasets/", {"file": csv_file(sample("test"))}, "multipart")
     model = created(api, f"{project}/models/", {"dataset": train["id"]})

@@ -144,7 +144,7 @@ def test_calls_keep_to_each_servers_slots_and_avoid_the_unfit(team, project, sta
 
 def test_a_trial_decides_and_can_be_overridden_without_fitting_again(owner, project, stand_in):
     stand_in.answer = knows({row["text"]: row["label"] for row in sample("train")}, accuracy=0.1)
-    dataset = import_rows(owner, project, sample("train"))
+    dataset = import_rows(owner, project, sample("train")[:1200])
     tried = finish(training.create_model(owner, project, dataset))
     assert stand_in.calls > 0
     texts = [row["text"] for row in sample("test")[:60]]

@@ -23,7 +23,7 @@ def roles_of(model, dataset):
 
 
 def test_texts_keep_their_role_and_reviews_never_calibrate(owner, project, unseen):
-    dataset = import_rows(owner, project, sample("train"))
+    dataset = import_rows(owner, project, sample("train")[:1200])
     first = finish(training.create_model(owner, project, dataset, seed=1))
     assert InTraining.HELD_OUT in roles_of(first, dataset)
     for prediction in finish(runs.create_run(owner, project, first, unseen)).predictions.all():
@@ -48,7 +48,7 @@ def test_texts_keep_their_role_and_reviews_never_calibrate(owner, project, unsee
 
 
 def test_a_wrong_training_label_is_offered_and_its_correction_learnt(owner, project):
-    rows = [dict(row) for row in sample("train")]
+    rows = [dict(row) for row in sample("train")[:1200]]
     swapped = [
         n for n, row in enumerate(rows) if "invoice" in row["text"] and row["label"] == "Invoice"
     ][:6]
