@@ -111,8 +111,8 @@ def _ranks(results: list[Result], by_llm: bool, axes: Axes) -> None:
             shade = 0.6 - 0.55 * (rank - 1) / max(len(lines) - 1, 1)
             axes.barh(y, 0.96, 0.9, x - 0.48, color=SERIES[0], alpha=shade)
             axes.text(x, y, f"{round(rank, 1):g}", ha="center", va="center", size=9)
-    tilt = {"rotation": 40, "ha": "right"} if len(" ".join(columns)) > 30 else {}
-    axes.set_xticks(range(len(columns)), columns, size=9, **tilt)
+    angle, align = (40, "right") if len(" ".join(columns)) > 30 else (0, "center")
+    axes.set_xticks(range(len(columns)), columns, size=9, rotation=angle, ha=align)
     axes.set_yticks(range(len(lines)), [line[0].name for line in lines], color=INK, size=9)
     axes.set_ylim(len(lines) - 0.5, -0.5)
     axes.set_xlabel("" if by_llm else "Training rows")

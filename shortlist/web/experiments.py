@@ -46,7 +46,7 @@ def new_experiment(request: Request, project: Project) -> HttpResponse:
 @about(Experiment)
 def experiment_page(request: Request, experiment: Experiment) -> HttpResponse:
     """One LLM and training size at a time. While it runs, the page polls for finished cells."""
-    finished = experiment.cells.filter(metrics__isnull=False).count()
+    finished = experiment.cells.exclude(metrics={}).count()
     if request.htmx and request.GET.get("finished") == str(finished):
         return HttpResponse(status=204)
     every = results.results_of(experiment)

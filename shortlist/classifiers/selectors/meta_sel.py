@@ -54,13 +54,13 @@ class MetaSel:
 
     def score(self, queries: Features, rows: Features) -> np.ndarray:
         """The linear score, less the intercept: it ranks as the paper's probability does."""
-        scores = word_cosine(queries, rows)
-        scores *= self.weights["cosine"]
-        for name in ("length", "encoder"):
-            if name in self.weights:
-                feature = FEATURES[name](queries, rows)
-                feature *= self.weights[name]
-                scores += feature
+        scores = length_ratio(queries, rows)
+        scores *= self.weights.get("length", 0)
+        # Most pairs share no word, so the cosines stay sparse.
+        cosines = (queries.tfidf @ rows.by_word).tocoo()
+        scores[cosines.row, cosines.col] += self.weights["cosine"] * cosines.data
+        if "encoder" in self.weights:
+            scores += self.weights["encoder"] * encoder_cosine(queries, rows)
         return scores
 
     def select(

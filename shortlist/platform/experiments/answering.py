@@ -106,9 +106,8 @@ def _costs(cell: Cell) -> dict[str, float]:
 
 
 def _shortlists(cell: Cell) -> dict[str, float]:
-    rows = list(
-        cell.predictions.filter(shortlist__isnull=False).values_list("true_label", "shortlist")
-    )
+    found = cell.predictions.values_list("true_label", "shortlist")
+    rows = [(true, shortlist) for true, shortlist in found if shortlist is not None]
     if not rows:
         return {}
     return {

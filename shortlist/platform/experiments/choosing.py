@@ -70,7 +70,7 @@ def fit_auto(experiment: Experiment, lease: Lease, cell_id: int) -> None:
     from shortlist.classifiers.methods.auto import fit_arrays
 
     cell = experiment.cells.get(pk=cell_id)
-    if cell.file or cell.facts is not None:
+    if cell.file or cell.facts:
         return
     try:
         with model_files.encoder_errors():
@@ -90,7 +90,7 @@ def fit_auto(experiment: Experiment, lease: Lease, cell_id: int) -> None:
 
 def choose(experiment: Experiment, lease: Lease, cell_ids: list[int]) -> None:
     """For cells that share a training size and a seed."""
-    cells = list(experiment.cells.filter(pk__in=cell_ids, facts__isnull=True))
+    cells = list(experiment.cells.filter(pk__in=cell_ids, facts={}))
     if not cells:
         return
     test = read_rows(experiment.split, experiment.split.test_ids)

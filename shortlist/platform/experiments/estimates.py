@@ -87,7 +87,7 @@ def _calls(variant: Variant, train_size: int, test_rows: int) -> int:
     if variant.method in LEARNERS and not variant.online:
         return test_rows + min(variant.learning_rows, train_size)
     if variant.method == "auto":
-        return test_rows + min(classifiers.MAX_TRIAL_CALLS, train_size)
+        return test_rows + classifiers.MAX_TRIAL_CALLS
     return test_rows + (variant.k if variant.method == "few-shot-cot" else 0)
 
 

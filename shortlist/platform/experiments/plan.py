@@ -21,7 +21,7 @@ def plan(experiment: Experiment) -> list[Step]:
     if not Split.objects.filter(experiment=experiment).exists():
         experiment.begin_stage("Choosing the rows")
         return [Step(make_split)]
-    cells = list(experiment.cells.filter(metrics__isnull=True))
+    cells = list(experiment.cells.filter(metrics={}))
     if not cells:
         return []
     first = cells[0]
@@ -33,9 +33,9 @@ def plan(experiment: Experiment) -> list[Step]:
         # that results appear early and few questions wait in the database.
         wave = (first.llm, first.train_size, first.seed)
         cells = [cell for cell in cells if (cell.llm, cell.train_size, cell.seed) == wave]
-    steps = _choosing_steps([cell for cell in cells if cell.facts is None])
+    steps = _choosing_steps([cell for cell in cells if not cell.facts])
     for cell in cells:
-        if cell.facts is not None:
+        if cell.facts:
             steps += _answering_steps(experiment, cell)
     return steps
 

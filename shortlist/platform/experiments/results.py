@@ -68,7 +68,7 @@ class Result:
 
 def results_of(experiment: Experiment) -> list[Result]:
     """In the order of the grid. While the experiment runs, from the cells that have finished."""
-    cells = list(experiment.cells.filter(metrics__isnull=False))
+    cells = list(experiment.cells.exclude(metrics={}))
     ranks = _ranks(cells)
     mean_ranks = {
         same[0].variant: fmean(ranks[cell.pk] for cell in same)

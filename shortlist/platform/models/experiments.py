@@ -57,9 +57,9 @@ class Cell(models.Model):
     seed = models.BigIntegerField()
     # The arrays that `auto` fitted, on their way from a CPU worker to an LLM worker.
     file = models.FileField(max_length=255, blank=True)
-    # What the method learned. None until it has made its choice for every test row.
-    facts = models.JSONField(null=True)
-    metrics = models.JSONField(null=True)
+    # What the method learned. Empty until it has made its choice for every test row.
+    facts = models.JSONField(default=dict)
+    metrics = models.JSONField(default=dict)
     # A byte for each test row, 1 where it was right. Empty for a selector without an LLM.
     correct = models.BinaryField(default=b"")
 
