@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any
 
 import click
 import httpx
@@ -29,7 +29,7 @@ class Client:
 
     def upload(self, project: int, path: Path, options: Mapping[str, Any]) -> Json:
         with self.progress.open(path, "rb", description=f"Uploading {path.name}") as file:
-            files = {"file": (path.name, cast(BinaryIO, file))}
+            files = {"file": (path.name, file)}
             return _answer(
                 self.http.post(f"projects/{project}/datasets/", data=options, files=files)
             )

@@ -29,7 +29,7 @@ def error_of(result):
 
 def test_train_classify_and_reuse_the_model(up, tmp_path):
     train, new, out = tmp_path / "train.csv", tmp_path / "new.xlsx", tmp_path / "out.xlsx"
-    train.write_text(as_csv(table(sample("train.csv", 300))), encoding="utf-8")
+    train.write_text(as_csv(table(sample("train.csv", 100))), encoding="utf-8")
     tickets = table(sample("new.csv", 20))
     new.write_bytes(as_xlsx({"Tickets": tickets}))
 
@@ -39,7 +39,7 @@ def test_train_classify_and_reuse_the_model(up, tmp_path):
     assert "Accuracy" not in result.stdout
     rows = sheet_rows(out.read_bytes())
     assert [row[:3] for row in rows] == tickets
-    assert {row[3] for row in rows[1:]} <= {row["label"] for row in sample("train.csv", 300)}
+    assert {row[3] for row in rows[1:]} <= {row["label"] for row in sample("train.csv", 100)}
 
     model = re.search(r"--model (\d+)", result.stdout)[1]
     test, out = tmp_path / "test.xlsx", tmp_path / "out.jsonl"

@@ -74,6 +74,12 @@ def table(columns):
         ("utterance=text|intent=label|intent description=reply", ["utterance"], "intent"),
         ("Timestamp=date|What could we do better?=text", ["What could we do better?"], ""),
         ("v1=label|v2=text", ["v2"], "v1"),
+        (
+            "said=text|shortlist=reply|decided_by=status|reviewed_label=label",
+            ["said"],
+            "reviewed_label",
+        ),
+        ("text=text|intent=label|decided_by=status|final_label=label", ["text"], "intent"),
         ("id=id|channel=status|text=text", ["text"], ""),
         ("id=id|text=text|priority=status", ["text"], ""),
         ("id=id|text=text|label=empty", ["text"], "label"),

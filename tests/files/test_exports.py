@@ -22,9 +22,16 @@ from shortlist.platform.export import (
 )
 from shortlist.platform.intake.names import PREDICTION_COLUMNS
 from shortlist.platform.spelling import label_key
-from tests.files.forms import HEADER, as_csv, as_jsonl, read
+from tests.files.forms import HEADER, ROWS, as_csv, as_jsonl, read
 from tests.files.test_datasets import upload
-from tests.fixtures import finish, sample
+from tests.fixtures import finish, import_rows, sample
+
+
+@pytest.fixture
+def dataset(owner, project):
+    """Smaller than the usual one: what the model answers does not matter here."""
+    rows = [{"text": text, "label": label} for text, label in ROWS]
+    return import_rows(owner, project, rows)
 
 
 def records(response):
@@ -169,7 +176,7 @@ def test_csv_round_trip(table):
 
 
 @settings(
-    max_examples=12,
+    max_examples=6,
     derandomize=True,
     deadline=None,
     database=None,

@@ -35,6 +35,11 @@ def test_a_quote_left_open_to_the_end_loses_no_rows():
     assert [row.line for row in reading.set_aside] == [3]
 
 
+def test_quotes_that_never_close_are_not_read_over_and_over():
+    with pytest.raises(NeedsInput, match="Set quote to “none”"):
+        read("text,label\n" + 'a","b\n' * 50_000)
+
+
 def test_a_row_that_ends_early_is_kept_and_reported():
     reading = read(f"{CLEAN}no label here\n")
     assert reading.pairs[-1] == ("no label here", "")
@@ -105,6 +110,7 @@ PAST_A_LIMIT = {
     "cell.json": (json.dumps(BIG), Limits(cell_bytes=100), "100 bytes a cell"),
     "endless-line.csv": ("text\n" + "a" * 10**4, Limits(cell_bytes=100), "Line 2 .* a cell"),
     "endless-cell.json": (f'[{{"text": "{"a" * 10**6}', Limits(cell_bytes=100), "a cell"),
+    "endless-row.csv": ('text\n"' + "a\n" * 10**4, Limits(cell_bytes=100), "Line 2 .* a cell"),
     "labels.csv": (CLEAN, Limits(labels=2), "2 labels"),
     "columns.jsonl": (as_jsonl({str(n): "a"} for n in range(9)), Limits(columns=8), "8 columns"),
 }

@@ -5,6 +5,7 @@ Rows are fetched a page at a time, so a slow download holds no transaction or cu
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
@@ -124,7 +125,7 @@ def _run_rows(run: Run) -> Iterator[list[Value]]:
             "needs_review",
             "review__label_name",
         )
-        answers: dict[int, list[Value]] = {
+        answers: dict[int, list[Any]] = {
             row_id: [label, *details, reviewed, label if reviewed is None else reviewed]
             for row_id, label, *details, reviewed in settled
         }

@@ -45,6 +45,9 @@ def choose_roles(header: Sequence[str], sample: Sequence[Record], options: Optio
     columns = [Column(name, column(sample, index)) for index, name in enumerate(header)]
     notes: list[str] = []
     label = options.label_column and _named(options.label_column, header, "label_column")
+    # What an earlier run added to its export is neither the text nor, unless asked for, the label.
+    ours = [name for name in header if names.is_ours(name)] if "decided_by" in header else []
+    columns = [each for each in columns if each.name not in ours] or columns
     if options.text_columns:
         texts = [_named(name, header, "text_columns") for name in options.text_columns]
     else:
@@ -52,7 +55,7 @@ def choose_roles(header: Sequence[str], sample: Sequence[Record], options: Optio
     if label is None:
         text_was_guessed = bool(notes)
         others = [each for each in columns if each.name not in texts]
-        label = _label_column(others, text_was_guessed, notes)
+        label = _label_column(others, text_was_guessed, notes) or _reviewed_label(ours, notes)
     if label in texts:
         raise NeedsInput(
             f"{quoted([label])} cannot be both the text and the label. Set label_column to "
@@ -141,41 +144,43 @@ def _which_text(likely: Sequence[Column], columns: Sequence[Column]) -> NeedsInp
 
 
 def _label_column(columns: Sequence[Column], text_was_guessed: bool, notes: list[str]) -> str:
-    is_export = any(each.name == "decided_by" for each in columns)
-    theirs = [each for each in columns if not (is_export and names.is_ours(each.name))]
-    for each in theirs:
+    for each in columns:
         if names.rank(each.name, names.LABEL) == 0:
             return each.name
-    named = _best_named(theirs, names.LABEL[:-1])
-    repeating = [] if is_export else [each for each in theirs if each.repeats]
-    loosely_named = _best_named(repeating, names.LABEL)
+    named = _best_named(columns, names.LABEL[:-1])
+    loosely_named = _best_named([each for each in columns if each.repeats], names.LABEL)
     if len(named or loosely_named) > 1:
         raise _which_label(named or loosely_named, columns)
     if named:
         return named[0].name
     if loosely_named:
         return _guessed_label(loosely_named[0], notes)
-    if is_export and (reviewed := [c.name for c in columns if c.name.endswith("reviewed_label")]):
-        # A model must not be trained or scored on its own answers unless the user asks for it.
-        notes.append(
-            "This is a run's export, so only reviewed rows have a label. To take the predictions "
-            "as labels too, set label_column to “final_label”."
-        )
-        return reviewed[-1]
 
-    others = [each for each in theirs if each.values and not names.is_id(each.name)]
+    others = [each for each in columns if each.values and not names.is_id(each.name)]
     likely = [each for each in others if each.repeats and not each.has_sentences]
-    stands_alone = len(others if text_was_guessed else theirs) == 1
+    stands_alone = len(others if text_was_guessed else columns) == 1
     if likely and stands_alone and not names.is_known(likely[0].name):
         return _guessed_label(likely[0], notes)
     if text_was_guessed and (likely or (len(others) == 1 and not others[0].is_numeric)):
         raise _which_label(likely or others, columns)
     if likely:
         notes.append(
-            "No column is named like a label, so the rows are unlabelled. If one of "
-            f"{quoted(each.name for each in likely)} holds labels, set label_column to it."
+            f"No column is named like a label. If {quoted(each.name for each in likely)} holds "
+            "labels, set label_column to it."
         )
     return ""
+
+
+def _reviewed_label(ours: Sequence[str], notes: list[str]) -> str:
+    """People's labels only: a model must not be trained or scored on its own answers unasked."""
+    reviewed = [name for name in ours if name.endswith("reviewed_label")]
+    if not reviewed:
+        return ""
+    notes.append(
+        "This is a run's export, so only reviewed rows have a label. To take the predictions "
+        "as labels too, set label_column to “final_label”."
+    )
+    return reviewed[-1]
 
 
 def _guessed_label(guess: Column, notes: list[str]) -> str:

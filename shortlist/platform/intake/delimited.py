@@ -15,6 +15,7 @@ from shortlist.platform.intake.options import NONE, NeedsInput, Options
 
 DELIMITERS = [",", ";", "\t", "|"]
 DELIMITER_CHOICES = ["comma", "semicolon", "tab", "pipe", NONE]
+MOST_LINES_READ_AGAIN = 1_000_000
 _SEP_LINE = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _CODE_FENCE = re.compile(r"```\w*\s*")
 
@@ -98,7 +99,7 @@ def _sniff(file: TextFile, delimiter: str | None) -> Dialect:
 
     copy = file.path.with_name("sniffed.csv")
     with copy.open("w", encoding="utf-8", errors="replace") as plain:
-        plain.writelines(line.rstrip("\r\n") + "\n" for line in file.lines())
+        plain.writelines(line.rstrip("\r\n").replace("\0", "") + "\n" for line in file.lines())
     try:
         with duckdb.connect(config={"threads": 1, "memory_limit": "1GB"}) as database:
             [(found, quote)] = database.execute(
@@ -125,14 +126,20 @@ def _records(file: TextFile, dialect: Dialect) -> Generator[Record, None, None]:
     taken: list[str] = []  # the lines of the record being read
     put_back: deque[str] = deque()
 
+    longest = file.limits.row_characters
+    number, read_again = 1, 0
+
     def lines() -> Iterator[str]:
+        length = 0
         while line := put_back.popleft() if put_back else next(source, ""):
+            length = length + len(line) if taken else len(line)
+            if length > longest:
+                raise file.limits.cell_too_large(f"Line {number:,}")
             taken.append(line)
             yield line.replace("\0", "")
 
     # The csv module has one limit for the whole process; ours is checked on each row.
-    csv.field_size_limit(file.limits.row_characters)
-    number = 1
+    csv.field_size_limit(longest)
     while True:
         reader = csv.reader(
             lines(),
@@ -150,7 +157,15 @@ def _records(file: TextFile, dialect: Dialect) -> Generator[Record, None, None]:
                 number += len(taken)
                 taken.clear()
             return
-        except csv.Error:
+        except csv.Error as error:
+            read_again += len(taken) - 1
+            if read_again > MOST_LINES_READ_AGAIN:
+                raise NeedsInput(
+                    f"Many quotation marks are never closed, as on line {number:,}. "
+                    "Set quote to “none” if they are part of the texts.",
+                    "quote",
+                    [NONE],
+                ) from error
             # An unclosed quote swallows the lines after it, so those are read again.
             problem = "A quotation mark opens a cell and does not close it properly."
             yield Record(number, [taken[0].rstrip("\r\n")], problem)

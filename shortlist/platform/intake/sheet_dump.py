@@ -9,6 +9,7 @@ import datetime
 import json
 import resource
 import sys
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from python_calamine import (
@@ -53,7 +54,8 @@ def dump(path: Path, most_bytes: int) -> list[str]:
         with path.with_name(f"sheet-{index}").open("wb") as rows:
             if sheet.start is None:
                 continue
-            for number, row in enumerate(sheet.iter_rows(preserve_errors=True), start=1):
+            values: Iterable[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
+            for number, row in enumerate(values, start=1):
                 if row.count("") < len(row):
                     record = [number, [cell_text(value) for value in row]]
                     written += rows.write(json.dumps(record, ensure_ascii=False).encode() + b"\n")
