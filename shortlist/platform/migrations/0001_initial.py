@@ -351,8 +351,8 @@ class Migration(migrations.Migration):
                 ("train_size", models.IntegerField()),
                 ("seed", models.BigIntegerField()),
                 ("file", models.FileField(blank=True, max_length=255, upload_to="")),
-                ("facts", models.JSONField(null=True)),
-                ("metrics", models.JSONField(null=True)),
+                ("facts", models.JSONField(default=dict)),
+                ("metrics", models.JSONField(default=dict)),
                 ("correct", models.BinaryField(default=b"")),
                 (
                     "experiment",
