@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shortlist.classifiers import reports
-from shortlist.classifiers.fitted import Evidence, Fitted
+from shortlist.classifiers.fitted import Fitted
 from shortlist.classifiers.llm import Answer
 from shortlist.classifiers.policy import Policy
 from shortlist.classifiers.prediction import Prediction
@@ -27,7 +27,7 @@ def make_policy(fitted: Fitted, settings: Settings, answers: Sequence[Answer] | 
         raise ValueError("The trial is not over: answer trial_questions() until it returns [].")
     policy = trial.policy
     reference = policy.decide(fitted.reference.scores, fitted.labels)
-    base = _outcomes(reference, _names(fitted, fitted.reference))
+    base = _outcomes(reference, fitted.reference.names(fitted.labels))
     asked_share = float(np.mean([each.llm_gain is not None for each in reference]))
 
     if fitted.preset == "auto":
@@ -52,7 +52,7 @@ def _promise(
     policy = trial.policy
     risk = RISK / 2 if len(trial.certifying) else RISK
     planning = _outcomes(
-        policy.decide(fitted.tuning.scores, fitted.labels), _names(fitted, fitted.tuning)
+        policy.decide(fitted.tuning.scores, fitted.labels), fitted.tuning.names(fitted.labels)
     )
     llm_planning, llm = (
         _llm_outcomes(trial.choosing, policy),
@@ -82,10 +82,6 @@ def _promise(
     if needed is not None:
         needed = needed * len(fitted.tuning) // len(planning) * HELD_OUT_ONE_IN
     return policy, reports.unkept(fitted, target, routes, next(lower, None), needed)
-
-
-def _names(fitted: Fitted, rows: Evidence) -> list[str | None]:
-    return [fitted.labels[truth] if truth >= 0 else None for truth in rows.truths.tolist()]
 
 
 def _outcomes(predictions: Sequence[Prediction], truths: Sequence[str | None]) -> Outcomes:

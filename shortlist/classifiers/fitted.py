@@ -35,6 +35,9 @@ class Evidence:
     def __getitem__(self, rows: np.ndarray) -> "Evidence":
         return Evidence([self.texts[row] for row in rows], self.truths[rows], self.scores[rows])
 
+    def names(self, labels: list[str]) -> list[str | None]:
+        return [labels[truth] if truth >= 0 else None for truth in self.truths.tolist()]
+
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
@@ -62,7 +65,7 @@ class Fitted:
 
     @property
     def reference(self) -> Evidence:
-        """The rows that stand for new data: held-out ones, or out-of-fold ones if there are none."""
+        """What stands for new data: the held-out rows, or out-of-fold ones if there are none."""
         return self.calibration if len(self.calibration) else self.tuning
 
     def roles(self, keys: Sequence[int]) -> np.ndarray:

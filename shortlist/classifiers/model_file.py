@@ -1,4 +1,4 @@
-"""The model file: a zip of NumPy arrays, one of which holds JSON that says how they fit together."""
+"""The model file: a zip of NumPy arrays, one of them JSON that says how they fit together."""
 
 import json
 from collections.abc import Callable

@@ -40,6 +40,17 @@ class Policy:
     def from_json(cls, stored: dict[str, Any]) -> "Policy":
         return cls(**stored)
 
+    def asks(self, scores: Scores) -> np.ndarray:
+        """Whether each row goes to the LLM."""
+        if self.ask_below is None:
+            return np.zeros(len(scores), dtype=bool)
+        asks = scores.probabilities.max(axis=1).astype(float).round(DECIMALS) < self.ask_below
+        if self.preset != "meta-sel":
+            asks &= shortlisted(scores.probabilities, np.array(self.score_limits)).sum(axis=1) > 1
+        if self.preset == "auto":
+            asks &= scores.novelty < 1
+        return asks
+
     def decide(self, scores: Scores, labels: Sequence[str]) -> list[Prediction]:
         """Base predictions. Ties go to the earlier label."""
         members = shortlisted(scores.probabilities, np.array(self.score_limits))
@@ -50,16 +61,16 @@ class Policy:
         priorities = (1 - top[:, 0] + top[:, 1]) * np.where(scores.novelty < 1, 1, 0.5)
 
         predictions = []
-        for best, probabilities, shortlist, priority, novelty in zip(
+        for best, probabilities, shortlist, priority, novelty, asks in zip(
             names[order].tolist(),
             top.tolist(),
             shortlists,
             priorities.round(DECIMALS).tolist(),
             scores.novelty.round(DECIMALS).tolist(),
+            self.asks(scores).tolist(),
             strict=True,
         ):
             confidence = probabilities[0]
-            asks = self._asks(confidence, len(shortlist), novelty)
             predictions.append(
                 Prediction(
                     label=best[0],
@@ -102,13 +113,6 @@ class Policy:
             review_reason=reason,
             llm_gain=None,
         )
-
-    def _asks(self, confidence: float, shortlist_size: int, novelty: float) -> bool:
-        if self.ask_below is None or confidence >= self.ask_below:
-            return False
-        if self.preset == "auto" and novelty == 1:
-            return False
-        return shortlist_size > 1 or self.preset == "meta-sel"
 
     def _review_reason(
         self, confidence: float, shortlist_size: int, novelty: float, asks: bool

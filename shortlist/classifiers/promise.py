@@ -14,7 +14,6 @@ from scipy.stats import binom
 RISK = 0.1
 FINEST_STEP = 0.005
 ROWS_A_STEP = 8  # finer steps give a chance error more places to stop the sequence
-POWER_TOLERANCE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +43,7 @@ def certify(planning: Outcomes, testing: Outcomes, target: float, risk: float) -
     accepted, wrong = testing.counts(thresholds)
     allowed = errors_allowed(accepted, target, risk)
     # Start where the test is likeliest to pass. That reads no label of the testing rows.
-    power = binom.cdf(allowed, accepted, _error_rates(planning, thresholds))
-    start = np.flatnonzero(power >= power.max() * (1 - POWER_TOLERANCE))[-1]
+    start = np.argmin(binom.sf(allowed, accepted, _error_rates(planning, thresholds)))
     passed = int(np.cumprod(wrong[start:] <= allowed[start:]).sum())
     return float(thresholds[start + passed - 1]) if passed else None
 

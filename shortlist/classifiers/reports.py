@@ -73,7 +73,7 @@ def unkept(
     """`rows_needed` labelled rows in all would do at today's accuracy; None if no number would."""
     texts, goal = len(fitted.keys), _percent(target)
     if not len(fitted.calibration):
-        why = "There are too few labelled rows to set any aside for checking, so all were used to learn."
+        why = "There are too few labelled rows to set any aside for checking."
     elif rows_needed is None:
         why = (
             f"Even the rows that the model is surest of are not clearly {goal} right. "
@@ -81,10 +81,8 @@ def unkept(
         )
     else:
         why = f"The {len(fitted.calibration):,} held-out rows are not enough to prove {goal}."
-    if rows_needed is None:
-        more = texts  # the model itself must improve, and doubling the data is a fair next step
-    else:
-        more = max(rows_needed - texts, texts // 4)
+    # Where the model itself must improve, doubling the data is a fair next step.
+    more = texts if rows_needed is None else max(rows_needed - texts, texts // 4)
     more = _round_up(max(more, FEWEST_ROWS_PER_LABEL * len(fitted.labels) - texts, 250 - texts))
     advice = f"About {more:,} more labelled rows would help."
     if certifiable is not None:
@@ -95,7 +93,7 @@ def unkept(
         routes=routes,
         headline=f"{goal} could not be certified",
         sentence=(
-            f"This model cannot promise {goal}, so every row gets its best label and goes to review."
+            f"This model cannot promise {goal}: every row gets its best label and goes to review."
         ),
         why=why,
         advice=advice,

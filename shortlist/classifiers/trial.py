@@ -41,10 +41,12 @@ class Asked:
     def __len__(self) -> int:
         return len(self.texts)
 
+    def __getitem__(self, rows: slice) -> "Asked":
+        return Asked(self.texts[rows], self.truths[rows], self.predictions[rows])
+
     def answered(self, answers: Sequence[Answer]) -> "Asked":
         """The first rows, one for each answer."""
-        end = len(answers)
-        return Asked(self.texts[:end], self.truths[:end], self.predictions[:end], answers)
+        return replace(self[: len(answers)], answers=answers)
 
     def settled(self, policy: Policy) -> list[Prediction]:
         return [
@@ -91,13 +93,12 @@ def run_trial(fitted: Fitted, settings: Settings, answers: Sequence[Answer] | No
 
     choosing = nothing
     if settings.effective_llm_policy == "auto":
-        unsure = _unsure(fitted, fitted.tuning, always, 0, MAX_CHOOSING_ROWS)
+        unsure = _unsure(fitted, fitted.tuning, always, MAX_CHOOSING_ROWS)
         policy = without_llm
         for start in range(0, len(unsure), ROUND_ROWS):
             end = min(start + ROUND_ROWS, len(unsure))
             if len(answers) < end:
-                pending = _unsure(fitted, fitted.tuning, always, len(answers), end)
-                return Trial(without_llm, choosing, nothing, pending)
+                return Trial(without_llm, choosing, nothing, unsure[len(answers) : end])
             choosing = unsure.answered(answers[:end])
             policy = _best_use(choosing, always)
             if _is_hopeless(choosing, always, policy):
@@ -105,13 +106,12 @@ def run_trial(fitted: Fitted, settings: Settings, answers: Sequence[Answer] | No
         if not _is_gain(*choosing.changes(policy)):
             return Trial(without_llm, choosing, nothing, nothing)
 
-    held_out = _unsure(fitted, fitted.calibration, policy, 0, MAX_CERTIFYING_ROWS)
+    held_out = _unsure(fitted, fitted.calibration, policy, MAX_CERTIFYING_ROWS)
     if fitted.preset != "auto" or len(held_out) < FEWEST_CERTIFYING_ROWS:
         return Trial(policy, choosing, nothing, nothing)
     rest = answers[len(choosing) :]
     if len(rest) < len(held_out):
-        pending = _unsure(fitted, fitted.calibration, policy, len(rest), len(held_out))
-        return Trial(policy, choosing, nothing, pending)
+        return Trial(policy, choosing, nothing, held_out[len(rest) :])
     return Trial(policy, choosing, held_out.answered(rest[: len(held_out)]), nothing)
 
 
@@ -143,13 +143,11 @@ def trial_report(trial: Trial, settings: Settings) -> dict[str, Any] | None:
     }
 
 
-def _unsure(fitted: Fitted, rows: Evidence, policy: Policy, start: int, end: int) -> Asked:
-    predictions = policy.decide(rows.scores, fitted.labels)
-    asked = [row for row, each in enumerate(predictions) if each.llm_gain is not None][start:end]
+def _unsure(fitted: Fitted, rows: Evidence, policy: Policy, count: int) -> Asked:
+    """The first `count` rows about which `policy` asks the LLM."""
+    asked = rows[np.flatnonzero(policy.asks(rows.scores))[:count]]
     return Asked(
-        [rows.texts[row] for row in asked],
-        [fitted.labels[truth] if truth >= 0 else None for truth in rows.truths[asked]],
-        [predictions[row] for row in asked],
+        asked.texts, asked.names(fitted.labels), policy.decide(asked.scores, fitted.labels)
     )
 
 
@@ -185,8 +183,8 @@ def _vote_weight(asked: Asked) -> float:
 
 
 def _is_hopeless(asked: Asked, always: Policy, best: Policy) -> bool:
-    """Worse than the base classifier by itself, and no better than it when the two are joined."""
-    return np.subtract(*asked.changes(always)) < 0 and np.subtract(*asked.changes(best)) <= 0
+    """No better than the base classifier, either alone or joined with it."""
+    return all(np.subtract(*asked.changes(policy)) <= 0 for policy in (always, best))
 
 
 def _is_gain(fixed: int, broken: int) -> bool:

@@ -48,8 +48,8 @@ class Blend:
         if second := self.second:
             rows = np.flatnonzero(~settled(scores, second.skip_from))
             if len(rows):
-                vectors = second.encoder.encode([texts[row] for row in rows])
-                both = second.head.score(*joined(margins[rows], second.semantic.score(vectors)))
+                layers = second.encoder.encode_layers([texts[row] for row in rows])
+                both = second.head.score(*joined(margins[rows], second.semantic.score(layers)))
                 scores.probabilities[rows], scores.novelty[rows] = both.probabilities, both.novelty
         scores.novelty[unreadable(texts, margins.known, self.least_known)] = 1
         return scores

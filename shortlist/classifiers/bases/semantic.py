@@ -17,16 +17,18 @@ SHARPNESS = 2.0  # the kernel is exp(SHARPNESS * (cosine - 1))
 RIDGE = 0.1
 VECTOR_UNIT = 2048  # dot products of unit vectors stay near 2**22; float32 is exact to 2**24
 KERNEL_UNIT = 65_536  # for kernel values and coefficients, whose products are added in float64
-ROWS_AT_ONCE = 64
+ROWS_AT_ONCE = 128
 
 
 @dataclass(frozen=True, eq=False)
 class Likeness:
-    """Each is shaped (texts, labels)."""
+    """The first three are shaped (texts, labels)."""
 
     ridge: np.ndarray  # about 1 for a label that fits, 0 for one that does not
     nearest: np.ndarray  # the cosine to the label's nearest row
     centre: np.ndarray  # the cosine to the mean of its rows
+    # The highest cosine to any row, of plain sentence vectors: centring hides another subject.
+    closest: np.ndarray
 
     @property
     def features(self) -> list[np.ndarray]:
@@ -34,18 +36,21 @@ class Likeness:
 
     @property
     def familiarity(self) -> np.ndarray:
-        return np.column_stack([self.ridge.max(axis=1), self.nearest.max(axis=1)])
+        return np.column_stack([self.ridge.max(axis=1), self.closest])
 
 
 @dataclass(frozen=True, eq=False)
 class Semantic:
+    mean: np.ndarray  # of the encoded rows, shaped (layers, width)
     vectors: np.ndarray  # int16 in VECTOR_UNITs, sorted by label
+    sentences: np.ndarray  # the same rows' first layer, not centred
     label_starts: np.ndarray  # each label's first row in `vectors`
     coefficients: np.ndarray  # (vectors, labels), int32 in KERNEL_UNITs
 
-    def score(self, vectors: np.ndarray) -> Likeness:
-        queries = _whole(vectors)
+    def score(self, layers: np.ndarray) -> Likeness:
+        queries = _join(layers, self.mean)
         ridge, nearest = np.empty((2, len(queries), len(self.label_starts)), dtype=np.float32)
+        closest = np.empty(len(queries), dtype=np.float32)
         for start in range(0, len(queries), ROWS_AT_ONCE):
             block = slice(start, start + ROWS_AT_ONCE)
             cosines = _cosines(queries[block], self._vectors)
@@ -53,11 +58,16 @@ class Semantic:
             kernel = _kernel(cosines)
             kernel *= KERNEL_UNIT
             ridge[block] = np.rint(kernel, out=kernel) @ self._coefficients / KERNEL_UNIT**2
-        return Likeness(ridge, nearest, _cosines(queries, self._centres))
+            closest[block] = _cosines(_whole(layers[block, 0]), self._sentences).max(axis=1)
+        return Likeness(ridge, nearest, _cosines(queries, self._centres), closest)
 
     @cached_property
     def _vectors(self) -> np.ndarray:
         return self.vectors.astype(np.float32)
+
+    @cached_property
+    def _sentences(self) -> np.ndarray:
+        return self.sentences.astype(np.float32)
 
     @cached_property
     def _coefficients(self) -> np.ndarray:
@@ -69,15 +79,19 @@ class Semantic:
 
 
 def fit_semantic(
-    vectors: np.ndarray, truths: np.ndarray, progress: Progress
+    layers: np.ndarray, truths: np.ndarray, progress: Progress
 ) -> tuple[Semantic, Likeness]:
     """The stage, and each row's scores as if that row had been left out. Every label has a row."""
     order = np.argsort(truths, kind="stable")
-    rows, truths = _whole(vectors[order]), truths[order]
+    mean = layers.mean(axis=0)
+    rows, truths = _join(layers[order], mean), truths[order]
     sizes = np.bincount(truths)
     starts = np.cumsum(sizes) - sizes
     targets = (truths[:, None] == np.arange(len(sizes))).astype(np.float32)
 
+    sentences = _whole(layers[order, 0])
+    closest = _closest_other(sentences)
+    progress(0.1)
     matrix = _cosines(rows, rows)
     np.fill_diagonal(matrix, 0)
     nearest = np.maximum.reduceat(matrix, starts, axis=1)
@@ -97,8 +111,23 @@ def fit_semantic(
 
     whole = np.rint(coefficients * KERNEL_UNIT).astype(np.int32, order="C")
     back = np.argsort(order)
-    left_out = Likeness(ridge[back], nearest[back], centre[back])
-    return Semantic(rows.astype(np.int16), starts, whole), left_out
+    left_out = Likeness(ridge[back], nearest[back], centre[back], closest[back])
+    stage = Semantic(mean, rows.astype(np.int16), sentences.astype(np.int16), starts, whole)
+    return stage, left_out
+
+
+def _closest_other(rows: np.ndarray) -> np.ndarray:
+    closest = []
+    for start in range(0, len(rows), ROWS_AT_ONCE):
+        cosines = _cosines(rows[start : start + ROWS_AT_ONCE], rows)
+        np.fill_diagonal(cosines[:, start:], 0)
+        closest.append(cosines.max(axis=1))
+    return np.concatenate(closest)
+
+
+def _join(layers: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """One vector a text. Centring spreads out encoders that give every pair a high cosine."""
+    return _whole(_unit(layers - mean).reshape(len(layers), mean.size) / len(mean) ** 0.5)
 
 
 def _whole(vectors: np.ndarray) -> np.ndarray:
@@ -106,11 +135,13 @@ def _whole(vectors: np.ndarray) -> np.ndarray:
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-6)
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-6)
 
 
 def _cosines(queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return (queries / VECTOR_UNIT**2) @ rows.T  # dividing by a power of two is exact
+    cosines = queries @ rows.T
+    cosines /= VECTOR_UNIT**2
+    return cosines
 
 
 def _kernel(cosines: np.ndarray) -> np.ndarray:

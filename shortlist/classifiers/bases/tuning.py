@@ -1,7 +1,7 @@
 """Fitting the blend. Every choice is made on out-of-fold scores, so held-out rows stay unseen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
@@ -22,12 +22,13 @@ MAX_TUNING_ROWS = 20_000
 MAX_WEIGHING_SCORES = 1_000_000
 ROWS_AT_ONCE = 1024
 # Weights are drawn towards values typical of public intent data, which matters on tiny sets only.
-LEXICAL_PRIOR = np.array([4.0])
-BLEND_PRIOR = np.array([1.0, 8.0, -4.0, 6.0, 4.0])
+LEXICAL_PRIOR = np.array([5.0])
+BLEND_PRIOR = np.array([2.0, 9.0, -6.0, 5.0, 4.0])
 PRIOR_SPREAD = 2.0
-SKIP_CANDIDATES = (0.999, 0.998, 0.995, 0.99, 0.98, 0.97, 0.96, 0.95, 0.93, 0.9)
+SKIP_CANDIDATES = (0.9999, 0.9997, 0.999, 0.998, 0.995, 0.99, 0.98, 0.97, 0.96, 0.95, 0.93, 0.9)
 NEVER_SKIP = 2.0
 MAX_SKIP_COST = 0.002
+MAX_SKIP_COST_IN_ERRORS = 0.04  # 0.2 points would be a tenth more errors for a model at 98%
 LEAST_ACCURACY_GAIN = 0.003
 LEAST_LOSS_GAIN = 0.03
 FEWEST_ROWS_TO_DROP_ENCODER = 100
@@ -64,11 +65,11 @@ def fit_blend(
 
     second, vectors = None, None
     if encoder:
-        vectors = _encode(
+        layers = _encode(
             encoder, [texts[row] for row in rows], progress.part(0.45, 0.8, "Encoding the texts")
         )
         stage, likeness = _fit_semantic(
-            vectors,
+            layers,
             truths[rows],
             np.searchsorted(rows, kernel_rows),
             tuning.stop,
@@ -80,6 +81,7 @@ def fit_blend(
         report["blend_accuracy"] = _accuracy(both, truths)
         if _encoder_helps(alone, both, truths):
             second = SecondStage(encoder, stage, joint_head, _choose_skip(alone, both, truths))
+            vectors = layers[:, 0]
             encoded = np.flatnonzero(~settled(alone, second.skip_from))
             scores.probabilities[encoded] = both.probabilities[encoded]
             scores.novelty[encoded] = both.novelty[encoded]
@@ -90,7 +92,7 @@ def fit_blend(
 
     scores.novelty[unreadable(texts[: len(scores)], margins.known, least)] = 1
     blend = Blend(lexical, head, least, second)
-    return BlendFit(blend, scores, rows, vectors if second else None, report)
+    return BlendFit(blend, scores, rows, vectors, report)
 
 
 def _encode(encoder: Encoder, texts: list[str], progress: Progress) -> np.ndarray:
@@ -98,24 +100,21 @@ def _encode(encoder: Encoder, texts: list[str], progress: Progress) -> np.ndarra
     order = np.argsort([len(text) for text in texts], kind="stable")
     blocks = []
     for start in range(0, len(texts), 256):
-        blocks.append(encoder.encode([texts[row] for row in order[start : start + 256]]))
+        blocks.append(encoder.encode_layers([texts[row] for row in order[start : start + 256]]))
         progress(start / len(texts))
     return np.concatenate(blocks)[np.argsort(order)]
 
 
 def _fit_semantic(
-    vectors: np.ndarray, truths: np.ndarray, fitted: np.ndarray, count: int, progress: Progress
+    layers: np.ndarray, truths: np.ndarray, fitted: np.ndarray, count: int, progress: Progress
 ) -> tuple[Semantic, Likeness]:
     """Fit on the rows `fitted`, and score the first `count` rows without their own label's help."""
-    stage, left_out = fit_semantic(vectors[fitted], truths[fitted], progress)
+    stage, left_out = fit_semantic(layers[fitted], truths[fitted], progress)
     others = np.setdiff1d(np.arange(count), fitted)
-    unseen = stage.score(vectors[others])
+    unseen = stage.score(layers[others])
     order = np.argsort(np.concatenate([fitted, others]))[:count]
-    return stage, Likeness(
-        np.concatenate([left_out.ridge, unseen.ridge])[order],
-        np.concatenate([left_out.nearest, unseen.nearest])[order],
-        np.concatenate([left_out.centre, unseen.centre])[order],
-    )
+    pairs = zip(astuple(left_out), astuple(unseen), strict=True)
+    return stage, Likeness(*(np.concatenate(pair)[order] for pair in pairs))
 
 
 def _fit_head(
@@ -174,10 +173,12 @@ def _encoder_helps(alone: Scores, both: Scores, truths: np.ndarray) -> bool:
 def _choose_skip(alone: Scores, both: Scores, truths: np.ndarray) -> float:
     """The lowest confidence at which the accuracy lost, plus two standard errors, is affordable."""
     losses = _right(both, truths).astype(int) - _right(alone, truths)
+    errors = 1 - _accuracy(both, truths)
+    affordable = np.clip(MAX_SKIP_COST_IN_ERRORS * errors, MAX_SKIP_COST / 4, MAX_SKIP_COST)
     chosen = NEVER_SKIP
     for candidate in SKIP_CANDIDATES:
         lost = losses[settled(alone, candidate)]
-        if lost.sum() + 2 * np.sqrt(np.abs(lost).sum() + 0.5) > MAX_SKIP_COST * len(losses):
+        if lost.sum() + 2 * np.sqrt(np.abs(lost).sum() + 0.5) > affordable * len(losses):
             break
         chosen = candidate
     return chosen

@@ -21,6 +21,9 @@ class Encoder(Protocol):
     def encode(self, texts: Sequence[str]) -> "np.ndarray":
         """Unit vectors, float32, one row a text. A row does not depend on the other texts."""
 
+    def encode_layers(self, texts: Sequence[str]) -> "np.ndarray":
+        """Shaped (texts, layers, width): what `encode` gives, then any inner layer it can show."""
+
 
 def load_encoder(
     name: str,

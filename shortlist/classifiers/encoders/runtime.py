@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -40,8 +40,7 @@ class OnnxEncoder:
             self._inputs = {
                 entry.name: INTEGER_TYPES[entry.type] for entry in self._session.get_inputs()
             }
-            self._output = self._session.get_outputs()[0].name
-            self._width = self._run([self._tokens("Does this model run?")]).shape[1]
+            self._shape = self._run([self._tokens("Does this model run?")]).shape[1:]
         except Exception as error:  # tokenizers and ONNX Runtime raise plain exceptions
             raise EncoderUnavailable(
                 f"The encoder {name} cannot be run ({error}). It must be a sentence encoder in "
@@ -49,6 +48,9 @@ class OnnxEncoder:
             ) from error
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
+        return self.encode_layers(texts)[:, 0]
+
+    def encode_layers(self, texts: Sequence[str]) -> np.ndarray:
         tokens = [self._tokens(text) for text in texts]
         by_length = defaultdict(list)
         for row, ids in enumerate(tokens):
@@ -59,7 +61,7 @@ class OnnxEncoder:
             size = max(1, BATCH_TOKENS // length)
             batches += [rows[start : start + size] for start in range(0, len(rows), size)]
 
-        vectors = np.zeros((len(texts), self._width), dtype=np.float32)
+        vectors = np.zeros((len(texts), *self._shape), dtype=np.float32)
 
         def fill(rows: list[int]) -> None:
             vectors[rows] = self._run([tokens[row] for row in rows])
@@ -80,13 +82,15 @@ class OnnxEncoder:
             "token_type_ids": np.zeros_like(ids),
         }
         feed = {name: known[name].astype(kind) for name, kind in self._inputs.items()}
-        (output,) = self._session.run([self._output], feed)
-        pooled = output.mean(axis=1) if output.ndim == 3 else output
-        return pooled / np.maximum(np.linalg.norm(pooled, axis=1, keepdims=True), 1e-12)
+        outputs = self._session.run(None, feed)
+        layers = [output.mean(axis=1) if output.ndim == 3 else output for output in outputs]
+        pooled = np.stack([layer for layer in layers if layer.shape == layers[0].shape], axis=1)
+        return pooled / np.maximum(np.linalg.norm(pooled, axis=2, keepdims=True), 1e-12)
 
 
 def _open(path: Path) -> onnxruntime.InferenceSession:
     model = onnx.load(path, load_external_data=False)
+    _show_middle_layer(model.graph)
     quantise(model)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -94,6 +98,27 @@ def _open(path: Path) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(
         model.SerializeToString(), options, providers=["CPUExecutionProvider"]
     )
+
+
+def _show_middle_layer(graph: onnx.GraphProto) -> None:
+    """Leave the graph its first output, and add the tokens that enter its middle block.
+
+    They keep wording and grammar that the last layer has dropped. A transformer block's input is
+    known by feeding three matrices: queries, keys and values.
+    """
+    constants = {tensor.name for tensor in graph.initializer}
+    uses = Counter(
+        node.input[0]
+        for node in graph.node
+        if node.op_type == "MatMul" and node.input[1] in constants
+    )
+    blocks = [name for name, count in uses.items() if count == 3]
+    del graph.output[1:]
+    if blocks:
+        middle = blocks[len(blocks) // 2]
+        graph.output.append(
+            onnx.helper.make_tensor_value_info(middle, onnx.TensorProto.FLOAT, None)
+        )
 
 
 def _digest(*paths: Path) -> str:

@@ -24,3 +24,6 @@ class OllamaEncoder:
     def encode(self, texts: Sequence[str]) -> np.ndarray:
         """Raises Outage while the server is down, as an LLM call does."""
         return self._server.embed(self._model, [text[:MAX_CHARACTERS] for text in texts])
+
+    def encode_layers(self, texts: Sequence[str]) -> np.ndarray:
+        return self.encode(texts)[:, None]

@@ -1,0 +1,29 @@
+import pytest
+from threadpoolctl import threadpool_limits
+
+from shortlist import home
+from shortlist.classifiers import DEFAULT_ENCODER, Settings, fit, load_encoder
+from tests.classifiers.rows import sample, synthetic
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """On matrices this small, threads only wait for each other."""
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture(scope="package")
+def encoder():
+    return load_encoder(DEFAULT_ENCODER, cache=home.cache() / "encoders")
+
+
+@pytest.fixture(scope="package")
+def tickets(encoder):
+    """The demo's model: default settings on the sample."""
+    return fit(*sample("train"), Settings(), encoder=encoder)
+
+
+@pytest.fixture(scope="package")
+def lexical():
+    return fit(*synthetic(4000), Settings())

@@ -1,0 +1,38 @@
+"""Labelled texts for tests: the model-written sample, and synthetic ones of a known difficulty."""
+
+import csv
+import random
+from importlib.resources import files
+
+from shortlist.classifiers import Classifier, Settings, make_policy
+
+
+def sample(name):
+    with (files("shortlist") / "sample" / f"{name}.csv").open(newline="", encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    return [row["text"] for row in rows], [row["label"] for row in rows]
+
+
+def synthetic(count, seed=0, labels=6, signal=0.45, alphabet="abcdefghijklmnop", space=" "):
+    """Each of a text's seven words belongs to its label with probability `signal`."""
+    spelling = random.Random(alphabet)
+    words = ["".join(spelling.choices(alphabet, k=4)) for _ in range(10 * labels)]
+    chance = random.Random(seed)
+    truths = [chance.randrange(labels) for _ in range(count)]
+    texts = [
+        space.join(
+            chance.choice(words[truth::labels] if chance.random() < signal else words)
+            for _ in range(7)
+        )
+        for truth in truths
+    ]
+    return texts, [f"label {truth}" for truth in truths]
+
+
+def without_llm(fitted, **settings):
+    return Classifier(fitted, make_policy(fitted, Settings(fitted.preset, **settings), None))
+
+
+def accuracy(predictions, labels):
+    right = [each.label == label for each, label in zip(predictions, labels, strict=True)]
+    return sum(right) / len(right)

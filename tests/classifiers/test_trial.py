@@ -1,0 +1,186 @@
+import json
+import random
+from collections import Counter
+
+import pytest
+
+from shortlist.classifiers import (
+    MAX_TRIAL_CALLS,
+    Classifier,
+    Settings,
+    fit,
+    make_policy,
+    text_key,
+    trial_questions,
+)
+from shortlist.classifiers.fitted import FITTED
+from shortlist.classifiers.llm import Answer
+from tests.classifiers.rows import accuracy, synthetic, without_llm
+
+TEXTS, LABELS = synthetic(1200, seed=1)
+TRUTH = dict(zip(*synthetic(4000), strict=True)) | dict(zip(TEXTS, LABELS, strict=True))
+
+
+def stand_in(skill, seed=0):
+    def ask(question):
+        chance, right = random.Random(f"{seed} {question.text}"), TRUTH[question.text]
+        if chance.random() < skill and right in question.candidates:
+            return Answer(right, seconds=2.0)
+        wrong = [label for label in question.candidates if label != right]
+        return Answer(chance.choice(wrong), seconds=2.0)
+
+    return ask
+
+
+def after_trial(fitted, ask, **options):
+    settings, asked, answers = Settings(fitted.preset, **options), [], []
+    while questions := trial_questions(fitted, settings, {}, answers):
+        asked += questions
+        answers += map(ask, questions)
+    policy = make_policy(fitted, settings, answers)
+    json.dumps(policy.to_json(), allow_nan=False)
+    return Classifier(fitted, policy), asked
+
+
+def classify(classifier, ask, rationed=False):
+    predictions = classifier.predict(TEXTS)
+    rows = [row for row, each in enumerate(predictions) if each.llm_gain is not None]
+    questions = classifier.questions(
+        [TEXTS[row] for row in rows], [predictions[row] for row in rows]
+    )
+    for row, question in zip(rows, questions, strict=True):
+        predictions[row] = classifier.settle(predictions[row], ask(question), rationed)
+    return predictions
+
+
+@pytest.fixture(scope="module")
+def base_accuracy(lexical):
+    return accuracy(without_llm(lexical).predict(TEXTS), LABELS)
+
+
+@pytest.mark.parametrize("skill", [0.3, 0.7])
+def test_a_poor_llm_does_no_harm(lexical, base_accuracy, skill):
+    llms = [stand_in(skill, seed) for seed in range(3)]
+
+    results = [accuracy(classify(after_trial(lexical, ask)[0], ask), LABELS) for ask in llms]
+
+    assert sum(results) / 3 >= base_accuracy - 0.003
+
+
+def test_a_good_llm_gives_most_of_its_gain_and_the_promise_covers_its_answers(
+    lexical, base_accuracy
+):
+    ask = stand_in(0.98)
+    auto, asked = after_trial(lexical, ask, target_accuracy=0.9)
+    always, _ = after_trial(lexical, ask, llm_policy="always")
+
+    predictions = classify(auto, ask)
+
+    possible = accuracy(classify(always, ask), LABELS) - base_accuracy
+    assert accuracy(predictions, LABELS) - base_accuracy > 0.8 * possible > 0.04
+    assert len(asked) <= MAX_TRIAL_CALLS
+    pairs = zip(predictions, LABELS, strict=True)
+    taken = [pair for pair in pairs if pair[0].decided_by == "llm" and not pair[0].review_reason]
+    assert len(taken) > 100
+    assert accuracy(*zip(*taken, strict=True)) >= 0.9
+    trial = auto.policy.report["trial"]
+    assert (trial["decision"], trial["seconds_per_call"]) == ("use", 2.0)
+    assert 0 < trial["gain_interval"][0] < trial["gain"] < trial["gain_interval"][1]
+
+
+@pytest.mark.parametrize("ask", [stand_in(0.1), lambda question: Answer(None)])
+def test_a_useless_llm_is_given_up_after_one_round(lexical, ask):
+    classifier, asked = after_trial(lexical, ask)
+
+    assert len(asked) == 40
+    assert not classifier.policy.uses_llm
+    assert classifier.predict(TEXTS) == without_llm(lexical).predict(TEXTS)
+
+
+def test_a_forced_poor_llm_has_its_answers_sent_to_review(lexical):
+    ask = stand_in(0.3)
+    classifier, _ = after_trial(lexical, ask, llm_policy="always")
+
+    reasons = Counter((each.decided_by, each.review_reason) for each in classify(classifier, ask))
+
+    assert reasons["llm", "llm_uncertified"] > 100
+    assert reasons["llm", ""] == 0
+    assert reasons["base", ""] > 100
+
+
+def test_answers_of_a_rationed_run_are_not_accepted(lexical):
+    ask = stand_in(1)
+    classifier, _ = after_trial(lexical, ask, target_accuracy=0.8)
+
+    predictions = classify(classifier, ask, rationed=True)
+
+    reasons = {each.review_reason for each in predictions if each.decided_by == "llm"}
+    assert "llm_budget" in reasons
+    assert "" not in reasons
+
+
+def test_rows_that_choose_do_not_certify_and_examples_are_other_fitted_rows(lexical):
+    classifier, asked = after_trial(lexical, stand_in(0.98))
+    choosing = classifier.policy.report["trial"]["rows"]
+
+    roles = lexical.roles([text_key(question.text) for question in asked])
+
+    assert (roles[:choosing] == FITTED).all()
+    assert len(roles) > choosing
+    assert (roles[choosing:] != FITTED).all()
+    for question in asked:
+        shown = [example.text for example in question.examples]
+        assert question.text not in shown
+        assert (lexical.roles([text_key(text) for text in shown]) == FITTED).all()
+
+
+def test_another_target_asks_the_same_questions_and_never_asks_none(lexical):
+    ask = stand_in(0.98)
+
+    assert after_trial(lexical, ask)[1] == after_trial(lexical, ask, target_accuracy=0.8)[1]
+    assert after_trial(lexical, ask, llm_policy="never")[1] == []
+    with pytest.raises(ValueError, match="not over"):
+        make_policy(lexical, Settings(), [])
+
+
+@pytest.mark.parametrize("answer", [Answer(None, reply="???"), Answer("an invented label")])
+def test_an_invalid_answer_falls_back_to_the_base_label(lexical, answer):
+    classifier, _ = after_trial(lexical, stand_in(1))
+    waiting = next(each for each in classifier.predict(TEXTS) if each.llm_gain is not None)
+
+    settled = classifier.settle(waiting, answer)
+
+    assert waiting.review_reason
+    assert (settled.label, settled.decided_by) == (waiting.base_label, "fallback")
+    assert (settled.review_reason, settled.llm_gain) == ("llm_invalid", None)
+
+
+def test_cicle_asks_about_several_labels_only_with_two_examples_each():
+    fitted = fit(*synthetic(600), Settings("cicle"))
+    policy = make_policy(fitted, Settings("cicle"), [])
+    classifier = Classifier(fitted, policy, {"label 0": "The first", "gone": "No such label"})
+    predictions = classifier.predict(TEXTS[:200])
+
+    assert {(len(each.shortlist) > 1, each.llm_gain is not None) for each in predictions} == {
+        (True, True),
+        (False, False),
+    }
+    row = next(row for row, each in enumerate(predictions) if "label 0" in each.shortlist[1:])
+    (question,) = classifier.questions([TEXTS[row]], [predictions[row]])
+    assert [example.label for example in question.examples] == [
+        label for label in predictions[row].shortlist for _ in range(2)
+    ]
+    assert question.descriptions == {"label 0": "The first"}
+    settled = classifier.settle(predictions[row], Answer("label 0"))
+    assert (settled.label, settled.decided_by, settled.review_reason) == ("label 0", "llm", "")
+
+
+def test_meta_sel_asks_about_every_text_with_all_labels_and_five_examples():
+    classifier, asked = after_trial(fit(*synthetic(600), Settings("meta-sel")), stand_in(1))
+    predictions = classifier.predict(TEXTS[:50])
+
+    questions = classifier.questions(TEXTS[:50], predictions)
+
+    assert asked == []
+    assert all(each.llm_gain is not None for each in predictions)
+    assert {(len(each.candidates), len(each.examples)) for each in questions} == {(6, 5)}
