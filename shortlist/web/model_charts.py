@@ -3,7 +3,7 @@
 from matplotlib.axes import Axes
 
 from shortlist.platform.models import Model
-from shortlist.web.charts import INK, SERIES, SURFACE, chart, percent_axis
+from shortlist.web.charts import SERIES, SURFACE, chart, percent_axis
 
 
 def trade_off(model: Model) -> str:
@@ -17,16 +17,18 @@ def trade_off(model: Model) -> str:
         floor = lowest - (1 - lowest) * 0.35
         axes.plot(shares, accuracies, clip_on=False)
         axes.fill_between(shares, accuracies, floor, color=SERIES[0], alpha=0.1, linewidth=0)
-        axes.axhline(target, color=SERIES[1], linestyle="--", linewidth=1.3)
-        axes.annotate(
-            f"Target {100 * target:g}%", (0, target), (4, 5), textcoords="offset points", color=INK
+        axes.axhline(
+            target,
+            color=SERIES[1],
+            linestyle="--",
+            linewidth=1.3,
+            label=f"Target {100 * target:g}%",
         )
         if promise["certified"]:
             point = promise["accepted_share"], promise["accepted_accuracy"]
-            axes.plot(*point, "o", color=SERIES[0], mec=SURFACE, markersize=11, clip_on=False)
-            axes.annotate(
-                "This model", point, (-8, -15), textcoords="offset points", ha="right", color=INK
-            )
+            marker = {"color": SERIES[0], "markeredgecolor": SURFACE, "markersize": 11}
+            axes.plot(*point, "o", label="This model", clip_on=False, **marker)
+        axes.legend(loc="lower left", ncols=2)
         axes.set(xlim=(0, 1), ylim=(floor, 1), xlabel="Rows accepted", ylabel="Of those, right")
         axes.xaxis.set_major_formatter(percent_axis())
         axes.yaxis.set_major_formatter(percent_axis())

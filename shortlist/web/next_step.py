@@ -77,12 +77,18 @@ def _next(
         _url("new-run", project),
     )
     if not passed["Classify"]:
+        if model.report["promise"]["certifiable_accuracy"]:
+            why = f"{model} cannot promise its target, but it can promise a lower one."
+            return NextStep("Train", "Pick a target", why, f"Open {model}", _url("model", model))
         return classify
     unlearnt = project.reviews.filter(undone_at=None, created_at__gt=model.created_at).count()
-    waiting = next((run for run in runs if run.open_rows and run.model_id == model.pk), None)
-    if waiting:
+    with_queue = [run for run in runs if run.open_rows and run.model_id == model.pk]
+    # Rows that came without labels gain most from a review.
+    waiting = min(with_queue, key=lambda run: run.dataset.labelled_count > 0, default=None)
+    is_on_trial = model.with_reviews and project.promoted_model != model
+    if waiting and not is_on_trial:
         title = f"Review {waiting.open_rows:,} row{'s' * (waiting.open_rows != 1)} of {waiting}"
-        why = f"{model} was unsure of them. One key decides each, and the next model learns it."
+        why = f"{model} was unsure of them. One key decides each."
         return NextStep(
             "Review", title, why, "Start reviewing", _url("review", waiting), Role.REVIEWER
         )

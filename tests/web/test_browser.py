@@ -1,0 +1,227 @@
+"""The whole loop in Chromium, against `shortlist up` and its workers."""
+
+import csv
+import json
+import re
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.fixtures import sample
+from tests.system.stack import Up
+
+# Were any of this taken for HTML, it would load, run or break the policy, and the console would say.
+MARKUP = '<img src=x onerror="console.error(1)"><script>console.error(2)</script> $x^$ {{ 7 }}'
+MARKED_LABEL = '<b style="color:red">Bills</b> & "请求"'
+PATIENCE_MS = 60_000
+
+
+def write_rows(path, rows):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, delimiter=";")
+        writer.writerow(["Ticket", "Message", "Topic"])
+        for number, row in enumerate(rows):
+            text = f"{row['text']} {MARKUP}" if number % 7 == 1 else row["text"]
+            writer.writerow([row["id"], text, row["label"].replace("Invoice", MARKED_LABEL)])
+    return path
+
+
+@pytest.fixture
+def server(tmp_path):
+    with Up(tmp_path, "--cpu-workers=1") as up:
+        yield up
+
+
+@pytest.fixture
+def open_page(server):
+    """Each page is another person's browser. None of them may log an error or leave the server."""
+    chromium = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
+    assert chromium, "This test needs Chromium or Chrome on the PATH."
+    problems = []
+
+    def new_page():
+        page = browser.new_page(base_url=server.url)
+        page.set_default_timeout(PATIENCE_MS)
+        page.on("console", lambda line: line.type == "error" and problems.append(line.text))
+        page.on("pageerror", lambda error: problems.append(str(error)))
+        page.on("request", lambda r: r.url.startswith(server.url) or problems.append(r.url))
+        return page
+
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        yield new_page
+        browser.close()
+    assert problems == []
+
+
+def click(page, name):
+    """The link or button in the page's content whose name starts so."""
+    named = re.compile(rf"^\s*{re.escape(name)}")
+    main = page.get_by_role("main")
+    main.get_by_role("link", name=named).or_(main.get_by_role("button", name=named)).first.click()
+
+
+def go_to(page, name):
+    page.get_by_role("navigation", name="Project").get_by_role("link", name=name).click()
+
+
+def sees(page, text):
+    expect(page.get_by_role("main")).to_contain_text(text)
+
+
+def upload(page, path, rows):
+    page.locator("input[type=file]").set_input_files(path)
+    expect(page.get_by_label("Message")).to_be_checked()
+    sees(page, MARKUP[:30])
+    click(page, f"Import {rows:,} rows")
+    sees(page, "Every row was imported")
+
+
+def row_shown(page):
+    page.wait_for_load_state()
+    return page.locator("#decision").get_attribute("data-prediction")
+
+
+def press(page, key):
+    """Press a key that must bring another row."""
+    before = row_shown(page)
+    page.keyboard.press(key)
+    expect(page.locator(f"#decision[data-prediction='{before}']")).to_have_count(0)
+
+
+def review_by_keyboard(page):
+    """Leaves three reviews: a numbered choice, a label that was searched for, and none."""
+    first = row_shown(page)
+    second_choice = page.locator(".choice bdi").nth(1).inner_text()
+    expect(page.locator(".examples .chip").first).to_be_visible()
+    press(page, "1")
+    press(page, "u")
+    assert row_shown(page) == first
+    press(page, "2")
+    sees(page, f"You chose {second_choice}")
+
+    skipped = row_shown(page)
+    press(page, "s")
+    page.keyboard.press("/")
+    page.keyboard.type("bills")
+    press(page, "Enter")
+    sees(page, f"You chose {MARKED_LABEL}")
+    press(page, "n")
+    sees(page, "You chose None of these")
+    assert row_shown(page) not in (first, skipped)
+
+
+def join_as_reviewer(page, guest):
+    members = page.url.replace("review", "members")
+    page.goto("/staff/people/")
+    page.get_by_label("Username").fill("guest")
+    click(page, "Make a link")
+    guest.goto(page.locator("#link").inner_text())
+    for field in guest.locator("input[type=password]").all():
+        field.fill("a long and unusual phrase")
+    click(guest, "Save and sign in")
+    sees(guest, "You have no projects yet")
+    page.goto(members)
+    page.get_by_label("Username").fill("guest")
+    click(page, "Add member")
+    sees(page, "guest now has the reviewer role")
+
+
+def test_from_a_spreadsheet_to_a_promoted_model(server, open_page, tmp_path):
+    page = open_page()
+    page.goto("/")
+    page.get_by_label("Username").fill("admin")
+    page.get_by_label("Password").fill(re.search(r"Password: +(\S+)", server.output())[1])
+    click(page, "Sign in")
+    click(page, "New project")
+    page.get_by_label("Name").fill(MARKUP)
+    click(page, "Create project")
+
+    click(page, "Upload a file")
+    upload(page, write_rows(tmp_path / "train.csv", sample("train")[:1200]), 1200)
+    sees(page, MARKED_LABEL)
+    click(page, "Train a model")
+    page.get_by_label("How accurate").fill("70")
+    click(page, "Train")
+    sees(page, "at least 70% of them right")
+    expect(page.locator("svg.chart")).to_contain_text("Target 70%")
+    page.get_by_label("A text to classify").fill("Please send me a VAT invoice for my order")
+    page.keyboard.press("Enter")
+    expect(page.locator("[aria-live] .lead")).to_have_text(MARKED_LABEL)
+    click(page, "Promote")
+    sees(page, "The project now serves Model 1")
+
+    click(page, "Classify a file")
+    click(page, "Upload a file")
+    upload(page, write_rows(tmp_path / "test.csv", sample("test")), 240)
+    click(page, "Test a model on it")
+    sees(page, "of 240 rows")
+    click(page, "Start the run")
+    sees(page, "Accuracy on all rows")
+    run = page.url
+    click(page, "Statistics")
+    expect(page.locator("svg.chart")).to_have_count(2)
+    click(page, "Confusion")
+    mistake = page.locator(".matrix a.bad").first
+    rows = int(mistake.inner_text())
+    mistake.click()
+    expect(page.locator("#rows tbody tr")).to_have_count(rows)
+    click(page, "Clear the filters")
+    page.wait_for_load_state()
+    page.get_by_label("Search").fill("VAT")
+    with_word = sum("vat" in row["text"].lower() for row in sample("test"))
+    expect(page.locator("#rows tbody tr")).to_have_count(with_word)
+    page.locator("#rows td.text a").first.click()
+    sees(page, "The base classifier's probabilities")
+
+    go_to(page, "Overview")
+    click(page, "Start reviewing")
+    review_by_keyboard(page)
+
+    guest = open_page()
+    go_to(page, "Review")
+    join_as_reviewer(page, guest)
+    page.goto(f"{run}review/")
+    guest.goto(f"{run}review/")
+    assert row_shown(guest) != row_shown(page)
+    guest.goto(f"{run}review/?prediction={row_shown(page)}")
+    press(guest, "1")
+    page.keyboard.press("2")
+    sees(page, "yours was not saved")
+    sees(page, "guest chose")
+
+    page.goto(run)
+    page.get_by_role("spinbutton").fill("2")
+    click(page, "Start an audit")
+    press(page, "1")
+    press(page, "1")
+    sees(page, "100% of 2 audited rows were right")
+
+    click(page, "Retrain with reviews")
+    sees(page, "Accuracy on all rows")
+    sees(page, "5 reviews")
+    go_to(page, "Overview")
+    click(page, "Compare models")
+    click(page, "Compare")
+    sees(page, "Of 235 rows, Model 2 fixed")
+    click(page, "Promote Model 2")
+    sees(page, "The project now serves Model 2")
+    go_to(page, "Models")
+    click(page, "Roll back to Model 1")
+    sees(page, "The project serves Model 1 again")
+
+    page.goto(run)
+    page.get_by_text("Export", exact=True).click()
+    with page.expect_download() as download:
+        click(page, "JSON Lines")
+    exported = [json.loads(line) for line in download.value.path().read_text().splitlines()]
+    assert [row["Ticket"] for row in exported] == [row["id"] for row in sample("test")]
+    reviewed = [row["reviewed_label"] for row in exported if row["reviewed_label"] is not None]
+    assert len(reviewed) == 6
+    assert {MARKED_LABEL, ""} < set(reviewed)
+
+    for address in ("platform/prediction/", "platform/run/1/change/"):
+        page.goto(f"/admin/{address}")
+        expect(page.locator("#content")).to_contain_text("Bills</b>")
