@@ -7,6 +7,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -34,17 +35,19 @@ def backup(archive: Path) -> None:
         dump = Path(folder, DUMP)
         # The database goes first: a file is stored before the row that names it.
         _run_postgres_tool("pg_dump", "--format=custom", f"--file={dump}")
-        names = list(_stored_files())
+        copied = 0
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as contents:
             contents.write(dump, DUMP, zipfile.ZIP_STORED)
-            for name in names:
+            for name in _stored_files():
                 with (
+                    suppress(FileNotFoundError),  # Imported or deleted since it was listed.
                     default_storage.open(name) as source,
                     contents.open(FILES + name, "w", force_zip64=True) as target,
                 ):
                     shutil.copyfileobj(source, target)
+                    copied += 1
         draft.rename(archive)
-    click.echo(f"Wrote the database and {len(names):,} files to {archive}")
+    click.echo(f"Wrote the database and {copied:,} files to {archive}")
 
 
 @click.command()
