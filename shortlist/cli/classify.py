@@ -16,7 +16,7 @@ from shortlist.cli.database import django_ready, has_pending_migrations
 from shortlist.home import local_url
 from shortlist.local import console
 
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+PATH = click.Path(path_type=Path)
 SUFFIXES = (".csv", ".xlsx", ".jsonl")
 
 
@@ -36,15 +36,15 @@ def _file_options(context: click.Context, flag: click.Parameter, pairs: Sequence
 
 
 @click.command()
-@click.argument("file", type=FILE)
+@click.argument("file", type=PATH)
 @click.option(
     "-o",
     "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=PATH,
     required=True,
     help="Where to write the answers: a .csv, .xlsx or .jsonl file.",
 )
-@click.option("--train", type=FILE, help="A labelled file to train a model on.")
+@click.option("--train", type=PATH, help="A labelled file to train a model on.")
 @click.option("--model", "model_id", type=int, help="The id of a model to use instead.")
 @click.option(
     "--project", type=int, help="The id of the project to train in, instead of a new one."
@@ -94,25 +94,25 @@ def classify(
         raise click.ClickException("Give either --train LABELLED_FILE or --model ID.")
     if train is None and (training or train_option or project is not None):
         raise click.ClickException("A model never changes. Give --train, or drop its options.")
-    _check_output(output, [file, train] if train else [file])
+    _check_paths(output, [file, train] if train else [file])
     shared: Json = {"text_columns": list(text_column)} if text_column else {}
     if label_column is not None:
         shared["label_column"] = label_column
 
     with _session(server) as client:
         if train:
-            project = project or client.post("projects/", name=train.name[:200])["id"]
+            project = project or client.create_project(train.name[:200])
             labelled = _import(client, project, train, shared | train_option, "--train-option")
             if not labelled["labels"]:
                 raise click.ClickException(f"{train.name} has no labels. Give --label-column.")
         else:
-            model = _finish(client, f"models/{model_id}/", f"Model {model_id}")
+            model = client.get(f"models/{model_id}/")
             project, labelled = model["project"], client.get(f"datasets/{model['dataset']}/")
         # Read before training, which may take minutes, so that a question comes at once.
-        known_label = labelled["preview"].get("options", {}).get("label_column", "")
-        options = {"label_column": known_label} | shared | input_option
+        options = {"label_column": _label_name(labelled)} | shared | input_option
         may_lack_label = "label_column" not in input_option
         dataset = _import(client, project, file, options, "--input-option", may_lack_label)
+        client.keep_what_was_made()
         if train:
             model = client.post(f"projects/{project}/models/", dataset=labelled["id"], **training)
             model = _finish(client, f"models/{model['id']}/", "Training")
@@ -128,7 +128,10 @@ def classify(
         click.echo(one_line(line))
 
 
-def _check_output(output: Path, inputs: list[Path]) -> None:
+def _check_paths(output: Path, inputs: list[Path]) -> None:
+    for path in inputs:
+        if not path.is_file():
+            raise click.ClickException(f"There is no file {path}.")
     if output.suffix.lower() not in SUFFIXES:
         raise click.ClickException(f"The output's name must end in one of {', '.join(SUFFIXES)}.")
     if not os.access(output.parent, os.W_OK):
@@ -154,7 +157,8 @@ def _session(server: str | None) -> Iterator[Client]:
     )
     with connect(url) as http, nullcontext(token) if token else _local_token() as secret, bars:
         http.headers["Authorization"] = f"Bearer {secret}"
-        yield Client(http, bars)
+        with Client(http, bars) as client:
+            yield client
 
 
 @contextmanager
@@ -189,6 +193,12 @@ def _import(
         how = f" Use {flag} {option}=VALUE." if (option := _asked_for(dataset)) else ""
         raise click.ClickException(one_line(f"{path.name}: {dataset['error'] or 'cancelled'}{how}"))
     return dataset
+
+
+def _label_name(dataset: Json) -> str:
+    """Without a header the label column has only a number, which says nothing of another file."""
+    options = dataset["preview"].get("options", {})
+    return "" if options.get("header_row") == 0 else str(options.get("label_column", ""))
 
 
 def _asked_for(dataset: Json) -> str:

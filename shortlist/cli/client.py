@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import click
 import httpx
@@ -17,9 +17,26 @@ TIMEOUT = httpx.Timeout(900, connect=10)
 
 
 class Client:
+    """Deletes the project and datasets that it made unless told to keep them.
+
+    A file often takes a second try with another option, and the first should leave no litter.
+    """
+
     def __init__(self, http: httpx.Client, progress: Progress) -> None:
         self.http = http
         self.progress = progress
+        self._made: list[str] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with suppress(httpx.HTTPError):
+            for path in reversed(self._made):
+                self.http.delete(path, timeout=60)
+
+    def keep_what_was_made(self) -> None:
+        self._made.clear()
 
     def get(self, path: str) -> Json:
         return _answer(self.http.get(path))
@@ -27,12 +44,18 @@ class Client:
     def post(self, path: str, **body: object) -> Json:
         return _answer(self.http.post(path, json=body))
 
+    def create_project(self, name: str) -> int:
+        project = self.post("projects/", name=name)
+        self._made.append(f"projects/{project['id']}/")
+        return int(project["id"])
+
     def upload(self, project: int, path: Path, options: Mapping[str, Any]) -> Json:
         with self.progress.open(path, "rb", description=f"Uploading {path.name}") as file:
             files = {"file": (path.name, file)}
-            return _answer(
-                self.http.post(f"projects/{project}/datasets/", data=options, files=files)
-            )
+            response = self.http.post(f"projects/{project}/datasets/", data=options, files=files)
+        dataset = _answer(response)
+        self._made.append(f"datasets/{dataset['id']}/")
+        return dataset
 
     def wait(self, path: str, title: str) -> Json:
         """The work once it has stopped, for whatever reason. Ctrl-C cancels it."""

@@ -159,7 +159,7 @@ def _load(dataset: Dataset, table: Table, found: Survey, lease: Lease) -> None:
 def _labels(project: Project, spellings: Counter[str]) -> dict[str, Label]:
     """The label for each spelling. A new label is named by its commonest spelling."""
     known = {alias.key: alias.label for alias in project.aliases.select_related("label")}
-    # Adding labels locks the project until the last row is in, so that is done only when needed.
+    # Adding labels locks them until the last row is in, so that is done only when needed.
     if all(label_key(spelling) in known for spelling in spellings):
         return {spelling: known[label_key(spelling)] for spelling in spellings}
     labels = ensure_labels(project, [spelling for spelling, _ in spellings.most_common()])

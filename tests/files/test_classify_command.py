@@ -51,6 +51,8 @@ def test_train_classify_and_reuse_the_model(up, tmp_path):
     line = error_of(shortlist(*command, environment=remote))
     assert line.endswith("“March”, “April”. Use --input-option sheet=VALUE.")
     assert not out.exists()
+    kept = api.get(f"projects/{api.get(f'models/{model}/')['project']}/datasets/")["results"]
+    assert [dataset["name"] for dataset in kept] == ["new.xlsx", "train.csv"]
 
     result = shortlist(*command, "--input-option", "sheet=April", environment=remote)
     answers = [json.loads(line) for line in out.read_text(encoding="utf-8").splitlines()]
@@ -73,6 +75,7 @@ def test_mistakes_are_one_line(tmp_path):
 
     out = tmp_path / "out.csv"
     assert "either --train" in error("-o", out)
+    assert "no file" in error("--train", tmp_path / "missing.csv", "-o", out)
     assert "is an input" in error("--model=1", "-o", file)
     assert "SHORTLIST_TOKEN" in error("--model=1", "-o", out)
     assert "shortlist up" in error("--model=1", "-o", out, token="sl_any")
