@@ -37,7 +37,7 @@ class TrainForm(Form):
     preset = forms.ChoiceField(
         choices=Preset.choices,
         initial=Preset.AUTO,
-        help_text="Auto is the most accurate. The other two follow their papers to the letter.",
+        help_text="Auto is the most accurate. The other two follow their papers.",
     )
     llm = forms.ChoiceField(label="LLM", required=False)
     llm_policy = forms.ChoiceField(
