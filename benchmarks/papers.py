@@ -65,6 +65,24 @@ def costs(choices: list[Choice], truths: list[str]) -> dict[str, float]:
     }
 
 
+def smoothed_share(training: Training, queries: list[str]) -> float:
+    """The share of labels shortlisted with per-class, randomly smoothed p-values.
+
+    That is how the authors' notebooks do it. They also ask the LLM about a single label, so this
+    is their share of the baselines' examples.
+    """
+    texts, truths = training.part(held_out=True)
+    calibration = 1 - training.base.score(texts).probabilities[np.arange(len(texts)), truths]
+    scores = 1 - training.base.score(queries).probabilities
+    random = np.random.default_rng(training.seed)
+    kept = []
+    for label, column in enumerate(scores.T):
+        own = calibration[truths == label]
+        higher, equal = (own > column[:, None]).sum(axis=1), (own == column[:, None]).sum(axis=1)
+        kept.append((higher + random.random(len(column)) * (equal + 1)) / (len(own) + 1) > 0.05)
+    return float(np.mean(kept))
+
+
 def cicle(folder: Path) -> None:
     """Every baseline shows two examples a label, so the sparse one stands for all three."""
     sizes, published_f1, published_examples, published_tokens = CICLE_SETS[folder.name]
@@ -73,12 +91,13 @@ def cicle(folder: Path) -> None:
     queries, truths = test.texts, test.labels
     baseline = Variant("per-class-sparse")
     variants = (baseline, Variant("cicle", per_class=True), Variant("cicle"))
-    scores, runs = [], {variant: [] for variant in variants}
+    scores, smoothed, runs = [], [], {variant: [] for variant in variants}
     for size in sizes:
         sample = train.take(training_sample(train.labels, size, SEEDS[0]))
         training = Training(sample.texts, sample.labels)
         answers = [c.label for c in build_method(training, Variant("base")).choose(queries)]
         scores.append(f1_score(truths, answers, average="macro"))
+        smoothed.append(smoothed_share(training, queries))
         for variant in variants:
             runs[variant].append(costs(build_method(training, variant).choose(queries), truths))
 
@@ -88,6 +107,7 @@ def cicle(folder: Path) -> None:
     print(f"{folder.name}: base macro-F1 {fmean(scores):.3f} (published {published_f1})")
     print("  by size:", ", ".join(f"{n}: {f1:.3f}" for n, f1 in zip(sizes, scores, strict=True)))
     print(f"  published: {published_examples}% fewer examples, {published_tokens}% fewer tokens")
+    print(f"  as in the authors' notebooks: {1 - fmean(smoothed):.1%} fewer examples")
     for variant in variants[1:]:
         examples, tokens = (
             1 - mean(variant, name) / mean(baseline, name) for name in ("examples", "tokens")

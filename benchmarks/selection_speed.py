@@ -48,9 +48,8 @@ def main(data: Path) -> None:
     same = sum(a == b for a, b in zip(plain, ours, strict=True))
     print(f"{len(queries):,} queries over {len(texts):,} rows; processor time, best of {ROUNDS}")
     print(f"scikit-learn once a query: {min(plain_seconds):.2f} s")
-    print(
-        f"Shortlist: {min(our_seconds):.2f} s, {min(plain_seconds) / min(our_seconds):.1f} times as fast"
-    )
+    ratio = min(plain_seconds) / min(our_seconds)
+    print(f"Shortlist: {min(our_seconds):.2f} s, {ratio:.1f} times as fast")
     print(f"The same examples in the same order: {same:,} of {len(queries):,}")
 
 

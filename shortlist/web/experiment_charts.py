@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator, StrMethodFormatter
 
 from shortlist.platform.experiments.results import Result, grouped
-from shortlist.web.charts import GRID, INK, SERIES, chart, percent_axis
+from shortlist.web.charts import INK, MUTED, SERIES, chart, percent_axis
 
 WIDTH = 5.4
 WEIGHT_NAMES = {"cosine": "Cosine", "length": "Length ratio", "intercept": "Intercept"}
@@ -89,7 +89,7 @@ def _cost(results: list[Result], axes: Axes) -> None:
     for result, height in zip(results, heights, strict=True):
         point = (result.prompt_tokens or 0, result.accuracy or 0)
         axes.plot(*point, "o", color=SERIES[0], zorder=4)
-        line = {"arrowstyle": "-", "color": GRID, "relpos": (0, 0.5)}
+        line = {"arrowstyle": "-", "color": MUTED, "lw": 0.5, "alpha": 0.6, "relpos": (0, 0.5)}
         axes.annotate(
             result.name, point, (1.06, height), "data", "axes fraction", line, va="center", size=9
         )

@@ -57,7 +57,12 @@ def boxes(label: str, choices: Any, **arguments: Any) -> forms.MultipleChoiceFie
 class ExperimentForm(Form):
     train = DatasetField(label="Train on")
     test = DatasetField(label="Test on", required=False, empty_label="A fifth of the same dataset")
-    methods = boxes("Methods", [(name, name) for name in METHOD_NAMES])
+    methods = boxes(
+        "Methods",
+        [(name, name) for name in METHOD_NAMES],
+        help_text="auto is Shortlist's default, and base is a simple classifier with no LLM. "
+        "meta-sel and cicle follow their papers; the rest are those papers' baselines.",
+    )
     llms = boxes("LLMs", [], required=False)
     seeds = NumbersField(label="Seeds", help_text="Several give each result a spread.")
     train_sizes = NumbersField(

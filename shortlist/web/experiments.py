@@ -57,6 +57,7 @@ def experiment_page(request: Request, experiment: Experiment) -> HttpResponse:
     size = size if size in sizes else max(sizes, default=0)
     shown = [result for result in every if (result.llm, result.train_size) == (llm, size)]
     shown.sort(key=lambda r: -((r.accuracy if llm else r.label_share) or 0))
+    charts = charts_of(every, shown)
     return show(
         request,
         "experiments/results.html" if request.htmx else "experiments/experiment.html",
@@ -71,7 +72,7 @@ def experiment_page(request: Request, experiment: Experiment) -> HttpResponse:
         results=shown,
         best=next((result for result in shown if result.best), None),
         has_reductions=any(result.examples_reduction is not None for result in shown),
-        charts=charts_of(every, shown),
+        chart_pairs=[charts[at : at + 2] for at in range(0, len(charts), 2)],
     )
 
 

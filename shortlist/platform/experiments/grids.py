@@ -9,7 +9,6 @@ from shortlist.classifiers.methods.variants import (
     META_SEL_BASELINES,
     META_TRAINING,
     METHOD_NAMES,
-    PAPER_K,
     PER_CLASS_BASELINES,
     Variant,
 )
@@ -106,7 +105,7 @@ READY_MADE: dict[str, dict[str, Any]] = {
         "seeds": [42, 43, 44],
         "test_size": 1000,
         "test_subset": "challenge",
-        "meta_sel_k": [3, PAPER_K, 10, 20],
+        "meta_sel_k": [3, 10, 20],
         "meta_training": ["none", "small", "large"],
     },
     "cicle-paper": {
