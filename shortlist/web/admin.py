@@ -28,6 +28,7 @@ MOST_LISTED = 10_000
 RUNS_TO_FILTER_BY = 30
 
 admin.site.site_header = admin.site.site_title = "Shortlist admin"
+admin.site.enable_nav_sidebar = False
 admin.site.disable_action("delete_selected")
 admin.site.unregister(Group)
 

@@ -15,7 +15,7 @@ from django.utils.safestring import SafeString, mark_safe
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import FuncFormatter
 
 INK, MUTED, GRID, SURFACE = "#000001", "#000002", "#000003", "#000004"
 SERIES = tuple(f"#00001{number}" for number in range(8))
@@ -74,8 +74,8 @@ def chart(
     return mark_safe(ElementTree.tostring(svg, encoding="unicode"))
 
 
-def percent_axis() -> PercentFormatter:
-    return PercentFormatter(xmax=1)
+def percent_axis() -> FuncFormatter:
+    return FuncFormatter(lambda share, _: f"{round(100 * share, 2):g}%")
 
 
 def _restyle(element: ElementTree.Element) -> None:
