@@ -164,13 +164,10 @@ def main() -> None:
             api, project, model, files[rows], rows, lambda: small.append(small_job_seconds(api))
         )
         script = baseline["texts_per_second"]
-        print(
-            f"\n{rows / whole / script:.1f} times as fast a row as the script ({script:,.0f} texts a second)."
-        )
+        print(f"\nThe script classifies {script:,.0f} texts a second.")
+        print(f"The whole job is {rows / whole / script:.1f} times as fast for each row.")
         print(f"Ten times the rows took {whole / tenth:.1f} times as long.")
-        print(
-            f"A small import, training and run: {small[0]:.1f} s alone, {small[1]:.1f} s beside the large run."
-        )
+        print(f"A small job: {small[0]:.1f} s alone, {small[1]:.1f} s beside the large run.")
 
         time_pages(api, signed_in(up), run)
         path = f"{model}classify/"
@@ -178,9 +175,8 @@ def main() -> None:
             milliseconds(api.http, "POST", path, 1, json={"texts": [text]})[0]
             for text, _ in pairs[:300]
         ]
-        print(
-            f"\n`classify`, one text: {statistics.quantiles(waits, n=20)[-1]:.0f} ms at the 95th percentile."
-        )
+        slow = statistics.quantiles(waits, n=20)[-1]
+        print(f"\n`classify`, one text: {slow:.0f} ms at the 95th percentile.")
         print(
             "Peak memory:",
             ", ".join(f"{name} {size / 2**20:,.0f} MB" for name, size in memory.bytes.items()),

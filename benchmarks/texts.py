@@ -20,7 +20,8 @@ OPENINGS = (
 CLOSINGS = (
     "Thanks.", "Thank you.", "Please help.", "Any ideas?", "Cheers.", "Please advise.", "Thanks!",
     "Let me know.", "Can you help?", "Many thanks.", "Regards.", "It is urgent.", "Help please.",
-    "Thanks a lot.", "I need help.", "Please check.", "Thx", "Appreciate it.", "Best wishes.", "Ta.",
+    "Thanks a lot.", "I need help.", "Please check.", "Thx", "Appreciate it.", "Best wishes.",
+    "Ta.",
 )  # fmt: skip
 
 

@@ -7,6 +7,7 @@ that matters, on top of what sampling noise could explain.
 import math
 from collections import Counter
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -57,9 +58,7 @@ def _check(name: str, shift: float, limit: float, finding: str) -> dict[str, Any
 def _unfamiliar(
     reference: Sequence[Prediction], run: Sequence[Prediction], noise: float
 ) -> dict[str, Any]:
-    before, now = (
-        np.mean([each.novelty > UNFAMILIAR for each in rows]) for rows in (reference, run)
-    )
+    before, now = (fmean(each.novelty > UNFAMILIAR for each in rows) for rows in (reference, run))
     usual = max(before, 1 - UNFAMILIAR)
     limit = MAX_UNFAMILIAR_RISE + STANDARD_ERRORS * noise * math.sqrt(usual * (1 - usual))
     finding = f"{now:.0%} of them are unfamiliar, against {before:.0%} in training"

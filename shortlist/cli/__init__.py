@@ -9,7 +9,6 @@ from django.core.exceptions import ImproperlyConfigured
 from shortlist.cli.accounts import token, user
 from shortlist.cli.backups import backup, restore
 from shortlist.cli.classify import classify
-from shortlist.cli.classify import classify
 from shortlist.cli.database import manage
 from shortlist.cli.roles import web, worker
 from shortlist.cli.up import up
@@ -30,7 +29,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[up, classify, web, worker, user, token, classify, manage, backup, restore],
+    commands=[up, classify, web, worker, user, token, manage, backup, restore],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="shortlist")

@@ -34,7 +34,8 @@ def password_path(staff: User, user: User) -> str:
     require_staff(staff)
     if (user.is_staff or user.is_superuser) and not staff.is_superuser:
         raise PermissionDenied("Only a superuser can reset the password of staff.")
-    return f"/password/{urlsafe_base64_encode(str(user.pk).encode())}/{default_token_generator.make_token(user)}/"
+    who = urlsafe_base64_encode(str(user.pk).encode())
+    return f"/password/{who}/{default_token_generator.make_token(user)}/"
 
 
 def create_token(user: User, name: str) -> tuple[Token, str]:

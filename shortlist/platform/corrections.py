@@ -12,7 +12,7 @@ from shortlist.platform.projects import lock
 
 
 def open_suggestions(model: Model) -> QuerySet[Suggestion]:
-    """Most doubtful first. Held-out rows are never offered: changing them would flatter the promise."""
+    """Most doubtful first. No held-out rows: changing them would flatter the promise."""
     decided = Review.objects.filter(row=OuterRef("row"), origin=Origin.CORRECTION, undone_at=None)
     held_out = TextRole.objects.filter(
         project=model.project_id, text_key=OuterRef("row__text_key"), held_out=True

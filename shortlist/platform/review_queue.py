@@ -61,7 +61,7 @@ def forget_skips(user: User, run: Run) -> None:
 
 
 def similar_examples(prediction: Prediction, count: int = 5) -> list[Example]:
-    """Labelled training rows like this one. Reviewing goes on without them if the model cannot load."""
+    """Labelled training rows like this one. None if the model cannot load: reviewing goes on."""
     if not prediction.base_label:
         return []  # This text has brought workers down.
     try:

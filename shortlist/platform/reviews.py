@@ -27,9 +27,9 @@ def review_prediction(
     chosen = None if label is None else find_label(run.project, label)
     standing = _lock(prediction).review
     if standing and standing.user_id != user.pk and standing.pk != replaces:
+        who, what = standing.user or "Somebody", standing.label_name or "none of these"
         raise ConflictError(
-            f"{standing.user or 'Somebody'} has already chosen “{standing.label_name or 'none of these'}” "
-            f"for this row, in review {standing.pk}.",
+            f"{who} has already chosen “{what}” for this row, in review {standing.pk}.",
             "replaces",
         )
     audited = AuditRow.objects.filter(prediction=prediction).exists()

@@ -75,7 +75,7 @@ def deliver(delivery: Delivery, lease: Lease) -> None:
 
 
 def _post(delivery: Delivery) -> str:
-    """What went wrong, if anything. Redirects are not followed: staff did not allow their target."""
+    """What went wrong, if anything. Redirects are not followed: staff allowed only this origin."""
     body, now = json.dumps(delivery.payload), int(time.time())
     signature = hmac.new(delivery.webhook.secret.encode(), f"{now}.{body}".encode(), hashlib.sha256)
     headers = {

@@ -161,7 +161,7 @@ class FirstRows(Paginator):
     """Counting, and skipping to a page, both read every row on the way."""
 
     @cached_property
-    def count(self) -> int:  # type: ignore[override]
+    def count(self) -> int:
         return self.object_list.order_by()[:MOST_LISTED].count()  # type: ignore[attr-defined]
 
 

@@ -57,7 +57,8 @@ class PercentField(forms.FloatField):
 
 class DatasetField(forms.ModelChoiceField):
     def __init__(self, **arguments: Any) -> None:
-        super().__init__(None, **{"empty_label": None} | arguments)
+        arguments.setdefault("empty_label", None)
+        super().__init__(None, **arguments)
 
     def label_from_instance(self, dataset: Dataset) -> str:
         kind = "labelled" if dataset.labelled_count else "unlabelled"

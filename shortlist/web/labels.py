@@ -26,7 +26,9 @@ class LabelForm(Form):
 
 
 class MergeForm(Form):
-    into = forms.ModelChoiceField(None, label="Merge into", empty_label="Choose a label")
+    into: "forms.ModelChoiceField[Label]" = forms.ModelChoiceField(
+        None, label="Merge into", empty_label="Choose a label"
+    )
 
     def __init__(self, label: Label, **arguments: Any) -> None:
         super().__init__(**arguments)

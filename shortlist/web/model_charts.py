@@ -26,8 +26,15 @@ def trade_off(model: Model) -> str:
         )
         if promise["certified"]:
             point = promise["accepted_share"], promise["accepted_accuracy"]
-            marker = {"color": SERIES[0], "markeredgecolor": SURFACE, "markersize": 11}
-            axes.plot(*point, "o", label="This model", clip_on=False, **marker)
+            axes.plot(
+                *point,
+                "o",
+                label="This model",
+                clip_on=False,
+                color=SERIES[0],
+                markeredgecolor=SURFACE,
+                markersize=11,
+            )
         axes.legend(loc="lower left", ncols=2)
         axes.set(xlim=(0, 1), ylim=(floor, 1), xlabel="Rows accepted", ylabel="Of those, right")
         axes.xaxis.set_major_formatter(percent_axis())

@@ -16,7 +16,7 @@ from shortlist.web.forms import DatasetField, Form, PercentField, labelled_datas
 from shortlist.web.pages import FORM, POST, Request, about, back, show
 from shortlist.web.paging import page_of
 
-TARGETS = {
+TARGETS: dict[str, Any] = {
     "min_value": round(100 * training.LOWEST_TARGET, 1),
     "max_value": round(100 * training.HIGHEST_TARGET, 1),
 }

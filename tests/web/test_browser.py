@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.fixtures import sample
 from tests.system.stack import Up
 
-# Were any of this taken for HTML, it would load, run or break the policy, and the console would say.
+# Were any of this taken for HTML, it would load, run or break the policy, and show in the console.
 MARKUP = '<img src=x onerror="console.error(1)"><script>console.error(2)</script> $x^$ {{ 7 }}'
 MARKED_LABEL = '<b style="color:red">Bills</b> & "请求"'
 PATIENCE_MS = 60_000

@@ -48,7 +48,7 @@ class Blend:
         if second := self.second:
             rows = np.flatnonzero(~settled(scores, second.skip_from))
             if len(rows):
-                layers = second.encoder.encode_layers([texts[row] for row in rows])
+                layers = second.encoder.encode_layers([texts[row] for row in rows.tolist()])
                 both = second.head.score(*joined(margins[rows], second.semantic.score(layers)))
                 scores.probabilities[rows], scores.novelty[rows] = both.probabilities, both.novelty
         scores.novelty[unreadable(texts, margins.known, self.least_known)] = 1

@@ -52,7 +52,7 @@ class Model(Work):
 
 
 class TextRole(models.Model):
-    """Whether a labelled text is fitted or held out. It keeps that role when the project retrains."""
+    """Whether a labelled text is fitted or held out. It keeps that role in later models."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)
     text_key = models.BigIntegerField()
