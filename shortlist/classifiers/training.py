@@ -55,7 +55,7 @@ def fit(
         example_rows, vectors = rows, None
         report: dict[str, Any] = {"encoder": "", "encoder_note": "This preset uses no encoder."}
     else:
-        result = fit_blend(fitted_texts, truths, encoder, whole.part(0.02, 0.9))
+        result = fit_blend(fitted_texts, truths, roles.labels, encoder, whole.part(0.02, 0.9))
         base, out_of_fold = result.blend, result.out_of_fold
         example_rows, vectors = rows[result.example_rows], result.example_vectors
         report = result.report | _encoder_report(base, encoder, result.report)

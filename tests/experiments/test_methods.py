@@ -33,6 +33,9 @@ class ByLength:
         angles = np.array([len(text) for text in texts]) / 50
         return np.column_stack([np.cos(angles), np.sin(angles)]).astype(np.float32)
 
+    def encode_layers(self, texts):
+        return self.encode(texts)[:, None]
+
 
 TRAINING = Training(TEXTS, LABELS, encoder=ByLength())
 

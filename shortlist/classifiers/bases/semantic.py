@@ -6,6 +6,7 @@ whole numbers small enough to be added exactly, and a text scores the same in an
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -13,11 +14,14 @@ from scipy.linalg import lapack
 from shortlist.classifiers.progress import Progress
 
 MAX_ROWS = 14_000  # the kernel matrix of so many takes 0.8 GB
-SHARPNESS = 2.0  # the kernel is exp(SHARPNESS * (cosine - 1))
-RIDGE = 0.1
 VECTOR_UNIT = 2048  # dot products of unit vectors stay near 2**22; float32 is exact to 2**24
 KERNEL_UNIT = 65_536  # for kernel values and coefficients, whose products are added in float64
 ROWS_AT_ONCE = 128
+
+
+class Smoothing(NamedTuple):
+    sharpness: float  # the kernel is exp(sharpness * (cosine - 1))
+    ridge: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +50,7 @@ class Semantic:
     sentences: np.ndarray  # the same rows' first layer, not centred
     label_starts: np.ndarray  # each label's first row in `vectors`
     coefficients: np.ndarray  # (vectors, labels), int32 in KERNEL_UNITs
+    sharpness: float
 
     def score(self, layers: np.ndarray) -> Likeness:
         queries = _join(layers, self.mean)
@@ -55,7 +60,7 @@ class Semantic:
             block = slice(start, start + ROWS_AT_ONCE)
             cosines = _cosines(queries[block], self._vectors)
             nearest[block] = np.maximum.reduceat(cosines, self.label_starts, axis=1)
-            kernel = _kernel(cosines)
+            kernel = _kernel(cosines, self.sharpness)
             kernel *= KERNEL_UNIT
             ridge[block] = np.rint(kernel, out=kernel) @ self._coefficients / KERNEL_UNIT**2
             closest[block] = _cosines(_whole(layers[block, 0]), self._sentences).max(axis=1)
@@ -79,7 +84,7 @@ class Semantic:
 
 
 def fit_semantic(
-    layers: np.ndarray, truths: np.ndarray, progress: Progress
+    layers: np.ndarray, truths: np.ndarray, smoothing: Smoothing, progress: Progress
 ) -> tuple[Semantic, Likeness]:
     """The stage, and each row's scores as if that row had been left out. Every label has a row."""
     order = np.argsort(truths, kind="stable")
@@ -95,7 +100,7 @@ def fit_semantic(
     matrix = _cosines(rows, rows)
     np.fill_diagonal(matrix, 0)
     nearest = np.maximum.reduceat(matrix, starts, axis=1)
-    np.fill_diagonal(_kernel(matrix), 1 + RIDGE)
+    np.fill_diagonal(_kernel(matrix, smoothing.sharpness), 1 + smoothing.ridge)
     progress(0.2)
     # The transpose is the same matrix in Fortran's order, so LAPACK works in place.
     factor, _ = lapack.spotrf(matrix.T, lower=True, overwrite_a=True)
@@ -112,7 +117,9 @@ def fit_semantic(
     whole = np.rint(coefficients * KERNEL_UNIT).astype(np.int32, order="C")
     back = np.argsort(order)
     left_out = Likeness(ridge[back], nearest[back], centre[back], closest[back])
-    stage = Semantic(mean, rows.astype(np.int16), sentences.astype(np.int16), starts, whole)
+    stage = Semantic(
+        mean, rows.astype(np.int16), sentences.astype(np.int16), starts, whole, smoothing.sharpness
+    )
     return stage, left_out
 
 
@@ -144,8 +151,8 @@ def _cosines(queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return cosines
 
 
-def _kernel(cosines: np.ndarray) -> np.ndarray:
+def _kernel(cosines: np.ndarray, sharpness: float) -> np.ndarray:
     """Overwrites `cosines`."""
     cosines -= 1
-    cosines *= SHARPNESS
+    cosines *= sharpness
     return np.exp(cosines, out=cosines)

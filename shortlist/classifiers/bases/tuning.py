@@ -1,5 +1,6 @@
 """Fitting the blend. Every choice is made on out-of-fold scores, so held-out rows stay unseen."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from typing import Any
@@ -14,13 +15,17 @@ from shortlist.classifiers.bases.lexical import Margins, fit_lexical
 from shortlist.classifiers.bases.novelty import NoveltyScale, least_known, unreadable
 from shortlist.classifiers.bases.sampling import balanced_subset
 from shortlist.classifiers.bases.scores import Scores
-from shortlist.classifiers.bases.semantic import Likeness, Semantic, fit_semantic
+from shortlist.classifiers.bases.semantic import Likeness, Semantic, Smoothing, fit_semantic
 from shortlist.classifiers.encoders import Encoder
 from shortlist.classifiers.progress import Progress
 
 MAX_TUNING_ROWS = 20_000
 MAX_WEIGHING_SCORES = 1_000_000
 ROWS_AT_ONCE = 1024
+NAMED_BELOW_ROWS = 20
+# The first suits thousands of rows. Fewer may want another, and make the comparison cheap.
+SMOOTHINGS = (Smoothing(2.0, 0.1), Smoothing(1.0, 0.03), Smoothing(1.0, 0.5))
+MAX_ROWS_TO_COMPARE_SMOOTHINGS = 4000
 # Weights are drawn towards values typical of public intent data, which matters on tiny sets only.
 LEXICAL_PRIOR = np.array([5.0])
 BLEND_PRIOR = np.array([2.0, 9.0, -6.0, 5.0, 4.0])
@@ -44,12 +49,19 @@ class BlendFit:
 
 
 def fit_blend(
-    texts: Sequence[str], truths: np.ndarray, encoder: Encoder | None, progress: Progress
+    texts: Sequence[str],
+    truths: np.ndarray,
+    labels: Sequence[str],
+    encoder: Encoder | None,
+    progress: Progress,
 ) -> BlendFit:
     """The rows come in random order, and every label has at least one."""
+    count = len(texts)
+    texts, truths = _with_names(texts, truths, labels)
     lexical, margins = fit_lexical(
         texts, truths, progress.part(0, 0.45 if encoder else 1, "Learning words and spellings")
     )
+    margins = margins[:count]
     tuning = slice(0, min(len(margins.known), MAX_TUNING_ROWS))
     head = _fit_head([margins.margins[tuning]], margins[tuning].familiarity, truths, LEXICAL_PRIOR)
     scores = _score_in_blocks(head, margins)
@@ -68,20 +80,18 @@ def fit_blend(
         layers = _encode(
             encoder, [texts[row] for row in rows], progress.part(0.45, 0.8, "Encoding the texts")
         )
-        stage, likeness = _fit_semantic(
+        stage, joint_head, both = _fit_second_stage(
             layers,
             truths[rows],
             np.searchsorted(rows, kernel_rows),
-            tuning.stop,
+            margins[tuning],
             progress.part(0.8, 1, "Learning from the encoded texts"),
         )
-        features, familiarity = joined(margins[tuning], likeness)
-        joint_head = _fit_head(features, familiarity, truths, BLEND_PRIOR)
-        alone, both = scores[tuning], joint_head.score(features, familiarity)
+        alone = scores[tuning]
         report["blend_accuracy"] = _accuracy(both, truths)
         if _encoder_helps(alone, both, truths):
             second = SecondStage(encoder, stage, joint_head, _choose_skip(alone, both, truths))
-            vectors = layers[:, 0]
+            vectors = layers[rows < count, 0]
             encoded = np.flatnonzero(~settled(alone, second.skip_from))
             scores.probabilities[encoded] = both.probabilities[encoded]
             scores.novelty[encoded] = both.novelty[encoded]
@@ -92,7 +102,16 @@ def fit_blend(
 
     scores.novelty[unreadable(texts[: len(scores)], margins.known, least)] = 1
     blend = Blend(lexical, head, least, second)
-    return BlendFit(blend, scores, rows, vectors, report)
+    return BlendFit(blend, scores, rows[rows < count], vectors, report)
+
+
+def _with_names(
+    texts: Sequence[str], truths: np.ndarray, labels: Sequence[str]
+) -> tuple[list[str], np.ndarray]:
+    """The name of a label with few rows is one more row. It is fitted, and never scored."""
+    named = np.flatnonzero(np.bincount(truths) < NAMED_BELOW_ROWS)
+    names = [re.sub(r"[_-]+", " ", labels[label]) for label in named.tolist()]
+    return [*texts, *names], np.concatenate([truths, named])
 
 
 def _encode(encoder: Encoder, texts: list[str], progress: Progress) -> np.ndarray:
@@ -105,11 +124,31 @@ def _encode(encoder: Encoder, texts: list[str], progress: Progress) -> np.ndarra
     return np.concatenate(blocks)[np.argsort(order)]
 
 
+def _fit_second_stage(
+    layers: np.ndarray, truths: np.ndarray, fitted: np.ndarray, margins: Margins, progress: Progress
+) -> tuple[Semantic, Head, Scores]:
+    """With the smoothing whose scores of the first rows, those of `margins`, lose least."""
+    tried = SMOOTHINGS if len(fitted) <= MAX_ROWS_TO_COMPARE_SMOOTHINGS else SMOOTHINGS[:1]
+    fits = []
+    for place, smoothing in enumerate(tried):
+        part = progress.part(place / len(tried), (place + 1) / len(tried))
+        stage, likeness = _fit_semantic(layers, truths, fitted, len(margins.known), smoothing, part)
+        features, familiarity = joined(margins, likeness)
+        head = _fit_head(features, familiarity, truths, BLEND_PRIOR)
+        fits.append((stage, head, head.score(features, familiarity)))
+    return min(fits, key=lambda fit: _log_loss(fit[2], truths))
+
+
 def _fit_semantic(
-    layers: np.ndarray, truths: np.ndarray, fitted: np.ndarray, count: int, progress: Progress
+    layers: np.ndarray,
+    truths: np.ndarray,
+    fitted: np.ndarray,
+    count: int,
+    smoothing: Smoothing,
+    progress: Progress,
 ) -> tuple[Semantic, Likeness]:
     """Fit on the rows `fitted`, and score the first `count` rows without their own label's help."""
-    stage, left_out = fit_semantic(layers[fitted], truths[fitted], progress)
+    stage, left_out = fit_semantic(layers[fitted], truths[fitted], smoothing, progress)
     others = np.setdiff1d(np.arange(count), fitted)
     unseen = stage.score(layers[others])
     order = np.argsort(np.concatenate([fitted, others]))[:count]
@@ -122,8 +161,8 @@ def _fit_head(
 ) -> Head:
     """Weigh the features of the first rows by log loss."""
     count, label_count = features[0].shape
-    # Out of fold, a label's only row cannot be right, and would just flatten every probability.
-    rows = np.flatnonzero(np.bincount(truths)[truths[:count]] > 1)
+    # Out of fold, a label's only row has just the name to go by, and would flatten the weights.
+    rows = np.flatnonzero(np.bincount(truths)[truths[:count]] > 2)
     rows = rows[: MAX_WEIGHING_SCORES // label_count]
     stacked = np.stack([feature[rows] for feature in features]).astype(np.float64)
     right = np.arange(len(rows)), truths[rows]
