@@ -52,6 +52,7 @@ class RememberingEncoder:
 
     def __init__(self, encoder: Encoder) -> None:
         self.name, self.digest = encoder.name, encoder.digest
+        self.encode_words = encoder.encode_words
         self._encoder = encoder
         self._layers: dict[str, np.ndarray] = {}
 

@@ -78,6 +78,17 @@ def test_the_default_encoder_knows_meaning_and_ignores_the_batch(encoder):
     assert (encoder.encode_layers(others + texts)[-3:] == layers).all()
 
 
+def test_word_vectors_know_synonyms_and_ignore_order_and_the_batch(encoder):
+    texts = ["late parcel", "parcel late", "delayed package", "forgotten password"]
+
+    words = encoder.encode_words(texts)
+
+    late, swapped, delayed, password = words[:, 0]
+    assert late @ swapped == pytest.approx(1)
+    assert late @ delayed > late @ password + 0.1
+    assert (encoder.encode_words(sample("test")[0][:50] + texts)[-4:] == words).all()
+
+
 def test_with_the_hub_down_a_cached_encoder_loads_and_another_is_unavailable(encoder, tmp_path):
     with StandIn() as stopped:
         url = stopped.url

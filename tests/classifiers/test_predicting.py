@@ -110,7 +110,7 @@ def test_only_rows_that_their_words_do_not_settle_are_encoded(tickets):
         asked.extend(texts)
         return tickets.encoder.encode_layers(texts)
 
-    spy = SimpleNamespace(encode_layers=encode_layers)
+    spy = SimpleNamespace(encode_layers=encode_layers, encode_words=tickets.encoder.encode_words)
     base = replace(tickets.base, second=replace(tickets.base.second, encoder=spy, skip_from=0.9))
     # The last is clear from its known words, but most of its words are new.
     texts = [

@@ -22,6 +22,8 @@ class NoiseEncoder:
         vectors = [np.random.default_rng(abs(text_key(text))).normal(size=16) for text in texts]
         return np.array([[vector / np.linalg.norm(vector)] for vector in vectors], np.float32)
 
+    encode_words = encode_layers
+
 
 @pytest.mark.parametrize("preset", PRESETS)
 @pytest.mark.parametrize(
@@ -78,12 +80,29 @@ def test_the_encoder_is_dropped_where_it_does_not():
     assert "did not help" in fitted.report["encoder_note"]
 
 
-def test_leave_one_out_scores_equal_those_of_a_refit():
+def test_a_label_with_few_rows_is_also_known_by_its_name():
+    texts, labels = (
+        ["where is it", "not here yet", "too dear", "charged twice"],
+        ["late_parcel"] * 2 + ["wrong-price"] * 2,
+    )
+    fitted = fit(texts, labels, Settings())
+
+    predictions = without_llm(fitted).predict(["parcel", "price"])
+
+    assert [each.label for each in predictions] == ["late_parcel", "wrong-price"]
+    assert sorted(example.text for example in fitted.similar("late parcel", 10)) == sorted(texts)
+
+
+@pytest.mark.parametrize("of_sentences", [True, False])
+def test_leave_one_out_scores_equal_those_of_a_refit(of_sentences):
     layers, truths = NoiseEncoder().encode_layers(synthetic(300)[0]), np.arange(300) % 3
     layers[:, 0, :3] += 0.3 * np.eye(3)[truths]
 
-    _, left_out = semantic.fit_semantic(layers, truths, Progress())
-    refit = semantic.fit_semantic(layers[1:], truths[1:], Progress())[0].score(layers[:1])
+    smoothing = semantic.Smoothing(2.0, 0.1)
+    _, left_out = semantic.fit_semantic(layers, truths, smoothing, of_sentences, Progress())
+    refit = semantic.fit_semantic(layers[1:], truths[1:], smoothing, of_sentences, Progress())[
+        0
+    ].score(layers[:1])
 
     for name in ("ridge", "nearest", "centre", "closest"):
         assert getattr(left_out, name)[0] == pytest.approx(getattr(refit, name)[0], abs=0.02)

@@ -36,6 +36,8 @@ class ByLength:
     def encode_layers(self, texts):
         return self.encode(texts)[:, None]
 
+    encode_words = encode_layers
+
 
 TRAINING = Training(TEXTS, LABELS, encoder=ByLength())
 

@@ -1,4 +1,4 @@
-"""The base classifier of `auto`: a lexical stage, then an encoder for the rows it leaves open."""
+"""The base classifier of `auto`: a stage on words, then the encoder for the rows it leaves open."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,8 +12,10 @@ from shortlist.classifiers.bases.scores import Scores
 from shortlist.classifiers.bases.semantic import Likeness, Semantic
 from shortlist.classifiers.encoders import Encoder
 
-# The lexical stage cannot tell a stranger from a rare wording, so it settles neither.
-MAX_SKIPPED_NOVELTY = 0.8
+# Words alone cannot tell a stranger from a rare wording, so they settle neither.
+MAX_SKIPPED_NOVELTY = 0.95
+
+Features = tuple[list[np.ndarray], np.ndarray]  # and measures of familiarity
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +26,8 @@ class Head:
     scale: NoveltyScale
 
     def score(self, features: list[np.ndarray], familiarity: np.ndarray) -> Scores:
-        return Scores(probabilities(self.weights, features), self.scale.novelty(familiarity))
+        logits = sum(weight * each for weight, each in zip(self.weights, features, strict=True))
+        return Scores(softmax(logits, axis=1), self.scale.novelty(familiarity))
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,39 +35,40 @@ class SecondStage:
     encoder: Encoder
     semantic: Semantic
     head: Head
-    skip_from: float  # the lexical confidence from which a row is not encoded
+    skip_from: float  # the first stage's confidence from which a row is not encoded
 
 
 @dataclass(frozen=True, eq=False)
 class Blend:
     lexical: Lexical
+    words: Semantic | None  # on the encoder's word vectors, if it has any
     head: Head
     least_known: float
     second: SecondStage | None
 
     def score(self, texts: Sequence[str]) -> Scores:
-        margins = self.lexical.score(texts)
-        scores = self.head.score([margins.margins], margins.familiarity)
-        if second := self.second:
-            rows = np.flatnonzero(~settled(scores, second.skip_from))
-            if len(rows):
-                layers = second.encoder.encode_layers([texts[row] for row in rows.tolist()])
-                both = second.head.score(*joined(margins[rows], second.semantic.score(layers)))
-                scores.probabilities[rows], scores.novelty[rows] = both.probabilities, both.novelty
+        margins, second, likeness = self.lexical.score(texts), self.second, None
+        if self.words and second:
+            likeness = self.words.score(second.encoder.encode_words(texts))
+        scores = self.head.score(*first_features(margins, likeness))
+        if second and len(rows := np.flatnonzero(~settled(scores, second.skip_from))):
+            layers = second.encoder.encode_layers([texts[row] for row in rows.tolist()])
+            both = second.head.score(*second_features(margins[rows], second.semantic.score(layers)))
+            scores.probabilities[rows], scores.novelty[rows] = both.probabilities, both.novelty
         scores.novelty[unreadable(texts, margins.known, self.least_known)] = 1
         return scores
 
 
-def probabilities(weights: np.ndarray, features: list[np.ndarray]) -> np.ndarray:
-    logits = sum(weight * feature for weight, feature in zip(weights, features, strict=True))
-    return softmax(logits, axis=1)
+def first_features(margins: Margins, words: Likeness | None = None) -> Features:
+    if words is None:
+        return [margins.margins], margins.familiarity
+    return [margins.margins, *words.features], np.hstack([margins.familiarity, words.familiarity])
 
 
-def joined(margins: Margins, likeness: Likeness) -> tuple[list[np.ndarray], np.ndarray]:
-    """The features and the measures of familiarity that the second stage's head takes."""
-    return [margins.margins, *likeness.features], likeness.familiarity
+def second_features(margins: Margins, sentences: Likeness) -> Features:
+    return [margins.margins, *sentences.features], sentences.familiarity
 
 
-def settled(lexical: Scores, skip_from: float) -> np.ndarray:
-    confident = lexical.probabilities.max(axis=1) >= skip_from
-    return confident & (lexical.novelty <= MAX_SKIPPED_NOVELTY)
+def settled(first: Scores, skip_from: float) -> np.ndarray:
+    confident = first.probabilities.max(axis=1) >= skip_from
+    return confident & (first.novelty <= MAX_SKIPPED_NOVELTY)

@@ -31,8 +31,7 @@ class Likeness:
     ridge: np.ndarray  # about 1 for a label that fits, 0 for one that does not
     nearest: np.ndarray  # the cosine to the label's nearest row
     centre: np.ndarray  # the cosine to the mean of its rows
-    # The highest cosine to any row, of plain sentence vectors: centring hides another subject.
-    closest: np.ndarray
+    closest: np.ndarray  # the highest cosine to any row
 
     @property
     def features(self) -> list[np.ndarray]:
@@ -47,7 +46,9 @@ class Likeness:
 class Semantic:
     mean: np.ndarray  # of the encoded rows, shaped (layers, width)
     vectors: np.ndarray  # int16 in VECTOR_UNITs, sorted by label
-    sentences: np.ndarray  # the same rows' first layer, not centred
+    # The same rows' first layer as it was. Centring hides another subject, so `closest` uses
+    # these where they were kept.
+    sentences: np.ndarray | None
     label_starts: np.ndarray  # each label's first row in `vectors`
     coefficients: np.ndarray  # (vectors, labels), int32 in KERNEL_UNITs
     sharpness: float
@@ -55,7 +56,6 @@ class Semantic:
     def score(self, layers: np.ndarray) -> Likeness:
         queries = _join(layers, self.mean)
         ridge, nearest = np.empty((2, len(queries), len(self.label_starts)), dtype=np.float32)
-        closest = np.empty(len(queries), dtype=np.float32)
         for start in range(0, len(queries), ROWS_AT_ONCE):
             block = slice(start, start + ROWS_AT_ONCE)
             cosines = _cosines(queries[block], self._vectors)
@@ -63,7 +63,11 @@ class Semantic:
             kernel = _kernel(cosines, self.sharpness)
             kernel *= KERNEL_UNIT
             ridge[block] = np.rint(kernel, out=kernel) @ self._coefficients / KERNEL_UNIT**2
-            closest[block] = _cosines(_whole(layers[block, 0]), self._sentences).max(axis=1)
+        closest = nearest.max(axis=1)
+        if self._sentences is not None:
+            for start in range(0, len(queries), ROWS_AT_ONCE):
+                block = slice(start, start + ROWS_AT_ONCE)
+                closest[block] = _cosines(_whole(layers[block, 0]), self._sentences).max(axis=1)
         return Likeness(ridge, nearest, _cosines(queries, self._centres), closest)
 
     @cached_property
@@ -71,8 +75,8 @@ class Semantic:
         return self.vectors.astype(np.float32)
 
     @cached_property
-    def _sentences(self) -> np.ndarray:
-        return self.sentences.astype(np.float32)
+    def _sentences(self) -> np.ndarray | None:
+        return None if self.sentences is None else self.sentences.astype(np.float32)
 
     @cached_property
     def _coefficients(self) -> np.ndarray:
@@ -84,7 +88,11 @@ class Semantic:
 
 
 def fit_semantic(
-    layers: np.ndarray, truths: np.ndarray, smoothing: Smoothing, progress: Progress
+    layers: np.ndarray,
+    truths: np.ndarray,
+    smoothing: Smoothing,
+    of_sentences: bool,
+    progress: Progress,
 ) -> tuple[Semantic, Likeness]:
     """The stage, and each row's scores as if that row had been left out. Every label has a row."""
     order = np.argsort(truths, kind="stable")
@@ -94,12 +102,13 @@ def fit_semantic(
     starts = np.cumsum(sizes) - sizes
     targets = (truths[:, None] == np.arange(len(sizes))).astype(np.float32)
 
-    sentences = _whole(layers[order, 0])
-    closest = _closest_other(sentences)
-    progress(0.1)
     matrix = _cosines(rows, rows)
     np.fill_diagonal(matrix, 0)
     nearest = np.maximum.reduceat(matrix, starts, axis=1)
+    sentences, closest = None, nearest.max(axis=1)
+    if of_sentences:
+        sentences = _whole(layers[order, 0]).astype(np.int16)
+        closest = _closest_other(sentences.astype(np.float32))
     np.fill_diagonal(_kernel(matrix, smoothing.sharpness), 1 + smoothing.ridge)
     progress(0.2)
     # The transpose is the same matrix in Fortran's order, so LAPACK works in place.
@@ -117,9 +126,7 @@ def fit_semantic(
     whole = np.rint(coefficients * KERNEL_UNIT).astype(np.int32, order="C")
     back = np.argsort(order)
     left_out = Likeness(ridge[back], nearest[back], centre[back], closest[back])
-    stage = Semantic(
-        mean, rows.astype(np.int16), sentences.astype(np.int16), starts, whole, smoothing.sharpness
-    )
+    stage = Semantic(mean, rows.astype(np.int16), sentences, starts, whole, smoothing.sharpness)
     return stage, left_out
 
 

@@ -2,35 +2,33 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from shortlist.classifiers.bases import semantic
-from shortlist.classifiers.bases.blend import Blend, Head, SecondStage, joined, settled
+from shortlist.classifiers.bases.blend import (
+    Blend,
+    Head,
+    SecondStage,
+    first_features,
+    settled,
+)
 from shortlist.classifiers.bases.lexical import Margins, fit_lexical
-from shortlist.classifiers.bases.novelty import NoveltyScale, least_known, unreadable
+from shortlist.classifiers.bases.novelty import least_known, unreadable
 from shortlist.classifiers.bases.sampling import balanced_subset
 from shortlist.classifiers.bases.scores import Scores
-from shortlist.classifiers.bases.semantic import Likeness, Semantic, Smoothing, fit_semantic
+from shortlist.classifiers.bases.stages import StageFit, fit_head, fit_stage, log_loss
 from shortlist.classifiers.encoders import Encoder
 from shortlist.classifiers.progress import Progress
 
 MAX_TUNING_ROWS = 20_000
-MAX_WEIGHING_SCORES = 1_000_000
+MAX_WORD_ROWS = 8000  # every text is compared with these
 ROWS_AT_ONCE = 1024
 NAMED_BELOW_ROWS = 20
-# The first suits thousands of rows. Fewer may want another, and make the comparison cheap.
-SMOOTHINGS = (Smoothing(2.0, 0.1), Smoothing(1.0, 0.03), Smoothing(1.0, 0.5))
-MAX_ROWS_TO_COMPARE_SMOOTHINGS = 4000
-# Weights are drawn towards values typical of public intent data, which matters on tiny sets only.
-LEXICAL_PRIOR = np.array([5.0])
-BLEND_PRIOR = np.array([2.0, 9.0, -6.0, 5.0, 4.0])
-PRIOR_SPREAD = 2.0
-SKIP_CANDIDATES = (0.9999, 0.9997, 0.999, 0.998, 0.995, 0.99, 0.98, 0.97, 0.96, 0.95, 0.93, 0.9)
+# Lower ones lose little accuracy, but blur the confidence by which a high target accepts rows.
+SKIP_CANDIDATES = (0.9999, 0.9997, 0.999, 0.998, 0.995, 0.99, 0.98, 0.97, 0.96)
 NEVER_SKIP = 2.0
 MAX_SKIP_COST = 0.002
 MAX_SKIP_COST_IN_ERRORS = 0.04  # 0.2 points would be a tenth more errors for a model at 98%
@@ -59,49 +57,52 @@ def fit_blend(
     count = len(texts)
     texts, truths = _with_names(texts, truths, labels)
     lexical, margins = fit_lexical(
-        texts, truths, progress.part(0, 0.45 if encoder else 1, "Learning words and spellings")
+        texts, truths, progress.part(0, 0.35 if encoder else 1, "Learning words and spellings")
     )
     margins = margins[:count]
     tuning = slice(0, min(len(margins.known), MAX_TUNING_ROWS))
-    head = _fit_head([margins.margins[tuning]], margins[tuning].familiarity, truths, LEXICAL_PRIOR)
+    head = fit_head(*first_features(margins[tuning]), truths)
     scores = _score_in_blocks(head, margins)
-    least = least_known(margins.known)
-    kernel_rows = balanced_subset(truths, semantic.MAX_ROWS)
-    rows = np.union1d(np.arange(tuning.stop), kernel_rows)
+    first = StageFit(None, head, scores[tuning])
+    rows = np.union1d(np.arange(tuning.stop), balanced_subset(truths, semantic.MAX_ROWS))
     report = {
-        "lexical_accuracy": _accuracy(scores[tuning], truths),
+        "lexical_accuracy": _accuracy(first.scores, truths),
         "blend_accuracy": None,
         "encoder_skipped_share": None,
         "encoder_skip_cost": None,
     }
 
+    def fit_on(layers: np.ndarray, progress: Progress, *, of_sentences: bool) -> StageFit:
+        most = semantic.MAX_ROWS if of_sentences else min(MAX_WORD_ROWS, semantic.MAX_ROWS)
+        fitted = np.searchsorted(rows, balanced_subset(truths, most))
+        return fit_stage(layers, truths[rows], fitted, margins[tuning], of_sentences, progress)
+
     second, vectors = None, None
     if encoder:
-        layers = _encode(
-            encoder, [texts[row] for row in rows], progress.part(0.45, 0.8, "Encoding the texts")
-        )
-        stage, joint_head, both = _fit_second_stage(
-            layers,
-            truths[rows],
-            np.searchsorted(rows, kernel_rows),
-            margins[tuning],
-            progress.part(0.8, 1, "Learning from the encoded texts"),
-        )
-        alone = scores[tuning]
-        report["blend_accuracy"] = _accuracy(both, truths)
-        if _encoder_helps(alone, both, truths):
-            second = SecondStage(encoder, stage, joint_head, _choose_skip(alone, both, truths))
+        encoded = [texts[row] for row in rows.tolist()]
+        layers = _encode(encoder, encoded, progress.part(0.35, 0.75, "Encoding the texts"))
+        learning = progress.part(0.75, 1, "Learning from the encoded texts")
+        both = fit_on(layers, learning.part(0, 0.6), of_sentences=True)
+        report["blend_accuracy"] = _accuracy(both.scores, truths)
+        if both.semantic and _encoder_helps(first.scores, both.scores, truths):
+            if (words := encoder.encode_words(encoded)).size:
+                first = fit_on(words, learning.part(0.6, 1), of_sentences=False)
+            skip_from = _choose_skip(first.scores, both.scores, truths)
+            second = SecondStage(encoder, both.semantic, both.head, skip_from)
             vectors = layers[rows < count, 0]
-            encoded = np.flatnonzero(~settled(alone, second.skip_from))
-            scores.probabilities[encoded] = both.probabilities[encoded]
-            scores.novelty[encoded] = both.novelty[encoded]
-            report["encoder_skipped_share"] = 1 - len(encoded) / len(both)
-            report["encoder_skip_cost"] = _accuracy(both, truths) - _accuracy(
+            skipped = settled(first.scores, skip_from)
+            scores.probabilities[tuning] = np.where(
+                skipped[:, None], first.scores.probabilities, both.scores.probabilities
+            )
+            scores.novelty[tuning] = np.where(skipped, first.scores.novelty, both.scores.novelty)
+            report["encoder_skipped_share"] = float(skipped.mean())
+            report["encoder_skip_cost"] = _accuracy(both.scores, truths) - _accuracy(
                 scores[tuning], truths
             )
 
+    least = least_known(margins.known)
     scores.novelty[unreadable(texts[: len(scores)], margins.known, least)] = 1
-    blend = Blend(lexical, head, least, second)
+    blend = Blend(lexical, first.semantic, first.head, least, second)
     return BlendFit(blend, scores, rows[rows < count], vectors, report)
 
 
@@ -124,66 +125,11 @@ def _encode(encoder: Encoder, texts: list[str], progress: Progress) -> np.ndarra
     return np.concatenate(blocks)[np.argsort(order)]
 
 
-def _fit_second_stage(
-    layers: np.ndarray, truths: np.ndarray, fitted: np.ndarray, margins: Margins, progress: Progress
-) -> tuple[Semantic, Head, Scores]:
-    """With the smoothing whose scores of the first rows, those of `margins`, lose least."""
-    tried = SMOOTHINGS if len(fitted) <= MAX_ROWS_TO_COMPARE_SMOOTHINGS else SMOOTHINGS[:1]
-    fits = []
-    for place, smoothing in enumerate(tried):
-        part = progress.part(place / len(tried), (place + 1) / len(tried))
-        stage, likeness = _fit_semantic(layers, truths, fitted, len(margins.known), smoothing, part)
-        features, familiarity = joined(margins, likeness)
-        head = _fit_head(features, familiarity, truths, BLEND_PRIOR)
-        fits.append((stage, head, head.score(features, familiarity)))
-    return min(fits, key=lambda fit: _log_loss(fit[2], truths))
-
-
-def _fit_semantic(
-    layers: np.ndarray,
-    truths: np.ndarray,
-    fitted: np.ndarray,
-    count: int,
-    smoothing: Smoothing,
-    progress: Progress,
-) -> tuple[Semantic, Likeness]:
-    """Fit on the rows `fitted`, and score the first `count` rows without their own label's help."""
-    stage, left_out = fit_semantic(layers[fitted], truths[fitted], smoothing, progress)
-    others = np.setdiff1d(np.arange(count), fitted)
-    unseen = stage.score(layers[others])
-    order = np.argsort(np.concatenate([fitted, others]))[:count]
-    pairs = zip(astuple(left_out), astuple(unseen), strict=True)
-    return stage, Likeness(*(np.concatenate(pair)[order] for pair in pairs))
-
-
-def _fit_head(
-    features: list[np.ndarray], familiarity: np.ndarray, truths: np.ndarray, prior: np.ndarray
-) -> Head:
-    """Weigh the features of the first rows by log loss."""
-    count, label_count = features[0].shape
-    # Out of fold, a label's only row has just the name to go by, and would flatten the weights.
-    rows = np.flatnonzero(np.bincount(truths)[truths[:count]] > 2)
-    rows = rows[: MAX_WEIGHING_SCORES // label_count]
-    stacked = np.stack([feature[rows] for feature in features]).astype(np.float64)
-    right = np.arange(len(rows)), truths[rows]
-
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = log_softmax(np.tensordot(weights, stacked, axes=1), axis=1)
-        errors = np.exp(logs)
-        errors[right] -= 1
-        offsets = (weights - prior) / PRIOR_SPREAD
-        gradient = np.tensordot(stacked, errors, axes=2) + offsets / PRIOR_SPREAD
-        return offsets @ offsets / 2 - logs[right].sum(), gradient
-
-    weights = minimize(loss, prior, jac=True, method="L-BFGS-B", options={"ftol": 1e-6}).x
-    return Head(weights, NoveltyScale.fit(familiarity))
-
-
 def _score_in_blocks(head: Head, margins: Margins) -> Scores:
     scores = Scores(np.empty_like(margins.margins), np.empty_like(margins.known))
     for start in range(0, len(scores), ROWS_AT_ONCE):
         rows = slice(start, start + ROWS_AT_ONCE)
-        block = head.score([margins.margins[rows]], margins[rows].familiarity)
+        block = head.score(*first_features(margins[rows]))
         scores.probabilities[rows], scores.novelty[rows] = block.probabilities, block.novelty
     return scores
 
@@ -196,16 +142,11 @@ def _accuracy(scores: Scores, truths: np.ndarray) -> float:
     return float(_right(scores, truths).mean())
 
 
-def _log_loss(scores: Scores, truths: np.ndarray) -> float:
-    given = scores.probabilities[np.arange(len(scores)), truths[: len(scores)]]
-    return float(-np.log(given.clip(min=1e-6)).mean())
-
-
 def _encoder_helps(alone: Scores, both: Scores, truths: np.ndarray) -> bool:
     return (
         len(both) < FEWEST_ROWS_TO_DROP_ENCODER
         or _accuracy(both, truths) - _accuracy(alone, truths) >= LEAST_ACCURACY_GAIN
-        or _log_loss(both, truths) < (1 - LEAST_LOSS_GAIN) * _log_loss(alone, truths)
+        or log_loss(both, truths) < (1 - LEAST_LOSS_GAIN) * log_loss(alone, truths)
     )
 
 

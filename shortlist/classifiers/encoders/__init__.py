@@ -24,6 +24,12 @@ class Encoder(Protocol):
     def encode_layers(self, texts: Sequence[str]) -> "np.ndarray":
         """Shaped (texts, layers, width): what `encode` gives, then any inner layer it can show."""
 
+    def encode_words(self, texts: Sequence[str]) -> "np.ndarray":
+        """The mean of a text's word vectors, which takes no more than looking them up.
+
+        Shaped (texts, 1, width). The width is 0 if the encoder has none to show.
+        """
+
 
 def load_encoder(
     name: str,

@@ -5,11 +5,13 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
+from scipy import sparse
 from tokenizers import Tokenizer
 
 from shortlist.classifiers.encoders.quantise import quantise
@@ -36,7 +38,9 @@ class OnnxEncoder:
             self._tokenizer = Tokenizer.from_file(str(tokenizer))
             self._tokenizer.no_padding()
             self._tokenizer.enable_truncation(MAX_TOKENS)
-            self._session = _open(model)
+            network = onnx.load(model, load_external_data=False)
+            self._words = _word_vectors(network.graph)
+            self._session = _open(network)
             self._inputs = {
                 entry.name: INTEGER_TYPES[entry.type] for entry in self._session.get_inputs()
             }
@@ -70,6 +74,16 @@ class OnnxEncoder:
             list(pool.map(fill, batches))
         return vectors
 
+    def encode_words(self, texts: Sequence[str]) -> np.ndarray:
+        if self._words is None:
+            return np.empty((len(texts), 1, 0), dtype=np.float32)
+        tokens = [self._tokens(text) for text in texts]
+        starts = np.cumsum([0, *map(len, tokens)])
+        ids = np.fromiter(chain.from_iterable(tokens), np.int32)
+        counts = np.ones(len(ids), np.float32), ids, starts
+        sums = sparse.csr_matrix(counts, shape=(len(texts), len(self._words))) @ self._words
+        return _unit(sums[:, None])
+
     def _tokens(self, text: str) -> list[int]:
         # The tokenizer refuses lone surrogates, which JSON can carry.
         return self._tokenizer.encode(text[:MAX_CHARACTERS].encode(errors="replace").decode()).ids
@@ -84,12 +98,27 @@ class OnnxEncoder:
         feed = {name: known[name].astype(kind) for name, kind in self._inputs.items()}
         outputs = self._session.run(None, feed)
         layers = [output.mean(axis=1) if output.ndim == 3 else output for output in outputs]
-        pooled = np.stack([layer for layer in layers if layer.shape == layers[0].shape], axis=1)
-        return pooled / np.maximum(np.linalg.norm(pooled, axis=2, keepdims=True), 1e-12)
+        return _unit(np.stack([each for each in layers if each.shape == layers[0].shape], axis=1))
 
 
-def _open(path: Path) -> onnxruntime.InferenceSession:
-    model = onnx.load(path, load_external_data=False)
+def _unit(layers: np.ndarray) -> np.ndarray:
+    return layers / np.maximum(np.linalg.norm(layers, axis=2, keepdims=True), 1e-12)
+
+
+def _word_vectors(graph: onnx.GraphProto) -> np.ndarray | None:
+    """The table in which the graph looks its tokens up."""
+    tables = {
+        node.input[0]
+        for node in graph.node
+        if node.op_type == "Gather" and node.input[1] == "input_ids"
+    }
+    for tensor in graph.initializer:
+        if tensor.name in tables and tensor.data_type == onnx.TensorProto.FLOAT:
+            return onnx.numpy_helper.to_array(tensor)
+    return None
+
+
+def _open(model: onnx.ModelProto) -> onnxruntime.InferenceSession:
     _show_middle_layer(model.graph)
     quantise(model)
     options = onnxruntime.SessionOptions()

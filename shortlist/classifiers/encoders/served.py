@@ -27,3 +27,6 @@ class OllamaEncoder:
 
     def encode_layers(self, texts: Sequence[str]) -> np.ndarray:
         return self.encode(texts)[:, None]
+
+    def encode_words(self, texts: Sequence[str]) -> np.ndarray:
+        return np.empty((len(texts), 1, 0), dtype=np.float32)
