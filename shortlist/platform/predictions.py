@@ -7,7 +7,7 @@ from django.db.models import Q, QuerySet
 
 from shortlist import classifiers
 from shortlist.platform.models import InTraining, Prediction, Run
-from shortlist.platform.models.runs import HAS_CONFIDENCE, IN_QUEUE, PENDING, WRONG
+from shortlist.platform.models.runs import HAS_CONFIDENCE, IN_QUEUE, IN_TRAINING, PENDING, WRONG
 
 REVIEW_STATES = {
     "accepted": Q(needs_review=False),
@@ -40,7 +40,7 @@ def find_predictions(run: Run, filters: Filters) -> QuerySet[Prediction]:
     # Implied by two different labels, but said so that the small index of errors is used.
     confused = WRONG if f.true_label and f.label and f.true_label != f.label else Q()
     conditions = [
-        (f.search, Q(row__text__icontains=f.search)),
+        (f.search, Q(row__dataset=run.dataset_id, row__text__icontains=f.search)),
         (f.label, Q(predicted_label=f.label)),
         (f.true_label, Q(true_label=f.true_label) & confused),
         (f.decided_by, Q(decided_by=f.decided_by)),
@@ -51,7 +51,7 @@ def find_predictions(run: Run, filters: Filters) -> QuerySet[Prediction]:
         (f.needs_review is not None, Q(needs_review=f.needs_review)),
         (f.review_state, REVIEW_STATES.get(f.review_state, Q())),
         (f.review_reason, Q(needs_review=True, review_reason=f.review_reason)),
-        (f.in_training is True, Q(in_training__gt=InTraining.NO)),
+        (f.in_training is True, IN_TRAINING),
         (f.in_training is False, Q(in_training=InTraining.NO)),
     ]
     found = run.predictions.filter(*(condition for given, condition in conditions if given))

@@ -89,7 +89,7 @@ def _is_unindexed(filters: Filters) -> bool:
         filters.search
         or (filters.true_label and not filters.label)
         or filters.review_reason
-        or filters.in_training is not None
+        or filters.in_training is False
         or filters.wrong is False
     )
 

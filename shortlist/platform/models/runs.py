@@ -13,6 +13,7 @@ from shortlist.platform.models.work import Work
 PENDING = Q(llm_gain__isnull=False)
 IN_QUEUE = Q(needs_review=True, review__isnull=True, llm_gain__isnull=True)
 HAS_CONFIDENCE = Q(confidence__gte=0)
+IN_TRAINING = Q(in_training__gt=0)
 WRONG = Q(true_label__gt="") & ~Q(true_label=F("predicted_label"))
 
 
@@ -99,6 +100,7 @@ class Prediction(models.Model):
             ),
             models.Index(fields=["run", "row"], condition=PENDING, name="prediction_pending"),
             models.Index(fields=["run", "row"], condition=WRONG, name="prediction_wrong"),
+            models.Index(fields=["run", "row"], condition=IN_TRAINING, name="prediction_trained"),
             models.Index(
                 fields=["run", "row"], condition=Q(needs_review=True), name="prediction_unsure"
             ),
