@@ -16,9 +16,15 @@ for name in list(os.environ):
 os.environ["SHORTLIST_HOME"] = tempfile.mkdtemp(prefix="shortlist-test-")
 atexit.register(shutil.rmtree, os.environ["SHORTLIST_HOME"], ignore_errors=True)
 
+# One thread for numerical work, as in a worker. More would fight the other tests for the cores.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
 os.environ["DJANGO_SETTINGS_MODULE"] = "shortlist.settings"
 django.setup()
+# With it, pytest's workers would load the settings before they have a folder of their own.
+del os.environ["DJANGO_SETTINGS_MODULE"]
 
+pytest.register_assert_rewrite("tests.system.stack")
 pytest_plugins = ["tests.services", "tests.fixtures"]
 
 

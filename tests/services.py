@@ -4,6 +4,8 @@ They live in a throwaway data folder, so several test runs can go on at once. Pr
 come from Shortlist's cache and are downloaded only once.
 """
 
+import fcntl
+
 import pytest
 
 from shortlist.home import home
@@ -24,6 +26,21 @@ def postgres_server():
 def redis_server():
     with redis(home()) as server:
         yield server
+
+
+@pytest.fixture(autouse=True)
+def share_of_the_cores(request, tmp_path_factory):
+    """Tests run side by side, but one marked `real_llm` runs alone.
+
+    Ollama's threads wait for each other by spinning, so one busy core slows it tenfold.
+    """
+    folder = tmp_path_factory.getbasetemp().parent
+    alone = request.node.get_closest_marker("real_llm")
+    with (folder / "line.lock").open("w") as line, (folder / "cores.lock").open("w") as cores:
+        fcntl.flock(line, fcntl.LOCK_EX)  # Nobody overtakes a test that waits.
+        fcntl.flock(cores, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
+        fcntl.flock(line, fcntl.LOCK_UN)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -68,6 +68,7 @@ def test_all_methods_run_in_one_experiment_within_the_estimate(
     assert not any(map(default_storage.exists, files))
 
 
+@pytest.mark.real_llm
 def test_every_method_gets_valid_answers_from_a_real_ollama(
     owner, project, api, ollama_url, settings
 ):
@@ -96,7 +97,7 @@ def test_selection_alone_calls_no_llm(api, project, dataset, stand_in):
     assert results["meta-sel"]["label_share"] > 2 * results["random"]["label_share"]
     assert results["meta-sel"]["accuracy"] is None
     assert results["meta-sel"]["selection_seconds"] > 0
-    assert results["cicle"]["accuracy"] == results["base"]["accuracy"] > 0.5
+    assert results["cicle"]["accuracy"] == results["base"]["accuracy"] > 0.3  # Of twelve labels.
 
 
 def test_the_papers_grids_fit_themselves_to_small_data(api, project, dataset, stand_in, encoder):

@@ -36,19 +36,19 @@ def filled_in(response, **changes):
 
 def test_all_methods_from_the_form_to_a_new_model(owner, project, dataset, stand_in, encoder):
     browser, new = browser_of(owner), reverse("new-experiment", args=[project.pk])
-    changes = {"methods": METHOD_NAMES, "test_size": 2, "learning_rows": 1, "train_sizes": "12, 24"}
+    changes = {"methods": METHOD_NAMES, "test_size": 2, "learning_rows": 1, "train_sizes": "36, 48"}
     estimate = browser.post(new, filled_in(browser.get(new), meta_sel_k="3", **changes))
     assert estimate.context["estimate"].cells == 38
     assert not Experiment.objects.exists()
-    assert "12, 24" in browser.post(new, hidden_fields(estimate) | {"change": ""}).text
+    assert "36, 48" in browser.post(new, hidden_fields(estimate) | {"change": ""}).text
 
     page = browser.post(new, hidden_fields(estimate) | {"start": ""}).url
     assert Experiment.objects.get().grid["online"] is False
     assert browser.get(page, {"finished": 0}, headers={"HX-Request": "true"}).status_code == 204
     work_off()
-    results = browser.get(page, {"finished": 0, "size": 12}, headers={"HX-Request": "true"})
-    assert "12 training rows" in results.text
-    assert all(f"{title}</h2>" in results.text for title in CHARTS)
+    results = browser.get(page, {"finished": 0, "size": 36}, headers={"HX-Request": "true"})
+    assert "36 training rows" in results.text
+    assert [title for title in CHARTS if f"{title}</h2>" not in results.text] == []
     links = dict(map(reversed, re.findall(r'href="(/cells/\d+/)">([^<]+)<', results.text)))
     assert set(links) == {*METHOD_NAMES, "meta-sel (k=3)"}
 

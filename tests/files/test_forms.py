@@ -171,7 +171,7 @@ LINES = ["Hi, team", "Where is my card?", '"Urgent" he said; now, please', "it's
     [
         ("lines.txt", "\r\n\r\n".join(LINES)),
         ("header.txt", "\n".join(["Text", *LINES])),
-        ("lines.txt.gz", gzip.compress("\n".join(LINES).encode())),
+        ("lines.txt.gz", gzip.compress("\n".join(LINES).encode(), mtime=0)),
         ("one-column.csv", as_csv([["text"], *([line] for line in LINES)])),
         ("strings.json", json.dumps(LINES)),
         ("unquoted.tsv", "".join(f"{n}\t{line}\n" for n, line in enumerate(LINES))),

@@ -6,6 +6,8 @@ import pytest
 from shortlist.classifiers.llm import Example, OllamaServer, Question
 from tests.services import TINY_LLM
 
+pytestmark = pytest.mark.real_llm
+
 
 @pytest.fixture
 def server(ollama_url):

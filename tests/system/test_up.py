@@ -47,6 +47,7 @@ def test_the_demo_is_trained_and_evaluated_when_the_address_is_printed(client):
     assert evaluation["metrics"]["accuracy"] > 0.6  # Of twelve labels.
 
 
+@pytest.mark.real_llm
 def test_upload_train_run_and_export_through_a_real_ollama(client):
     train, test = sample("train.csv", 600), sample("test.csv", 8)
     project = client.project("Tickets")
