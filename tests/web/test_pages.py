@@ -4,8 +4,9 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.template.loader import render_to_string
 
 from shortlist.jobs.models import Worker
-from shortlist.platform import labels, runs, training
+from shortlist.platform import labels, projects, runs, training
 from shortlist.platform.models import Dataset, Project, Suggestion
+from shortlist.web.templatetags.shortlist import percent
 from tests.fixtures import finish, import_rows, sample, skip_waits, work_off
 from tests.web.visits import refusals, signed_in_as, url
 
@@ -140,3 +141,12 @@ def test_deleting_asks_for_the_name_and_spares_what_is_in_use(owner, project, da
 
 def test_the_page_for_an_error_needs_neither_a_request_nor_the_database():
     assert "Something went wrong" in render_to_string("500.html")
+
+
+def test_the_list_of_projects_shows_each_ones_results(owner, project, model, run):
+    projects.promote(owner, model)
+
+    page = signed_in_as(owner).get(url("projects")).text
+
+    assert model.report["promise"]["headline"] in page
+    assert f"The latest test got {percent(run.metrics['accuracy'])} of all rows" in page
