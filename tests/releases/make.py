@@ -1,0 +1,56 @@
+"""Keep what this release stores, for later releases to open. Run it once for each release:
+
+    python -m tests.releases.make
+
+It writes a backup, which holds a database dump and the model files, and what REST said of them.
+The rows are a few of the model-written demo sample.
+"""
+
+import json
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+from tests.stand_in import STAND_IN_LLM, StandIn
+from tests.system.stack import Up, id_of, sample
+
+RELEASES = Path(__file__).parent
+LABELS = {"Invoice", "Return", "Refund status"}
+
+
+def rows(name, count):
+    return [row for row in sample(name, None) if row["label"] in LABELS][:count]
+
+
+def fill(api):
+    project = api.project("Tickets")
+    train = api.finish(api.upload(project, rows("train.csv", 60)))
+    test = api.finish(api.upload(project, rows("test.csv", 12)))
+    label = api.get(f"{project}labels/")["results"][0]
+    api.http.patch(f"labels/{label['id']}/", json={"description": "Kept"}).raise_for_status()
+    runs = []
+    for preset, llm in (("auto", ""), ("cicle", STAND_IN_LLM), ("meta-sel", STAND_IN_LLM)):
+        model = api.finish(api.train(project, train, preset=preset, llm=llm))
+        runs.append(api.finish(api.run(project, model, test)))
+    api.post(f"{model}promote/")
+    prediction = api.get(f"{runs[0]}predictions/")["results"][0]
+    api.post(f"predictions/{prediction['id']}/reviews/", label="Invoice")
+    grid = {"train": id_of(train), "test": id_of(test), "methods": ["icl"], "llms": [STAND_IN_LLM]}
+    experiment = api.finish(f"experiments/{api.post(f'{project}experiments/', **grid)['id']}/")
+    objects = (project, f"{project}labels/", train, f"{project}models/", experiment, *runs)
+    return {
+        "objects": {path: api.get(path) for path in objects},
+        "exports": {run: api.export(run) for run in runs},
+    }
+
+
+if __name__ == "__main__":
+    release = RELEASES / version("shortlist")
+    release.mkdir()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        StandIn() as llm,
+        Up(Path(folder), OLLAMA_HOST=llm.url, SHORTLIST_ENCODER="") as up,
+    ):
+        (release / "answers.json").write_text(json.dumps(fill(up.api())) + "\n")
+        up.run("backup", release / "backup.zip").check_returncode()
