@@ -2,7 +2,7 @@
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Count, F, OuterRef, QuerySet, Subquery
+from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
@@ -14,6 +14,7 @@ from shortlist.platform.models import (
     Member,
     Model,
     Project,
+    Promotion,
     Role,
     Run,
     Webhook,
@@ -43,15 +44,14 @@ class WebhookForm(Form):
 @signed_in()
 def index(request: Request) -> HttpResponse:
     own = Member.objects.filter(project=OuterRef("pk"), user=request.user)
-    scored = Run.objects.filter(project=OuterRef("pk"), metrics__labelled_rows__gt=0).order_by(
-        "-id"
-    )
+    promoted = Promotion.objects.filter(project=OuterRef("pk"))
+    scored = Run.objects.filter(project=OuterRef("pk"), metrics__labelled_rows__gt=0)
     rows = access.visible(request.user, Project).annotate(
         role=Subquery(own.values("role")),
         dataset_count=_count(Dataset.objects.all()),
         model_count=_count(Model.objects.all()),
         run_count=_count(Run.objects.all()),
-        headline=F("promoted_model__report__promise__headline"),
+        headline=Subquery(promoted.values("model__report__promise__headline")[:1]),
         accuracy=Subquery(scored.values("metrics__accuracy")[:1]),
     )
     return render(request, "projects/list.html", {"page": page_of(request, rows)})
