@@ -21,6 +21,7 @@ import psutil
 
 from benchmarks import corpus
 from benchmarks.corpus import header, row
+from benchmarks.served import upload, wait
 from benchmarks.speed import baseline_figures
 from benchmarks.texts import distinct_texts
 from tests.system.stack import Api, Up, sample
@@ -48,19 +49,6 @@ class PeakMemory(threading.Thread):
                     sizes = [process.memory_info().rss for process in self.up.processes(name)]
                     self.bytes[name] = max(self.bytes[name], *sizes)
             time.sleep(0.5)
-
-
-def wait(api: Api, work: str) -> str:
-    while (status := api.get(work)["status"]) != "succeeded":
-        assert status in ("queued", "running"), api.get(work)
-        time.sleep(0.25)
-    return work
-
-
-def upload(api: Api, project: str, path: Path) -> str:
-    with path.open("rb") as file:
-        dataset = api.http.post(f"{project}datasets/", files={"file": file}).json()
-    return wait(api, f"datasets/{dataset['id']}/")
 
 
 def whole_job(
