@@ -43,9 +43,9 @@ def wrong_labels(rows: Rows) -> None:
     for at in swapped:
         labels[at] = chance.choice([name for name in names if name != labels[at]])
     fitted = train(Rows(rows.texts, labels))
-    top = {at for at, _, _ in fitted.suspects[: round(0.07 * fitted.report["fitted_rows"])]}
-    found = np.mean([at in top for at in swapped if not fitted.held_out[at]])
-    print(f"\nSwapped labels of fitted rows that are in the top 7% of those rows: {found:.1%}")
+    top = {at for at, _, _ in fitted.suspects[: round(0.07 * len(rows))]}
+    found = np.mean([at in top for at in swapped])
+    print(f"\nSwapped labels that are among the most doubted 7% of rows: {found:.1%}")
 
 
 if __name__ == "__main__":

@@ -127,10 +127,11 @@ class SuggestionSerializer(serializers.ModelSerializer[Suggestion]):
     position = serializers.IntegerField(source="row.position")
     label = serializers.CharField(source="row.label.name")  # type: ignore[assignment]
     suggested_label = serializers.CharField(source="label.name")
+    held_out = serializers.BooleanField(help_text="A correction is recorded, but not trained on.")
 
     class Meta:
         model = Suggestion
-        fields = ("id", "position", "text", "label", "suggested_label", "score")
+        fields = ("id", "position", "text", "label", "suggested_label", "score", "held_out")
 
 
 class CorrectionSerializer(Input):

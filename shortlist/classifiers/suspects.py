@@ -12,10 +12,10 @@ MAX_SUSPECTS = 5000
 def find_suspects(
     labels: Sequence[str], roles: Roles, scored: np.ndarray, probabilities: np.ndarray
 ) -> list[tuple[int, str, float]]:
-    """(input row, suggested label, score) where the out-of-fold label differs, worst first.
+    """(input row, suggested label, score) where the predicted label differs, worst first.
 
-    `probabilities` belongs to the entries `scored` of `roles`. The score, from 0.5 to 1, is the
-    suggested label's share of the probability that it and the given label have together.
+    `probabilities` belongs to the entries `scored` of `roles`, and has not seen their labels. The
+    score, from 0.5 to 1, is the suggested label's share of what it and the given label have.
     """
     place = np.full(len(roles.keys), -1)
     place[scored] = np.arange(len(scored))

@@ -73,13 +73,20 @@ def fit(
     unseen = Evidence(fitted_texts[: len(scored)], roles.truths[scored], out_of_fold)
     # Without held-out rows, the reclaimed ones alone would be a sample of nothing but errors.
     stand_ins = int(roles.reclaimed.sum()) if roles.held_out.any() else 0
+    held_rows = shuffled[roles.held_out[shuffled]]
     calibration = _calibration(
         base,
         roles,
-        shuffled[roles.held_out[shuffled]],
+        held_rows,
         unseen[np.arange(stand_ins)],
         whole.part(0.93, 1, "Scoring the held-out rows"),
     )
+    probabilities = out_of_fold.probabilities
+    if not settings.follows_paper:  # The papers' split is drawn anew, so it would take corrections.
+        scored = np.concatenate([scored, held_rows])
+        of_held_rows = calibration.scores.probabilities[: len(held_rows)]
+        probabilities = np.concatenate([probabilities, of_held_rows], dtype=np.float32)
+    calibration = calibration[np.random.default_rng(0).permutation(len(calibration))]
     tuning = unseen[np.arange(stand_ins, len(unseen))[:MAX_TUNING_EVIDENCE]]
     report |= _rows_report(roles, calibration if len(calibration) else tuning)
     report |= {"preset": settings.preset, "meta_sel_weights": weights}
@@ -95,7 +102,7 @@ def fit(
         keys=roles.keys,
         key_roles=np.where(roles.held_out, HELD_OUT, FITTED).astype(np.int8),
         held_out=roles.held_out[roles.text_of_row],
-        suspects=find_suspects(labels, roles, scored, out_of_fold.probabilities),
+        suspects=find_suspects(labels, roles, scored, probabilities),
         report=report,
     )
 
@@ -109,7 +116,7 @@ def _calibration(
         blocks.append(base.score(texts[start : start + ROWS_AT_ONCE]))
         progress(start / len(texts))
     blocks.append(stand_ins.scores)
-    evidence = Evidence(
+    return Evidence(
         texts + stand_ins.texts,
         np.concatenate([roles.truths[rows], stand_ins.truths]),
         Scores(
@@ -117,7 +124,6 @@ def _calibration(
             np.concatenate([block.novelty for block in blocks]),
         ),
     )
-    return evidence[np.random.default_rng(0).permutation(len(evidence))]
 
 
 def _encoder_report(blend: Blend, offered: Encoder | None, tuned: dict[str, Any]) -> dict[str, str]:

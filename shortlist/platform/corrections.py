@@ -12,7 +12,11 @@ from shortlist.platform.projects import lock
 
 
 def open_suggestions(model: Model) -> QuerySet[Suggestion]:
-    """Most doubtful first. No held-out rows: changing them would flatter the promise."""
+    """Most doubtful first, each with `held_out`.
+
+    A held-out row keeps its label in training whatever is decided: mending only the ones that a
+    model disputes would flatter its promise.
+    """
     decided = Review.objects.filter(row=OuterRef("row"), origin=Origin.CORRECTION, undone_at=None)
     held_out = TextRole.objects.filter(
         project=model.project_id, text_key=OuterRef("row__text_key"), held_out=True
@@ -21,7 +25,8 @@ def open_suggestions(model: Model) -> QuerySet[Suggestion]:
     doubts = Suggestion.objects.filter(
         model__project=model.project_id, model__file=model.file.name or ""
     )
-    return doubts.filter(~Exists(decided), ~Exists(held_out)).select_related("row__label", "label")
+    undecided = doubts.filter(~Exists(decided)).annotate(held_out=Exists(held_out))
+    return undecided.select_related("row__label", "label")
 
 
 @transaction.atomic

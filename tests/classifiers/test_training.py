@@ -133,10 +133,12 @@ def test_swapped_labels_lead_the_suspects(preset):
 
     fitted = fit(texts, labels, Settings(preset))
 
-    findable = {(row, truths[row]) for row in swapped if not fitted.held_out[row]}
+    findable = {
+        (row, truths[row]) for row in swapped if preset == "auto" or not fitted.held_out[row]
+    }
     top = {(row, label) for row, label, _ in fitted.suspects[: len(findable) + 5]}
     assert len(top & findable) >= 0.9 * len(findable)
-    assert not any(fitted.held_out[row] for row, _, _ in fitted.suspects)
+    assert any(fitted.held_out[row] for row, _, _ in fitted.suspects) == (preset == "auto")
 
 
 def test_held_out_labels_change_nothing_that_is_fitted():

@@ -56,11 +56,12 @@ def test_a_wrong_training_label_is_offered_and_its_correction_learnt(owner, proj
         rows[number]["label"] = "Sign-in"
     model = finish(training.create_model(owner, project, import_rows(owner, project, rows)))
     offered = list(corrections.open_suggestions(model))
-    held_out = TextRole.objects.filter(held_out=True).values_list("text_key", flat=True)
-    assert not {s.row.text_key for s in offered} & set(held_out)
-    suggestion = next(
-        s for s in offered[:10] if s.row.position in swapped and s.label.name == "Invoice"
-    )
+    held_out = set(TextRole.objects.filter(held_out=True).values_list("text_key", flat=True))
+    assert all(s.held_out == (s.row.text_key in held_out) for s in offered)
+    found = [s for s in offered[:10] if s.row.position in swapped and s.label.name == "Invoice"]
+    suggestion = next(s for s in found if not s.held_out)
+    kept = next(s for s in offered if s.held_out)
+    corrections.correct_row(owner, kept, kept.label.name)
 
     corrections.correct_row(owner, suggestion, "Invoice")
     assert suggestion not in corrections.open_suggestions(model)
@@ -70,6 +71,10 @@ def test_a_wrong_training_label_is_offered_and_its_correction_learnt(owner, proj
     assert (after.labels[suggestion.row.position].name, after.sources["corrections"]) == (
         "Invoice",
         1,
+    )
+    assert (after.labels[kept.row.position], after.held_out[kept.row.position]) == (
+        kept.row.label,
+        True,
     )
 
 
