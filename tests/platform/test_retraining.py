@@ -58,7 +58,7 @@ def test_a_wrong_training_label_is_offered_and_its_correction_learnt(owner, proj
     offered = list(corrections.open_suggestions(model))
     held_out = set(TextRole.objects.filter(held_out=True).values_list("text_key", flat=True))
     assert all(s.held_out == (s.row.text_key in held_out) for s in offered)
-    found = [s for s in offered[:10] if s.row.position in swapped and s.label.name == "Invoice"]
+    found = [s for s in offered if s.row.position in swapped and s.label.name == "Invoice"]
     suggestion = next(s for s in found if not s.held_out)
     kept = next(s for s in offered if s.held_out)
     corrections.correct_row(owner, kept, kept.label.name)
