@@ -14,7 +14,7 @@ from django.db.models.functions import Now
 from rest_framework.test import APIClient
 
 from shortlist.jobs.models import Job
-from shortlist.platform import accounts, projects
+from shortlist.platform import accounts, members, projects
 from shortlist.platform.models import Role, User
 
 
@@ -96,7 +96,7 @@ def team(owner, project):
     users["outsider"] = User.objects.create_user("outsider")
     for role in (Role.EDITOR, Role.REVIEWER, Role.VIEWER):
         users[role.value] = User.objects.create_user(role.value)
-        projects.set_member(owner, project, role.value, role)
+        members.set_member(owner, project, role.value, role)
     return users
 
 

@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import Input, Reference, Resource
-from shortlist.platform import deletion, labels, projects, webhooks
+from shortlist.platform import deletion, labels, members, projects, webhooks
 from shortlist.platform.access import require
 from shortlist.platform.models import Activity, Delivery, Label, Member, Project, Role, Webhook
 
@@ -80,11 +80,11 @@ class Members(Resource):
         """Add a member, or change one's role."""
         project, given = self.project, self.read(MemberSerializer)
         return self.answer(
-            projects.set_member(self.user, project, given["user"]["username"], given["role"]), 201
+            members.set_member(self.user, project, given["user"]["username"], given["role"]), 201
         )
 
     def destroy(self, request: Request, **path: int) -> Response:
-        projects.remove_member(self.user, self.get_object())
+        members.remove_member(self.user, self.get_object())
         return Response(status=204)
 
 

@@ -1,4 +1,4 @@
-"""Projects, their members, and the model that each serves."""
+"""Projects, and the model that each serves."""
 
 from django.db import transaction
 from django.db.models import Max
@@ -25,32 +25,6 @@ def change_project(
     project.description = project.description if description is None else description
     project.save(update_fields=["name", "description"])
     return project
-
-
-@transaction.atomic
-def set_member(user: User, project: Project, username: str, role: str) -> Member:
-    """Add a member, or change one's role."""
-    require(user, project, Role.OWNER)
-    lock(project)
-    person = User.objects.filter(username=username, is_active=True).first()
-    if person is None:
-        raise InputError(f"Nobody is called “{username}”. Staff can invite them.", "username")
-    member, _ = project.members.update_or_create(user=person, defaults={"role": Role(role)})
-    _require_an_owner(project)
-    activity.record(user, project, "made", f"{person} {role}")
-    return member
-
-
-@transaction.atomic
-def remove_member(user: User, member: Member) -> None:
-    """Owners remove anybody, and everybody may leave."""
-    project = member.project
-    if member.user_id != user.pk:
-        require(user, project, Role.OWNER)
-    lock(project)
-    member.delete()
-    _require_an_owner(project)
-    activity.record(user, project, "removed", member.user)
 
 
 @transaction.atomic
@@ -92,8 +66,3 @@ def next_number(project: Project, table: type[Model] | type[Run]) -> int:
 
 def lock(project: Project) -> None:
     Project.objects.select_for_update(no_key=True).get(pk=project.pk)
-
-
-def _require_an_owner(project: Project) -> None:
-    if not project.members.filter(role=Role.OWNER).exists():
-        raise ConflictError("A project needs an owner. Make somebody else one first.")

@@ -6,7 +6,7 @@ from django.contrib.auth import update_session_auth_hash, views
 from django.contrib.auth.forms import PasswordChangeForm
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import reverse_lazy
+from django.urls import path, reverse_lazy
 from django.views.decorators.cache import never_cache
 
 from shortlist.platform import accounts
@@ -55,3 +55,13 @@ def revoke_token(request: Request, pk: int) -> HttpResponse:
     token.delete()
     messages.success(request, f"The token “{token}” no longer works.")
     return redirect("tokens")
+
+
+urlpatterns = [
+    path("sign-in/", sign_in, name="sign-in"),
+    path("sign-out/", sign_out, name="sign-out"),
+    path("password/<uidb64>/<token>/", set_password, name="set-password"),
+    path("password/", password, name="password"),
+    path("tokens/", tokens, name="tokens"),
+    path("tokens/<int:pk>/revoke/", revoke_token, name="revoke-token"),
+]

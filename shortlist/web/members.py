@@ -4,8 +4,9 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
+from django.urls import path
 
-from shortlist.platform import access, projects
+from shortlist.platform import access, members
 from shortlist.platform.models import Member, Project, Role
 from shortlist.web.forms import Form
 from shortlist.web.pages import FORM, POST, Request, about, show
@@ -23,7 +24,7 @@ def index(request: Request, project: Project) -> HttpResponse:
         access.require(request.user, project, Role.OWNER)
     if form.is_valid():
         with form.showing_refusals():
-            member = projects.set_member(request.user, project, **form.cleaned_data)
+            member = members.set_member(request.user, project, **form.cleaned_data)
             messages.success(request, f"{member.user} now has the {member.role} role.")
             return redirect("members", project.pk)
     return show(
@@ -39,8 +40,14 @@ def index(request: Request, project: Project) -> HttpResponse:
 
 @about(Member, methods=POST)
 def remove(request: Request, member: Member) -> HttpResponse:
-    projects.remove_member(request.user, member)
+    members.remove_member(request.user, member)
     messages.success(request, f"{member.user} is no longer a member of “{member.project}”.")
     if member.user == request.user:
         return redirect("projects")
     return redirect("members", member.project_id)
+
+
+urlpatterns = [
+    path("projects/<int:pk>/members/", index, name="members"),
+    path("members/<int:pk>/remove/", remove, name="remove-member"),
+]

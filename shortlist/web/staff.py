@@ -9,6 +9,7 @@ from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
 from django.views.decorators.cache import never_cache
 
 from shortlist.jobs import control, health
@@ -140,3 +141,15 @@ def forbid_origin(request: Request, pk: int) -> HttpResponse:
     webhooks.forbid_origin(request.user, origin)
     messages.success(request, f"Webhooks to {origin} are removed, and new ones refused.")
     return redirect("origins")
+
+
+urlpatterns = [
+    path("staff/", system, name="staff"),
+    path("staff/servers/", server_states, name="servers"),
+    path("staff/servers/<int:pk>/remove/", remove_server, name="remove-server"),
+    path("staff/pulls/", pull, name="pull"),
+    path("staff/people/", people, name="people"),
+    path("staff/people/<int:pk>/link/", password_link, name="password-link"),
+    path("staff/origins/", origins, name="origins"),
+    path("staff/origins/<int:pk>/remove/", forbid_origin, name="forbid-origin"),
+]

@@ -20,12 +20,7 @@ from shortlist.web import (
 )
 
 urlpatterns = [
-    path("sign-in/", accounts.sign_in, name="sign-in"),
-    path("sign-out/", accounts.sign_out, name="sign-out"),
-    path("password/<uidb64>/<token>/", accounts.set_password, name="set-password"),
-    path("password/", accounts.password, name="password"),
-    path("tokens/", accounts.tokens, name="tokens"),
-    path("tokens/<int:pk>/revoke/", accounts.revoke_token, name="revoke-token"),
+    *accounts.urlpatterns,
     # Projects
     path("", projects.index, name="projects"),
     path("projects/new/", projects.new, name="new-project"),
@@ -35,8 +30,7 @@ urlpatterns = [
     path("projects/<int:pk>/delete/", deletion.project, name="delete-project"),
     path("projects/<int:pk>/webhooks/", projects.webhook_list, name="webhooks"),
     path("webhooks/<int:pk>/remove/", projects.remove_webhook, name="remove-webhook"),
-    path("projects/<int:pk>/members/", members.index, name="members"),
-    path("members/<int:pk>/remove/", members.remove, name="remove-member"),
+    *members.urlpatterns,
     path("projects/<int:pk>/labels/", labels.index, name="labels"),
     path("labels/<int:pk>/", labels.change, name="label"),
     path("labels/<int:pk>/merge/", labels.merge, name="merge-label"),
@@ -94,13 +88,6 @@ urlpatterns = [
     path("work/<slug:kind>/<int:pk>/cancel/", work.cancel, name="work-cancel"),
     path("work/<slug:kind>/<int:pk>/resume/", work.resume, name="work-resume"),
     # Staff
-    path("staff/", staff.system, name="staff"),
-    path("staff/servers/", staff.server_states, name="servers"),
-    path("staff/servers/<int:pk>/remove/", staff.remove_server, name="remove-server"),
-    path("staff/pulls/", staff.pull, name="pull"),
-    path("staff/people/", staff.people, name="people"),
-    path("staff/people/<int:pk>/link/", staff.password_link, name="password-link"),
-    path("staff/origins/", staff.origins, name="origins"),
-    path("staff/origins/<int:pk>/remove/", staff.forbid_origin, name="forbid-origin"),
+    *staff.urlpatterns,
     path("admin/", admin.site.urls),
 ]

@@ -2,7 +2,16 @@ import pytest
 from django.apps import apps
 from django.core.files.storage import default_storage
 
-from shortlist.platform import audits, deletion, projects, review_queue, reviews, runs, training
+from shortlist.platform import (
+    audits,
+    deletion,
+    members,
+    projects,
+    review_queue,
+    reviews,
+    runs,
+    training,
+)
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.models import Prediction, Review, Row
 from tests.fixtures import finish
@@ -55,7 +64,7 @@ def test_a_deleted_project_leaves_nothing(owner, project, dataset, unseen, stand
 
 def test_a_project_keeps_an_owner(owner, project):
     with pytest.raises(ConflictError):
-        projects.set_member(owner, project, "owner", "viewer")
+        members.set_member(owner, project, "owner", "viewer")
     with pytest.raises(ConflictError):
-        projects.remove_member(owner, project.members.get())
+        members.remove_member(owner, project.members.get())
     assert project.members.get().role == "owner"

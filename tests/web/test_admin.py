@@ -1,4 +1,4 @@
-from shortlist.platform import projects, reviews
+from shortlist.platform import members, reviews
 from tests.web.visits import refusals, signed_in_as, url
 
 
@@ -20,7 +20,7 @@ def test_staff_see_only_their_projects_and_review_by_the_usual_rules(team, owner
     client.post(change, invoice)
     assert standing() is None
 
-    projects.set_member(owner, project, "staff", "viewer")
+    members.set_member(owner, project, "staff", "viewer")
     assert listed("prediction").result_count == run.total
     assert listed("run", project=project.pk, status__exact="succeeded").result_count == 1
     assert listed("run", status__exact="failed").result_count == 0
@@ -28,7 +28,7 @@ def test_staff_see_only_their_projects_and_review_by_the_usual_rules(team, owner
     assert client.get(change).status_code == 200
     assert client.post(change, invoice).status_code == 403
 
-    projects.set_member(owner, project, "staff", "owner")
+    members.set_member(owner, project, "staff", "owner")
     theirs = reviews.review_prediction(owner, prediction, "Return")
     assert "has already chosen" in refusals(client.post(change, invoice))[0]
     assert standing() == "Return"

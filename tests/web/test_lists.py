@@ -8,7 +8,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from shortlist.platform import activity, labels, projects, reviews
+from shortlist.platform import activity, labels, members, projects, reviews
 from shortlist.platform.models import Comparison, Project, Suggestion, User
 from shortlist.web import predictions
 from shortlist.web.paging import PAGE_ROWS
@@ -92,7 +92,7 @@ def test_no_list_runs_more_queries_as_it_grows(owner, project, dataset, model, r
 
     def grow(number):
         person = User.objects.create_user(f"person{number}")
-        projects.set_member(owner, project, person.username, "reviewer")
+        members.set_member(owner, project, person.username, "reviewer")
         projects.create_project(owner, f"Project {number}")
         label = labels.add_label(owner, project, f"Label {number}")
         labels.merge_label(owner, labels.add_label(owner, project, f"Alias {number}"), label)
