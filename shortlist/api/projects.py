@@ -11,7 +11,16 @@ from rest_framework.response import Response
 from shortlist.api.base import Input, Reference, Resource
 from shortlist.platform import deletion, labels, members, projects, webhooks
 from shortlist.platform.access import require
-from shortlist.platform.models import Activity, Delivery, Label, Member, Project, Role, Webhook
+from shortlist.platform.models import (
+    Activity,
+    Delivery,
+    Label,
+    Member,
+    Model,
+    Project,
+    Role,
+    Webhook,
+)
 
 
 class ProjectSerializer(serializers.ModelSerializer[Project]):
@@ -22,12 +31,18 @@ class ProjectSerializer(serializers.ModelSerializer[Project]):
         fields = ("id", "name", "description", "promoted_model", "created_at")
 
     def get_promoted_model(self, project: Project) -> int | None:
-        return next((promotion.model_id for promotion in project.promotions.all()), None)
+        return next((p.model_id for p in project.promotions.all() if not p.rolled_back), None)
 
 
 class ProjectChangeSerializer(Input):
     name = serializers.CharField(max_length=200, required=False)
     description = serializers.CharField(allow_blank=True, required=False)
+
+
+class RollbackSerializer(Input):
+    to = Reference(
+        Model, required=False, help_text="The model that should then be served; 409 if it is not."
+    )
 
 
 class Projects(Resource):
@@ -53,10 +68,10 @@ class Projects(Resource):
         deletion.delete_project(self.user, self.get_object())
         return Response(status=204)
 
-    @extend_schema(request=None)
+    @extend_schema(request=RollbackSerializer)
     def rollback(self, request: Request, **path: int) -> Response:
         """Serve again the model that was promoted before the present one."""
-        projects.roll_back(self.user, self.get_object())
+        projects.roll_back(self.user, self.get_object(), **self.read(RollbackSerializer))
         return self.answer(self.get_object())
 
 

@@ -1,12 +1,11 @@
 """Projects, and the model that each serves."""
 
 from django.db import transaction
-from django.db.models import Max
 
 from shortlist.platform import activity
 from shortlist.platform.access import require
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.models import Dataset, Member, Model, Project, Promotion, Role, Run, User
+from shortlist.platform.models import Dataset, Member, Model, Project, Promotion, Role, User
 
 
 @transaction.atomic
@@ -38,16 +37,21 @@ def promote(user: User, model: Model) -> None:
 
 
 @transaction.atomic
-def roll_back(user: User, project: Project) -> Model:
-    """Serve again the model that was promoted before the present one."""
+def roll_back(user: User, project: Project, to: Model | None = None) -> Model:
+    """Serve again the model that was promoted before the present one, if that is `to`."""
     require(user, project, Role.OWNER)
     lock(project)
-    earlier = project.promotions.exclude(model=project.promoted_model).first()
+    served, earlier = project.promoted_model, project.earlier_model
+    if to is not None and to == served:
+        raise ConflictError(f"The project already serves {to}, so nothing was changed.", "to")
     if earlier is None:
         raise ConflictError("No other model was promoted before this one.")
-    project.promotions.filter(pk__gt=earlier.pk).delete()
-    activity.record(user, project, "rolled back", f"to {earlier.model}")
-    return earlier.model
+    if to is not None and to != earlier:
+        raise ConflictError(f"The model before {served} is {earlier}, not {to}.", "to")
+    standing = project.promotions.filter(rolled_back=False)
+    standing.filter(pk__gt=standing.filter(model=earlier)[0].pk).update(rolled_back=True)
+    activity.record(user, project, "rolled back", f"to {earlier}")
+    return earlier
 
 
 def require_ready(project: Project, work: Dataset | Model, field: str) -> None:
@@ -58,10 +62,13 @@ def require_ready(project: Project, work: Dataset | Model, field: str) -> None:
         raise ConflictError(f"“{work}” is not ready: its status is {work.status}.", field)
 
 
-def next_number(project: Project, table: type[Model] | type[Run]) -> int:
+def next_number(project: Project, kind: str) -> int:
     """Call in the transaction that uses the number."""
-    lock(project)
-    return (table.objects.filter(project=project).aggregate(last=Max("number"))["last"] or 0) + 1
+    row = Project.objects.filter(pk=project.pk)
+    numbers = row.select_for_update(no_key=True).values_list("last_numbers", flat=True).get()
+    numbers[kind] = numbers.get(kind, 0) + 1
+    row.update(last_numbers=numbers)
+    return int(numbers[kind])
 
 
 def lock(project: Project) -> None:

@@ -42,7 +42,7 @@ def create_run(
         project=project,
         model=model,
         dataset=dataset,
-        number=next_number(project, Run),
+        number=next_number(project, "run"),
         max_llm_calls=max_llm_calls,
         total=dataset.row_count,
         created_by=user,

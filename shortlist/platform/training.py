@@ -118,7 +118,7 @@ def _save_new(user: User, model: Model, choices: PolicyChoices) -> Model:
     if _wants_llm(model) and not servers.hosts():
         raise InputError(pool.NO_SERVER, "llm")
     model.created_by = user
-    model.number = next_number(model.project, Model)
+    model.number = next_number(model.project, "model")
     model.save()
     activity.record(user, model.project, "trained", f"{model} on “{model.dataset}”")
     return model

@@ -16,6 +16,23 @@ document.addEventListener("click", async ({ target }) => {
   }
 });
 
+// The server carries a form out once. These two keep the browser from sending it twice at all:
+// the second half of a double click may land on the next page, and on another form's button.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("form button")) {
+    event.preventDefault();
+    event.stopPropagation();
+  }
+}, { capture: true });
+
+const RESEND_MS = 3000;
+const sentAt = new WeakMap();
+document.addEventListener("submit", (event) => {
+  if (event.defaultPrevented) return;
+  if (event.timeStamp - sentAt.get(event.target) < RESEND_MS) event.preventDefault();
+  else sentAt.set(event.target, event.timeStamp);
+});
+
 document.addEventListener("keydown", ({ key }) => {
   const menu = document.querySelector(".menu[open]");
   if (key === "Escape" && menu) {
@@ -36,11 +53,22 @@ document.addEventListener("htmx:xhr:progress", ({ target, detail }) => {
   if (bar) Object.assign(bar, { hidden: false, max: detail.total || 1, value: detail.loaded });
 });
 
-for (const name of ["htmx:sendError", "htmx:responseError", "htmx:beforeSwap"]) {
-  document.addEventListener(name, ({ detail }) => {
-    document.getElementById("offline").hidden = name === "htmx:beforeSwap" && !detail.isError;
-  });
-}
+// A refusal is a whole page that names its cause, such as a project that one no longer belongs to.
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  if ([403, 404].includes(detail.xhr.status)) {
+    const page = new DOMParser().parseFromString(detail.xhr.responseText, "text/html");
+    const refusal = page.getElementById("content");
+    if (refusal) {
+      document.querySelector(".frame").replaceChildren(refusal);
+      detail.isError = false;
+    }
+  }
+  document.getElementById("offline").hidden = !detail.isError;
+});
+
+document.addEventListener("htmx:sendError", () => {
+  document.getElementById("offline").hidden = false;
+});
 
 document.addEventListener("DOMContentLoaded", () => {
   const side = document.querySelector(".side");

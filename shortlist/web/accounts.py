@@ -7,10 +7,10 @@ from django.contrib.auth.forms import PasswordChangeForm
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, reverse_lazy
-from django.views.decorators.cache import never_cache
 
 from shortlist.platform import accounts
 from shortlist.web.forms import Form
+from shortlist.web.once import ShownOnce
 from shortlist.web.pages import FORM, POST, Request, signed_in
 
 sign_in = views.LoginView.as_view(template_name="accounts/sign_in.html")
@@ -37,7 +37,6 @@ def password(request: Request) -> HttpResponse:
     return render(request, "accounts/password.html", {"form": form})
 
 
-@never_cache
 @signed_in(FORM)
 def tokens(request: Request) -> HttpResponse:
     """The secret is in this one response and nowhere else, so there is no redirect."""
@@ -46,7 +45,8 @@ def tokens(request: Request) -> HttpResponse:
         _, secret = accounts.create_token(request.user, form.cleaned_data["name"])
         form = TokenForm()
     context = {"form": form, "secret": secret, "tokens": request.user.tokens.all()}
-    return render(request, "accounts/tokens.html", context)
+    page = render(request, "accounts/tokens.html", context)
+    return ShownOnce(page.content) if secret else page
 
 
 @signed_in(POST)

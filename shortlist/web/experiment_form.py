@@ -8,11 +8,11 @@ from django import forms
 from django.conf import settings
 
 from shortlist.classifiers.methods.variants import METHOD_NAMES
-from shortlist.platform import servers
 from shortlist.platform.experiments.grids import MOST_VALUES, Grid
 from shortlist.platform.experiments.operations import grid_from
 from shortlist.platform.models import Dataset, Project
 from shortlist.web.forms import DatasetField, Form, labelled_datasets
+from shortlist.web.llm_choices import llm_choices
 
 # By key in grids.READY_MADE: a title and what it is for.
 STARTING_POINTS = {
@@ -111,11 +111,11 @@ class ExperimentForm(Form):
         super().__init__(initial=asdict(grid) | {"train": largest}, **arguments)
         self.offer("train", datasets)
         self.offer("test", datasets)
-        llms = servers.llm_names()
-        self.offer("llms", [(name, name) for name in llms])
+        self.llm_choices = llms = llm_choices(project, self["llms"].data or [])
+        self.offer("llms", [(name, name) for name in llms.names])
         self.fields["llms"].help_text = (
             "With none ticked, only the choice of examples is compared."
-            if llms
+            if llms.names or llms.outages
             else "None is set up, so only the choice of examples is compared."
         )
         if settings.ENCODER == "none":

@@ -1,7 +1,7 @@
 """What every view is made of: who is asking, what they may see, and how refusals are shown."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 from django.contrib import messages
@@ -10,6 +10,7 @@ from django.db import models
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseNotAllowed
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.cache import never_cache
 from django_htmx.http import HttpResponseClientRefresh
 from django_htmx.middleware import HtmxDetails
 
@@ -17,6 +18,7 @@ from shortlist.platform import access
 from shortlist.platform.errors import InputError
 from shortlist.platform.models import Prediction, Project, Role, Suggestion, User
 from shortlist.platform.work import WaitingError
+from shortlist.web.once import act_once
 
 View = Callable[..., HttpResponseBase]
 GET, POST, FORM = ("GET", "HEAD"), ("POST",), ("GET", "HEAD", "POST")
@@ -28,9 +30,14 @@ class Request(HttpRequest):
 
 
 def signed_in(methods: tuple[str, ...] = GET) -> Callable[[View], View]:
-    """A refusal that no form has caught is shown on the page that the user came from."""
+    """A refusal that no form has caught is shown on the page that the user came from.
+
+    Browsers store no answer: Back would show a stale page, or a fragment that htmx last fetched
+    from the same address.
+    """
 
     def decorate(view: View) -> View:
+        @never_cache
         @wraps(view)
         def guarded(request: Request, **arguments: Any) -> HttpResponseBase:
             if not request.user.is_authenticated:
@@ -40,7 +47,7 @@ def signed_in(methods: tuple[str, ...] = GET) -> Callable[[View], View]:
             if request.method not in methods:
                 return HttpResponseNotAllowed(methods)
             try:
-                return view(request, **arguments)
+                return act_once(request, request.user, partial(view, request, **arguments))
             except (InputError, WaitingError) as refusal:
                 messages.error(request, str(refusal))
                 return HttpResponseClientRefresh() if request.htmx else back(request)

@@ -9,10 +9,11 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from shortlist.jobs import control
-from shortlist.platform import corrections, projects, servers, serving, training
+from shortlist.platform import corrections, projects, serving, training
 from shortlist.platform.models import LLMPolicy, Model, Preset, Project, Role
 from shortlist.web import model_charts
-from shortlist.web.forms import DatasetField, Form, PercentField, labelled_datasets
+from shortlist.web.forms import DatasetField, Form, ModelField, PercentField, labelled_datasets
+from shortlist.web.llm_choices import llm_choices
 from shortlist.web.pages import FORM, POST, Request, about, back, show
 from shortlist.web.paging import page_of
 
@@ -57,15 +58,24 @@ class TrainForm(Form):
         label="Hold that coverage for each label, not just on average", required=False
     )
 
-    def __init__(self, project: Project, llms: list[str], **arguments: Any) -> None:
+    def __init__(self, project: Project, **arguments: Any) -> None:
         super().__init__(**arguments)
         self.offer("dataset", labelled_datasets(project))
-        self.offer("llm", [("", "None"), *((name, name) for name in llms)])
+        self.llm_choices = llm_choices(project, [self["llm"].data or ""])
+        self.offer("llm", [("", "None"), *((name, name) for name in self.llm_choices.names)])
 
 
 class DeriveForm(Form):
     target_accuracy = PercentField(label="Another target (%)", required=False, **TARGETS)
     llm_policy = forms.ChoiceField(label="Ask the LLM", required=False, choices=LLMPolicy.choices)
+
+
+class RollbackForm(Form):
+    to = ModelField(label="Model to roll back to")
+
+    def __init__(self, project: Project, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.offer("to", project.models.all())
 
 
 class TryForm(Form):
@@ -75,8 +85,6 @@ class TryForm(Form):
 @about(Project)
 def index(request: Request, project: Project) -> HttpResponse:
     models = project.models.select_related("dataset")
-    promotions = list(project.promotions.select_related("model")[:20])
-    promoted = promotions[0].model if promotions else None
     compared = project.comparisons.select_related(
         "baseline__model", "candidate__model", "candidate__dataset"
     )
@@ -85,8 +93,8 @@ def index(request: Request, project: Project) -> HttpResponse:
         "models/list.html",
         project,
         page=page_of(request, models.defer("policy", "dataset__preview", "dataset__report")),
-        promoted=promoted,
-        earlier=next((p.model for p in promotions if p.model != promoted), None),
+        promoted=project.promoted_model,
+        earlier=project.earlier_model,
         comparisons=compared[:10],
     )
 
@@ -95,8 +103,7 @@ def index(request: Request, project: Project) -> HttpResponse:
 def new(request: Request, project: Project) -> HttpResponse:
     largest = labelled_datasets(project).order_by("-labelled_count", "-id").first()
     initial = {"dataset": request.GET.get("dataset", largest), "llm": settings.DEFAULT_LLM}
-    llms = servers.llm_names()
-    form = TrainForm.of(request, project=project, llms=llms, initial=initial)
+    form = TrainForm.of(request, project=project, initial=initial)
     if form.is_valid():
         with form.showing_refusals():
             given = dict(form.cleaned_data)
@@ -111,8 +118,7 @@ def new(request: Request, project: Project) -> HttpResponse:
         form=form,
         has_labels=largest is not None,
         has_reviews=project.reviews.filter(undone_at=None).exists(),
-        llms=llms,
-        default_llm=settings.DEFAULT_LLM,
+        llms=form.llm_choices,
     )
 
 
@@ -174,6 +180,8 @@ def promote(request: Request, model: Model) -> HttpResponse:
 
 @about(Project, Role.OWNER, POST)
 def roll_back(request: Request, project: Project) -> HttpResponse:
-    model = projects.roll_back(request.user, project)
+    model = projects.roll_back(
+        request.user, project, **RollbackForm.of(request, project=project).checked()
+    )
     messages.success(request, f"The project serves {model} again.")
     return redirect("models", project.pk)

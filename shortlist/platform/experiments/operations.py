@@ -6,7 +6,6 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Max
 
 from shortlist.classifiers.methods.variants import Variant
 from shortlist.platform import activity, deletion, pool, servers, training
@@ -15,7 +14,7 @@ from shortlist.platform.errors import InputError
 from shortlist.platform.experiments.grids import MOST_CELLS, MOST_PREDICTIONS, READY_MADE, Grid
 from shortlist.platform.experiments.splits import expected_rows
 from shortlist.platform.models import Cell, Dataset, Experiment, Model, Preset, Project, Role, User
-from shortlist.platform.projects import lock, require_ready
+from shortlist.platform.projects import next_number, require_ready
 
 
 def grid_from(options: Mapping[str, Any], ready_made: str = "") -> Grid:
@@ -56,10 +55,9 @@ def create_experiment(
     """Without a second dataset, a fifth of `train` is set aside for the test."""
     test = test or train
     check_experiment(user, project, train, test, grid)
-    lock(project)
     experiment = Experiment.objects.create(
         project=project,
-        number=(project.experiments.aggregate(last=Max("number"))["last"] or 0) + 1,
+        number=next_number(project, "experiment"),
         train=train,
         test=test,
         grid=asdict(grid),

@@ -23,6 +23,8 @@ class Project(models.Model):
     name = models.CharField(max_length=200)
     description = models.TextField(blank=True)
     is_demo = models.BooleanField(default=False)
+    # By kind, the last number given to a model, run or experiment. None is given twice.
+    last_numbers = models.JSONField(default=dict)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -33,7 +35,14 @@ class Project(models.Model):
 
     @property
     def promoted_model(self) -> "Model | None":
-        promotion = self.promotions.first()
+        promotion = self.promotions.filter(rolled_back=False).first()
+        return promotion.model if promotion else None
+
+    @property
+    def earlier_model(self) -> "Model | None":
+        """The model that a rollback would serve."""
+        earlier = self.promotions.filter(rolled_back=False).exclude(model=self.promoted_model)
+        promotion = earlier.first()
         return promotion.model if promotion else None
 
 

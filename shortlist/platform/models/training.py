@@ -83,10 +83,11 @@ class Suggestion(models.Model):
 
 
 class Promotion(models.Model):
-    """A project's promotions form a stack: the newest is served, and rolling back removes it."""
+    """A project's promotions form a stack: the newest that was not rolled back is served."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="promotions")
     model = models.ForeignKey(Model, models.CASCADE, related_name="promotions")
+    rolled_back = models.BooleanField(default=False)
     user = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
 
