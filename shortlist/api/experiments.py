@@ -13,6 +13,7 @@ from shortlist.api.base import WORK_FIELDS, Input, Reference, Resource, WorkReso
 from shortlist.api.training import ModelSerializer
 from shortlist.classifiers.methods.variants import META_TRAINING, METHOD_NAMES
 from shortlist.jobs import control
+from shortlist.platform import deletion
 from shortlist.platform.experiments import downloads, estimates, grids, operations, results
 from shortlist.platform.models import Cell, CellPrediction, Dataset, Experiment
 
@@ -105,7 +106,7 @@ class Experiments(WorkResource):
         return downloads.download_results(self.get_object(), "md")
 
     def destroy(self, request: Request, **path: int) -> Response:
-        operations.delete_experiment(self.user, self.get_object())
+        deletion.delete_experiment(self.user, self.get_object())
         return Response(status=204)
 
     def _asked_for(self) -> tuple[Dataset, Dataset | None, grids.Grid]:

@@ -19,6 +19,9 @@ class PredictionSerializer(serializers.ModelSerializer[Prediction]):
     text = serializers.CharField(source="row.text")
     position = serializers.IntegerField(source="row.position", allow_null=True)
     probabilities = serializers.DictField(child=serializers.FloatField())
+    review = serializers.IntegerField(
+        source="annotation_id", allow_null=True, help_text="The id of the review that stands."
+    )
     reviewed_label = serializers.CharField(allow_null=True, help_text="Empty when no label fits.")
     final_label = serializers.CharField()
     pending = serializers.BooleanField(help_text="The row still waits for the LLM.")
@@ -27,7 +30,8 @@ class PredictionSerializer(serializers.ModelSerializer[Prediction]):
         model = Prediction
         fields: tuple[str, ...] = (
             "id", "item_id", "position", "text", "predicted_label", "confidence", "shortlist",
-            "decided_by", "needs_review", "review_reason", "review", "reviewed_label",
+            "decided_by", "needs_review", "review_reason", "review", "bulk_accept",
+            "reviewed_label",
             "final_label", "base_label", "probabilities", "true_label", "pending",
         )  # fmt: skip
 
@@ -65,7 +69,11 @@ class FullPredictionSerializer(PredictionSerializer):
 
 
 class FiltersSerializer(Input):
-    search = serializers.CharField(required=False, allow_blank=True, help_text="Part of the text.")
+    search = serializers.CharField(
+        required=False,
+        allow_blank=True,
+        help_text="Words of the text, in any order. Quote a phrase.",
+    )
     label = serializers.CharField(required=False, help_text="The predicted label.")  # type: ignore[assignment]
     true_label = serializers.CharField(required=False)
     decided_by = serializers.ChoiceField(Route.choices, required=False)

@@ -135,13 +135,19 @@ class Labels(Resource):
 
     @extend_schema(request=LabelChangeSerializer)
     def partial_update(self, request: Request, **path: int) -> Response:
-        """Rename or describe the label. Old results stay as they were."""
+        """Rename or describe the label. Trained models keep predicting its old name."""
         labels.change_label(self.user, self.get_object(), **self.read(LabelChangeSerializer))
         return self.answer(self.get_object())
 
+    def destroy(self, request: Request, **path: int) -> Response:
+        """Remove a label that no dataset, review or model uses."""
+        label = self.get_object()
+        labels.remove_labels(self.user, label.project, [label])
+        return Response(status=204)
+
     @extend_schema(request=MergeSerializer)
     def merge(self, request: Request, **path: int) -> Response:
-        """Count this label as another in models trained from now on."""
+        """Count this label as another from now on."""
         return self.answer(
             labels.merge_label(self.user, self.get_object(), **self.read(MergeSerializer))
         )

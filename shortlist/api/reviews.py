@@ -1,4 +1,4 @@
-"""Reviews, the queue, the audit and suggested corrections."""
+"""Reviews, the queue, the audit and doubted labels."""
 
 from dataclasses import asdict
 from typing import Any
@@ -10,17 +10,18 @@ from rest_framework.response import Response
 
 from shortlist.api.base import Input, Resource
 from shortlist.api.predictions import FiltersSerializer, FullPredictionSerializer
-from shortlist.platform import audits, corrections, review_queue, reviews
-from shortlist.platform.models import Model, Prediction, Review, Run, Suggestion
+from shortlist.platform import annotations, audits, doubts, review_queue, reviews
+from shortlist.platform.models import Annotation, BulkAccept, Doubt, Model, Prediction, Run
 from shortlist.platform.predictions import Filters
 
 
-class ReviewSerializer(serializers.ModelSerializer[Review]):
+class ReviewSerializer(serializers.ModelSerializer[Annotation]):
     label = serializers.CharField(source="label_name")  # type: ignore[assignment]
+    origin = serializers.CharField(source="source")
     user: Any = serializers.StringRelatedField(allow_null=True)
 
     class Meta:
-        model = Review
+        model = Annotation
         fields = ("id", "prediction", "label", "origin", "user", "created_at", "undone_at")
 
 
@@ -35,16 +36,20 @@ class NewReviewSerializer(Input):
 
 class AcceptedSerializer(Input):
     accepted = serializers.IntegerField()
+    bulk_accept = serializers.IntegerField(allow_null=True, help_text="Its id, to undo it by.")
 
 
 class Reviews(Resource):
-    table = Review
+    table = Annotation
     serializer_class = ReviewSerializer
 
     def list(self, request: Request, **path: int) -> Response:
-        return self.answer_page(
-            self.find(Prediction, path["prediction_id"]).reviews.select_related("user")
+        """What people said of this prediction's text, in any run."""
+        prediction = self.find(Prediction, path["prediction_id"])
+        said = annotations.decisions(prediction.run.project).filter(
+            text_key=prediction.row.text_key
         )
+        return self.answer_page(said.select_related("user", "label__merged_into"))
 
     @extend_schema(request=NewReviewSerializer)
     def create(self, request: Request, **path: int) -> Response:
@@ -58,17 +63,24 @@ class Reviews(Resource):
         reviews.undo_review(self.user, self.get_object())
         return self.answer(self.get_object())
 
+
+class BulkAccepts(Resource):
+    table = BulkAccept
+    serializer_class = AcceptedSerializer
+
     @extend_schema(request=FiltersSerializer, responses=AcceptedSerializer)
     def accept_all(self, request: Request, **path: int) -> Response:
-        """Confirm the predicted label of every unreviewed row that matches the filters."""
+        """Close every open row that matches the filters, with its predicted label."""
         run = self.find(Run, path["run_id"])
+        accept = reviews.accept_all(self.user, run, Filters(**self.read(FiltersSerializer)))
         return Response(
-            {
-                "accepted": reviews.accept_all(
-                    self.user, run, Filters(**self.read(FiltersSerializer))
-                )
-            }
+            {"accepted": accept.rows if accept else 0, "bulk_accept": accept and accept.pk}
         )
+
+    def destroy(self, request: Request, **path: int) -> Response:
+        """Undo it: its rows are open again."""
+        reviews.undo_accept(self.user, self.get_object())
+        return Response(status=204)
 
 
 class QueueChoiceSerializer(Input):
@@ -122,34 +134,44 @@ class Queue(Resource):
         return self.audit(request)
 
 
-class SuggestionSerializer(serializers.ModelSerializer[Suggestion]):
+class DoubtSerializer(serializers.ModelSerializer[Doubt]):
     text = serializers.CharField(source="row.text")
     position = serializers.IntegerField(source="row.position")
-    label = serializers.CharField(source="row.label.name")  # type: ignore[assignment]
+    dataset = serializers.IntegerField(source="row.dataset_id")
+    label = serializers.CharField(source="file_label_name")  # type: ignore[assignment]
     suggested_label = serializers.CharField(source="label.name")
     held_out = serializers.BooleanField(help_text="A correction is recorded, but not trained on.")
 
     class Meta:
-        model = Suggestion
-        fields = ("id", "position", "text", "label", "suggested_label", "score", "held_out")
+        model = Doubt
+        fields = (
+            "id",
+            "dataset",
+            "position",
+            "text",
+            "label",
+            "suggested_label",
+            "score",
+            "held_out",
+        )
 
 
 class CorrectionSerializer(Input):
     label = serializers.CharField()  # type: ignore[assignment]
 
 
-class Suggestions(Resource):
-    table = Suggestion
-    serializer_class = SuggestionSerializer
+class Doubts(Resource):
+    table = Doubt
+    serializer_class = DoubtSerializer
     ordering = "id"
 
     def list(self, request: Request, **path: int) -> Response:
         """Training rows whose label is likely wrong, the most doubtful first."""
-        return self.answer_page(corrections.open_suggestions(self.find(Model, path["model_id"])))
+        found = doubts.open_doubts(self.find(Model, path["model_id"]))
+        named = found.annotate(file_label_name=annotations.file_label_of(column="label__name"))
+        return self.answer_page(named.select_related("row", "label").defer("row__cells"))
 
     @extend_schema(request=CorrectionSerializer, responses={201: ReviewSerializer})
     def correct(self, request: Request, **path: int) -> Response:
-        review = corrections.correct_row(
-            self.user, self.get_object(), **self.read(CorrectionSerializer)
-        )
-        return self.answer(review, 201, ReviewSerializer)
+        decision = doubts.correct(self.user, self.get_object(), **self.read(CorrectionSerializer))
+        return self.answer(decision, 201, ReviewSerializer)

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from django.db.models import Prefetch
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -20,14 +21,19 @@ class ModelSerializer(serializers.ModelSerializer[Model]):
     llm = serializers.CharField(source="llm_name")
     llm_digest = serializers.CharField(source="llm.digest", allow_null=True, default=None)
     labels = serializers.SerializerMethodField()
+    dataset = serializers.SerializerMethodField(help_text="The newest of `datasets`.")
 
     class Meta:
         model = Model
         fields = (
-            *WORK_FIELDS, "project", "dataset", "parent", "number", "preset", "llm", "llm_digest",
+            *WORK_FIELDS, "project", "dataset", "datasets", "parent", "number", "preset", "llm",
+            "llm_digest",
             "llm_policy", "target_accuracy", "target_coverage", "per_class", "seed",
             "with_reviews", "labels", "sources", "report",
         )  # fmt: skip
+
+    def get_dataset(self, model: Model) -> int:
+        return max(dataset.pk for dataset in model.datasets.all())
 
     def get_labels(self, model: Model) -> list[str]:
         return [label["name"] for label in model.labels]
@@ -48,16 +54,27 @@ class PolicySerializer(Input):
         return name or ""
 
 
-class NewModelSerializer(PolicySerializer):
-    dataset = Reference(Dataset)
+class DatasetsSerializer(Input):
+    dataset = Reference(Dataset, required=False, help_text="Added to the other datasets.")
+    datasets = serializers.ListField(
+        child=Reference(Dataset), required=False, min_length=1, max_length=1000,
+        help_text="All that the model learns from.",
+    )  # fmt: skip
+
+
+class NewModelSerializer(PolicySerializer, DatasetsSerializer):
     preset = serializers.ChoiceField(Preset.choices, required=False)
     seed = serializers.IntegerField(min_value=0, max_value=2**32 - 1, required=False)
     per_class = serializers.BooleanField(required=False, help_text="Calibrate each label apart.")
-    with_reviews = serializers.BooleanField(required=False)
+    with_reviews = serializers.BooleanField(
+        default=True, help_text="Learn from people's reviews, audits and corrections too."
+    )
 
-
-class RetrainSerializer(Input):
-    dataset = Reference(Dataset, required=False)
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        datasets = [*attrs.pop("datasets", []), *filter(None, [attrs.pop("dataset", None)])]
+        if not datasets:
+            raise serializers.ValidationError({"dataset": "This field is required."})
+        return attrs | {"datasets": datasets}
 
 
 class TextsSerializer(Input):
@@ -77,17 +94,21 @@ class Models(WorkResource):
     serializer_class = ModelSerializer
     repeatable = ("classify", "classify_promoted")
 
+    def rows(self) -> Any:
+        ids = Prefetch("datasets", Dataset.objects.only("pk").order_by("pk"))
+        return super().rows().prefetch_related(ids) if self.action == "list" else super().rows()
+
     @extend_schema(request=NewModelSerializer, responses={202: ModelSerializer})
     def create(self, request: Request, **path: int) -> Response:
         return self.answer_started(
             training.create_model(self.user, self.project, **self.read(NewModelSerializer))
         )
 
-    @extend_schema(request=RetrainSerializer, responses={202: ModelSerializer})
+    @extend_schema(request=DatasetsSerializer, responses={202: ModelSerializer})
     def retrain(self, request: Request, **path: int) -> Response:
-        """Train a new model from the data plus every review and correction."""
+        """Train a new model that also learns from people's decisions, and from any `dataset`."""
         return self.answer_started(
-            training.retrain_model(self.user, self.get_object(), **self.read(RetrainSerializer))
+            training.retrain_model(self.user, self.get_object(), **self.read(DatasetsSerializer))
         )
 
     @extend_schema(request=PolicySerializer, responses={202: ModelSerializer})

@@ -12,7 +12,7 @@ from shortlist.api.errors import unknown_path
 from shortlist.api.experiments import Cells, Experiments
 from shortlist.api.predictions import Predictions
 from shortlist.api.projects import Activities, Labels, Members, Projects, Webhooks
-from shortlist.api.reviews import Queue, Reviews, Suggestions
+from shortlist.api.reviews import BulkAccepts, Doubts, Queue, Reviews
 from shortlist.api.runs import Runs
 from shortlist.api.staff import LLMs, Pulls, Servers, WebhookOrigins
 from shortlist.api.training import Comparisons, Models
@@ -42,7 +42,7 @@ calls = [
     call(f"{IN_PROJECT}/members/", Members, **LIST),
     call("members/<int:id>/", Members, **DETAIL),
     call(f"{IN_PROJECT}/labels/", Labels, **LIST),
-    call("labels/<int:id>/", Labels, get="retrieve", patch="partial_update"),
+    call("labels/<int:id>/", Labels, **DETAIL, patch="partial_update"),
     call("labels/<int:id>/merge/", Labels, post="merge"),
     call(f"{IN_PROJECT}/webhooks/", Webhooks, **LIST),
     call("webhooks/<int:id>/", Webhooks, delete="destroy"),
@@ -63,8 +63,8 @@ calls = [
     call("models/<int:id>/retrain/", Models, post="retrain"),
     call("models/<int:id>/derive/", Models, post="derive"),
     call("models/<int:id>/promote/", Models, post="promote"),
-    call("models/<int:model_id>/suggestions/", Suggestions, get="list"),
-    call("suggestions/<int:id>/correct/", Suggestions, post="correct"),
+    call("models/<int:model_id>/suggestions/", Doubts, get="list"),
+    call("suggestions/<int:id>/correct/", Doubts, post="correct"),
     call(f"{IN_PROJECT}/comparisons/", Comparisons, **LIST),
     call("comparisons/<int:id>/", Comparisons, get="retrieve"),
     call("comparisons/<int:id>/changes/", Comparisons, get="changes"),
@@ -75,7 +75,8 @@ calls = [
     call("runs/<int:id>/resume/", Runs, post="resume"),
     call("runs/<int:id>/export.<extension:extension>", Runs, get="export"),
     call("runs/<int:run_id>/predictions/", Predictions, get="list"),
-    call("runs/<int:run_id>/accept/", Reviews, post="accept_all"),
+    call("runs/<int:run_id>/accept/", BulkAccepts, post="accept_all"),
+    call("bulk-accepts/<int:id>/", BulkAccepts, delete="destroy"),
     call("runs/<int:id>/next/", Queue, post="next"),
     call("runs/<int:id>/audit/", Queue, get="audit", post="draw"),
     call("predictions/<int:id>/", Predictions, get="retrieve"),

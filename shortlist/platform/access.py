@@ -5,14 +5,25 @@ from typing import TypeVar
 from django.core.exceptions import PermissionDenied
 from django.db import models
 
-from shortlist.platform.models import Member, Prediction, Project, Role, Suggestion, User
+from shortlist.platform.models import (
+    BulkAccept,
+    Doubt,
+    Member,
+    Prediction,
+    Project,
+    Role,
+    Row,
+    User,
+)
 
 Table = TypeVar("Table", bound=models.Model)
 
 _PATH_TO_PROJECT: dict[type[models.Model], str] = {
     Project: "pk",
     Prediction: "run__project",
-    Suggestion: "model__project",
+    BulkAccept: "run__project",
+    Row: "dataset__project",
+    Doubt: "model__project",
 }
 
 

@@ -3,19 +3,16 @@
 from dataclasses import dataclass
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from shortlist.platform import activity
 from shortlist.platform.access import require
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.labels import current_labels, labels_by_snapshot_name
-from shortlist.platform.models import AuditRow, Origin, Prediction, Role, Run, User
+from shortlist.platform.models import AuditRow, Prediction, Role, Run, Source, User
 from shortlist.platform.scores import share
 
 DEFAULT_ROWS = 100
 MAX_ROWS = 5000
-# Accepting a list in bulk is not checking its rows.
-UNCHECKED = Q(review=None) | Q(review__origin=Origin.BULK)
 
 
 @dataclass(frozen=True)
@@ -30,14 +27,19 @@ class Audit:
 
 
 @transaction.atomic
-def draw_audit(user: User, run: Run, rows: int = DEFAULT_ROWS) -> int:
-    """Add accepted rows to the audit at random, and say how many there were."""
+def draw_audit(user: User, run: Run, rows: int = DEFAULT_ROWS, *, seen: int | None = None) -> int:
+    """Add accepted rows to the audit at random, and say how many there were.
+
+    `seen` is how many were drawn when the user looked. If more are now, nothing is added.
+    """
     require(user, run.project, Role.REVIEWER)
     if not 1 <= rows <= MAX_ROWS:
         raise InputError(f"An audit draws 1 to {MAX_ROWS:,} rows at a time.", "rows")
     if not run.is_ready:
         raise ConflictError("An audit samples all accepted rows, so the run has to finish first.")
     Run.objects.select_for_update(no_key=True).values("pk").get(pk=run.pk)
+    if seen not in (None, run.audit_rows.count()):
+        return 0
     fresh = run.predictions.filter(needs_review=False, audit_row=None).order_by("?")
     drawn = AuditRow.objects.bulk_create(
         AuditRow(run=run, prediction_id=pk) for pk in fresh.values_list("pk", flat=True)[:rows]
@@ -49,30 +51,61 @@ def draw_audit(user: User, run: Run, rows: int = DEFAULT_ROWS) -> int:
 
 
 def open_rows(run: Run) -> QuerySet[Prediction]:
-    return run.predictions.filter(UNCHECKED, audit_row__run=run).order_by("audit_row")
+    """Accepting a list in bulk is not checking its rows."""
+    return run.predictions.filter(annotation=None, audit_row__run=run).order_by("audit_row")
 
 
 def audit_of(run: Run) -> Audit:
     drawn = list(
-        run.audit_rows.values_list(
-            "prediction__predicted_label", "prediction__review__label", "prediction__review__origin"
+        run.predictions.filter(audit_row__run=run)
+        .order_by("audit_row")
+        .values_list(
+            "pk", "predicted_label", "annotation", "annotation__label", "annotation__source",
+            "annotation__prediction", named=True,
         )
-    )
-    # A row that somebody corrected before it was drawn counts only once the audit has come as far:
+    )  # fmt: skip
+    # A row whose text somebody decided elsewhere counts only once the audit has come as far:
     # counted at once, such rows would outweigh the unchecked ones beside them.
-    origins = [origin for _, _, origin in drawn]
-    reached = max((n + 1 for n, origin in enumerate(origins) if origin == Origin.AUDIT), default=0)
-    if not {None, Origin.BULK} & set(origins):
-        reached = len(drawn)
-    checked = [row for row in drawn[:reached] if row[2] not in (None, Origin.BULK)]
-    labels, predicted = current_labels(run.project), labels_by_snapshot_name(run.model)
-    measured = share(
-        sum(labels.get(pk) == predicted[name] for name, pk, _ in checked), len(checked)
+    asked = [
+        place
+        for place, row in enumerate(drawn, start=1)
+        if (row.annotation__source, row.annotation__prediction) == (Source.AUDIT, row.pk)
+    ]
+    reached = len(drawn) if all(row.annotation for row in drawn) else max(asked, default=0)
+    checked = [row for row in drawn[:reached] if row.annotation]
+    labels = run.project.current_labels() if checked else {}
+    right = (
+        labels.get(r.annotation__label) == run.labels_today[r.predicted_label] for r in checked
     )
-    promised, verdict = run.metrics.get("promised_accuracy"), "open"
-    if promised and checked:
-        low, high = measured["interval"]
-        verdict = "broken" if high < promised else "kept" if low >= promised else "open"
+    measured = share(sum(right), len(checked))
+    promised = run.metrics.get("promised_accuracy")
+    verdict = _verdict(measured["interval"], promised) or "open"
     return Audit(
         len(drawn), len(checked), measured["accuracy"], measured["interval"], promised, verdict
     )
+
+
+def verdict_of_labels(run: Run) -> str:
+    """What a labelled file's own labels say of the promise; empty if they say nothing."""
+    new_texts = run.metrics.get("accuracy_of", {}).get("accepted_new_texts", {})
+    return _verdict(new_texts.get("interval"), run.metrics.get("promised_accuracy"))
+
+
+def broken_runs(runs: QuerySet[Run]) -> list[Run]:
+    """Those of `runs` whose labels or audit show that the promise does not hold."""
+    low = Q(
+        metrics__accuracy_of__accepted_new_texts__interval__1__lt=F("metrics__promised_accuracy")
+    )
+    audited = Exists(AuditRow.objects.filter(run=OuterRef("pk")))
+    return [
+        run
+        for run in runs.filter(low | audited, metrics__promised_accuracy__gt=0)
+        if "broken" in (verdict_of_labels(run), audit_of(run).verdict)
+    ]
+
+
+def _verdict(interval: list[float] | None, promised: float | None) -> str:
+    """Kept or broken only if the whole interval lies on one side."""
+    if not (interval and promised):
+        return ""
+    return "broken" if interval[1] < promised else "kept" if interval[0] >= promised else "open"

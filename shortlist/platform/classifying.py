@@ -1,14 +1,16 @@
 """The steps of a run: the base classifier on every row, the LLM on the unsure ones, the metrics."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from django.db import connection
 from django.db.models import Count, F
 
 from shortlist import classifiers
-from shortlist.platform import llm_calls, model_files
+from shortlist.platform import annotations, llm_calls, model_files
 from shortlist.platform.errors import InputError
-from shortlist.platform.labels import current_labels
+from shortlist.platform.locks import lock_decisions
 from shortlist.platform.metrics import measure
 from shortlist.platform.models import Model, Route, Run
 from shortlist.platform.models.runs import PENDING
@@ -35,7 +37,7 @@ class NewRow(NamedTuple):
     id: int
     text: str
     text_key: int
-    label_id: int | None
+    file_label: int | None
 
 
 def plan(run: Run) -> list[Step]:
@@ -75,8 +77,8 @@ def classify_rows(run: Run, lease: Lease, start: int, stop: int) -> None:
     classifier = model_files.classifier_of(run.model)
     with model_files.encoder_errors():
         predictions = classifier.predict([row.text for row in rows])
-    roles = classifier.fitted.roles([row.text_key for row in rows]).tolist()
-    _insert(run, lease, rows, predictions, roles)
+    splits = classifier.fitted.splits([row.text_key for row in rows]).tolist()
+    _insert(run, lease, rows, predictions, splits)
 
 
 def rescue_rows(run: Run, lease: Lease, start: int, stop: int) -> list[Step]:
@@ -112,6 +114,7 @@ def _stop_if_hopeless(run: Run) -> None:
 
 def _unclassified(run: Run, start: int, stop: int) -> list[NewRow]:
     chunk = run.dataset.rows.filter(position__gte=start, position__lt=stop).order_by("position")
+    chunk = chunk.annotate(file_label=annotations.file_label_of("pk"))
     rows = [NewRow(*values) for values in chunk.values_list(*NewRow._fields)]
     stored = run.predictions.filter(row_id__gte=rows[0].id, row_id__lte=rows[-1].id)
     classified = set(stored.values_list("row_id", flat=True))
@@ -123,7 +126,7 @@ def _insert(
     lease: Lease,
     rows: list[NewRow],
     predictions: "list[classifiers.Prediction]",
-    roles: list[int],
+    splits: list[int],
 ) -> None:
     names = _label_names(run.model) if run.dataset.labelled_count else {}
     records = [
@@ -131,22 +134,35 @@ def _insert(
         | {
             "run_id": run.pk,
             "row_id": row.id,
-            "in_training": role,
-            "true_label": names.get(row.label_id, ""),
+            "in_training": split,
+            "true_label": names.get(row.file_label, ""),
         }
-        for row, prediction, role in zip(rows, predictions, roles, strict=True)
+        for row, prediction, split in zip(rows, predictions, splits, strict=True)
     ]
-    with lease.commit(), connection.cursor() as cursor:
+    with _writing(run, lease), connection.cursor() as cursor:
+        decisions = annotations.standing(run.project).filter(
+            text_key__in={r.text_key for r in rows}
+        )
+        decided = dict(decisions.values_list("text_key", "pk"))
+        for row, record in zip(rows, records, strict=True):
+            record["annotation_id"] = decided.get(row.text_key)
         with cursor.copy(f"COPY platform_prediction ({', '.join(records[0])}) FROM STDIN") as copy:
             for record in records:
                 copy.write_row(list(record.values()))
         run.store(done=F("done") + sum(prediction.llm_gain is None for prediction in predictions))
 
 
+@contextmanager
+def _writing(run: Run, lease: Lease) -> Iterator[None]:
+    with lease.commit():
+        lock_decisions(run.project_id, shared=True)
+        yield
+
+
 def _label_names(model: Model) -> dict[int | None, str]:
     """Each label's name as the model knows it; today's name for one that it does not know."""
     known = {pk: label["name"] for label in model.labels for pk in label["ids"]}
-    labels = current_labels(model.project)
+    labels = model.project.current_labels()
     return {pk: known.get(pk) or known.get(label.pk, label.name) for pk, label in labels.items()}
 
 
@@ -174,7 +190,7 @@ def _llm_step(groups: list[list[int]], rationed: bool) -> Step:
 
 def ration(run: Run, lease: Lease, allowed: int) -> None:
     """Leave the LLM the texts where it helps most. The rest keep the base label, for review."""
-    with lease.commit(), connection.cursor() as cursor:
+    with _writing(run, lease), connection.cursor() as cursor:
         cursor.execute(
             f"""
             UPDATE platform_prediction SET llm_gain = NULL, review_reason = 'llm_budget'
@@ -196,7 +212,7 @@ def ask_llm(run: Run, lease: Lease, groups: list[list[int]], rationed: bool) -> 
     for first, prediction, question in zip(firsts, predictions, questions, strict=True):
         call = llm_calls.ask(run.project_id, llm, question, lease.check)
         settled = classifier.settle(prediction, llm_calls.answer_of(call), rationed=rationed)
-        with lease.commit():
+        with _writing(run, lease):
             rows = run.predictions.filter(PENDING, row_id__in=copies[first.row_id])
             count = rows.update(llm_call=call, **columns_of(settled))
             # An answer from before this run cost it nothing.
@@ -208,7 +224,7 @@ def rescue_groups(run: Run, lease: Lease, groups: list[list[int]], rationed: boo
     if len(groups) > 1:
         return [_llm_step([group], rationed) for group in groups]
     _stop_if_hopeless(run)
-    with lease.commit():
+    with _writing(run, lease):
         rows = run.predictions.filter(PENDING, row_id__in=groups[0])
         count = rows.update(llm_gain=None, decided_by=Route.FALLBACK, review_reason="failed")
         run.store(done=F("done") + count)

@@ -8,8 +8,8 @@ from django.db import transaction
 from django.db.models import Count, F, FilteredRelation, Q, QuerySet
 
 from shortlist.platform.access import require
+from shortlist.platform.annotations import file_label_of
 from shortlist.platform.errors import InputError
-from shortlist.platform.labels import current_labels, labels_by_snapshot_name
 from shortlist.platform.models import (
     ACTIVE,
     Comparison,
@@ -22,6 +22,7 @@ from shortlist.platform.models import (
     Status,
     User,
 )
+from shortlist.platform.predictions import listed
 from shortlist.platform.runs import create_run
 from shortlist.platform.scores import paired_p_value, share
 
@@ -48,15 +49,15 @@ def create_comparison(
     """Uses runs that exist, and creates the others; the caller starts both.
 
     By default the dataset is the newest labelled one that neither model was trained from, or else
-    the candidate's own, whose held-out rows then count.
+    the candidate's newest, whose held-out rows then count.
     """
     require(user, project, Role.EDITOR)
     if baseline == candidate:
         raise InputError("Choose two different models.", "candidate")
     if dataset is None:
         labelled = project.datasets.filter(status=Status.SUCCEEDED, labelled_count__gt=0)
-        others = labelled.exclude(pk__in=[baseline.dataset_id, candidate.dataset_id])
-        dataset = others.order_by("-id").first() or candidate.dataset
+        others = labelled.exclude(models__in=[baseline, candidate])
+        dataset = others.order_by("-id").first() or candidate.datasets.latest("id")
     if dataset.project_id == project.pk and not dataset.labelled_count:
         raise InputError(f"“{dataset}” has no labels to compare against.", "dataset")
 
@@ -75,12 +76,10 @@ def result_of(comparison: Comparison) -> Result | None:
     """None until both runs have finished. Labels count as they are today, merges included."""
     if not (comparison.baseline.is_ready and comparison.candidate.is_ready):
         return None
-    labels = current_labels(comparison.project)
-    old, new = (
-        labels_by_snapshot_name(run.model) for run in (comparison.baseline, comparison.candidate)
-    )
+    labels = comparison.project.current_labels()
+    old, new = (run.labels_today for run in (comparison.baseline, comparison.candidate))
     groups = _shared_rows(comparison).values_list(
-        "row__label", "baseline_label", "predicted_label", "other__needs_review", "needs_review"
+        "file_label", "baseline_label", "predicted_label", "other__needs_review", "needs_review"
     )
     outcomes: Counter[tuple[bool, bool]] = Counter()
     accepted = [0, 0]
@@ -109,16 +108,27 @@ def result_of(comparison: Comparison) -> Result | None:
     )
 
 
+def verdict_on(model: Model, against: Model | None = None) -> str:
+    """What the latest finished comparison says of `model`, on either side; empty without one."""
+    for comparison in model.project.comparisons.filter(
+        Q(candidate__model=model) | Q(baseline__model=model)
+    ):
+        sides = (comparison.baseline.model, comparison.candidate.model)
+        if against in (None, *sides) and (result := result_of(comparison)):
+            turned = {"better": "worse", "worse": "better"} if sides[0] == model else {}
+            return turned.get(result.verdict, result.verdict)
+    return ""
+
+
 def changed_rows(comparison: Comparison) -> QuerySet[Any]:
-    """The candidate's predictions that differ, in input order, each with `baseline_label`."""
-    old, new = (
-        labels_by_snapshot_name(run.model) for run in (comparison.baseline, comparison.candidate)
-    )
+    """The candidate's predictions that differ, in input order, each with `baseline_label`
+    and the id of its `file_label`."""
+    old, new = (run.labels_today for run in (comparison.baseline, comparison.candidate))
     changed = _shared_rows(comparison).exclude(predicted_label=F("baseline_label"))
     for before, after in changed.values_list("baseline_label", "predicted_label").distinct():
         if old.get(before) == new.get(after):  # renamed or merged, not changed
             changed = changed.exclude(baseline_label=before, predicted_label=after)
-    return changed.select_related("row", "review").order_by("row_id")
+    return listed(changed).order_by("row_id")
 
 
 def _shared_rows(comparison: Comparison) -> QuerySet[Any]:
@@ -127,7 +137,7 @@ def _shared_rows(comparison: Comparison) -> QuerySet[Any]:
         "row__predictions", condition=Q(row__predictions__run=comparison.baseline_id)
     )
     paired = comparison.candidate.predictions.annotate(
-        other=other, baseline_label=F("other__predicted_label")
+        other=other, baseline_label=F("other__predicted_label"), file_label=file_label_of()
     )
     return paired.filter(
         true_label__gt="", in_training__in=unfitted, other__in_training__in=unfitted

@@ -5,16 +5,18 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from django.db import connection
-from django.db.models import Count, Min
-from django.db.models.functions import Left
+from django.db.models import Count, F, Max, Min, Q
+from django.db.models.functions import Coalesce, Left
 
+from shortlist.classifiers import text_key
+from shortlist.platform.annotations import file_labels
 from shortlist.platform.intake.options import quoted
 from shortlist.platform.models import Dataset, Label, Row
 from shortlist.platform.spelling import label_key
 
 FEWEST_ROWS_TO_LEARN = 5
 SHOWN_CONFLICTS = 20
+EMPTY = text_key("")
 _LIST_SEPARATOR = re.compile(r"[,;|\n]")
 
 
@@ -34,15 +36,44 @@ def report_on(
         "rows_read": dataset.row_count + dataset.set_aside_count,
         "set_aside": dataset.set_aside_count,
         "unlabelled": dataset.row_count - spellings.total(),
-        "labels": counts.most_common(),
         "joined_labels": [
             [name, typed] for name, typed in spelt.items() if len(typed) > 1 or typed != [name]
         ],
-        "rare_labels": [pair for pair in counts.most_common() if pair[1] < FEWEST_ROWS_TO_LEARN],
-        "list_like_labels": _list_like(counts),
-        **_copies(dataset, {label.pk: label.name for label in labels.values()}),
+        **_label_counts(counts),
+        **_copies(dataset),
+        **_conflicts(dataset, counts),
     }
     return report | {"warnings": notes + _warnings(report)}
+
+
+def report_today(dataset: Dataset) -> dict[str, Any]:
+    """The stored report, with its labels as they are after renames and merges."""
+    stored = dataset.report
+    if not stored.get("labels"):
+        return dict(stored)
+    labels = dataset.project.current_labels()
+    aliases = dataset.project.aliases.values_list("key", "label")
+    names = {key: labels[pk].name for key, pk in aliases}
+    today = {name: names[label_key(name)] for name, _ in stored["labels"]}
+    if all(then == now for then, now in today.items()):
+        return dict(stored)
+    counts: Counter[str] = Counter()
+    for name, rows in stored["labels"]:
+        counts[today[name]] += rows
+    report = stored | _label_counts(counts)
+    report["joined_labels"] = [[today[name], typed] for name, typed in stored["joined_labels"]]
+    if stored["conflicts"]:
+        report |= _conflicts(dataset, counts)
+    notes = stored["warnings"][: len(stored["warnings"]) - len(_warnings(stored))]
+    return dict(report | {"warnings": notes + _warnings(report)})
+
+
+def _label_counts(counts: Counter[str]) -> dict[str, Any]:
+    return {
+        "labels": counts.most_common(),
+        "rare_labels": [pair for pair in counts.most_common() if pair[1] < FEWEST_ROWS_TO_LEARN],
+        "list_like_labels": _list_like(counts),
+    }
 
 
 def _list_like(counts: Counter[str]) -> list[str]:
@@ -62,40 +93,35 @@ def _list_like(counts: Counter[str]) -> list[str]:
     ]
 
 
-def _copies(dataset: Dataset, label_names: Mapping[int, str]) -> dict[str, Any]:
-    with connection.cursor() as cursor:
-        cursor.execute(
-            f"""
-            SELECT coalesce(sum(copies - 1) FILTER (WHERE NOT empty), 0),
-                   coalesce(sum(copies) FILTER (WHERE empty), 0),
-                   count(*) FILTER (WHERE differ AND NOT empty),
-                   (array_agg(text_key ORDER BY copies DESC, first)
-                        FILTER (WHERE differ AND NOT empty))[:%s]
-            FROM (
-                SELECT text_key, text = '' AS empty, count(*) AS copies, min(position) AS first,
-                       min(label_id) <> max(label_id) AS differ
-                FROM {Row._meta.db_table} WHERE dataset_id = %s GROUP BY 1, 2
-            ) AS texts
-            """,
-            [SHOWN_CONFLICTS, dataset.pk],
-        )
-        copies, empty_texts, conflicts, keys = cursor.fetchone()
-    examples: dict[int, dict[str, Any]] = {key: {"labels": []} for key in keys or []}
-    groups = (
-        dataset.rows.filter(text_key__in=examples, label__isnull=False)
-        .values_list("text_key", "label_id")
-        .annotate(count=Count("id"), start=Min(Left("text", 300)))
-        .order_by("-count", "label_id")
+def _copies(dataset: Dataset) -> dict[str, int]:
+    counts = dataset.rows.aggregate(
+        texts=Count("text_key", distinct=True, filter=~Q(text_key=EMPTY)),
+        empty=Count("pk", filter=Q(text_key=EMPTY)),
     )
-    for key, label_id, count, text in groups:
-        examples[key].setdefault("text", text)
-        examples[key]["labels"].append([label_names[label_id], count])
-    return {
-        "copies": int(copies),
-        "empty_texts": int(empty_texts),
-        "conflicts": conflicts,
-        "conflict_examples": list(examples.values()),
-    }
+    copies = dataset.row_count - counts["empty"] - counts["texts"]
+    return {"copies": copies, "empty_texts": counts["empty"]}
+
+
+def _conflicts(dataset: Dataset, counts: Counter[str]) -> dict[str, Any]:
+    """Texts under several labels, the commonest first."""
+    if len(counts) < 2:
+        return {"conflicts": 0, "conflict_examples": []}
+    said = file_labels([dataset]).exclude(text_key=EMPTY)
+    said = said.annotate(today=Coalesce("label__merged_into", "label"))
+    texts = said.values("text_key").annotate(
+        low=Min("today"), high=Max("today"), rows=Count("pk"), first=Min("row")
+    )
+    differing = list(
+        texts.filter(low__lt=F("high")).order_by("-rows", "first").values_list("text_key", "first")
+    )
+    labels, shown = dataset.project.current_labels(), dict(differing[:SHOWN_CONFLICTS])
+    rows = Row.objects.filter(pk__in=shown.values()).values_list("pk", Left("text", 300))
+    starts = dict(rows)
+    examples = {key: {"text": starts[row], "labels": []} for key, row in shown.items()}
+    pairs = said.filter(text_key__in=shown).values_list("text_key", "today")
+    for key, label, count in pairs.annotate(rows=Count("pk")).order_by("-rows", "today"):
+        examples[key]["labels"].append([labels[label].name, count])
+    return {"conflicts": len(differing), "conflict_examples": list(examples.values())}
 
 
 def _warnings(report: Mapping[str, Any]) -> list[str]:

@@ -107,7 +107,9 @@ def dataset_from_items(user: User, project: Project, items: Sequence[Mapping[str
         done=len(rows),
         total=len(rows),
     )
-    importing.copy_rows(dataset, ((cells[1].strip(), None, cells[0], cells) for cells in rows))
+    importing.copy_rows(
+        dataset, (importing.NewRow(cells[1].strip(), cells, cells[0]) for cells in rows)
+    )
     dataset.store(report=report_on(dataset, Counter(), {}, []), finished_at=dataset.created_at)
     return dataset
 

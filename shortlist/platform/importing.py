@@ -5,10 +5,12 @@ second loads every row in one transaction, so a failure leaves nothing half-made
 """
 
 import json
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.conf import settings
 from django.db import connection, transaction
@@ -29,16 +31,24 @@ from shortlist.platform.intake import (
     survey,
 )
 from shortlist.platform.labels import ensure_labels, labels_in_use
-from shortlist.platform.models import Dataset, Label, Project, Row, SetAsideRow
+from shortlist.platform.models import Dataset, Label, Project, SetAsideRow
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
 from shortlist.platform.spelling import label_key
 from shortlist.platform.work import Lease, NeedsInputError
 
-# A row to be stored: its text, its label's id, the caller's own id for it, and its cells.
-NewRow = tuple[str, int | None, str, list[str]]
 PROGRESS_ROWS = 5_000
 ANALYZE_FROM_ROWS = 50_000
+LABELS_AT_ONCE = 100_000
+PREVIEW_CHARACTERS = 500
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+class NewRow(NamedTuple):
+    text: str
+    cells: list[str]
+    item_id: str = ""  # the caller's own
+    group: str = ""
+    date: datetime | None = None
 
 
 def limits() -> Limits:
@@ -77,17 +87,44 @@ def import_file(dataset: Dataset, lease: Lease) -> None:
     if found.rows >= ANALYZE_FROM_ROWS:
         # Otherwise the first run's queries are planned for the table as it was before.
         with connection.cursor() as cursor:
-            cursor.execute(f"ANALYZE (SKIP_LOCKED) {Row._meta.db_table}")
+            cursor.execute("ANALYZE (SKIP_LOCKED) platform_row, platform_annotation")
 
 
 def copy_rows(dataset: Dataset, rows: Iterable[NewRow]) -> None:
     _copy(
-        f"{Row._meta.db_table} (dataset_id, position, text, text_key, label_id, item_id, cells)",
+        'platform_row (dataset_id, position, text, text_key, cells, item_id, "group", date)',
         (
-            (dataset.pk, position, text, text_key(text), label_id, item_id, _to_json(cells))
-            for position, (text, label_id, item_id, cells) in enumerate(rows)
+            (dataset.pk, position, text, text_key(text), _to_json(cells), *rest)
+            for position, (text, cells, *rest) in enumerate(rows)
         ),
     )
+
+
+def _annotate(dataset: Dataset, label_ids: "array[int]") -> None:
+    """Record the label of each row, by position. 0 stands for none."""
+    with connection.cursor() as cursor:
+        for start in range(0, len(label_ids), LABELS_AT_ONCE):
+            cursor.execute(
+                """
+                INSERT INTO platform_annotation
+                    (project_id, field_id, text_key, row_id, label_id, source, user_id, created_at)
+                SELECT %(project)s, %(field)s, r.text_key, r.id, said.label, 'file', %(user)s, now()
+                FROM unnest(%(labels)s::bigint[]) WITH ORDINALITY said(label, place),
+                LATERAL (
+                    SELECT id, text_key FROM platform_row
+                    WHERE dataset_id = %(dataset)s AND position = %(start)s + said.place - 1 LIMIT 1
+                ) r
+                WHERE said.label > 0
+                """,
+                {
+                    "project": dataset.project_id,
+                    "field": dataset.project.field.pk,
+                    "user": dataset.created_by_id,
+                    "dataset": dataset.pk,
+                    "labels": label_ids[start : start + LABELS_AT_ONCE].tolist(),
+                    "start": start,
+                },
+            )
 
 
 def _copy(target: str, rows: Iterable[tuple[object, ...]]) -> None:
@@ -102,7 +139,21 @@ def _copy(target: str, rows: Iterable[tuple[object, ...]]) -> None:
 
 def _store_preview(dataset: Dataset, lease: Lease, preview: dict[str, Any]) -> None:
     with lease.commit():
-        dataset.store(preview=preview)
+        dataset.store(
+            preview=preview
+            | {
+                part: _cut(preview[part])
+                for part in ("first_lines", "first_rows")
+                if part in preview
+            }
+        )
+
+
+def _cut(shown: Any) -> Any:
+    """Nested lists, with no more of each cell than a preview shows."""
+    if isinstance(shown, list):
+        return [_cut(part) for part in shown]
+    return shown[:PREVIEW_CHARACTERS] if isinstance(shown, str) else shown
 
 
 def _counts(found: Survey) -> dict[str, Any]:
@@ -123,15 +174,19 @@ def _counts(found: Survey) -> dict[str, Any]:
 def _load(dataset: Dataset, table: Table, found: Survey, lease: Lease) -> None:
     labels = _labels(dataset.project, found.spellings)
     label_ids = {spelling: label.pk for spelling, label in labels.items()}
+    row_labels = array("q")
 
     def rows() -> Iterator[NewRow]:
         imported = (row for row in table.rows() if isinstance(row, TableRow))
         for done, row in enumerate(imported):
             if done % PROGRESS_ROWS == 0:
                 lease.progress("Importing rows", done, found.rows)
-            yield row.text, label_ids.get(row.label), "", row.cells
+            row_labels.append(label_ids.get(row.label, 0))
+            yield NewRow(row.text, row.cells)
 
     copy_rows(dataset, rows())
+    if labels:
+        _annotate(dataset, row_labels)
     if found.set_aside:
         _copy(
             f"{SetAsideRow._meta.db_table} (dataset_id, line, reason, cells)",
@@ -166,6 +221,6 @@ def _labels(project: Project, spellings: Counter[str]) -> dict[str, Label]:
     if labels_in_use(project).count() > settings.MAX_LABELS:
         raise InputError(
             f"With this file's labels the project would pass the limit of {settings.MAX_LABELS:,} "
-            "labels. Upload it to another project, or raise SHORTLIST_MAX_LABELS."
+            "labels. Remove unused labels, or upload it to another project."
         )
     return labels

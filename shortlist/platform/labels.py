@@ -1,15 +1,16 @@
-"""A project's labels: finding them by name, and describing, renaming and merging them."""
+"""A project's labels: finding them by name, and changing, merging and removing them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from django.conf import settings
-from django.db import connection, transaction
-from django.db.models import QuerySet
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from shortlist.platform import activity
 from shortlist.platform.access import require
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.models import Alias, Label, Model, Project, Role, User
+from shortlist.platform.locks import lock_decisions, lock_labels
+from shortlist.platform.models import ACTIVE, Alias, Annotation, Label, Project, Role, User
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
 from shortlist.platform.spelling import label_key
 
@@ -18,18 +19,6 @@ MAX_DESCRIPTION_LENGTH = 500
 
 def labels_in_use(project: Project) -> QuerySet[Label]:
     return project.labels.filter(merged_into=None)
-
-
-def current_labels(project: Project) -> dict[int, Label]:
-    """For every label's id, the label that stands for it today."""
-    labels = {label.pk: label for label in project.labels.all()}
-    return {pk: labels[label.merged_into_id or pk] for pk, label in labels.items()}
-
-
-def labels_by_snapshot_name(model: Model) -> dict[str, Label]:
-    """For each name that a model predicts, the label that stands for it today."""
-    labels = current_labels(model.project)
-    return {label["name"]: labels[label["ids"][0]] for label in model.labels}
 
 
 def find_label(project: Project, name: str) -> Label:
@@ -43,7 +32,7 @@ def find_label(project: Project, name: str) -> Label:
 @transaction.atomic
 def ensure_labels(project: Project, names: Iterable[str]) -> dict[str, Label]:
     """The label for each name, made where the project has none. The first spelling names it."""
-    _lock_labels(project)
+    lock_labels(project.pk)
     known = {alias.key: alias.label for alias in project.aliases.select_related("label")}
     found = {}
     for name in names:
@@ -74,7 +63,7 @@ def change_label(
     """Rename or describe a label. The old name stays as an alias, so old files still import."""
     project = label.project
     require(user, project, Role.EDITOR)
-    _lock_labels(project)
+    lock_labels(project.pk)
     if name is not None and (name := _checked(name)) != label.name:
         alias, _ = project.aliases.get_or_create(
             key=label_key(name), defaults={"label": label, "name": name}
@@ -98,10 +87,10 @@ def change_label(
 
 @transaction.atomic
 def merge_label(user: User, label: Label, into: Label) -> Label:
-    """Count `label` as `into` in every model trained from now on."""
+    """Count `label` as `into` from now on. Trained models keep telling the two apart."""
     project = label.project
     require(user, project, Role.EDITOR)
-    _lock_labels(project)
+    lock_labels(project.pk)
     if labels_in_use(project).filter(pk__in=[label.pk, into.pk]).count() != 2:
         raise InputError("Choose two different labels that this project uses.", "into")
     label.merged.update(merged_into=into)
@@ -110,13 +99,40 @@ def merge_label(user: User, label: Label, into: Label) -> Label:
     return into
 
 
+def unused_labels(project: Project) -> QuerySet[Label]:
+    """Those that no file, person or model has a use for, under any of the names merged into them."""
+    said = Annotation.objects.filter(label=OuterRef("pk"), undone_at=None)
+    needed = set(project.labels.filter(Exists(said)).values_list("pk", flat=True))
+    for snapshot in project.models.values_list("labels", flat=True):
+        needed.update(pk for label in snapshot for pk in label["ids"])
+    today = project.current_labels()
+    return labels_in_use(project).exclude(pk__in={today[pk].pk for pk in needed})
+
+
+@transaction.atomic
+def remove_labels(user: User, project: Project, labels: Sequence[Label]) -> None:
+    require(user, project, Role.EDITOR)
+    for works in (project.datasets, project.models):
+        if work := works.filter(status__in=ACTIVE).first():
+            raise ConflictError(
+                f"“{work}” is under way and may need these labels. Try again later."
+            )
+    lock_decisions(project.pk)
+    lock_labels(project.pk)
+    unused = set(unused_labels(project))
+    if used := next((label for label in labels if label not in unused), None):
+        raise ConflictError(
+            f"“{used}” is used by a dataset, a review or a model. Merge it into another label "
+            "instead."
+        )
+    going = project.labels.filter(Q(pk__in=[x.pk for x in labels]) | Q(merged_into__in=labels))
+    Annotation.objects.filter(label__in=going).delete()  # only undone ones are left
+    going.delete()
+    named = f"the label “{labels[0]}”" if len(labels) == 1 else f"{len(labels):,} unused labels"
+    activity.record(user, project, "removed", named)
+
+
 def _checked(name: str) -> str:
     if not 0 < len(name := name.strip()) <= MAX_LABEL_LENGTH:
         raise InputError(f"A label's name takes 1 to {MAX_LABEL_LENGTH} characters.", "name")
     return name
-
-
-def _lock_labels(project: Project) -> None:
-    """Not the project's row: an import holds this lock to its end, and others need that row."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock(1, %s)", [project.pk])

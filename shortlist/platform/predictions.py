@@ -1,5 +1,6 @@
 """Predictions between the classifier and their table, and finding them again."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,12 +8,20 @@ from django.db.models import Q, QuerySet
 
 from shortlist import classifiers
 from shortlist.platform.models import InTraining, Prediction, Run
-from shortlist.platform.models.runs import HAS_CONFIDENCE, IN_QUEUE, IN_TRAINING, PENDING, WRONG
+from shortlist.platform.models.runs import (
+    CLOSED,
+    HAS_CONFIDENCE,
+    IN_QUEUE,
+    IN_TRAINING,
+    PENDING,
+    WRONG,
+)
 
+_TERM = re.compile(r'["“„]([^"“”„]+)["”“]|(\S+)')
 REVIEW_STATES = {
     "accepted": Q(needs_review=False),
     "open": IN_QUEUE,
-    "reviewed": Q(review__isnull=False),
+    "reviewed": CLOSED,
     "pending": PENDING,
 }
 
@@ -40,7 +49,7 @@ def find_predictions(run: Run, filters: Filters) -> QuerySet[Prediction]:
     # Implied by two different labels, but said so that the small index of errors is used.
     confused = WRONG if f.true_label and f.label and f.true_label != f.label else Q()
     conditions = [
-        (f.search, Q(row__dataset=run.dataset_id, row__text__icontains=f.search)),
+        (f.search, Q(row__dataset=run.dataset_id) & holds_words(f.search)),
         (f.label, Q(predicted_label=f.label)),
         (f.true_label, Q(true_label=f.true_label) & confused),
         (f.decided_by, Q(decided_by=f.decided_by)),
@@ -57,7 +66,18 @@ def find_predictions(run: Run, filters: Filters) -> QuerySet[Prediction]:
     found = run.predictions.filter(*(condition for given, condition in conditions if given))
     if not run.dataset.labelled_count and (f.true_label or f.wrong is not None):
         found = found.none()
-    return found.select_related("row", "review").order_by("row_id")
+    return listed(found).order_by("row_id")
+
+
+def listed(predictions: QuerySet[Prediction]) -> QuerySet[Prediction]:
+    """With the text and the standing decision, and without the rest of the row."""
+    return predictions.select_related("row", "annotation__label__merged_into").defer("row__cells")
+
+
+def holds_words(search: str) -> Q:
+    """Texts with every word, in any order and letter case. Words in quotation marks are a phrase."""
+    terms = [phrase or word for phrase, word in _TERM.findall(search)]
+    return Q(*(Q(row__text__icontains=term) for term in dict.fromkeys(terms)))
 
 
 def columns_of(prediction: "classifiers.Prediction") -> dict[str, Any]:

@@ -11,6 +11,7 @@ from shortlist.platform.models import Dataset, Member, Model, Project, Promotion
 @transaction.atomic
 def create_project(user: User, name: str, description: str = "") -> Project:
     project = Project.objects.create(name=name, description=description)
+    project.fields.create()
     Member.objects.create(project=project, user=user, role=Role.OWNER)
     activity.record(user, project, "created", "the project")
     return project
@@ -29,8 +30,8 @@ def change_project(
 @transaction.atomic
 def promote(user: User, model: Model) -> None:
     require(user, model.project, Role.OWNER)
-    require_ready(model.project, model, "model")
     lock(model.project)
+    require_ready(model.project, model, "model")
     if model.project.promoted_model != model:
         Promotion.objects.create(project=model.project, model=model, user=user)
         activity.record(user, model.project, "promoted", model)
@@ -58,6 +59,8 @@ def require_ready(project: Project, work: Dataset | Model, field: str) -> None:
     """Check a dataset or model that a request names."""
     if work.project_id != project.pk:
         raise InputError(f"This project has no such {field}.", field)
+    if not type(work).objects.filter(pk=work.pk).exists():
+        raise ConflictError(f"“{work}” has been deleted.", field)
     if not work.is_ready:
         raise ConflictError(f"“{work}” is not ready: its status is {work.status}.", field)
 

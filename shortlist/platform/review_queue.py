@@ -30,9 +30,11 @@ def next_prediction(user: User, run: Run, *, audit: bool = False) -> Prediction 
     # Reviewers take turns here, or two could both find the same row free.
     Run.objects.select_for_update(no_key=True).values("pk").get(pk=run.pk)
     run.holds.filter(until__lte=timezone.now()).delete()
-    rows = (audits.open_rows(run) if audit else queue_of(run)).select_related("row", "review")
-    closed = run.holds.filter(Q(user=user, skipped=True) | (~Q(user=user) & Q(skipped=False)))
-    rows = rows.exclude(pk__in=list(closed.values_list("prediction_id", flat=True)))
+    rows = audits.open_rows(run) if audit else queue_of(run)
+    # One decision closes every copy of a text, so the copies are held and skipped together.
+    taken = run.holds.filter(Q(user=user, skipped=True) | (~Q(user=user) & Q(skipped=False)))
+    keys = list(taken.values_list("prediction__row__text_key", flat=True))
+    rows = rows.exclude(row__text_key__in=keys).select_related("row").defer("row__cells")
     held = list(run.holds.filter(user=user, skipped=False).values_list("prediction_id", flat=True))
     prediction = rows.filter(pk__in=held).first() or rows.first()
     if prediction:

@@ -1,14 +1,24 @@
-"""Reviewing predictions: deciding, undoing, and accepting a whole list."""
+"""Reviewing a run's predictions, one at a time or a whole list at once."""
 
-from django.core.exceptions import PermissionDenied
-from django.db import connection, transaction
-from django.utils import timezone
+from django.db import transaction
+from django.db.models import QuerySet
 
-from shortlist.platform import activity, review_queue
+from shortlist.platform import activity, annotations, review_queue
 from shortlist.platform.access import require
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.labels import find_label
-from shortlist.platform.models import AuditRow, Origin, Prediction, Review, Role, Run, User
+from shortlist.platform.locks import lock_decisions
+from shortlist.platform.models import (
+    Annotation,
+    AuditRow,
+    BulkAccept,
+    Prediction,
+    Role,
+    Run,
+    Source,
+    User,
+)
+from shortlist.platform.models.runs import CLOSED, UNCLOSED
 from shortlist.platform.predictions import Filters, find_predictions
 
 MAX_BULK_ROWS = 10_000
@@ -17,102 +27,76 @@ MAX_BULK_ROWS = 10_000
 @transaction.atomic
 def review_prediction(
     user: User, prediction: Prediction, label: str | None, *, replaces: int | None = None
-) -> Review:
-    """Record the right label; None says that none fits.
+) -> Annotation:
+    """Record the right label for the row's text; None says that none fits.
 
-    Overruling somebody else's review takes its id as `replaces`, which shows that it was seen.
+    Overruling somebody else's decision takes its id as `replaces`, which shows that it was seen.
     """
     run = prediction.run
     require(user, run.project, Role.REVIEWER)
+    lock_decisions(run.project_id)
     chosen = None if label is None else find_label(run.project, label)
-    standing = _lock(prediction).review
+    present = run.predictions.filter(pk=prediction.pk).first()
+    if present is None:
+        raise InputError(f"{run} has been deleted.")
+    standing = present.annotation
     if standing and standing.user_id != user.pk and standing.pk != replaces:
         who, what = standing.user or "Somebody", standing.label_name or "none of these"
         raise ConflictError(
-            f"{who} has already chosen “{what}” for this row, in review {standing.pk}.",
+            f"{who} has already chosen “{what}” for this text, in review {standing.pk}.",
             "replaces",
         )
     audited = AuditRow.objects.filter(prediction=prediction).exists()
-    prediction.review = Review.objects.create(
-        project=run.project,
-        row_id=prediction.row_id,
-        prediction=prediction,
-        label=chosen,
-        label_name=chosen.name if chosen else "",
-        origin=Origin.AUDIT if audited else Origin.QUEUE,
-        user=user,
-    )
-    prediction.save(update_fields=["review"])
+    source = Source.AUDIT if audited else Source.QUEUE
+    prediction.annotation = annotations.record(user, prediction.row, chosen, source, prediction)
     prediction.holds.all().delete()
     activity.record_once(user, run.project, "reviewed", f"rows of {run}")
-    return prediction.review
+    return prediction.annotation
 
 
 @transaction.atomic
-def undo_review(user: User, review: Review) -> None:
-    """Take back one's own review or correction. The one before it stands again."""
-    require(user, review.project, Role.REVIEWER)
-    if review.user_id != user.pk:
-        raise PermissionDenied("Only its author can undo a review. Review the row again instead.")
-    if review.undone_at:
-        return
-    prediction = _lock(review.prediction) if review.prediction else None
-    if prediction and prediction.review_id != review.pk:
-        raise ConflictError("This row has been reviewed again since.")
-    review.undone_at = timezone.now()
-    review.save(update_fields=["undone_at"])
-    if prediction:
-        prediction.review = prediction.reviews.filter(undone_at=None).first()
-        prediction.save(update_fields=["review"])
-        review_queue.hold(user, prediction)
+def undo_review(user: User, decision: Annotation) -> None:
+    """The row goes back to the person who undoes it."""
+    annotations.undo(user, decision)
+    if decision.prediction:
+        review_queue.hold(user, decision.prediction)
 
 
-def last_review(user: User, run: Run) -> Review | None:
-    """What undo would take back."""
-    own = Review.objects.filter(user=user, prediction__run=run, undone_at=None)
-    return own.exclude(origin=Origin.BULK).first()
+def last_review(user: User, run: Run, *, audit: bool = False) -> Annotation | None:
+    """What undo would take back in the run's queue or its audit: one's latest that still stands."""
+    own = annotations.standing(run.project).filter(user=user, prediction__run=run)
+    return own.filter(source=Source.AUDIT if audit else Source.QUEUE).first()
 
 
-@transaction.atomic
-def accept_all(user: User, run: Run, filters: Filters) -> int:
-    """Confirm the predicted label of each matching row, and say how many there were.
-
-    Rows that have a review, wait for the LLM or belong to the audit are left alone.
-    """
-    require(user, run.project, Role.REVIEWER)
+def acceptable(run: Run, filters: Filters) -> QuerySet[Prediction]:
+    """The matching rows, without those that are closed, wait for the LLM or belong to the audit."""
     matching = find_predictions(run, filters).select_related(None)
-    unchecked = matching.filter(review=None, llm_gain=None, audit_row=None).exclude(
-        predicted_label=""
-    )
-    locked = unchecked.select_for_update(of=["self"], no_key=True)
-    rows = list(locked.values_list("pk", "row_id", "predicted_label")[: MAX_BULK_ROWS + 1])
-    if len(rows) > MAX_BULK_ROWS:
+    return matching.filter(UNCLOSED, audit_row=None).exclude(predicted_label="")
+
+
+@transaction.atomic
+def accept_all(user: User, run: Run, filters: Filters) -> BulkAccept | None:
+    """Close each acceptable row with its predicted label. None if there was no such row."""
+    require(user, run.project, Role.REVIEWER)
+    ids = list(acceptable(run, filters).values_list("pk", flat=True)[: MAX_BULK_ROWS + 1])
+    if len(ids) > MAX_BULK_ROWS:
         raise InputError(f"More than {MAX_BULK_ROWS:,} rows match. Narrow the list first.")
-    labels = {name: find_label(run.project, name) for name in {name for _, _, name in rows}}
-    reviews = Review.objects.bulk_create(
-        Review(
-            project=run.project,
-            row_id=row_id,
-            prediction_id=pk,
-            label=labels[name],
-            label_name=labels[name].name,
-            origin=Origin.BULK,
-            user=user,
-        )
-        for pk, row_id, name in rows
-    )
-    with connection.cursor() as cursor:
-        cursor.execute(
-            """
-            UPDATE platform_prediction p SET review_id = r.id FROM platform_review r
-            WHERE r.id = ANY(%s::bigint[]) AND p.id = r.prediction_id
-            """,
-            [[review.pk for review in reviews]],
-        )
-    if reviews:
-        activity.record(user, run.project, "reviewed", f"{len(reviews):,} rows of {run} at once")
-    return len(reviews)
+    lock_decisions(run.project_id)
+    rows = Prediction.objects.filter(UNCLOSED, pk__in=ids)
+    if not (count := rows.count()):
+        return None
+    accept = run.bulk_accepts.create(rows=count, user=user)
+    rows.update(bulk_accept=accept)
+    activity.record(user, run.project, "accepted", f"{count:,} rows of {run} at once")
+    return accept
 
 
-def _lock(prediction: Prediction) -> Prediction:
-    return Prediction.objects.select_for_update(no_key=True).get(pk=prediction.pk)
+@transaction.atomic
+def undo_accept(user: User, accept: BulkAccept) -> None:
+    """Open its rows again. Undoing somebody else's takes an editor."""
+    run = accept.run
+    require(user, run.project, Role.REVIEWER if accept.user_id == user.pk else Role.EDITOR)
+    lock_decisions(run.project_id)
+    run.predictions.filter(CLOSED, bulk_accept=accept).update(bulk_accept=None)
+    if run.bulk_accepts.filter(pk=accept.pk).delete()[0]:
+        activity.record(user, run.project, "reopened", f"{accept.rows:,} rows of {run}")

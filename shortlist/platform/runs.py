@@ -36,13 +36,14 @@ def create_run(
     user: User, project: Project, model: Model, dataset: Dataset, max_llm_calls: int | None = None
 ) -> Run:
     require(user, project, Role.EDITOR)
+    number = next_number(project, "run")  # Its lock keeps both from being deleted meanwhile.
     require_ready(project, model, "model")
     require_ready(project, dataset, "dataset")
     run = Run.objects.create(
         project=project,
         model=model,
         dataset=dataset,
-        number=next_number(project, "run"),
+        number=number,
         max_llm_calls=max_llm_calls,
         total=dataset.row_count,
         created_by=user,

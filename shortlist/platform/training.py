@@ -1,5 +1,7 @@
 """Asking for a model, and the steps that train it."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, TypedDict, Unpack
 
@@ -12,23 +14,25 @@ from shortlist.classifiers.llm import LLM, Answer
 from shortlist.platform import activity, llm_calls, model_files, pool, servers
 from shortlist.platform.access import require
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.labels import current_labels
 from shortlist.platform.models import (
     Dataset,
+    Doubt,
+    InTraining,
     Label,
     LLMPolicy,
     Model,
     Preset,
     Project,
     Role,
-    Suggestion,
+    Source,
+    Status,
     User,
 )
 from shortlist.platform.projects import next_number, require_ready
-from shortlist.platform.training_rows import TrainingRows, keep_roles, training_rows
+from shortlist.platform.training_rows import TrainingRows, lost_labels, training_rows
 from shortlist.platform.work import Lease, Step
 
-MOST_SUGGESTIONS = 2000
+MOST_DOUBTS = 2000
 LOWEST_TARGET, HIGHEST_TARGET = 0.5, 0.999
 
 
@@ -44,19 +48,19 @@ class PolicyChoices(TypedDict, total=False):
 def create_model(
     user: User,
     project: Project,
-    dataset: Dataset,
+    datasets: Sequence[Dataset],
     *,
+    parent: Model | None = None,
     preset: str = Preset.AUTO,
     seed: int = 42,
     per_class: bool = False,
-    with_reviews: bool = False,
+    with_reviews: bool = True,
     **choices: Unpack[PolicyChoices],
 ) -> Model:
     require(user, project, Role.EDITOR)
-    _require_labelled(project, dataset)
     model = Model(
         project=project,
-        dataset=dataset,
+        parent=parent,
         preset=preset,
         seed=seed,
         per_class=per_class,
@@ -64,17 +68,24 @@ def create_model(
         llm_name=settings.DEFAULT_LLM,
         llm_policy=LLMPolicy.AUTO if preset == Preset.AUTO else LLMPolicy.ALWAYS,
     )
-    return _save_new(user, model, choices)
+    return _save_new(user, model, datasets, choices)
 
 
-def retrain_model(user: User, parent: Model, dataset: Dataset | None = None) -> Model:
-    """A new model with the same settings, from the data plus every review and correction."""
+def retrain_model(
+    user: User,
+    parent: Model,
+    dataset: Dataset | None = None,
+    datasets: Sequence[Dataset] | None = None,
+) -> Model:
+    """A new model with the same settings that also learns from people's decisions.
+
+    `dataset` is added to the parent's datasets, and `datasets` replaces them.
+    """
     require(user, parent.project, Role.EDITOR)
     model = _child_of(parent)
-    model.dataset = dataset or parent.dataset
     model.with_reviews = True
-    _require_labelled(parent.project, model.dataset)
-    return _save_new(user, model, {})
+    kept = parent.datasets.all() if datasets is None else datasets
+    return _save_new(user, model, [*kept, *filter(None, [dataset])], {})
 
 
 def derive_model(user: User, parent: Model, **choices: Unpack[PolicyChoices]) -> Model:
@@ -85,28 +96,40 @@ def derive_model(user: User, parent: Model, **choices: Unpack[PolicyChoices]) ->
     model = _child_of(parent)
     model.file, model.labels, model.sources = parent.file.name, parent.labels, parent.sources
     model.report = {"encoder_problem": parent.report.get("encoder_problem", "")}
-    return _save_new(user, model, choices)
+    return _save_new(user, model, list(parent.datasets.all()), choices)
+
+
+def present_model(project: Project) -> Model | None:
+    """The model that a new one is measured against: the promoted one, or else the newest."""
+    return project.promoted_model or project.models.filter(status=Status.SUCCEEDED).first()
 
 
 def _child_of(parent: Model) -> Model:
     inherited = (
-        "project", "dataset", "preset", "seed", "per_class", "with_reviews",
+        "project", "preset", "seed", "per_class", "with_reviews",
         "llm_name", "llm_policy", "target_accuracy", "target_coverage",
     )  # fmt: skip
     return Model(parent=parent, **{name: getattr(parent, name) for name in inherited})
 
 
-def _require_labelled(project: Project, dataset: Dataset) -> None:
-    require_ready(project, dataset, "dataset")
-    if not dataset.labelled_count:
-        raise InputError(
-            f"“{dataset}” has no labelled rows. Training needs a dataset with a label column.",
-            "dataset",
-        )
+def _require_labelled(project: Project, datasets: Sequence[Dataset]) -> None:
+    if not datasets:
+        raise InputError("Choose at least one dataset to learn from.", "datasets")
+    for dataset in datasets:
+        require_ready(project, dataset, "dataset")
+        if not dataset.labelled_count:
+            raise InputError(
+                f"“{dataset}” has no labelled rows. Training needs a dataset with a label column.",
+                "dataset",
+            )
 
 
 @transaction.atomic
-def _save_new(user: User, model: Model, choices: PolicyChoices) -> Model:
+def _save_new(
+    user: User, model: Model, datasets: Sequence[Dataset], choices: PolicyChoices
+) -> Model:
+    model.number = next_number(model.project, "model")
+    _require_labelled(model.project, datasets)
     for name, value in choices.items():
         setattr(model, "llm_name" if name == "llm" else name, value)
     for name in ("target_accuracy", "target_coverage"):
@@ -118,9 +141,10 @@ def _save_new(user: User, model: Model, choices: PolicyChoices) -> Model:
     if _wants_llm(model) and not servers.hosts():
         raise InputError(pool.NO_SERVER, "llm")
     model.created_by = user
-    model.number = next_number(model.project, "model")
     model.save()
-    activity.record(user, model.project, "trained", f"{model} on “{model.dataset}”")
+    model.datasets.set(datasets)
+    names = ", ".join(f"“{dataset}”" for dataset in dict.fromkeys(datasets))
+    activity.record(user, model.project, "trained", f"{model} on {names}")
     return model
 
 
@@ -148,7 +172,7 @@ def fit(model: Model, lease: Lease) -> None:
     if model.file:
         return
     lease.progress("Reading the rows", 0, 100)
-    rows = training_rows(model)
+    said = training_rows(model)
     encoder, encoder_problem = None, ""
     try:
         if model.preset == Preset.AUTO:
@@ -158,25 +182,32 @@ def fit(model: Model, lease: Lease) -> None:
     try:
         with model_files.encoder_errors():
             fitted = classifiers.fit(
-                rows.texts,
-                [label.name for label in rows.labels],
+                [row.text for row in said.rows],
+                [str(row.label) for row in said.rows],
                 settings_of(model),
                 encoder=encoder,
-                held_out=rows.held_out,
+                decisions=[
+                    classifiers.Decision(each.text, each.label and each.label.name, each.group)
+                    for each in said.decisions
+                ],
+                groups=[row.group for row in said.rows],
+                dates=[row.date for row in said.rows],
                 progress=lambda stage, share: lease.progress(stage, round(100 * share), 100),
             )
     except classifiers.TrainingError as error:
         raise InputError(str(error)) from error
+    by_name = {label.name: label for label in said.labels.values()}
+    learnt = [by_name[name] for name in fitted.labels]
+    lost = lost_labels(model.parent, set(learnt))
     name = model_files.store_fitted(model.project_id, fitted)
     try:
         with lease.commit():
-            keep_roles(model, rows.keys, fitted.held_out.tolist())
-            _suggest(model, rows, fitted.suspects)
+            _store_doubts(model, said, fitted, by_name)
             model.store(
                 file=name,
-                labels=_snapshot(model.project, set(rows.labels)),
-                sources=dict(rows.sources),
-                report={"encoder_problem": encoder_problem},
+                labels=_snapshot(learnt, said.labels),
+                sources=_sources(said, fitted),
+                report={"encoder_problem": encoder_problem, "lost_labels": list(map(str, lost))},
             )
     except Exception:
         # A commit can go through although its answer is lost.
@@ -228,23 +259,38 @@ def settings_of(model: Model) -> "classifiers.Settings":
     )
 
 
-def _snapshot(project: Project, learnt: set[Label]) -> list[dict[str, Any]]:
-    ids: dict[Label, list[int]] = {
-        label: [] for label in sorted(learnt, key=lambda label: label.name)
-    }
-    for pk, label in current_labels(project).items():
-        if label in ids:
-            ids[label].append(pk)
+def _snapshot(learnt: list[Label], labels: dict[int, Label]) -> list[dict[str, Any]]:
+    ids = defaultdict(list)
+    for pk, label in labels.items():
+        ids[label].append(pk)
     return [
-        {"name": label.name, "description": label.description, "ids": ids[label]} for label in ids
+        {"name": label.name, "description": label.description, "ids": ids[label]}
+        for label in learnt
     ]
 
 
-def _suggest(model: Model, rows: TrainingRows, suspects: list[tuple[int, str, float]]) -> None:
-    by_name = {label.name: label for label in set(rows.labels)}
-    of_dataset = [suspect for suspect in suspects if suspect[0] < rows.sources["rows"]]
-    Suggestion.objects.bulk_create(
-        Suggestion(model=model, row_id=rows.row_ids[place], label=by_name[name], score=score)
-        for place, name, score in of_dataset[:MOST_SUGGESTIONS]
-        if by_name[name] != rows.labels[place]
-    )
+def _sources(said: TrainingRows, fitted: "classifiers.Fitted") -> dict[str, int]:
+    """Only the decisions that were learnt count: one on a held-out text is not."""
+    splits = fitted.splits([each.text_key for each in said.decisions])
+    learnt = [
+        each.source
+        for each, split in zip(said.decisions, splits, strict=True)
+        if each.label and split == InTraining.FITTED
+    ]
+    corrections = learnt.count(Source.CORRECTION)
+    return {"rows": len(said.rows), "reviews": len(learnt), "corrections": corrections}
+
+
+def _store_doubts(
+    model: Model, said: TrainingRows, fitted: "classifiers.Fitted", labels: dict[str, Label]
+) -> None:
+    """One for each text: a correction holds for all its copies."""
+    doubts: dict[int, Doubt] = {}
+    for place, name, score in fitted.doubts:
+        row = said.rows[place]
+        doubts.setdefault(
+            row.text_key, Doubt(model=model, row_id=row.row_id, label=labels[name], score=score)
+        )
+    for doubt, split in zip(doubts.values(), fitted.splits(list(doubts)), strict=True):
+        doubt.held_out = bool(split == InTraining.HELD_OUT)
+    Doubt.objects.bulk_create(list(doubts.values())[:MOST_DOUBTS])

@@ -1,83 +1,112 @@
-"""What a model learns from: labelled rows, with merges, corrections and reviews on top."""
+"""What a model learns from: the labelled rows of its datasets, and people's decisions on top."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import combinations
+from typing import NamedTuple
 
-from django.db import connection
+from django.db.models import QuerySet
 
-from shortlist.platform.labels import current_labels
-from shortlist.platform.models import Label, Model, Origin, Preset, TextRole
+from shortlist.platform import annotations
+from shortlist.platform.models import Annotation, Dataset, Label, Model, Project
 
 
-@dataclass
+class Said(NamedTuple):
+    """An annotation with its text. `label` is the one that stands for it today."""
+
+    label: Label | None
+    source: str
+    row_id: int
+    text_key: int
+    text: str
+    group: str
+    date: datetime | None
+    dataset_id: int
+
+
+@dataclass(frozen=True)
 class TrainingRows:
-    """Parallel lists. `held_out` is None where training may choose the role."""
+    """Files are random samples, so their `rows` can be evidence. `decisions` only teach."""
 
-    row_ids: list[int] = field(default_factory=list)
-    keys: list[int] = field(default_factory=list)
-    texts: list[str] = field(default_factory=list)
-    labels: list[Label] = field(default_factory=list)
-    held_out: list[bool | None] = field(default_factory=list)
-    sources: Counter[str] = field(default_factory=lambda: Counter(rows=0, corrections=0, reviews=0))
+    rows: list[Said]
+    decisions: list[Said]
+    # Read once, so that a merge or a rename during training leaves the model whole.
+    labels: dict[int, Label]
 
-    def add(self, row_id: int, key: int, text: str, label: Label, held_out: bool | None) -> None:
-        self.row_ids.append(row_id)
-        self.keys.append(key)
-        self.texts.append(text)
-        self.labels.append(label)
-        self.held_out.append(held_out)
+
+@dataclass(frozen=True)
+class Outlook:
+    """What a model would learn from, for the form that trains it."""
+
+    rows: int
+    decisions: int
+    labels: set[Label]
 
 
 def training_rows(model: Model) -> TrainingRows:
-    """Reviewed and corrected rows are no random sample, so they are only ever fitted.
-
-    A text that the project holds out keeps that role and its label, whatever was said of it since.
-    The papers' presets make their own split, so they take no other role from earlier training.
-    """
     project = model.project
-    labels = current_labels(project)
-    roles = dict(TextRole.objects.filter(project=project).values_list("text_key", "held_out"))
-    said = project.reviews.filter(undone_at=None).order_by("id")
-    corrections = dict(said.filter(origin=Origin.CORRECTION).values_list("row_id", "label_id"))
-    reviews: dict[int, list[Any]] = {}
+    from_files = _read(
+        annotations.file_labels(model.datasets.all()).order_by("row__dataset", "row")
+    )
+    decisions = _read(annotations.standing(project).order_by("id")) if model.with_reviews else []
+    labels = project.current_labels()
+
+    def said(found: list[tuple]) -> list[Said]:
+        return [Said(labels.get(label), *rest) for label, *rest in found]
+
+    return TrainingRows(_without_reexports(said(from_files)), said(decisions), labels)
+
+
+def outlook(project: Project, datasets: Sequence[Dataset], *, with_reviews: bool) -> Outlook:
+    used = set(annotations.file_labels(datasets).values_list("label", flat=True).distinct())
+    decided = list(_teaching(project).values_list("label", flat=True)) if with_reviews else []
+    today = project.current_labels()
+    rows = sum(dataset.labelled_count for dataset in datasets)
+    return Outlook(rows, len(decided), {today[pk] for pk in used.union(decided)})
+
+
+def lost_labels(earlier: Model | None, kept: set[Label]) -> list[Label]:
+    """The labels that an earlier model knows, and that a model with only `kept` would not."""
+    if earlier is None:
+        return []
+    today = earlier.project.current_labels()
+    lost = {today[label["ids"][0]] for label in earlier.labels} - {today[x.pk] for x in kept}
+    return sorted(lost, key=str)
+
+
+def unlearnt(model: Model) -> int:
+    """How many of the decisions that stand were made too late for this model, or left out of it."""
+    decisions = annotations.standing(model.project)
     if model.with_reviews:
-        of_predictions = said.exclude(origin=Origin.CORRECTION).exclude(row__text="")
-        for key, *review in of_predictions.values_list(
-            "row__text_key", "row_id", "row__text", "label_id"
-        ):
-            reviews[key] = review
-    reviews = {key: review for key, review in reviews.items() if review[2] and not roles.get(key)}
-
-    rows = TrainingRows()
-    labelled = model.dataset.rows.exclude(label=None).exclude(text="").order_by("position")
-    for row_id, key, text, label_id in labelled.values_list("id", "text_key", "text", "label_id"):
-        label, held_out = labels[label_id], roles.get(key) if model.preset == Preset.AUTO else None
-        if row_id in corrections and not roles.get(key):
-            corrected = labels[corrections[row_id]]
-            rows.sources["corrections"] += corrected != label
-            label, held_out = corrected, False
-        if key in reviews:
-            label, held_out = labels[reviews[key][2]], False
-        rows.add(row_id, key, text, label, held_out)
-    rows.sources["rows"] = len(rows.texts)
-    rows.sources["reviews"] = len(reviews)
-    in_dataset = set(rows.keys)
-    for key, (row_id, text, label_id) in reviews.items():
-        if key not in in_dataset:
-            rows.add(row_id, key, text, labels[label_id], False)
-    return rows
+        # Models that share a file learnt from the decisions made before the first of them.
+        fitted = model.project.models.filter(file=model.file.name or "").earliest("id")
+        decisions = decisions.filter(created_at__gt=fitted.created_at)
+    return decisions.count()
 
 
-def keep_roles(model: Model, keys: Sequence[int], held_out: Sequence[bool]) -> None:
-    if model.preset != Preset.AUTO:
-        return
-    with connection.cursor() as cursor:
-        cursor.execute(
-            """
-            INSERT INTO platform_textrole (project_id, text_key, held_out)
-            SELECT %s, * FROM unnest(%s::bigint[], %s::boolean[]) ORDER BY 2 ON CONFLICT DO NOTHING
-            """,
-            [model.project_id, list(keys), list(held_out)],
-        )
+def _teaching(project: Project) -> QuerySet[Annotation]:
+    return annotations.standing(project).exclude(label=None).exclude(row__text="")
+
+
+def _read(said: QuerySet[Annotation]) -> list[tuple]:
+    of_row = ("row", "text_key", "row__text", "row__group", "row__date", "row__dataset")
+    return list(said.exclude(row__text="").values_list("label", "source", *of_row).iterator(100))
+
+
+def _without_reexports(rows: list[Said]) -> list[Said]:
+    """Where a newer file gives the same rows again, its labels replace the older file's.
+
+    Two files are taken to do so when they share most of the smaller one's texts. Otherwise a text
+    that both hold, such as "Thanks", has really come twice, and both rows count.
+    """
+    texts: defaultdict[int, set[int]] = defaultdict(set)
+    for row in rows:
+        texts[row.dataset_id].add(row.text_key)
+    replaced: defaultdict[int, set[int]] = defaultdict(set)
+    for older, newer in combinations(sorted(texts), 2):
+        shared = texts[older] & texts[newer]
+        if 2 * len(shared) > min(len(texts[older]), len(texts[newer])):
+            replaced[older] |= shared
+    return [row for row in rows if row.text_key not in replaced[row.dataset_id]]

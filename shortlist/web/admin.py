@@ -176,7 +176,7 @@ class ReviewForm(forms.ModelForm):
         self.fields["right_label"] = forms.ChoiceField(
             choices=[("", "Choose a label"), *self.names.items(), (NONE_FITS, "None of these")]
         )
-        self.initial["replaces"] = self.instance.review_id
+        self.initial["replaces"] = self.instance.annotation_id
 
 
 @admin.register(Prediction)
@@ -186,7 +186,7 @@ class PredictionAdmin(MembersAdmin):
     ordering = ("run_id", "row_id")
     sortable_by = ()
     list_filter = (RunFilter, StateFilter, "decided_by")
-    list_select_related = ("row", "review")
+    list_select_related = ("row", "annotation")
     list_display = (
         "excerpt", "predicted_label", "certainty", "decided_by", "needs_review", "reviewed_label",
     )  # fmt: skip

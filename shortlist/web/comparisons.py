@@ -6,11 +6,11 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from shortlist.jobs import control
-from shortlist.platform import comparisons, labels
+from shortlist.platform import comparisons
 from shortlist.platform.models import Comparison, Project, Role
 from shortlist.web.forms import DatasetField, Form, ModelField, labelled_datasets, ready_models
 from shortlist.web.pages import FORM, Request, about, show
-from shortlist.web.paging import page_of
+from shortlist.web.paging import page_of, with_excerpts
 
 
 class ComparisonForm(Form):
@@ -54,13 +54,13 @@ def detail(request: Request, comparison: Comparison) -> HttpResponse:
     old, new = comparison.baseline, comparison.candidate
     context: dict[str, Any] = {"old": old, "new": new, "runs": [old, new], "result": result}
     if result:
-        page = page_of(request, comparisons.changed_rows(comparison), "row_id")
-        today = labels.current_labels(project)
-        before, after = (labels.labels_by_snapshot_name(run.model) for run in (old, new))
+        page = page_of(request, with_excerpts(comparisons.changed_rows(comparison)), "row_id")
+        today = project.current_labels()
+        before, after = (run.labels_today for run in (old, new))
         context["page"] = page
         context["sides"] = [(old, result.baseline), (new, result.candidate)]
         context["changes"] = [
-            (p, today[p.row.label_id], before.get(p.baseline_label), after.get(p.predicted_label))
+            (p, today[p.file_label], before.get(p.baseline_label), after.get(p.predicted_label))
             for p in page.rows
         ]
     return show(

@@ -5,12 +5,14 @@ from typing import Any
 
 from django import forms
 from django.conf import settings
+from django.db.models.expressions import RawSQL
 from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.utils.http import content_disposition_header
 
 from shortlist.jobs import control
 from shortlist.platform import datasets, export
+from shortlist.platform.dataset_report import report_today
 from shortlist.platform.intake.decoding import COMMON_ENCODINGS
 from shortlist.platform.intake.delimited import DELIMITER_CHOICES
 from shortlist.platform.intake.options import DELIMITER_NAMES, in_units
@@ -21,6 +23,11 @@ from shortlist.web.paging import page_of
 
 SAMPLES = ("train", "test", "new")
 SHOWN_COLUMNS = 12
+# Cut by PostgreSQL, since a cell may hold a megabyte.
+SHOWN_CELLS = RawSQL(
+    "ARRAY(SELECT left(cell, 241) FROM jsonb_array_elements_text(cells) cell LIMIT %s)",
+    [SHOWN_COLUMNS],
+)
 NO_LABELS = "none"
 _DELIMITERS = {mark: name for name, mark in DELIMITER_NAMES.items() if name in DELIMITER_CHOICES}
 
@@ -35,31 +42,35 @@ class ColumnsForm(Form):
     text_columns = forms.TypedMultipleChoiceField(
         label="Which columns hold the text?",
         help_text="Tick several to join them, such as a subject and a body.",
-        error_messages={"required": "Tick at least one column."},
+        required=False,
         coerce=int,
         widget=forms.CheckboxSelectMultiple,
     )
-    label_column = forms.ChoiceField(label="Which column holds the label?")
+    label_column = forms.ChoiceField(label="Which column holds the label?", required=False)
 
-    def __init__(self, preview: dict[str, Any], **arguments: Any) -> None:
+    def __init__(self, dataset: Dataset, **arguments: Any) -> None:
+        preview = dataset.preview
         self.columns: list[str] = preview.get("columns", [])
-        used = preview.get("options", {})
+        used = dataset.options | preview.get("options", {})
         places = {name: str(place) for place, name in enumerate(self.columns)}
         initial = {
             "text_columns": [places.get(name) for name in used.get("text_columns") or []],
-            "label_column": places.get(used.get("label_column"), NO_LABELS),
+            "label_column": (places | {"": NO_LABELS}).get(used.get("label_column"), ""),
         }
         super().__init__(initial=initial, **arguments)
         choices = [(place, name) for name, place in places.items()]
         self.offer("text_columns", choices)
-        self.offer("label_column", [(NO_LABELS, "None: these texts are unlabelled"), *choices])
+        unanswered = [] if initial["label_column"] else [("", "Choose a column")]
+        unlabelled = (NO_LABELS, "None: these texts are unlabelled")
+        self.offer("label_column", [*unanswered, unlabelled, *choices])
 
     def options(self) -> dict[str, Any]:
+        """A question that is left open is Shortlist's to answer, or to ask again."""
         given = self.checked()
-        label = given["label_column"]
+        named = {str(place): name for place, name in enumerate(self.columns)} | {NO_LABELS: ""}
         return {
             "text_columns": [self.columns[place] for place in given["text_columns"]],
-            "label_column": "" if label == NO_LABELS else self.columns[int(label)],
+            "label_column": named.get(given["label_column"]),
         }
 
 
@@ -139,8 +150,12 @@ def detail(request: Request, dataset: Dataset) -> HttpResponse:
             "datasets/detail.html",
             dataset.project,
             dataset=dataset,
-            report=dataset.report,
-            page=page_of(request, dataset.rows.all(), "position"),
+            report=report_today(dataset),
+            page=page_of(
+                request,
+                dataset.rows.only("dataset", "position").annotate(shown=SHOWN_CELLS),
+                "position",
+            ),
             shown_columns=SHOWN_COLUMNS,
             has_model=ready_models(dataset.project).exists(),
         )
@@ -156,7 +171,7 @@ def detail(request: Request, dataset: Dataset) -> HttpResponse:
         dataset=dataset,
         preview=preview,
         used=used,
-        columns_form=ColumnsForm(preview),
+        columns_form=ColumnsForm(dataset),
         reading_form=reading,
         asks_reading=asked in reading.fields or not preview.get("columns") or doubts_encoding,
         doubts_encoding=doubts_encoding,
@@ -166,8 +181,9 @@ def detail(request: Request, dataset: Dataset) -> HttpResponse:
 
 @about(Dataset, Role.EDITOR, POST)
 def choose_columns(request: Request, dataset: Dataset) -> HttpResponse:
-    options = ColumnsForm.of(request, preview=dataset.preview).options()
-    return _mend(request, dataset, options, preview="import" not in request.POST)
+    options = ColumnsForm.of(request, dataset=dataset).options()
+    is_settled = "import" in request.POST and bool(options["text_columns"])
+    return _mend(request, dataset, options, preview=not is_settled)
 
 
 @about(Dataset, Role.EDITOR, POST)

@@ -1,19 +1,21 @@
-"""The pages that ask before something is deleted."""
+"""The pages that say what goes with a deletion, or what stands in its way, before the click."""
 
 from collections.abc import Callable
 from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
 from shortlist.platform import deletion
 from shortlist.platform.errors import InputError
-from shortlist.platform.models import Dataset, Model, Project, Role, Run, User
+from shortlist.platform.models import Dataset, Experiment, Model, Project, Role, Run, User
 from shortlist.web.forms import Form
 from shortlist.web.pages import FORM, Request, about, show
+from shortlist.web.templatetags.shortlist import counted
 
 
 class NameForm(Form):
@@ -36,36 +38,56 @@ def project(request: Request, project: Project) -> HttpResponse:
         project,
         section="settings",
         form=form,
-        question=f"Delete “{project}”?",
-        consequence="Its datasets, models, runs, reviews and files go with it, for everybody.",
+        subject=project,
+        obstacle=deletion.obstacle(project),
+        consequences=["Its datasets, models, runs, reviews and files go with it, for everybody."],
         way_back=reverse("settings", args=[project.pk]),
     )
 
 
 @about(Dataset, Role.EDITOR, FORM)
 def dataset(request: Request, dataset: Dataset) -> HttpResponse:
-    consequence = "Its rows, its file and the reviews of its rows go with it."
-    return _ask(request, dataset, "dataset", deletion.delete_dataset, consequence)
+    consequences = ["Its rows and their labels go with it."]
+    if lost := deletion.decisions_lost_with(dataset).filter(undone_at=None).count():
+        consequences.append(
+            f"You also lose {counted(lost, 'review')} of texts that no other dataset holds."
+        )
+    return _ask(request, dataset, "dataset", deletion.delete_dataset, consequences)
 
 
 @about(Model, Role.EDITOR, FORM)
 def model(request: Request, model: Model) -> HttpResponse:
-    consequence = "Programs that call it by its id will get an error."
-    return _ask(request, model, "model", deletion.delete_model, consequence)
+    consequences = ["Programs that call it by its id will get an error."]
+    if model.promotions.filter(rolled_back=False).exists():
+        consequences.append("It was promoted before, and you can then no longer roll back to it.")
+    return _ask(request, model, "model", deletion.delete_model, consequences)
 
 
 @about(Run, Role.EDITOR, FORM)
 def run(request: Request, run: Run) -> HttpResponse:
-    consequence = "Its predictions and its audit go. Later models still learn from its reviews."
-    return _ask(request, run, "run", deletion.delete_run, consequence)
+    consequences = [
+        "Its predictions, its audit and its bulk accepts go with it.",
+        "Your team's reviews stay, and later models still learn from them.",
+        *(
+            f"The comparison of {comparison} goes too."
+            for comparison in run.project.comparisons.filter(Q(baseline=run) | Q(candidate=run))
+        ),
+    ]
+    return _ask(request, run, "run", deletion.delete_run, consequences)
+
+
+@about(Experiment, Role.EDITOR, FORM)
+def experiment(request: Request, experiment: Experiment) -> HttpResponse:
+    consequences = ["Its results go. The LLM's answers stay, for later experiments to reuse."]
+    return _ask(request, experiment, "experiment", deletion.delete_experiment, consequences)
 
 
 def _ask(
     request: Request,
-    work: Dataset | Model | Run,
+    work: deletion.Deletable,
     kind: str,
     delete: Callable[[User, Any], None],
-    consequence: str,
+    consequences: list[str],
 ) -> HttpResponse:
     form, way_back = Form.of(request), reverse(kind, args=[work.pk])
     if form.is_valid():
@@ -79,7 +101,8 @@ def _ask(
         work.project,
         section=f"{kind}s",
         form=form,
-        question=f"Delete “{work}”?",
-        consequence=consequence,
+        subject=work,
+        obstacle=deletion.obstacle(work),
+        consequences=consequences,
         way_back=way_back,
     )

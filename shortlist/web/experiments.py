@@ -3,16 +3,17 @@
 from django.db.models import F
 from django.http import HttpResponse
 from django.shortcuts import redirect
-from django.urls import path, reverse
+from django.urls import path
 
 from shortlist.jobs import control
 from shortlist.platform.experiments import downloads, estimates, operations, results
 from shortlist.platform.models import Cell, Experiment, Project, Role
+from shortlist.web import deletion
 from shortlist.web.experiment_charts import charts_of
 from shortlist.web.experiment_form import STARTING_POINTS, ExperimentForm
 from shortlist.web.forms import labelled_datasets
 from shortlist.web.pages import FORM, POST, Request, about, show
-from shortlist.web.paging import page_of, whole_number
+from shortlist.web.paging import page_of, whole_number, with_excerpts
 
 
 @about(Project)
@@ -81,23 +82,6 @@ def download(request: Request, experiment: Experiment, extension: str) -> HttpRe
     return downloads.download_results(experiment, extension)
 
 
-@about(Experiment, Role.EDITOR, FORM)
-def delete(request: Request, experiment: Experiment) -> HttpResponse:
-    project = experiment.project
-    if request.method == "POST":
-        operations.delete_experiment(request.user, experiment)
-        return redirect("experiments", project.pk)
-    return show(
-        request,
-        "confirm.html",
-        project,
-        section="experiments",
-        question=f"Delete {experiment}?",
-        consequence="Its results go. The LLM's answers stay, for later experiments to reuse.",
-        way_back=reverse("experiment", args=[experiment.pk]),
-    )
-
-
 @about(Cell)
 def cell_page(request: Request, cell: Cell) -> HttpResponse:
     predictions = results.predictions_of(cell)
@@ -111,7 +95,7 @@ def cell_page(request: Request, cell: Cell) -> HttpResponse:
         seeds=cell.experiment.cells.filter(
             settings=cell.settings, llm=cell.llm, train_size=cell.train_size
         ),
-        page=page_of(request, predictions, "position"),
+        page=page_of(request, with_excerpts(predictions, 300), "position"),
         can_be_served=operations.can_be_served(cell.variant),
     )
 
@@ -134,7 +118,7 @@ urlpatterns = [
         )
         for extension in downloads.CONTENT_TYPES
     ),
-    path("experiments/<int:pk>/delete/", delete, name="delete-experiment"),
+    path("experiments/<int:pk>/delete/", deletion.experiment, name="delete-experiment"),
     path("cells/<int:pk>/", cell_page, name="cell"),
     path("cells/<int:pk>/train/", train, name="train-from-cell"),
 ]

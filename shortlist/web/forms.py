@@ -5,12 +5,14 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 from django import forms
-from django.db.models import QuerySet
+from django.db.models import Prefetch, QuerySet
 from django.http import HttpRequest
 
 from shortlist.platform.errors import DISK_FULL, InputError, is_disk_full
 from shortlist.platform.models import Dataset, Model, Project, Status
 from shortlist.platform.work import WaitingError
+
+GONE = "What you chose has been deleted meanwhile. Choose again."
 
 
 class Form(forms.Form):
@@ -55,24 +57,44 @@ class PercentField(forms.FloatField):
         return None if percent is None else round(percent / 100, 6)
 
 
+def _described(dataset: Dataset) -> str:
+    kind = "labelled" if dataset.labelled_count else "unlabelled"
+    return f"{dataset} ({dataset.labelled_count or dataset.row_count:,} {kind} rows)"
+
+
+class DatasetsField(forms.ModelMultipleChoiceField):
+    default_error_messages = {"required": "Tick at least one dataset.", "invalid_choice": GONE}
+
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(None, widget=forms.CheckboxSelectMultiple, **arguments)
+
+    def label_from_instance(self, dataset: Dataset) -> str:
+        return _described(dataset)
+
+
 class DatasetField(forms.ModelChoiceField):
+    default_error_messages = {"invalid_choice": GONE}
+
     def __init__(self, **arguments: Any) -> None:
         arguments.setdefault("empty_label", None)
         super().__init__(None, **arguments)
 
     def label_from_instance(self, dataset: Dataset) -> str:
-        kind = "labelled" if dataset.labelled_count else "unlabelled"
-        return f"{dataset} ({dataset.labelled_count or dataset.row_count:,} {kind} rows)"
+        return _described(dataset)
 
 
 class ModelField(forms.ModelChoiceField):
+    default_error_messages = {"invalid_choice": GONE}
+
     def __init__(self, **arguments: Any) -> None:
         super().__init__(None, empty_label=None, **arguments)
 
     def label_from_instance(self, model: Model) -> str:
-        reviews = " and reviews" if model.with_reviews else ""
+        names = [str(dataset) for dataset in model.datasets.all()]
+        data = " and ".join(names) if len(names) < 3 else f"{len(names)} datasets"
+        reviews = ", with reviews" if model.sources.get("reviews") else ""
         target = f"{100 * model.target_accuracy:g}% target"
-        return f"{model} ({model.get_preset_display()}, {target}, from {model.dataset}{reviews})"
+        return f"{model} ({model.get_preset_display()}, {target}, from {data}{reviews})"
 
 
 def ready_datasets(project: Project) -> QuerySet[Dataset]:
@@ -83,6 +105,10 @@ def labelled_datasets(project: Project) -> QuerySet[Dataset]:
     return ready_datasets(project).filter(labelled_count__gt=0)
 
 
+def listed_models(project: Project) -> QuerySet[Model]:
+    names = Prefetch("datasets", Dataset.objects.only("name").order_by("id"))
+    return project.models.prefetch_related(names).defer("policy", "labels")
+
+
 def ready_models(project: Project) -> QuerySet[Model]:
-    ready = project.models.filter(status=Status.SUCCEEDED).select_related("dataset")
-    return ready.defer("report", "policy", "labels", "dataset__preview", "dataset__report")
+    return listed_models(project).filter(status=Status.SUCCEEDED).defer("report")

@@ -1,4 +1,4 @@
-"""Adding, describing, renaming and merging labels."""
+"""Adding, describing, renaming, merging and removing labels."""
 
 from typing import Any
 
@@ -12,6 +12,8 @@ from shortlist.platform.models import Label, Project, Role
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
 from shortlist.web.forms import Form
 from shortlist.web.pages import FORM, POST, Request, about, show
+from shortlist.web.paging import whole_number
+from shortlist.web.templatetags.shortlist import counted
 
 
 class LabelForm(Form):
@@ -46,7 +48,8 @@ def index(request: Request, project: Project) -> HttpResponse:
             messages.success(request, f"Reviewers can now choose “{label}”.")
             return redirect("labels", project.pk)
     in_use = labels.labels_in_use(project).prefetch_related("aliases", "merged")
-    return show(request, "labels/list.html", project, form=form, labels=in_use)
+    unused = set(labels.unused_labels(project).values_list("pk", flat=True))
+    return show(request, "labels/list.html", project, form=form, labels=in_use, unused=unused)
 
 
 @about(Label, Role.EDITOR, FORM)
@@ -67,5 +70,15 @@ def change(request: Request, label: Label) -> HttpResponse:
 def merge(request: Request, label: Label) -> HttpResponse:
     into = MergeForm.of(request, label=label).checked()["into"]
     labels.merge_label(request.user, label, into)
-    messages.success(request, f"“{label}” counts as “{into}” in models trained from now on.")
+    messages.success(request, f"“{label}” counts as “{into}” from now on.")
     return redirect("labels", label.project_id)
+
+
+@about(Project, Role.EDITOR, POST)
+def remove(request: Request, project: Project) -> HttpResponse:
+    """Only the labels that the page showed: one that was added since stays."""
+    ids = [whole_number(pk) for pk in request.POST.get("labels", "").split(",")]
+    if chosen := list(labels.labels_in_use(project).filter(pk__in=ids)):
+        labels.remove_labels(request.user, project, chosen)
+        messages.success(request, f"You removed {counted(len(chosen), 'label')}.")
+    return redirect("labels", project.pk)

@@ -5,7 +5,9 @@ from typing import Any
 
 from django.urls import reverse
 
+from shortlist.platform import annotations, audits, comparisons
 from shortlist.platform.models import ACTIVE, Model, Project, Role, Status
+from shortlist.platform.training_rows import unlearnt
 from shortlist.web.forms import labelled_datasets, ready_models
 
 
@@ -26,9 +28,9 @@ def steps_of(project: Project, runs: list[Any]) -> tuple[dict[str, bool], NextSt
         "Upload": labelled_datasets(project).exists(),
         "Train": model is not None,
         "Classify": project.runs.filter(status=Status.SUCCEEDED).exists(),
-        "Review": project.reviews.filter(undone_at=None).exists(),
-        "Retrain": ready_models(project).filter(with_reviews=True).exists(),
-        "Promote": project.promotions.exists(),
+        "Review": annotations.decisions(project).filter(undone_at=None).exists(),
+        "Retrain": ready_models(project).filter(sources__reviews__gt=0).exists(),
+        "Promote": project.promoted_model is not None,
     }
     return passed, _under_way(project) or _next(project, passed, model, runs)
 
@@ -69,37 +71,25 @@ def _next(
             "Shortlist learns your labels and measures how far it can be trusted. No tuning needed."
         )
         return NextStep("Train", "Train a model", why, "Train a model", _url("train", project))
-    classify = NextStep(
-        "Classify",
-        "Classify new texts",
-        f"{model} labels every row, accepts those it is sure of, and leaves you the rest.",
-        "Classify a file",
-        _url("new-run", project),
-    )
+    served = project.promoted_model
+    if served not in (None, model) and (reason := _why_not_promote(model, served)):
+        return _with_model(project, served, runs) or _classify(project, served, f"{reason} ")
     if not passed["Classify"]:
         if model.report["promise"]["certifiable_accuracy"]:
             why = f"{model} cannot promise its target, but it can promise a lower one."
             return NextStep("Train", "Pick a target", why, f"Open {model}", _url("model", model))
-        return classify
-    unlearnt = project.reviews.filter(undone_at=None, created_at__gt=model.created_at).count()
-    with_queue = [run for run in runs if run.open_rows and run.model_id == model.pk]
-    # Rows that came without labels gain most from a review.
-    waiting = min(with_queue, key=lambda run: run.dataset.labelled_count > 0, default=None)
-    is_on_trial = model.with_reviews and project.promoted_model != model
-    if waiting and not is_on_trial:
-        title = f"Review {waiting.open_rows:,} row{'s' * (waiting.open_rows != 1)} of {waiting}"
-        why = f"{model} was unsure of them. One key decides each."
+        return _classify(project, model)
+    is_on_trial = model.parent_id is not None and served != model
+    if step := _with_model(project, model, [] if is_on_trial else runs):
+        return step
+    if served == model:
+        return _classify(project, model)
+    if reason := _why_not_promote(model, served):
+        why = f"{reason} More labelled rows, or another target, make a better one."
         return NextStep(
-            "Review", title, why, "Start reviewing", _url("review", waiting), Role.REVIEWER
+            "Retrain", f"Improve on {model}", why, f"Open {model}", _url("model", model)
         )
-    if unlearnt:
-        why = f"{model} has not seen the latest {unlearnt:,} of your team's decisions."
-        return NextStep(
-            "Retrain", "Retrain with the reviews", why, f"Open {model}", _url("model", model)
-        )
-    if project.promoted_model == model:
-        return classify
-    if model.parent_id and not project.comparisons.filter(candidate__model=model).exists():
+    if (served or model.parent) and not comparisons.verdict_on(model, served):
         why = "Try it beside the model before it, on rows that neither has learnt from."
         return NextStep(
             "Promote", f"Is {model} better?", why, "Compare models", _url("compare", project)
@@ -107,6 +97,46 @@ def _next(
     why = "Your programs then get its answers from the project's own address."
     return NextStep(
         "Promote", f"Promote {model}", why, f"Open {model}", _url("model", model), Role.OWNER
+    )
+
+
+def _with_model(project: Project, model: Model, runs: list[Any]) -> NextStep | None:
+    """Reviewing the model's runs, and then learning from that."""
+    with_queue = [run for run in runs if run.open_rows and run.model_id == model.pk]
+    # Rows that came without labels gain most from a review.
+    if waiting := min(with_queue, key=lambda run: run.dataset.labelled_count > 0, default=None):
+        title = f"Review {waiting.open_rows:,} row{'s' * (waiting.open_rows != 1)} of {waiting}"
+        why = f"{model} was unsure of them. One key decides each."
+        return NextStep(
+            "Review", title, why, "Start reviewing", _url("review", waiting), Role.REVIEWER
+        )
+    # What a newer model has learnt was tried, so it is no reason to retrain again.
+    if count := unlearnt(ready_models(project)[0]):
+        why = f"No model has seen the latest {count:,} of your team's decisions."
+        return NextStep(
+            "Retrain", "Retrain with the reviews", why, f"Open {model}", _url("model", model)
+        )
+    return None
+
+
+def _why_not_promote(model: Model, served: Model | None) -> str:
+    if model.promotions.filter(rolled_back=True).exists():
+        return f"{model} was rolled back."
+    if model.report["promise"]["accepted_share"] == 0:
+        return f"{model} accepts no row."
+    if broken := audits.broken_runs(model.runs.all()):
+        return f"The promise of {model} is broken on {broken[0]}."
+    if comparisons.verdict_on(model, served) == "worse":
+        return f"{model} did worse in its comparison."
+    return ""
+
+
+def _classify(project: Project, model: Model, preface: str = "") -> NextStep:
+    why = (
+        f"{preface}{model} labels every row, accepts those it is sure of, and leaves you the rest."
+    )
+    return NextStep(
+        "Classify", "Classify new texts", why, "Classify a file", _url("new-run", project)
     )
 
 

@@ -27,7 +27,7 @@ class ShownOnce(HttpResponse):
 def act_once(
     request: HttpRequest, user: User, act: Callable[[], HttpResponseBase]
 ) -> HttpResponseBase:
-    """A form that did its work redirects. Any other answer is a refusal, and it may be sent again."""
+    """A form that did its work redirects. After any other answer, it may be sent again."""
     if "csrfmiddlewaretoken" not in request.POST:
         return act()
     key, deadline = _key(request), time.monotonic() + PATIENCE_SECONDS

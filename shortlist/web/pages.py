@@ -16,7 +16,7 @@ from django_htmx.middleware import HtmxDetails
 
 from shortlist.platform import access
 from shortlist.platform.errors import InputError
-from shortlist.platform.models import Prediction, Project, Role, Suggestion, User
+from shortlist.platform.models import BulkAccept, Doubt, Prediction, Project, Role, User
 from shortlist.platform.work import WaitingError
 from shortlist.web.once import act_once
 
@@ -98,9 +98,9 @@ def _project_of(subject: Any) -> Project:
     match subject:
         case Project():
             return subject
-        case Prediction():
+        case Prediction() | BulkAccept():
             return subject.run.project
-        case Suggestion():
+        case Doubt():
             return subject.model.project
         case _:
             return subject.project

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import QuerySet
+from django.db.models.functions import Left
 from django.http import HttpRequest
 
 PAGE_ROWS = 50
@@ -48,6 +49,12 @@ def page_of(request: HttpRequest, rows: QuerySet[Any], order: str = "-id") -> Pa
     if cursor.key is not None:
         rows = rows.filter(**{f"{key}__{'gt' if rising else 'lt'}": cursor.key})
     return Page.of(list(rows.order_by(key if rising else f"-{key}")[: PAGE_ROWS + 1]), cursor, key)
+
+
+def with_excerpts(rows: QuerySet[Any], characters: int = 220) -> QuerySet[Any]:
+    """For a list of things that have a `row`: the start of its text as `excerpt`, and no more."""
+    slim = rows.select_related("row").defer("row__text", "row__cells")
+    return slim.annotate(excerpt=Left("row__text", characters + 1))
 
 
 def whole_number(typed: str) -> int | None:

@@ -11,21 +11,24 @@ from django.urls import reverse
 
 from shortlist import classifiers
 from shortlist.platform import labels, reviews
-from shortlist.platform.models import Prediction, Role, Route, Run
+from shortlist.platform.models import BulkAccept, Prediction, Role, Route, Run
 from shortlist.platform.predictions import Filters, find_predictions
 from shortlist.web.forms import Form, PercentField
-from shortlist.web.pages import FORM, Request, about, show
-from shortlist.web.paging import PAGE_ROWS, Cursor, Page, page_of, whole_number
+from shortlist.web.pages import FORM, POST, Request, about, show
+from shortlist.web.paging import PAGE_ROWS, Cursor, Page, page_of, whole_number, with_excerpts
 from shortlist.web.runs import show_run
+from shortlist.web.templatetags.shortlist import counted
+from shortlist.web.texts import history_of
 
 # No index serves some filters, so one request reads only this many rows for them. The page then
 # asks for the next stretch by itself until it is full.
 STRETCH_ROWS = 40_000
+SHOWN_ACCEPTS = 100
 ANY = ("", "Any")
 REVIEW_STATES = {
     "accepted": "Accepted",
     "open": "To review",
-    "reviewed": "Reviewed",
+    "reviewed": "Reviewed or accepted in bulk",
     "pending": "Waiting for the LLM",
 }
 
@@ -75,13 +78,14 @@ def index(request: Request, run: Run) -> HttpResponse:
     page, scan = Page([], None, None), None
     if form.is_valid():
         filters = Filters(**form.cleaned_data)
-        found = find_predictions(run, filters)
+        found = with_excerpts(find_predictions(run, filters))
         if run.total > STRETCH_ROWS and _is_unindexed(filters):
             page, scan = _scan(request, run, found)
         else:
             page = page_of(request, found, "row_id")
     template = "predictions/rows.html" if request.htmx else "predictions/list.html"
-    return show_run(request, template, run, form=form, page=page, scan=scan)
+    accepts = run.bulk_accepts.select_related("user")[:SHOWN_ACCEPTS]
+    return show_run(request, template, run, form=form, page=page, scan=scan, accepts=accepts)
 
 
 def _is_unindexed(filters: Filters) -> bool:
@@ -131,8 +135,9 @@ def accept_all(request: Request, run: Run) -> HttpResponse:
     filters = Filters(**form.checked())
     the_list = f"{reverse('predictions', args=[run.pk])}?{request.GET.urlencode()}"
     if request.method == "POST":
-        count = reviews.accept_all(request.user, run, filters)
-        messages.success(request, f"You accepted {count:,} row{'s' * (count != 1)}.")
+        accept = reviews.accept_all(request.user, run, filters)
+        count = accept.rows if accept else 0
+        messages.success(request, f"You accepted {counted(count, 'row')}.")
         return redirect(the_list)
     return show(
         request,
@@ -140,9 +145,17 @@ def accept_all(request: Request, run: Run) -> HttpResponse:
         run.project,
         run=run,
         conditions=[_in_words(form[name]) for name in form.changed_data],
+        count=reviews.acceptable(run, filters)[: reviews.MAX_BULK_ROWS + 1].count(),
         most=reviews.MAX_BULK_ROWS,
         way_back=the_list,
     )
+
+
+@about(BulkAccept, Role.REVIEWER, POST)
+def undo_accept(request: Request, accept: BulkAccept) -> HttpResponse:
+    reviews.undo_accept(request.user, accept)
+    messages.success(request, f"The bulk accept of {counted(accept.rows, 'row')} is undone.")
+    return redirect("predictions", accept.run_id)
 
 
 def _in_words(field: forms.BoundField) -> tuple[str, str]:
@@ -160,7 +173,7 @@ def detail(request: Request, prediction: Prediction) -> HttpResponse:
         prediction=prediction,
         call=prediction.llm_call,
         cells=zip(run.dataset.columns, prediction.row.cells, strict=False),
-        history=prediction.reviews.select_related("user"),
         labels=labels.labels_in_use(run.project),
-        proposed=labels.labels_by_snapshot_name(run.model).get(prediction.predicted_label),
+        chosen=prediction.final_label,
+        **history_of(prediction.row),
     )

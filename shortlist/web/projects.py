@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from shortlist.jobs.health import unattended_queues
-from shortlist.platform import access, projects, webhooks
+from shortlist.platform import access, audits, projects, webhooks
 from shortlist.platform.models import (
     Dataset,
     Delivery,
@@ -24,7 +24,7 @@ from shortlist.web.forms import Form
 from shortlist.web.next_step import steps_of
 from shortlist.web.pages import FORM, POST, Request, about, show, signed_in
 from shortlist.web.paging import page_of
-from shortlist.web.runs import listed_runs, with_open_rows
+from shortlist.web.runs import listed_runs, with_progress
 
 
 class ProjectForm(Form):
@@ -44,17 +44,25 @@ class WebhookForm(Form):
 @signed_in()
 def index(request: Request) -> HttpResponse:
     own = Member.objects.filter(project=OuterRef("pk"), user=request.user)
-    promoted = Promotion.objects.filter(project=OuterRef("pk"))
-    scored = Run.objects.filter(project=OuterRef("pk"), metrics__labelled_rows__gt=0)
+    promoted = Promotion.objects.filter(project=OuterRef("pk"), rolled_back=False)
+    # Texts that were in training would flatter a test.
+    tests = Run.objects.filter(project=OuterRef("pk"), metrics__accuracy_of__new_texts__rows__gt=0)
     rows = access.visible(request.user, Project).annotate(
         role=Subquery(own.values("role")),
         dataset_count=_count(Dataset.objects.all()),
         model_count=_count(Model.objects.all()),
         run_count=_count(Run.objects.all()),
         headline=Subquery(promoted.values("model__report__promise__headline")[:1]),
-        accuracy=Subquery(scored.values("metrics__accuracy")[:1]),
+        served=Subquery(promoted.values("model")[:1]),
+        test=Subquery(tests.values("metrics__accuracy_of__new_texts")[:1]),
+        tested=Subquery(tests.values("model__number")[:1]),
     )
-    return render(request, "projects/list.html", {"page": page_of(request, rows)})
+    page = page_of(request, rows)
+    served = Run.objects.filter(
+        model__in=[project.served for project in page.rows if project.served]
+    )
+    broken = {run.model_id for run in audits.broken_runs(served)}
+    return render(request, "projects/list.html", {"page": page, "broken": broken})
 
 
 def _count(rows: QuerySet) -> Subquery:
@@ -72,8 +80,9 @@ def new(request: Request) -> HttpResponse:
 
 @about(Project)
 def home(request: Request, project: Project) -> HttpResponse:
-    runs = with_open_rows(list(listed_runs(project)[:5]))
+    runs = with_progress(list(listed_runs(project)[:5]))
     steps, next_step = steps_of(project, runs)
+    promoted = project.promoted_model
     return show(
         request,
         "projects/home.html",
@@ -82,7 +91,8 @@ def home(request: Request, project: Project) -> HttpResponse:
         next_step=next_step,
         may_take_step=access.covers(access.role_in(request.user, project), next_step.role),
         runs=runs,
-        promoted=project.promoted_model,
+        promoted=promoted,
+        broken=audits.broken_runs(promoted.runs.all()) if promoted else [],
         entries=project.activity.select_related("user")[:5],
         unattended=unattended_queues(),
     )

@@ -9,13 +9,13 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
-from shortlist.platform import audits, corrections, labels, review_queue, reviews
+from shortlist.platform import audits, doubts, labels, review_queue, reviews
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.models import Label, Prediction, Project, Review, Role, Run
+from shortlist.platform.models import Annotation, Label, Prediction, Project, Role, Run
 from shortlist.web.forms import Form, ready_models
 from shortlist.web.pages import POST, Request, about, back, show
 from shortlist.web.paging import page_of, whole_number
-from shortlist.web.runs import listed_runs, show_run, with_open_rows
+from shortlist.web.runs import listed_runs, show_run, with_progress
 
 MOST_CHOICES = 9
 NONE_FITS = "none"
@@ -30,7 +30,7 @@ class Choice:
 
 
 class DecisionForm(Form):
-    label = forms.ChoiceField()
+    label = forms.ChoiceField(error_messages={"invalid_choice": "It has been removed meanwhile."})
     # The review that the page showed, so that nobody's is overruled unseen.
     replaces = forms.IntegerField(required=False)
 
@@ -42,6 +42,7 @@ class DecisionForm(Form):
 
 class AuditForm(Form):
     rows = forms.IntegerField()
+    seen = forms.IntegerField(required=False)
 
 
 @about(Project)
@@ -53,9 +54,9 @@ def queues(request: Request, project: Project) -> HttpResponse:
         "review/queues.html",
         project,
         page=page,
-        runs=with_open_rows(page.rows),
+        runs=with_progress(page.rows),
         model=model,
-        doubts=corrections.open_suggestions(model).count() if model else 0,
+        doubts=doubts.open_doubts(model).count() if model else 0,
     )
 
 
@@ -75,7 +76,7 @@ def screen(request: Request, run: Run, name: str) -> HttpResponse:
         prediction=prediction,
         choices=choices_for(prediction, run) if prediction else [],
         labels=labels.labels_in_use(run.project),
-        last=reviews.last_review(request.user, run),
+        last=reviews.last_review(request.user, run, audit=name == "audit"),
         skipped=run.holds.filter(user=request.user, skipped=True).count(),
         audit=audits.audit_of(run) if name == "audit" else None,
         audit_is_open=name == "audit" and audits.open_rows(run).exists(),
@@ -84,7 +85,7 @@ def screen(request: Request, run: Run, name: str) -> HttpResponse:
 
 def choices_for(prediction: Prediction, run: Run) -> list[Choice]:
     """The model's answer, the rest of its shortlist, then its next guesses, by today's names."""
-    today, choices = labels.labels_by_snapshot_name(run.model), {}
+    today, choices = run.labels_today, {}
     for name in (prediction.predicted_label, *prediction.shortlist, *prediction.top_labels):
         if name and today[name] not in choices:
             is_shortlisted = name in prediction.shortlist or name == prediction.predicted_label
@@ -95,7 +96,7 @@ def choices_for(prediction: Prediction, run: Run) -> list[Choice]:
 
 @about(Prediction)
 def similar(request: Request, prediction: Prediction) -> HttpResponse:
-    today = labels.labels_by_snapshot_name(prediction.run.model)
+    today = prediction.run.labels_today
     examples = [(e, today[e.label]) for e in review_queue.similar_examples(prediction)]
     return render(request, "review/similar.html", {"examples": examples})
 
@@ -108,7 +109,7 @@ def decide(request: Request, prediction: Prediction) -> HttpResponse:
         label = form.names.get(given["label"])
         reviews.review_prediction(request.user, prediction, label, replaces=given["replaces"])
     except ConflictError:
-        messages.error(request, "Somebody reviewed this row meanwhile, so yours was not saved.")
+        messages.error(request, "Somebody reviewed this text meanwhile, so yours was not saved.")
         return _go_on(request, prediction, stay=True)
     except InputError as refusal:
         messages.error(request, str(refusal))
@@ -122,12 +123,12 @@ def skip(request: Request, prediction: Prediction) -> HttpResponse:
     return _go_on(request, prediction)
 
 
-@about(Review, Role.REVIEWER, POST)
-def undo(request: Request, review: Review) -> HttpResponse:
-    reviews.undo_review(request.user, review)
-    if review.prediction is None:
-        return back(request)
-    return _go_on(request, review.prediction, stay=True)
+@about(Annotation, Role.REVIEWER, POST)
+def undo(request: Request, decision: Annotation) -> HttpResponse:
+    reviews.undo_review(request.user, decision)
+    if decision.prediction and "screen" in request.POST:
+        return _go_on(request, decision.prediction, stay=True)
+    return back(request)
 
 
 def _go_on(request: Request, prediction: Prediction, *, stay: bool = False) -> HttpResponse:
@@ -145,5 +146,5 @@ def forget_skips(request: Request, run: Run) -> HttpResponse:
 
 @about(Run, Role.REVIEWER, POST)
 def draw_audit(request: Request, run: Run) -> HttpResponse:
-    audits.draw_audit(request.user, run, AuditForm.of(request).checked()["rows"])
+    audits.draw_audit(request.user, run, **AuditForm.of(request).checked())
     return redirect("audit", run.pk)

@@ -10,6 +10,7 @@ from django.shortcuts import redirect, render
 from shortlist.jobs import control
 from shortlist.platform import audits, export, runs
 from shortlist.platform.models import Prediction, Project, Role, Run
+from shortlist.platform.models.runs import CLOSED
 from shortlist.web import confusion, run_charts
 from shortlist.web.forms import DatasetField, Form, ModelField, ready_datasets, ready_models
 from shortlist.web.pages import FORM, Request, about, show
@@ -39,20 +40,22 @@ def listed_runs(project: Project) -> QuerySet[Run]:
     return project.runs.select_related("model", "dataset").defer(*unshown, "dataset__report")
 
 
-def with_open_rows(listed: list[Any]) -> list[Any]:
-    """Adds `reviewed_rows` and `open_rows`. Only the first are counted: a queue can be huge."""
-    reviewed = Prediction.objects.filter(run__in=listed, review__isnull=False, needs_review=True)
-    done = dict(reviewed.values_list("run").annotate(Count("pk")).order_by())
+def with_progress(listed: list[Any]) -> list[Any]:
+    """Adds `reviewed_rows`, `open_rows` and `is_broken`. A queue can be huge, so it is not counted."""
+    closed = Prediction.objects.filter(CLOSED, run__in=listed, needs_review=True)
+    done = dict(closed.values_list("run").annotate(Count("pk")).order_by())
+    broken = audits.broken_runs(Run.objects.filter(pk__in=[run.pk for run in listed]))
     for run in listed:
         run.reviewed_rows = done.get(run.pk, 0)
         run.open_rows = run.metrics["needs_review"] - run.reviewed_rows if run.metrics else None
+        run.is_broken = run in broken
     return listed
 
 
 @about(Project)
 def index(request: Request, project: Project) -> HttpResponse:
     page = page_of(request, listed_runs(project))
-    return show(request, "runs/list.html", project, page=page, runs=with_open_rows(page.rows))
+    return show(request, "runs/list.html", project, page=page, runs=with_progress(page.rows))
 
 
 @about(Project, Role.EDITOR, FORM)
@@ -95,17 +98,8 @@ def detail(request: Request, run: Run) -> HttpResponse:
         audit=audits.audit_of(run) if run.is_ready else None,
         reasons=sorted(metrics.get("review_reasons", {}).items(), key=lambda pair: -pair[1]),
         pairs=confusion.confused_pairs(metrics.get("confusion", []))[:6],
-        promise_verdict=_promise_verdict(metrics),
+        promise_verdict=audits.verdict_of_labels(run),
     )
-
-
-def _promise_verdict(metrics: dict[str, Any]) -> str:
-    """As for an audit: kept or broken only if the whole interval lies on one side."""
-    promised = metrics.get("promised_accuracy")
-    bounds = metrics.get("accuracy_of", {}).get("accepted_new_texts", {}).get("interval")
-    if not (promised and bounds):
-        return ""
-    return "broken" if bounds[1] < promised else "kept" if bounds[0] >= promised else "open"
 
 
 @about(Run)
@@ -146,5 +140,5 @@ def export_rows(request: Request, run: Run, file_format: str) -> HttpResponseBas
 
 
 def show_run(request: Request, template: str, run: Run, **context: Any) -> HttpResponse:
-    with_open_rows([run])
+    with_progress([run])
     return show(request, template, run.project, run=run, metrics=run.metrics, **context)

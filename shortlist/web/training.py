@@ -5,17 +5,34 @@ from typing import Any
 from django import forms
 from django.conf import settings
 from django.contrib import messages
+from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from shortlist.jobs import control
-from shortlist.platform import corrections, projects, serving, training
+from shortlist.platform import (
+    annotations,
+    audits,
+    doubts,
+    projects,
+    serving,
+    training,
+    training_rows,
+)
 from shortlist.platform.models import LLMPolicy, Model, Preset, Project, Role
 from shortlist.web import model_charts
-from shortlist.web.forms import DatasetField, Form, ModelField, PercentField, labelled_datasets
+from shortlist.web.forms import (
+    DatasetsField,
+    Form,
+    ModelField,
+    PercentField,
+    labelled_datasets,
+    listed_models,
+    ready_models,
+)
 from shortlist.web.llm_choices import llm_choices
 from shortlist.web.pages import FORM, POST, Request, about, back, show
-from shortlist.web.paging import page_of
+from shortlist.web.paging import page_of, whole_number
 
 TARGETS: dict[str, Any] = {
     "min_value": round(100 * training.LOWEST_TARGET, 1),
@@ -23,17 +40,24 @@ TARGETS: dict[str, Any] = {
 }
 
 
-class TrainForm(Form):
-    dataset = DatasetField(label="Learn from")
+class SourcesForm(Form):
+    datasets = DatasetsField(label="Learn from")
+    with_reviews = forms.BooleanField(
+        label="Learn from the team's reviews too", required=False, initial=True
+    )
+
+    def __init__(self, project: Project, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.offer("datasets", labelled_datasets(project).order_by("id"))
+
+
+class TrainForm(SourcesForm):
     target_accuracy = PercentField(
         label="How accurate must accepted rows be? (%)",
         initial=95,
         help_text="Shortlist accepts as many rows as it can at this accuracy, and leaves the rest "
         "for you to review. You can change it afterwards without training again.",
         **TARGETS,
-    )
-    with_reviews = forms.BooleanField(
-        label="Learn from the team's reviews too", required=False, initial=True
     )
     preset = forms.ChoiceField(
         choices=Preset.choices,
@@ -59,8 +83,7 @@ class TrainForm(Form):
     )
 
     def __init__(self, project: Project, **arguments: Any) -> None:
-        super().__init__(**arguments)
-        self.offer("dataset", labelled_datasets(project))
+        super().__init__(project, **arguments)
         self.llm_choices = llm_choices(project, [self["llm"].data or ""])
         self.offer("llm", [("", "None"), *((name, name) for name in self.llm_choices.names)])
 
@@ -84,7 +107,6 @@ class TryForm(Form):
 
 @about(Project)
 def index(request: Request, project: Project) -> HttpResponse:
-    models = project.models.select_related("dataset")
     compared = project.comparisons.select_related(
         "baseline__model", "candidate__model", "candidate__dataset"
     )
@@ -92,7 +114,8 @@ def index(request: Request, project: Project) -> HttpResponse:
         request,
         "models/list.html",
         project,
-        page=page_of(request, models.defer("policy", "dataset__preview", "dataset__report")),
+        page=page_of(request, listed_models(project)),
+        broken={run.model_id for run in audits.broken_runs(project.runs.all())},
         promoted=project.promoted_model,
         earlier=project.earlier_model,
         comparisons=compared[:10],
@@ -101,35 +124,63 @@ def index(request: Request, project: Project) -> HttpResponse:
 
 @about(Project, Role.EDITOR, FORM)
 def new(request: Request, project: Project) -> HttpResponse:
-    largest = labelled_datasets(project).order_by("-labelled_count", "-id").first()
-    initial = {"dataset": request.GET.get("dataset", largest), "llm": settings.DEFAULT_LLM}
+    """`?parent=` starts from that model's settings, and `?dataset=` adds to what is ticked."""
+    parent = ready_models(project).filter(pk=whole_number(request.GET.get("parent", ""))).first()
+    earlier = parent or training.present_model(project)
+    # A labelled file that has only been run is somebody's test, so it stays out unless asked for.
+    added = whole_number(request.GET.get("dataset", ""))
+    ticked = Q(pk=added) | Q(runs=None, models=None)
+    if earlier:
+        ticked |= Q(models=earlier)
+    initial = {"llm": settings.DEFAULT_LLM} | (_settings_of(parent) if parent else {})
+    initial["datasets"] = list(
+        labelled_datasets(project).filter(ticked).values_list("pk", flat=True)
+    )
     form = TrainForm.of(request, project=project, initial=initial)
     if form.is_valid():
         with form.showing_refusals():
             given = dict(form.cleaned_data)
             if not given["llm_policy"]:
                 del given["llm_policy"]
-            model = training.create_model(request.user, project, **given)
+            model = training.create_model(request.user, project, parent=parent, **given)
             return redirect("model", control.start(model).pk)
     return show(
         request,
         "models/new.html",
         project,
         form=form,
-        has_labels=largest is not None,
-        has_reviews=project.reviews.filter(undone_at=None).exists(),
+        parent=parent,
+        earlier=earlier,
+        has_labels=labelled_datasets(project).exists(),
+        has_reviews=annotations.standing(project).exists(),
         llms=form.llm_choices,
     )
+
+
+def _settings_of(model: Model) -> dict[str, Any]:
+    targets = {name: getattr(model, name) for name in ("target_accuracy", "target_coverage")}
+    return {
+        "llm": model.llm_name,
+        **{name: getattr(model, name) for name in ("preset", "llm_policy", "seed", "per_class")},
+        **{name: share and f"{100 * share:g}" for name, share in targets.items()},
+    }
+
+
+@about(Project, Role.EDITOR)
+def outlook(request: Request, project: Project) -> HttpResponse:
+    """What the form, as it is filled in, would learn from."""
+    form, context = SourcesForm(project, data=request.GET), {}
+    if form.is_valid():
+        earlier = project.models.filter(pk=whole_number(request.GET.get("earlier", ""))).first()
+        found = training_rows.outlook(project, **form.cleaned_data)
+        lost = training_rows.lost_labels(earlier, found.labels)
+        context = {"outlook": found, "earlier": earlier, "lost": lost, **form.cleaned_data}
+    return render(request, "models/outlook.html", context)
 
 
 @about(Model)
 def detail(request: Request, model: Model) -> HttpResponse:
     project = model.project
-    unlearnt = project.reviews.filter(undone_at=None)
-    if model.with_reviews:
-        # Models that share a file learnt from the reviews made before the first of them.
-        fitted = project.models.filter(file=model.file.name or "").earliest("id")
-        unlearnt = unlearnt.filter(created_at__gt=fitted.created_at)
     return show(
         request,
         "models/detail.html",
@@ -137,8 +188,10 @@ def detail(request: Request, model: Model) -> HttpResponse:
         model=model,
         report=model.report,
         is_promoted=project.promoted_model == model,
-        unlearnt=unlearnt.count(),
-        doubts=corrections.open_suggestions(model).count() if model.is_ready else 0,
+        unlearnt=training_rows.unlearnt(model) if model.is_ready else 0,
+        datasets=model.datasets.only("name").order_by("id"),
+        broken=audits.broken_runs(model.runs.all()),
+        doubts=doubts.open_doubts(model).count() if model.is_ready else 0,
         policies=LLMPolicy.choices,
         targets=TARGETS,
     )

@@ -4,9 +4,9 @@ from django.urls import path
 from shortlist.web import (
     accounts,
     comparisons,
-    corrections,
     datasets,
     deletion,
+    doubts,
     experiments,
     labels,
     members,
@@ -15,6 +15,7 @@ from shortlist.web import (
     review,
     runs,
     staff,
+    texts,
     training,
     work,
 )
@@ -33,6 +34,7 @@ urlpatterns = [
     *members.urlpatterns,
     path("projects/<int:pk>/labels/", labels.index, name="labels"),
     path("labels/<int:pk>/", labels.change, name="label"),
+    path("projects/<int:pk>/labels/remove/", labels.remove, name="remove-labels"),
     path("labels/<int:pk>/merge/", labels.merge, name="merge-label"),
     # Datasets
     path("sample/<slug:name>.csv", datasets.sample, name="sample"),
@@ -44,9 +46,11 @@ urlpatterns = [
     path("datasets/<int:pk>/export.<file_format>", datasets.export_rows, name="export-dataset"),
     path("datasets/<int:pk>/set-aside.<file_format>", datasets.export_set_aside, name="set-aside"),
     path("datasets/<int:pk>/delete/", deletion.dataset, name="delete-dataset"),
+    path("rows/<int:pk>/", texts.detail, name="text"),
     # Models
     path("projects/<int:pk>/models/", training.index, name="models"),
     path("projects/<int:pk>/models/new/", training.new, name="train"),
+    path("projects/<int:pk>/models/outlook/", training.outlook, name="outlook"),
     path("projects/<int:pk>/roll-back/", training.roll_back, name="roll-back"),
     path("models/<int:pk>/", training.detail, name="model"),
     path("models/<int:pk>/chart/", training.chart, name="model-chart"),
@@ -69,6 +73,7 @@ urlpatterns = [
     path("runs/<int:pk>/delete/", deletion.run, name="delete-run"),
     path("runs/<int:pk>/predictions/", predictions.index, name="predictions"),
     path("runs/<int:pk>/predictions/accept/", predictions.accept_all, name="accept-all"),
+    path("bulk-accepts/<int:pk>/undo/", predictions.undo_accept, name="undo-accept"),
     path("predictions/<int:pk>/", predictions.detail, name="prediction"),
     # Review
     path("projects/<int:pk>/review/", review.queues, name="queues"),
@@ -80,8 +85,8 @@ urlpatterns = [
     path("predictions/<int:pk>/review/", review.decide, name="decide"),
     path("predictions/<int:pk>/skip/", review.skip, name="skip"),
     path("reviews/<int:pk>/undo/", review.undo, name="undo"),
-    path("models/<int:pk>/corrections/", corrections.index, name="corrections"),
-    path("suggestions/<int:pk>/decide/", corrections.decide, name="correct"),
+    path("models/<int:pk>/doubts/", doubts.index, name="doubts"),
+    path("doubts/<int:pk>/correct/", doubts.correct, name="correct"),
     *experiments.urlpatterns,
     # Work of any kind
     path("work/<slug:kind>/<int:pk>/", work.progress, name="work-progress"),

@@ -1,4 +1,4 @@
-"""Starting and deleting an experiment, and training a model from one of its cells."""
+"""Starting an experiment, and training a model from one of its cells."""
 
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db import transaction
 
 from shortlist.classifiers.methods.variants import Variant
-from shortlist.platform import activity, deletion, pool, servers, training
+from shortlist.platform import activity, pool, servers, training
 from shortlist.platform.access import require
 from shortlist.platform.errors import InputError
 from shortlist.platform.experiments.grids import MOST_CELLS, MOST_PREDICTIONS, READY_MADE, Grid
@@ -67,13 +67,6 @@ def create_experiment(
     return experiment
 
 
-@transaction.atomic
-def delete_experiment(user: User, experiment: Experiment) -> None:
-    """Its LLM calls stay in the project, for later experiments to reuse."""
-    deletion.remove_files(experiment.cells.values_list("file", flat=True))
-    deletion.delete_work(user, experiment.project, experiment)
-
-
 def can_be_served(variant: Variant) -> bool:
     """Whether a preset does just what this variant does. The baselines are for comparison only."""
     as_preset = Variant(variant.method, per_class=variant.per_class)
@@ -92,7 +85,7 @@ def train_from_cell(user: User, cell: Cell) -> Model:
     return training.create_model(
         user,
         experiment.project,
-        experiment.train,
+        [experiment.train],
         preset=Preset.CICLE if is_base else variant.method,
         seed=cell.seed,
         per_class=variant.per_class,

@@ -7,9 +7,9 @@ from itertools import product
 import numpy as np
 
 from shortlist.classifiers.methods.sampling import stratified_order, training_sample
+from shortlist.platform.annotations import file_label_of, file_labels
 from shortlist.platform.errors import InputError
 from shortlist.platform.experiments.grids import MOST_TEST_ROWS, MOST_TRAIN_ROWS, Grid
-from shortlist.platform.labels import current_labels
 from shortlist.platform.models import Cell, Dataset, Experiment, Row, Split
 from shortlist.platform.work import Lease
 
@@ -36,7 +36,9 @@ def expected_rows(train: Dataset, test: Dataset, grid: Grid) -> tuple[int, int]:
 
 
 def read_rows(split: Split, ids: Sequence[int]) -> Rows:
-    found = Row.objects.filter(pk__in=ids).order_by("id").values_list("id", "text", "label_id")
+    found = (
+        Row.objects.filter(pk__in=ids).order_by("id").values_list("id", "text", file_label_of("pk"))
+    )
     return Rows(
         ids=[row[0] for row in found],
         texts=[row[1] for row in found],
@@ -49,7 +51,7 @@ def make_split(experiment: Experiment, lease: Lease) -> None:
     if Split.objects.filter(experiment=experiment).exists():
         return
     grid = Grid(**experiment.grid)
-    labels = current_labels(experiment.project)
+    labels = experiment.project.current_labels()
     merged = {pk: label.pk for pk, label in labels.items()}
     split = Split(
         experiment=experiment,
@@ -88,8 +90,8 @@ def make_split(experiment: Experiment, lease: Lease) -> None:
 
 
 def _labelled(dataset: Dataset, merged: dict[int, int]) -> np.ndarray:
-    rows = dataset.rows.exclude(label=None).exclude(text="").order_by("position")
-    found = rows.values_list("id", "text_key", "label_id").iterator(10_000)
+    rows = file_labels([dataset]).exclude(row__text="").order_by("row")
+    found = rows.values_list("row", "text_key", "label").iterator(10_000)
     return np.fromiter(((pk, key, merged[label]) for pk, key, label in found), ROW)
 
 

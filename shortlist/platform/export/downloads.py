@@ -29,9 +29,12 @@ def export_run(user: User, run: Run, file_format: str) -> StreamingHttpResponse:
     dataset = run.dataset
     columns = [*dataset.columns, *_beside(dataset.columns, PREDICTION_COLUMNS)]
     name = f"{_stem(dataset)}-run-{run.number}{'' if run.is_ready else '-partial'}"
+    if dataset.set_aside_count:
+        name += f"-without-{dataset.set_aside_count}-set-aside"
     sheet = "Results" if run.is_ready else "Partial results"
     response = _download(name, file_format, columns, _run_rows(run), dataset.row_count, sheet)
     response["X-Shortlist-Partial"] = "false" if run.is_ready else "true"
+    response["X-Shortlist-Set-Aside"] = dataset.set_aside_count
     activity.record(user, run.project, "exported", run)
     return response
 
@@ -106,31 +109,34 @@ def _pages(dataset: Dataset) -> Iterator[list[tuple[int, list[str]]]]:
     for start in range(0, dataset.row_count, size):
         rows = dataset.rows.filter(position__gte=start, position__lt=start + size)
         page = list(rows.order_by("position").values_list("id", "cells"))
-        if not page:
-            # Breaking the download off tells the client that its file is not whole.
-            raise ConflictError("The dataset was deleted during its export.")
+        _require_still_there(dataset)
         yield page
 
 
 def _run_rows(run: Run) -> Iterator[list[Value]]:
+    # Read once, so that a label has one name throughout the file.
+    names = {pk: label.name for pk, label in run.project.current_labels().items()}
+    predicted = {label["name"]: names[label["ids"][0]] for label in run.model.labels}
     for page in _pages(run.dataset):
         settled = run.predictions.filter(
             row__gte=page[0][0], row__lte=page[-1][0], llm_gain__isnull=True
         ).values_list(
-            "row_id",
-            "predicted_label",
-            "confidence",
-            "shortlist",
-            "decided_by",
-            "needs_review",
-            "review__label_name",
-        )
-        answers: dict[int, list[Any]] = {
-            row_id: [label, *details, reviewed, label if reviewed is None else reviewed]
-            for row_id, label, *details, reviewed in settled
-        }
+            "row_id", "annotation", "annotation__label", "annotation__label__name", "bulk_accept",
+            "predicted_label", "confidence", "shortlist", "decided_by", "needs_review",
+        )  # fmt: skip
+        answers: dict[int, list[Any]] = {}
+        for row_id, decision, decided, decided_name, accept, label, *details in settled:
+            final = names.get(decided, decided_name or "") if decision else predicted.get(label, "")
+            answers[row_id] = [label, *details, final if decision or accept else None, final]
+        _require_still_there(run)
         for row_id, cells in page:
             yield [*cells, *answers.get(row_id, NOT_CLASSIFIED)]
+
+
+def _require_still_there(work: Dataset | Run) -> None:
+    """Call after each read. Breaking the download off tells the client that it is not whole."""
+    if not type(work).objects.filter(pk=work.pk).exists():
+        raise ConflictError(f"“{work}” was deleted during its export.")
 
 
 def _set_aside_rows(dataset: Dataset) -> Iterator[list[Value]]:
@@ -140,3 +146,4 @@ def _set_aside_rows(dataset: Dataset) -> Iterator[list[Value]]:
         for line, reason, cells in page:
             yield [line, reason, *(cells + [""] * width)[:width], cells[width:] or None]
         after = page[-1][0]
+    _require_still_there(dataset)

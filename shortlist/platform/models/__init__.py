@@ -1,19 +1,19 @@
 """The tables."""
 
 from shortlist.platform.models.accounts import IdempotencyKey, Token, User
+from shortlist.platform.models.annotations import Annotation, Source
 from shortlist.platform.models.datasets import Dataset, Row, SetAsideRow
 from shortlist.platform.models.experiments import Cell, CellPrediction, Experiment, Split
 from shortlist.platform.models.llm import LLMCall, Pull, Server
-from shortlist.platform.models.projects import Activity, Alias, Label, Member, Project, Role
-from shortlist.platform.models.reviews import AuditRow, Hold, Origin, Review
+from shortlist.platform.models.projects import Activity, Alias, Field, Label, Member, Project, Role
+from shortlist.platform.models.reviews import AuditRow, BulkAccept, Hold
 from shortlist.platform.models.runs import Comparison, InTraining, Prediction, Route, Run
 from shortlist.platform.models.training import (
+    Doubt,
     LLMPolicy,
     Model,
     Preset,
     Promotion,
-    Suggestion,
-    TextRole,
 )
 from shortlist.platform.models.webhooks import Delivery, Webhook, WebhookOrigin
 from shortlist.platform.models.work import ACTIVE, Status, Work
@@ -22,13 +22,17 @@ __all__ = [
     "ACTIVE",
     "Activity",
     "Alias",
+    "Annotation",
     "AuditRow",
+    "BulkAccept",
     "Cell",
     "CellPrediction",
     "Comparison",
     "Dataset",
     "Delivery",
+    "Doubt",
     "Experiment",
+    "Field",
     "Hold",
     "IdempotencyKey",
     "InTraining",
@@ -37,23 +41,20 @@ __all__ = [
     "Label",
     "Member",
     "Model",
-    "Origin",
     "Prediction",
     "Preset",
     "Project",
     "Promotion",
     "Pull",
-    "Review",
     "Role",
     "Route",
     "Row",
     "Run",
     "Server",
     "SetAsideRow",
+    "Source",
     "Split",
     "Status",
-    "Suggestion",
-    "TextRole",
     "Token",
     "User",
     "Webhook",

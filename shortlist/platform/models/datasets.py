@@ -1,6 +1,6 @@
 from django.db import models
 
-from shortlist.platform.models.projects import Label, Project
+from shortlist.platform.models.projects import Project
 from shortlist.platform.models.work import Work
 
 
@@ -40,13 +40,13 @@ class Row(models.Model):
     dataset = models.ForeignKey(
         Dataset, models.DO_NOTHING, related_name="rows", db_index=False, db_constraint=False
     )
-    label = models.ForeignKey(
-        Label, models.DO_NOTHING, null=True, related_name="+", db_index=False, db_constraint=False
-    )
     position = models.IntegerField()
     text = models.TextField()
-    text_key = models.BigIntegerField()
+    text_key = models.BigIntegerField(db_index=True)
     item_id = models.TextField(blank=True)
+    # From the dataset's group column and date column, if it has them.
+    group = models.TextField(blank=True, db_default="")
+    date = models.DateTimeField(null=True)
     # As typed, in the order of the dataset's columns.
     cells = models.JSONField()
 

@@ -1,3 +1,4 @@
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from django.db import models
@@ -33,6 +34,15 @@ class Project(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    def current_labels(self) -> dict[int, "Label"]:
+        """For every label's id, the label that stands for it today."""
+        labels = {label.pk: label for label in self.labels.all()}
+        return {pk: labels[label.merged_into_id or pk] for pk, label in labels.items()}
+
+    @cached_property
+    def field(self) -> "Field":
+        return self.fields.get()
+
     @property
     def promoted_model(self) -> "Model | None":
         promotion = self.promotions.filter(rolled_back=False).first()
@@ -44,6 +54,19 @@ class Project(models.Model):
         earlier = self.promotions.filter(rolled_back=False).exclude(model=self.promoted_model)
         promotion = earlier.first()
         return promotion.model if promotion else None
+
+
+class Field(models.Model):
+    """One thing to be said of a text. Every project has one."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="fields")
+    name = models.CharField(max_length=200, default="label")
+
+    class Meta:
+        ordering = ("id",)
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class Member(models.Model):
@@ -62,7 +85,7 @@ class Member(models.Model):
 
 
 class Label(models.Model):
-    """Rows keep pointing at a merged label; `merged_into` is always a label in use."""
+    """Annotations keep pointing at a merged label; `merged_into` is always a label in use."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="labels")
     name = models.CharField(max_length=MAX_LABEL_LENGTH)

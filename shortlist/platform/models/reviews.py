@@ -1,41 +1,22 @@
 from django.db import models
 
 from shortlist.platform.models.accounts import User
-from shortlist.platform.models.datasets import Row
-from shortlist.platform.models.projects import Label, Project
 from shortlist.platform.models.runs import Prediction, Run
 
 
-class Origin(models.TextChoices):
-    QUEUE = "queue"
-    AUDIT = "audit"
-    BULK = "bulk"
-    CORRECTION = "correction"
+class BulkAccept(models.Model):
+    """Closes many rows of a run at once. It teaches no model and overrules nobody."""
 
-
-class Review(models.Model):
-    """A person's label for a prediction or, as a correction, for a training row.
-
-    Reviews are only appended: undoing one marks it. Without a label, it says that none fits.
-    """
-
-    project = models.ForeignKey(Project, models.DO_NOTHING, related_name="reviews")
-    row = models.ForeignKey(Row, models.DO_NOTHING, related_name="reviews", db_constraint=False)
-    prediction = models.ForeignKey(
-        Prediction, models.DO_NOTHING, null=True, related_name="reviews", db_constraint=False
-    )
-    label = models.ForeignKey(Label, models.DO_NOTHING, null=True, related_name="+")
-    label_name = models.TextField(blank=True)
-    origin = models.CharField(max_length=10, choices=Origin)
+    run = models.ForeignKey(Run, models.CASCADE, related_name="bulk_accepts")
+    rows = models.PositiveIntegerField()
     user = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
-    undone_at = models.DateTimeField(null=True)
 
     class Meta:
         ordering = ("-id",)
 
     def __str__(self) -> str:
-        return f"Review {self.pk}"
+        return f"Bulk accept {self.pk}"
 
 
 class Hold(models.Model):

@@ -1,3 +1,5 @@
+from functools import cached_property
+
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import F, Q
@@ -5,13 +7,15 @@ from django.db.models import F, Q
 from shortlist.platform.models.accounts import User
 from shortlist.platform.models.datasets import Dataset, Row
 from shortlist.platform.models.llm import LLMCall
-from shortlist.platform.models.projects import Project
+from shortlist.platform.models.projects import Label, Project
 from shortlist.platform.models.training import Model
 from shortlist.platform.models.work import Work
 
 # Filters use these very conditions, so that PostgreSQL can answer them from the partial indexes.
 PENDING = Q(llm_gain__isnull=False)
-IN_QUEUE = Q(needs_review=True, review__isnull=True, llm_gain__isnull=True)
+CLOSED = Q(annotation__isnull=False) | Q(bulk_accept__isnull=False)
+UNCLOSED = Q(annotation__isnull=True, bulk_accept__isnull=True, llm_gain__isnull=True)
+IN_QUEUE = Q(needs_review=True) & UNCLOSED
 HAS_CONFIDENCE = Q(confidence__gte=0)
 IN_TRAINING = Q(in_training__gt=0)
 WRONG = Q(true_label__gt="") & ~Q(true_label=F("predicted_label"))
@@ -33,6 +37,12 @@ class Run(Work):
 
     def __str__(self) -> str:
         return f"Run {self.number}"
+
+    @cached_property
+    def labels_today(self) -> dict[str, Label]:
+        """For each name that the model predicts, the label that stands for it today."""
+        labels = self.project.current_labels()
+        return {label["name"]: labels[label["ids"][0]] for label in self.model.labels}
 
 
 class Route(models.TextChoices):
@@ -60,9 +70,17 @@ class Prediction(models.Model):
     llm_call = models.ForeignKey(
         LLMCall, models.DO_NOTHING, null=True, related_name="+", db_index=False, db_constraint=False
     )
-    # The review that stands now.
-    review = models.ForeignKey(
-        "Review",
+    # The person's decision that stands for this text, wherever in the project it was made.
+    annotation = models.ForeignKey(
+        "Annotation",
+        models.DO_NOTHING,
+        null=True,
+        related_name="+",
+        db_index=False,
+        db_constraint=False,
+    )
+    bulk_accept = models.ForeignKey(
+        "BulkAccept",
         models.DO_NOTHING,
         null=True,
         related_name="+",
@@ -104,9 +122,7 @@ class Prediction(models.Model):
             models.Index(
                 fields=["run", "row"], condition=Q(needs_review=True), name="prediction_unsure"
             ),
-            models.Index(
-                fields=["run", "row"], condition=Q(review__isnull=False), name="prediction_reviewed"
-            ),
+            models.Index(fields=["run", "row"], condition=CLOSED, name="prediction_closed"),
             models.Index(
                 fields=["run", "decided_by", "row"],
                 condition=Q(decided_by__in=["llm", "fallback"]),
@@ -126,13 +142,26 @@ class Prediction(models.Model):
         return dict(zip(self.top_labels, self.top_probabilities, strict=True))
 
     @property
+    def is_closed(self) -> bool:
+        return bool(self.annotation_id or self.bulk_accept_id)
+
+    @property
+    def is_overruled(self) -> bool:
+        predicted = self.run.labels_today.get(self.predicted_label)
+        return self.annotation is not None and self.final_label != str(predicted or "")
+
+    @property
     def reviewed_label(self) -> str | None:
-        """None until reviewed; empty when the reviewer said that no label fits."""
-        return self.review.label_name if self.review else None
+        """None until reviewed or accepted in bulk; empty when a person said that no label fits."""
+        return self.final_label if self.is_closed else None
 
     @property
     def final_label(self) -> str:
-        return self.review.label_name if self.review else self.predicted_label
+        """By today's name. A prediction that is not stored keeps the model's."""
+        if self.annotation:
+            return self.annotation.label_name
+        label = self.pk and self.run.labels_today.get(self.predicted_label)
+        return label.name if label else self.predicted_label
 
 
 class Comparison(models.Model):

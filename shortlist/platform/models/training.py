@@ -22,7 +22,7 @@ class Model(Work):
     """One training result. Never changes once ready."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="models")
-    dataset = models.ForeignKey(Dataset, models.RESTRICT, related_name="models")
+    datasets = models.ManyToManyField(Dataset, through="ModelDataset", related_name="models")
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children")
     number = models.PositiveIntegerField()
     preset = models.CharField(max_length=20, choices=Preset, default=Preset.AUTO)
@@ -30,7 +30,7 @@ class Model(Work):
     target_coverage = models.FloatField(null=True)
     per_class = models.BooleanField(default=False)
     seed = models.BigIntegerField(default=42)
-    with_reviews = models.BooleanField(default=False)
+    with_reviews = models.BooleanField(default=True)
     llm_name = models.CharField(max_length=255, blank=True)
     llm_policy = models.CharField(max_length=6, choices=LLMPolicy, default=LLMPolicy.AUTO)
     # The LLM as its server described it at training, digest included.
@@ -39,7 +39,7 @@ class Model(Work):
     file = models.FileField(max_length=255, blank=True)
     # A snapshot: name, description, and the ids of the label and of those merged into it.
     labels = models.JSONField(default=list)
-    # Where the training rows came from: counts of rows, reviews and corrections.
+    # What it learnt from: counts of rows, of people's decisions, and of corrections among those.
     sources = models.JSONField(default=dict)
     policy = models.JSONField(null=True)
     report = models.JSONField(default=dict)
@@ -51,35 +51,33 @@ class Model(Work):
         return f"Model {self.number}"
 
 
-class TextRole(models.Model):
-    """Whether a labelled text is fitted or held out. It keeps that role in later models."""
+class ModelDataset(models.Model):
+    """A dataset that a model learnt from. It cannot be deleted before the model is."""
 
-    project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)
-    text_key = models.BigIntegerField()
-    held_out = models.BooleanField()
+    model = models.ForeignKey(Model, models.CASCADE, related_name="+")
+    dataset = models.ForeignKey(Dataset, models.RESTRICT, related_name="+")
 
     class Meta:
-        constraints = (
-            models.UniqueConstraint(fields=["project", "text_key"], name="one_role_a_text"),
-        )
+        constraints = (models.UniqueConstraint(fields=["model", "dataset"], name="dataset_once"),)
 
     def __str__(self) -> str:
-        return "held out" if self.held_out else "fitted"
+        return str(self.model)
 
 
-class Suggestion(models.Model):
-    """A training row whose label a model doubts."""
+class Doubt(models.Model):
+    """A training row that a model would have given another label."""
 
-    model = models.ForeignKey(Model, models.CASCADE, related_name="suggestions")
+    model = models.ForeignKey(Model, models.CASCADE, related_name="doubts")
     row = models.ForeignKey(Row, models.DO_NOTHING, related_name="+", db_constraint=False)
     label = models.ForeignKey(Label, models.CASCADE, related_name="+")
     score = models.FloatField()
+    held_out = models.BooleanField(default=False)
 
     class Meta:
         ordering = ("id",)
 
     def __str__(self) -> str:
-        return f"Suggestion {self.pk}"
+        return f"Doubt {self.pk}"
 
 
 class Promotion(models.Model):

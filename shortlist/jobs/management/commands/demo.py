@@ -36,7 +36,7 @@ class Command(BaseCommand):
         train, test, new = (_dataset(user, project, name) for name in ("train", "test", "new"))
         # Without the LLM, whose trial could keep the first page empty for many minutes.
         model = _finished(
-            project.models.last() or training.create_model(user, project, train, llm="")
+            project.models.last() or training.create_model(user, project, [train], llm="")
         )
         if project.promoted_model is None:
             projects.promote(user, model)

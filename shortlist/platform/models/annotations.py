@@ -1,0 +1,67 @@
+from django.db import models
+from django.db.models import Q
+
+from shortlist.platform.models.accounts import User
+from shortlist.platform.models.datasets import Row
+from shortlist.platform.models.projects import Field, Label, Project
+
+
+class Source(models.TextChoices):
+    FILE = "file", "file"
+    QUEUE = "queue", "review"
+    AUDIT = "audit", "audit"
+    CORRECTION = "correction", "correction"
+
+
+BY_PEOPLE = Q(source__in=[Source.QUEUE, Source.AUDIT, Source.CORRECTION])
+
+
+class Annotation(models.Model):
+    """What a file or a person said of a text in a field. Without a label, it says that none fits.
+
+    Annotations are only appended: undoing one marks it.
+    """
+
+    # A file's annotations come and go with its rows, in SQL. Checking keys would slow both.
+    project = models.ForeignKey(
+        Project, models.DO_NOTHING, related_name="annotations", db_index=False, db_constraint=False
+    )
+    field = models.ForeignKey(
+        Field, models.DO_NOTHING, related_name="annotations", db_index=False, db_constraint=False
+    )
+    text_key = models.BigIntegerField()
+    # A row that holds the text. For a file's annotation, the row whose label it is.
+    row = models.ForeignKey(Row, models.DO_NOTHING, related_name="annotations", db_constraint=False)
+    label = models.ForeignKey(
+        Label, models.DO_NOTHING, null=True, related_name="+", db_constraint=False
+    )
+    source = models.CharField(max_length=10, choices=Source)
+    # What the person was looking at, for as long as its run is kept.
+    prediction = models.ForeignKey(
+        "Prediction",
+        models.DO_NOTHING,
+        null=True,
+        related_name="+",
+        db_index=False,
+        db_constraint=False,
+    )
+    user = models.ForeignKey(
+        User, models.SET_NULL, null=True, related_name="+", db_index=False, db_constraint=False
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+    undone_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ("-id",)
+        indexes = (
+            models.Index(fields=["field", "text_key"], condition=BY_PEOPLE, name="decision_text"),
+            models.Index(fields=["field", "user", "id"], condition=BY_PEOPLE, name="decision_user"),
+        )
+
+    def __str__(self) -> str:
+        return f"Annotation {self.pk}"
+
+    @property
+    def label_name(self) -> str:
+        """As the label is called today."""
+        return (self.label.merged_into or self.label).name if self.label else ""
