@@ -11,13 +11,12 @@ from shortlist.classifiers.fitted import Fitted
 from shortlist.classifiers.llm import Answer
 from shortlist.classifiers.policy import Policy
 from shortlist.classifiers.prediction import Prediction
-from shortlist.classifiers.promise import RISK, Outcomes, certify, rows_to_certify
+from shortlist.classifiers.promise import RISK, Outcomes, certify, is_within_reach
 from shortlist.classifiers.settings import Settings
 from shortlist.classifiers.shortlists import calibrate_shortlists
 from shortlist.classifiers.trial import Asked, Trial, run_trial, trial_report
 
 LOWER_TARGETS = (0.99, 0.98, 0.97, 0.96, 0.95, 0.93, 0.9, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5)
-HELD_OUT_ONE_IN = 5
 
 
 def make_policy(fitted: Fitted, settings: Settings, answers: Sequence[Answer] | None) -> Policy:
@@ -78,10 +77,8 @@ def _promise(
         return replace(policy, promised_accuracy=target), reports.kept(target, routes)
 
     lower = (each for each in LOWER_TARGETS if each < target and thresholds(each) != (None, None))
-    needed = rows_to_certify(planning, target, risk)
-    if needed is not None:
-        needed = needed * len(fitted.tuning) // len(planning) * HELD_OUT_ONE_IN
-    return policy, reports.unkept(fitted, target, routes, next(lower, None), needed)
+    within_reach = is_within_reach(planning, target)
+    return policy, reports.unkept(fitted, target, routes, next(lower, None), within_reach)
 
 
 def _outcomes(predictions: Sequence[Prediction], truths: Sequence[str | None]) -> Outcomes:

@@ -5,7 +5,6 @@ of ever lower thresholds, stopping at the first that fails. The sequence is plan
 than the ones it is tested on, so the chance of certifying a bad threshold is at most the risk.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,23 +52,11 @@ def errors_allowed(rows: np.ndarray, target: float, risk: float) -> np.ndarray:
     return binom.ppf(risk, rows, 1 - target) - 1
 
 
-def rows_to_certify(planning: Outcomes, target: float, risk: float) -> int | None:
-    """About how many testing rows would probably certify the target at today's accuracy.
-
-    None if not even the surest rows are that accurate.
-    """
+def is_within_reach(planning: Outcomes, target: float) -> bool:
+    """Whether the surest rows look accurate enough, so that only more evidence is missing."""
     if not len(planning):
-        return None
-    thresholds = _thresholds(planning, len(planning))
-    shares = planning.counts(thresholds)[0] / len(planning)
-    rates = _error_rates(planning, thresholds)
-    rows = math.ceil(math.log(risk) / math.log(target))
-    for _ in range(25):
-        accepted = (rows * shares).astype(int)
-        if binom.cdf(errors_allowed(accepted, target, risk), accepted, rates).max() >= 0.8:
-            return rows
-        rows = math.ceil(rows * 1.25)
-    return None
+        return False
+    return bool(_error_rates(planning, _thresholds(planning, len(planning))).min() < 1 - target)
 
 
 def _thresholds(planning: Outcomes, testing_rows: int) -> np.ndarray:

@@ -8,7 +8,6 @@ import numpy as np
 from shortlist.classifiers.fitted import Fitted
 from shortlist.classifiers.policy import Policy
 from shortlist.classifiers.promise import RISK, Outcomes
-from shortlist.classifiers.roles import FEWEST_ROWS_PER_LABEL
 from shortlist.classifiers.settings import Settings
 
 CURVE_POINTS = 50
@@ -68,23 +67,18 @@ def unkept(
     target: float,
     routes: list[dict[str, Any]],
     certifiable: float | None,
-    rows_needed: int | None,
+    within_reach: bool,
 ) -> dict[str, Any]:
-    """`rows_needed` labelled rows in all would do at today's accuracy; None if no number would."""
-    texts, goal = len(fitted.keys), _percent(target)
+    """The advice names no number of rows: that depends on how much the model learns from them."""
+    goal = _percent(target)
+    advice = "Add more labelled rows and train again."
     if not len(fitted.calibration):
         why = "There are too few labelled rows to set any aside for checking."
-    elif rows_needed is None:
-        why = (
-            f"Even the rows that the model is surest of are not clearly {goal} right. "
-            "Look for wrong labels, and for labels that overlap."
-        )
-    else:
+    elif within_reach:
         why = f"The {len(fitted.calibration):,} held-out rows are not enough to prove {goal}."
-    # Where the model itself must improve, doubling the data is a fair next step.
-    more = texts if rows_needed is None else max(rows_needed - texts, texts // 4)
-    more = _round_up(max(more, FEWEST_ROWS_PER_LABEL * len(fitted.labels) - texts, 250 - texts))
-    advice = f"About {more:,} more labelled rows would help."
+    else:
+        why = f"Even the rows that the model is surest of are not clearly {goal} right."
+        advice = f"Look for wrong labels, and for labels that overlap. {advice}"
     if certifiable is not None:
         advice = f"A target of {_percent(certifiable)} can be certified now. {advice}"
     return _promise(
@@ -98,7 +92,6 @@ def unkept(
         why=why,
         advice=advice,
         certifiable_accuracy=certifiable,
-        more_rows=more,
     )
 
 
@@ -163,9 +156,3 @@ def _promise(**known: Any) -> dict[str, Any]:
 
 def _percent(fraction: float) -> str:
     return f"{round(fraction * 100, 4):g}%"
-
-
-def _round_up(count: int) -> int:
-    """To two significant digits."""
-    unit = 10 ** max(len(str(count)) - 2, 1)
-    return math.ceil(count / unit) * unit
