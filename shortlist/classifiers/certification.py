@@ -33,10 +33,11 @@ def make_policy(fitted: Fitted, settings: Settings, answers: Sequence[Answer] | 
         policy, promise = _promise(fitted, settings.target_accuracy, trial, base, asked_share)
     else:
         promise = reports.no_promise(fitted.preset)
+    has_curve = fitted.preset == "auto" and fitted.report["accuracy"] is not None
     tried = trial_report(trial, settings)
     report = {
         "promise": promise,
-        "curve": reports.curve(base, len(reference)) if fitted.preset == "auto" else [],
+        "curve": reports.curve(base, len(reference)) if has_curve else [],
         "shortlists": calibrate_shortlists(fitted, settings)[1],
         "llm": reports.llm_use(policy, settings, answers is not None, asked_share, tried),
         "trial": tried,

@@ -10,6 +10,7 @@ from shortlist.classifiers.llm import Answer, Example, Question
 from shortlist.classifiers.policy import Policy
 from shortlist.classifiers.prediction import Prediction
 from shortlist.classifiers.questions import build_questions
+from shortlist.classifiers.texts import cut
 
 ROWS_AT_ONCE = 4096
 
@@ -26,7 +27,8 @@ class Classifier:
         """Base predictions. One whose `llm_gain` is not None waits for `settle`."""
         predictions = []
         for start in range(0, len(texts), ROWS_AT_ONCE):
-            scores = self.fitted.base.score(texts[start : start + ROWS_AT_ONCE])
+            block = [cut(text) for text in texts[start : start + ROWS_AT_ONCE]]
+            scores = self.fitted.base.score(block)
             predictions += self.policy.decide(scores, self.fitted.labels)
         return predictions
 
@@ -37,7 +39,7 @@ class Classifier:
         return self.policy.settle(prediction, answer, rationed)
 
     def similar(self, text: str, k: int) -> list[Example]:
-        return self.fitted.similar(text, k)
+        return self.fitted.similar(cut(text), k)
 
     def drift(self, predictions: Sequence[Prediction]) -> dict[str, Any]:
         """Compare a random sample of a run with the rows that the model was calibrated on."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from shortlist.classifiers.fitted import Fitted
 from shortlist.classifiers.llm import Example, Question
 from shortlist.classifiers.prediction import Prediction
-from shortlist.classifiers.texts import normalise
+from shortlist.classifiers.texts import cut, read_alike
 
 META_SEL_EXAMPLES = 5
 EXAMPLES_PER_LABEL = 2
@@ -19,15 +19,15 @@ def build_questions(
 ) -> list[Question]:
     if not texts:
         return []
+    texts = [cut(text) for text in texts]
     whole_pool = fitted.preset == "meta-sel"
     candidates = [fitted.labels if whole_pool else each.shortlist for each in predictions]
     count = META_SEL_EXAMPLES if whole_pool else EXAMPLES_PER_LABEL
-    # One to spare: a text is never shown as its own example, and the pool holds it at most once.
+    # One to spare, because a text is never shown as its own example.
     found = fitted.examples(texts, candidates, count + 1)
     questions = []
     for text, labels, examples in zip(texts, candidates, found, strict=True):
-        plain = normalise(text)
-        others = [example for example in examples if normalise(example.text) != plain]
+        others = [example for example in examples if not read_alike(example.text, text)]
         questions.append(
             Question(
                 text=text,

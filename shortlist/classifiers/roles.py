@@ -7,9 +7,10 @@ import numpy as np
 
 from shortlist.classifiers.errors import TrainingError
 from shortlist.classifiers.settings import Settings
-from shortlist.classifiers.texts import text_key
+from shortlist.classifiers.texts import cut, text_key
 
 MAX_LABELS = 2000
+MAX_HELD_OUT_SCORES = 4_000_000  # rows x labels, which the model file keeps
 FEWEST_HELD_OUT = 45  # fewer cannot certify 95% even without an error
 FEWEST_ROWS_PER_LABEL = 15  # below this mean, holding rows out costs points of accuracy
 
@@ -71,7 +72,7 @@ def assign_roles(
     renumbered[kept] = np.arange(len(kept))
     return Roles(
         keys=keys,
-        texts=[texts[row] for row in first_rows],
+        texts=[cut(texts[row]) for row in first_rows],
         labels=[names[position] for position in kept],
         truths=renumbered[truths],
         held_out=held,
@@ -110,7 +111,7 @@ def _commonest_labels(text_of_row: np.ndarray, row_labels: np.ndarray, count: in
 def _share_to_draw(texts: int, labels: int, held: int, free: int, settings: Settings) -> float:
     wanted = texts / 5
     if not settings.follows_paper:
-        wanted = min(wanted, max(1500, texts / 10), 10_000)
+        wanted = min(wanted, max(1500, texts / 10), 10_000, MAX_HELD_OUT_SCORES / labels)
     # New rows always give their share, so that they are represented, and up to half to catch up.
     share = min(max(wanted / texts, (wanted - held) / max(free, 1)), 0.5)
     too_few = round(held + share * free) < FEWEST_HELD_OUT or texts < FEWEST_ROWS_PER_LABEL * labels

@@ -13,12 +13,14 @@ from shortlist.classifiers.bases.tuning import fit_blend
 from shortlist.classifiers.encoders import Encoder
 from shortlist.classifiers.fitted import FITTED, HELD_OUT, Evidence, Fitted
 from shortlist.classifiers.progress import Progress
-from shortlist.classifiers.roles import Roles, assign_roles
+from shortlist.classifiers.roles import MAX_HELD_OUT_SCORES, Roles, assign_roles
 from shortlist.classifiers.selectors import MetaSel, Pool
 from shortlist.classifiers.settings import Settings
 from shortlist.classifiers.suspects import find_suspects
 
 MAX_TUNING_EVIDENCE = 5000
+MAX_TUNING_SCORES = 2_000_000  # rows x labels, which the model file keeps
+FEWEST_MEASURED_TEXTS = 20
 THIN_LABEL_TEXTS = 10
 ROWS_AT_ONCE = 512
 
@@ -58,7 +60,7 @@ def fit(
         result = fit_blend(fitted_texts, truths, roles.labels, encoder, whole.part(0.02, 0.9))
         base, out_of_fold = result.blend, result.out_of_fold
         example_rows, vectors = rows[result.example_rows], result.example_vectors
-        report = result.report | _encoder_report(base, encoder, result.report)
+        report = result.report
 
     whole.part(0.9, 0.93, "Learning to choose examples")
     pool = Pool.fit(
@@ -87,8 +89,17 @@ def fit(
         of_held_rows = calibration.scores.probabilities[: len(held_rows)]
         probabilities = np.concatenate([probabilities, of_held_rows], dtype=np.float32)
     calibration = calibration[np.random.default_rng(0).permutation(len(calibration))]
-    tuning = unseen[np.arange(stand_ins, len(unseen))[:MAX_TUNING_EVIDENCE]]
+    if settings.follows_paper:
+        calibration = calibration[
+            np.arange(len(calibration))[: MAX_HELD_OUT_SCORES // len(roles.labels)]
+        ]
+    most = min(MAX_TUNING_EVIDENCE, MAX_TUNING_SCORES // len(roles.labels))
+    tuning = unseen[np.arange(stand_ins, len(unseen))[:most]]
     report |= _rows_report(roles, calibration if len(calibration) else tuning)
+    if isinstance(base, Blend):
+        if report["accuracy"] is None:
+            report |= dict.fromkeys(result.report)
+        report |= _encoder_report(base, encoder, report)
     report |= {"preset": settings.preset, "meta_sel_weights": weights}
     whole(1)
     return Fitted(
@@ -130,6 +141,10 @@ def _encoder_report(blend: Blend, offered: Encoder | None, tuned: dict[str, Any]
     if offered is None:
         note = "Trained without an encoder, on words and spellings alone."
         return {"encoder": "", "encoder_note": note}
+    if tuned["accuracy"] is None:
+        used = offered.name if blend.second else ""
+        note = f"Uses the encoder {used}." if used else f"The encoder {offered.name} was left out."
+        return {"encoder": used, "encoder_note": note}
     comparison = (
         f"{tuned['blend_accuracy']:.1%} of training rows were right with it and "
         f"{tuned['lexical_accuracy']:.1%} without"
@@ -147,6 +162,11 @@ def _rows_report(roles: Roles, reference: Evidence) -> dict[str, Any]:
     predicted = reference.scores.probabilities.argmax(axis=1)
     sizes = np.bincount(roles.truths[roles.truths >= 0])
     held_out_rows = int(roles.held_out[roles.text_of_row].sum())
+    # A label's only text cannot be told from other texts of its label, only from its name.
+    measurable = (sizes[reference.truths] > 1).sum() >= max(
+        FEWEST_MEASURED_TEXTS, len(reference) / 2
+    )
+    macro_f1 = f1_score(reference.truths, predicted, average="macro", zero_division=0)
     return {
         "rows": len(roles.text_of_row),
         "distinct_texts": len(roles.keys),
@@ -160,6 +180,6 @@ def _rows_report(roles: Roles, reference: Evidence) -> dict[str, Any]:
         },
         "measured_on": "held-out rows" if held_out_rows else "out-of-fold scores",
         "measured_rows": len(reference),
-        "accuracy": float((predicted == reference.truths).mean()),
-        "macro_f1": float(f1_score(reference.truths, predicted, average="macro", zero_division=0)),
+        "accuracy": float((predicted == reference.truths).mean()) if measurable else None,
+        "macro_f1": float(macro_f1) if measurable else None,
     }

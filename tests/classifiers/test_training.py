@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from shortlist.classifiers import PRESETS, Settings, TrainingError, fit, text_key
+from shortlist.classifiers import PRESETS, Settings, TrainingError, fit, text_key, training
 from shortlist.classifiers.bases import lexical as lexical_stage
 from shortlist.classifiers.bases import sampling, semantic, tuning
 from shortlist.classifiers.progress import Progress
@@ -189,3 +189,39 @@ def test_importing_the_package_stays_light():
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
 
     assert not {"django", "sklearn", "onnxruntime"} & set(loaded)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_model_keeps_and_asks_about_only_the_start_of_a_long_text(preset):
+    texts, labels = synthetic(30, labels=2)
+    texts[:3] = [f"{text} " * 2000 for text in texts[:3]]
+    fitted = fit(texts, labels, Settings(preset))
+    classifier = without_llm(fitted, target_coverage=0.999)
+    copies = [*texts[:3], *(text.replace(" ", "  ") for text in texts[:3])]
+
+    questions = classifier.questions(copies, classifier.predict(copies))
+
+    kept = fitted.pool.texts + fitted.tuning.texts + fitted.calibration.texts
+    assert max(map(len, kept)) == 20_000
+    assert fitted.roles([text_key(text) for text in copies]).all()
+    for text, question in zip(texts[:3] * 2, questions, strict=True):
+        assert len(question.text) == 20_000
+        assert question.examples
+        assert text[:20_000] not in [example.text for example in question.examples]
+
+
+def test_many_labels_keep_fewer_rows_of_scores(monkeypatch):
+    monkeypatch.setattr(training, "MAX_TUNING_SCORES", 6 * 50)
+
+    assert len(fit(*synthetic(200), Settings()).tuning) == 50
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_label_names_alone_claim_no_accuracy(preset, encoder):
+    names = sorted(set(sample("train")[1])) + [f"topic {number}" for number in range(20)]
+
+    fitted = fit(names * 3, names * 3, Settings(preset), encoder=encoder)
+
+    assert (fitted.report["accuracy"], fitted.report["macro_f1"]) == (None, None)
+    assert "%" not in fitted.report["encoder_note"]
+    assert without_llm(fitted).policy.report["curve"] == []
