@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import Input, Resource
-from shortlist.platform import accounts
+from shortlist.platform import accounts, passwords
 from shortlist.platform.access import require_staff
 from shortlist.platform.models import Token, User
 
@@ -61,8 +61,9 @@ class Users(Resource):
 
     @extend_schema(request=None)
     def password_link(self, request: Request, **path: int) -> Response:
+        """Cancels the last link. Only a superuser can reset an existing password."""
         return self._with_link(self.get_object(), 200)
 
     def _with_link(self, user: User, status: int) -> Response:
-        link = self.request.build_absolute_uri(accounts.password_path(self.user, user))
+        link = self.request.build_absolute_uri(passwords.make_link(self.user, user))
         return Response({**UserSerializer(user).data, "secret": link}, status)

@@ -5,7 +5,9 @@ import json
 from collections.abc import Callable
 from typing import Any, cast
 
+from django.apps import apps
 from django.db import transaction
+from django.shortcuts import get_object_or_404
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -36,7 +38,18 @@ def answer_once(handler: Callable[..., Response], request: Request, **path: Any)
             return response
     if stored.fingerprint != fingerprint:
         raise ConflictError("This Idempotency-Key was used for another request. Choose a new one.")
+    _require_still_visible(request, path, stored.response)
     return Response(stored.response, stored.status_code, headers={"Idempotent-Replayed": "true"})
+
+
+def _require_still_visible(request: Request, path: dict[str, Any], answer: Any) -> None:
+    """The caller must still see what the path names or, if it names nothing, what the call made."""
+    view = (request.parser_context or {})["view"]
+    for name, pk in (path or {"id": answer["id"]}).items():
+        if name == "id":
+            get_object_or_404(view.get_queryset(), pk=pk)
+        else:
+            view.find(apps.get_model("platform", name.removesuffix("_id")), pk)
 
 
 def _fingerprint(request: Request) -> str:

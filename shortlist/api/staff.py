@@ -36,6 +36,18 @@ class ServerSerializer(Input):
     url = serializers.CharField(max_length=255)
     slots = serializers.IntegerField(required=False, help_text="Requests in flight at once.")
     token = serializers.CharField(max_length=255, required=False, write_only=True)
+    has_token = serializers.SerializerMethodField()
+
+    def get_has_token(self, server: Server) -> bool:
+        return bool(server.token)
+
+
+class ServerChangeSerializer(Input):
+    url = serializers.CharField(max_length=255, required=False)
+    slots = serializers.IntegerField(required=False)
+    token = serializers.CharField(
+        max_length=255, required=False, allow_blank=True, help_text="Empty removes the token."
+    )
 
 
 class Servers(StaffResource):
@@ -54,7 +66,13 @@ class Servers(StaffResource):
         )
 
     def create(self, request: Request) -> Response:
-        return self.answer(servers.add_server(self.user, **self.read(ServerSerializer)), 201)
+        """Add a server, or change what is given of one already known."""
+        return self.answer(servers.set_server(self.user, **self.read(ServerSerializer)), 201)
+
+    @extend_schema(request=ServerChangeSerializer)
+    def partial_update(self, request: Request, **path: int) -> Response:
+        server, given = self.get_object(), self.read(ServerChangeSerializer)
+        return self.answer(servers.change_server(self.user, server, **given))
 
     def destroy(self, request: Request, **path: int) -> Response:
         servers.remove_server(self.user, self.get_object())
@@ -95,6 +113,12 @@ class WebhookOriginSerializer(Input):
     origin = serializers.CharField(max_length=2000)
 
 
+class OriginRemovalSerializer(Input):
+    with_webhooks = serializers.BooleanField(
+        default=False, help_text="Delete the webhooks that use it too."
+    )
+
+
 class WebhookOrigins(StaffResource):
     table = WebhookOrigin
     serializer_class = WebhookOriginSerializer
@@ -104,6 +128,9 @@ class WebhookOrigins(StaffResource):
             webhooks.allow_origin(self.user, self.read(WebhookOriginSerializer)["origin"]), 201
         )
 
+    @extend_schema(parameters=[OriginRemovalSerializer])
     def destroy(self, request: Request, **path: int) -> Response:
-        webhooks.forbid_origin(self.user, self.get_object())
+        """Answers 409 while webhooks use the origin, unless `with_webhooks` is true."""
+        origin, given = self.get_object(), self.read(OriginRemovalSerializer, request.query_params)
+        webhooks.forbid_origin(self.user, origin, **given)
         return Response(status=204)

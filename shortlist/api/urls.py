@@ -100,7 +100,7 @@ calls = [
     call("users/<int:id>/password-link/", Users, post="password_link"),
     call("system/", Servers, get="system"),
     call("servers/", Servers, **LIST),
-    call("servers/<int:id>/", Servers, delete="destroy"),
+    call("servers/<int:id>/", Servers, patch="partial_update", delete="destroy"),
     call("pulls/", Pulls, **LIST),
     call("pulls/<int:id>/", Pulls, get="retrieve"),
     call("pulls/<int:id>/cancel/", Pulls, post="cancel"),

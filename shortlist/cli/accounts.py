@@ -23,7 +23,7 @@ def ensure_admin() -> str | None:
     from shortlist.platform.models import User
 
     path = admin_password_file()
-    admin = User.objects.filter(username=ADMIN).first()
+    admin = User.objects.named(ADMIN)
     if admin is None and not User.objects.filter(is_superuser=True).exists():
         # Written first, so that a start that is killed here leaves no account without a key.
         password = _generate_password()
@@ -73,16 +73,19 @@ def add(name: str, admin: bool, password_stdin: bool) -> None:
         chosen = click.prompt("Password", hide_input=True, confirmation_prompt=True)
     password = chosen or _generate_password()
     with _tables_ready():
+        from shortlist.platform.accounts import add_user
+        from shortlist.platform.errors import InputError
         from shortlist.platform.models import User
 
         account = User(username=name, is_staff=admin, is_superuser=admin)
         account.set_password(password)
         try:
-            account.full_clean()
             validate_password(password, account)
+            add_user(account)
         except ValidationError as error:
             raise click.ClickException(f"Cannot add {name}. {' '.join(error.messages)}") from error
-        account.save()
+        except InputError as error:
+            raise click.ClickException(f"Cannot add {name}. {error}") from error
     click.echo(f"Added {name}" if chosen else f"Added {name} with the password {password}")
 
 
@@ -94,8 +97,8 @@ def token(name: str) -> None:
         from shortlist.platform.accounts import create_token
         from shortlist.platform.models import User
 
-        account = User.objects.filter(username=name, is_active=True).first()
-        if account is None:
+        account = User.objects.named(name)
+        if account is None or not account.is_active:
             raise click.ClickException(
                 f"There is no active user {name}. Add one with `shortlist user add {name}`."
             )

@@ -111,6 +111,14 @@ def connect(server: str) -> Iterator[httpx.Client]:
         ) as http:
             http.get(f"{url}/healthz", timeout=10).raise_for_status()
             yield http
+    except httpx.HTTPStatusError as error:
+        answer = f"{error.response.status_code} {one_line(error.response.reason_phrase)}"
+        advice = (
+            "It is not ready; try again soon."
+            if error.response.is_server_error
+            else "Check that --server is the address at which you open Shortlist."
+        )
+        raise click.ClickException(f"The server at {server} answered {answer}. {advice}") from error
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
         raise click.ClickException(
@@ -136,7 +144,10 @@ def _answer(response: httpx.Response) -> Json:
             "The server refused the token. Set SHORTLIST_TOKEN to one from `shortlist token NAME`."
         )
     if response.status_code == httpx.codes.NOT_FOUND:
-        raise click.ClickException(f"There is no {response.url.path} in your projects.")
+        raise click.ClickException(
+            f"There is no {response.url.path} in your projects. "
+            "It may have been deleted, or you may not be a member of its project."
+        )
     if not response.is_success:
         raise click.ClickException(one_line(body["error"]))
     return body

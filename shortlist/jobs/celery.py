@@ -10,6 +10,7 @@ import threading
 import time
 import warnings
 from typing import Any
+from urllib.parse import urlsplit
 
 from celery import Celery, signals
 from django.conf import settings
@@ -28,9 +29,23 @@ MESSAGE_SECONDS = 30
 warnings.filterwarnings("ignore", "You're running the worker with superuser privileges")
 warnings.filterwarnings("ignore", r"\s*In Celery 5.1 we introduced an optional breaking change")
 
+
+def broker_settings(url: str) -> dict[str, Any]:
+    """Given no TLS options, kombu accepts any certificate.
+
+    Options in the address, such as `?ssl_ca_certs=FILE`, replace these; redis-py's own defaults,
+    which are the same, then apply to the rest.
+    """
+    checks = {"ssl_cert_reqs": "required", "ssl_check_hostname": True}
+    return {
+        "broker_url": url.replace("unix://", "redis+socket://", 1),
+        "broker_use_ssl": checks if urlsplit(url).scheme == "rediss" else False,
+    }
+
+
 app = Celery("shortlist")
 app.conf.update(
-    broker_url=settings.REDIS_URL.replace("unix://", "redis+socket://", 1),
+    broker_settings(settings.REDIS_URL),
     broker_connection_max_retries=None,
     broker_connection_retry_on_startup=True,
     broker_channel_error_retry=True,
@@ -66,8 +81,8 @@ def wake(queue: str, times: int = 1) -> None:
     try:
         for _ in range(times):
             work.apply_async([queue], queue=queue, expires=MESSAGE_SECONDS, retry=False)
-    except OperationalError:
-        logger.warning("Redis does not answer. Jobs go on when it is back.")
+    except OperationalError as error:
+        logger.warning("Redis does not answer (%s). Jobs go on when it is back.", error)
 
 
 @signals.worker_ready.connect

@@ -1,41 +1,55 @@
-"""Users, the links that let them set a password, and their API tokens."""
+"""Users and their API tokens."""
 
 import hashlib
 import secrets
 from datetime import timedelta
 
-from django.contrib.auth.tokens import default_token_generator
 from django.core.exceptions import PermissionDenied, ValidationError
+from django.db import IntegrityError, transaction
 from django.utils import timezone
-from django.utils.http import urlsafe_base64_encode
 
 from shortlist.platform.access import require_staff
-from shortlist.platform.errors import InputError
+from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.models import Token, User
+from shortlist.platform.models.accounts import NAME_TAKEN
 
 
 def invite_user(staff: User, username: str, *, is_staff: bool = False) -> User:
-    """A user without a password; hand them `password_path`."""
+    """A user without a password; hand them a link from `passwords.make_link`."""
     require_staff(staff)
     if is_staff and not staff.is_superuser:
         raise PermissionDenied("Only a superuser can invite staff.")
     user = User(username=username, is_staff=is_staff)
     user.set_unusable_password()
+    return add_user(user)
+
+
+def add_user(user: User) -> User:
     try:
         user.full_clean()
+        with transaction.atomic():
+            user.save()
     except ValidationError as error:
         raise InputError(" ".join(error.messages), "username") from error
-    user.save()
+    except IntegrityError as error:
+        raise InputError(NAME_TAKEN, "username") from error
     return user
 
 
-def password_path(staff: User, user: User) -> str:
-    """The path of a page on which `user` sets a password. It works once, for three days."""
-    require_staff(staff)
-    if (user.is_staff or user.is_superuser) and not staff.is_superuser:
-        raise PermissionDenied("Only a superuser can reset the password of staff.")
-    who = urlsafe_base64_encode(str(user.pk).encode())
-    return f"/password/{who}/{default_token_generator.make_token(user)}/"
+def keep_a_superuser(changed: User) -> None:
+    """Call in the transaction that saves `changed`. Two such changes then take turns."""
+    superusers = User.objects.filter(is_superuser=True, is_active=True)
+    before = list(superusers.order_by("pk").select_for_update(no_key=True))
+    after = [changed if user == changed else user for user in before]
+    if changed in before and not any(map(_can_manage_people, after)):
+        raise ConflictError(
+            "Shortlist needs an active superuser who is staff and has a password. "
+            "Make somebody else one first."
+        )
+
+
+def _can_manage_people(user: User) -> bool:
+    return user.is_active and user.is_superuser and user.is_staff and not user.is_invited
 
 
 def create_token(user: User, name: str) -> tuple[Token, str]:

@@ -4,11 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+import httpx
 from django.conf import settings
+from django.db import IntegrityError, transaction
 
 from shortlist.classifiers.llm import LLMRefused, OllamaServer, Outage
 from shortlist.platform.access import require_staff
-from shortlist.platform.errors import InputError
+from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.models import Pull, Server, User
 from shortlist.platform.work import Lease, Step, WaitingError
 
@@ -41,14 +43,18 @@ def _client(url: str, token: str, allow_cloud: bool) -> OllamaServer:
 
 
 def hosts() -> list[Host]:
-    """A server that staff added takes the place of the same one in OLLAMA_HOST."""
-    cloud = settings.ALLOW_CLOUD_LLMS
-    found = [
-        Host(_client(url, settings.OLLAMA_TOKEN, cloud), settings.OLLAMA_SLOTS)
-        for url in settings.OLLAMA_HOSTS
-    ]
-    found += [Host(_client(s.url, s.token, cloud), s.slots, s.pk) for s in Server.objects.all()]
-    return list({host.url: host for host in found}.values())
+    """A server that staff added takes the place of the same one in OLLAMA_HOST.
+
+    It keeps that one's token unless it has its own.
+    """
+    cloud, found = settings.ALLOW_CLOUD_LLMS, {}
+    for url in settings.OLLAMA_HOSTS:
+        host = Host(_client(url, settings.OLLAMA_TOKEN, cloud), settings.OLLAMA_SLOTS)
+        found[host.url] = host
+    for server in Server.objects.all():
+        token = server.token or (settings.OLLAMA_TOKEN if server.url in found else "")
+        found[server.url] = Host(_client(server.url, token, cloud), server.slots, server.pk)
+    return list(found.values())
 
 
 def total_slots() -> int:
@@ -74,22 +80,74 @@ def llm_names() -> list[str]:
     return sorted(names | {settings.DEFAULT_LLM} - {""})
 
 
-def add_server(user: User, url: str, slots: int = 1, token: str = "") -> Server:
-    """Add a server, or change the slots and token of one already known."""
+def add_server(user: User, url: str, slots: int | None = None, token: str | None = None) -> Server:
     require_staff(user)
-    if not 1 <= slots <= MAX_SLOTS:
-        raise InputError(f"A server takes 1 to {MAX_SLOTS} requests at once.", "slots")
-    if not (token.isascii() and token.isprintable()):
-        raise InputError("A token holds plain ASCII characters only.", "token")
+    return _save(Server(url=_address(url)), slots, token)
+
+
+@transaction.atomic
+def change_server(
+    user: User,
+    server: Server,
+    url: str | None = None,
+    slots: int | None = None,
+    token: str | None = None,
+) -> Server:
+    """What is None stays as it is. An empty token removes the stored one."""
+    require_staff(user)
+    current = Server.objects.select_for_update().filter(pk=server.pk).first()
+    if current is None:
+        raise ConflictError("This server has been removed.")
+    address = current.url if url is None else _address(url)
+    # Nobody can read a stored token, and pointing it at another machine would be a way to.
+    if current.token and token is None and _origin(address) != _origin(current.url):
+        raise InputError(
+            "The stored token is not sent to a new address. Give it again, or remove it.", "token"
+        )
+    current.url = address
+    return _save(current, slots, token)
+
+
+@transaction.atomic
+def set_server(user: User, url: str, slots: int | None = None, token: str | None = None) -> Server:
+    """Add a server, or change what is given of one already known."""
+    require_staff(user)
+    server, _ = Server.objects.get_or_create(url=_address(url))
+    return change_server(user, server, slots=slots, token=token)
+
+
+def _address(url: str) -> str:
     try:
-        address = _client(url, token, settings.ALLOW_CLOUD_LLMS).url
-    except LLMRefused as refusal:
-        raise InputError(str(refusal), "url") from refusal
+        address = _client(url, "", settings.ALLOW_CLOUD_LLMS).url
+    except LLMRefused as refusal:  # Its message is about OLLAMA_HOST.
+        raise InputError(
+            "An address cannot hold user:password@. Give a bearer token instead."
+            if "@" in url
+            else "That is not an address. Write HOST, HOST:PORT or an http(s) URL.",
+            "url",
+        ) from refusal
     if len(address) > 255:
         raise InputError("The address is longer than 255 characters.", "url")
-    return Server.objects.update_or_create(url=address, defaults={"slots": slots, "token": token})[
-        0
-    ]
+    return address
+
+
+def _origin(address: str) -> httpx.URL:
+    return httpx.URL(address).join("/")
+
+
+def _save(server: Server, slots: int | None, token: str | None) -> Server:
+    server.slots = server.slots if slots is None else slots
+    server.token = server.token if token is None else token
+    if not 1 <= server.slots <= MAX_SLOTS:
+        raise InputError(f"A server takes 1 to {MAX_SLOTS} requests at once.", "slots")
+    if not (server.token.isascii() and server.token.isprintable()):
+        raise InputError("A token holds plain ASCII characters only.", "token")
+    try:
+        with transaction.atomic():
+            server.save()
+    except IntegrityError as error:
+        raise ConflictError(f"{server} is already in the list. Edit it there.", "url") from error
+    return server
 
 
 def remove_server(user: User, server: Server) -> None:

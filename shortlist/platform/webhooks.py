@@ -6,12 +6,15 @@ import json
 import secrets
 import ssl
 import time
+from dataclasses import dataclass
 
 import httpx
+from django.db import transaction
+from django.db.models import Count
 
 from shortlist.platform import activity
 from shortlist.platform.access import require, require_staff
-from shortlist.platform.errors import InputError
+from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.models import Delivery, Project, Role, User, Webhook, WebhookOrigin, Work
 from shortlist.platform.work import Lease, Step, WaitingError
 
@@ -19,20 +22,56 @@ TIMEOUT_SECONDS = 10
 RETRY_SECONDS = (5, 30, 120, 600, 3600, 4 * 3600, 12 * 3600)
 
 
+@dataclass(frozen=True)
+class Use:
+    """What staff may know of a project's webhooks to an origin. Their addresses are secret."""
+
+    project: Project
+    count: int
+
+    @property
+    def owners(self) -> list[str]:
+        owners = self.project.members.filter(role=Role.OWNER)
+        return list(owners.values_list("user__username", flat=True))
+
+
 def allow_origin(user: User, url: str) -> WebhookOrigin:
     require_staff(user)
-    return WebhookOrigin.objects.get_or_create(origin=_origin_of(url, "origin"))[0]
+    origin = _origin_of(url, "origin")
+    if httpx.URL(url).userinfo:
+        raise InputError(
+            "An origin cannot hold user:password@. That belongs in a webhook's own address.",
+            "origin",
+        )
+    return WebhookOrigin.objects.get_or_create(origin=origin)[0]
 
 
-def forbid_origin(user: User, origin: WebhookOrigin) -> None:
-    """Its webhooks go with it."""
+def uses_of(origin: WebhookOrigin) -> list[Use]:
+    projects = Project.objects.filter(webhooks__origin=origin).annotate(count=Count("webhooks"))
+    return [Use(project, project.count) for project in projects.order_by("name", "pk")]
+
+
+@transaction.atomic
+def forbid_origin(user: User, origin: WebhookOrigin, with_webhooks: bool = False) -> None:
     require_staff(user)
+    WebhookOrigin.objects.select_for_update().filter(pk=origin.pk).first()
+    uses = uses_of(origin)
+    if uses and not with_webhooks:
+        names = ", ".join(f"“{use.project}”" for use in uses)
+        raise ConflictError(
+            f"Webhooks of {names} use {origin}. Confirm that they are to be deleted with it.",
+            "with_webhooks",
+        )
+    for use in uses:
+        lost = "the webhook" if use.count == 1 else f"the {use.count} webhooks"
+        activity.record(user, use.project, "deleted", f"{lost} to {origin}, no longer allowed")
     origin.delete()
 
 
+@transaction.atomic
 def add_webhook(user: User, project: Project, url: str) -> Webhook:
     require(user, project, Role.OWNER)
-    origin = WebhookOrigin.objects.filter(origin=_origin_of(url, "url")).first()
+    origin = WebhookOrigin.objects.select_for_update().filter(origin=_origin_of(url, "url")).first()
     if origin is None:
         raise InputError(f"Ask staff to allow webhooks to {_origin_of(url, 'url')} first.", "url")
     activity.record(user, project, "added", f"a webhook to {origin}")

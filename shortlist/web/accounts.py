@@ -1,26 +1,48 @@
 """Signing in, passwords and API tokens."""
 
+from typing import Any
+
 from django import forms
 from django.contrib import messages
-from django.contrib.auth import update_session_auth_hash, views
-from django.contrib.auth.forms import PasswordChangeForm
+from django.contrib.auth import login, update_session_auth_hash, views
+from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import path, reverse_lazy
+from django.urls import path
 from django.views.decorators.cache import never_cache
 
-from shortlist.platform import accounts
+from shortlist.platform import accounts, passwords
+from shortlist.platform.errors import ConflictError
+from shortlist.platform.models.accounts import User, name_key
 from shortlist.web.forms import Form
 from shortlist.web.pages import FORM, POST, Request, signed_in
 
-sign_in = views.LoginView.as_view(template_name="accounts/sign_in.html")
+
+class SignInForm(AuthenticationForm):
+    def clean_username(self) -> str:
+        """One spelling a name, so that the lockout counts wrong passwords under all of them."""
+        typed = self.cleaned_data["username"]
+        person = User.objects.named(typed)
+        return person.username if person else name_key(typed)
+
+
+class SetPassword(views.PasswordResetConfirmView):
+    template_name = "accounts/set_password.html"
+    token_generator = passwords.link_tokens
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        token = self.request.session.pop(views.INTERNAL_RESET_SESSION_TOKEN)
+        try:
+            person = passwords.use_link(form.user, token, form.cleaned_data["new_password1"])
+        except ConflictError:
+            return self.render_to_response({"validlink": False})
+        login(self.request, person, "django.contrib.auth.backends.ModelBackend")
+        return redirect("projects")
+
+
+sign_in = views.LoginView.as_view(template_name="accounts/sign_in.html", form_class=SignInForm)
 sign_out = views.LogoutView.as_view(next_page="sign-in")
-set_password = views.PasswordResetConfirmView.as_view(
-    template_name="accounts/set_password.html",
-    post_reset_login=True,
-    post_reset_login_backend="django.contrib.auth.backends.ModelBackend",
-    success_url=reverse_lazy("projects"),
-)
+set_password = SetPassword.as_view()
 
 
 class TokenForm(Form):
@@ -31,7 +53,8 @@ class TokenForm(Form):
 def password(request: Request) -> HttpResponse:
     form = PasswordChangeForm(request.user, request.POST if request.method == "POST" else None)
     if form.is_valid():
-        update_session_auth_hash(request, form.save())
+        form.save(commit=False).save(update_fields=["password"])
+        update_session_auth_hash(request, request.user)
         messages.success(request, "Your password is changed.")
         return redirect("password")
     return render(request, "accounts/password.html", {"form": form})

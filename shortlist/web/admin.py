@@ -1,45 +1,85 @@
 """Django admin: staff read their own projects, and review as the pages do."""
 
 import json
+from copy import copy
 from functools import cached_property
 from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
-from django.contrib.auth.admin import UserAdmin
+from django.contrib.admin.forms import AdminAuthenticationForm
+from django.contrib.admin.views.main import SEARCH_VAR
+from django.contrib.auth import admin as auth_admin  # noqa: F401 (registers Group, removed below)
 from django.contrib.auth.models import Group
 from django.core.paginator import Paginator
 from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect
+from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.text import Truncator
 
-from shortlist.platform import access, labels, reviews
+from shortlist.platform import access, accounts, labels, reviews
 from shortlist.platform.errors import InputError
 from shortlist.platform.models import Prediction, Project, Role, Run, User
+from shortlist.platform.models.runs import WRONG
 from shortlist.platform.predictions import REVIEW_STATES
+from shortlist.web.accounts import SignInForm
 from shortlist.web.paging import whole_number
 from shortlist.web.review import NONE_FITS
 from shortlist.web.templatetags.shortlist import percent
 
 MOST_LISTED = 10_000
+RIGHTS = ("is_active", "is_staff", "is_superuser")
 RUNS_TO_FILTER_BY = 30
 
+
+class AdminSignInForm(SignInForm, AdminAuthenticationForm):
+    pass
+
+
+admin.site.login_form = AdminSignInForm
 admin.site.site_header = admin.site.site_title = "Shortlist admin"
 admin.site.enable_nav_sidebar = False
 admin.site.disable_action("delete_selected")
 admin.site.unregister(Group)
 
 
-@admin.register(User)
-class PeopleAdmin(UserAdmin):
-    """For superusers, who alone have its permissions. People are deactivated, not deleted."""
+class PersonForm(forms.ModelForm):
+    def clean(self) -> None:
+        """The admin checks and saves a form in one transaction."""
+        super().clean()
+        changed = copy(self.instance)
+        for right in RIGHTS:
+            setattr(changed, right, self.cleaned_data[right])
+        try:
+            accounts.keep_a_superuser(changed)
+        except InputError as refusal:
+            self.add_error(None, str(refusal))
 
-    fieldsets = ((None, {"fields": ("username", "is_active", "is_staff", "is_superuser")}),)
-    list_display = ("username", "is_active", "is_staff", "is_superuser", "last_login")
-    list_filter = ("is_active", "is_staff")
+
+@admin.register(User)
+class PeopleAdmin(admin.ModelAdmin):
+    """For superusers, who alone have its permissions. People are deactivated, not deleted.
+
+    Django's UserAdmin would add a page that sets passwords without a link, and so without a record.
+    """
+
+    form = PersonForm
+    fields = ("username", *RIGHTS)
+    list_display = ("username", "standing", "last_login")
+    list_filter = RIGHTS
+    ordering = ("name_key",)
+    search_fields = ("username",)
+
+    def standing(self, person: User) -> str:
+        if not person.is_active:
+            return "Deactivated"
+        return "Superuser" if person.is_superuser else "Staff" if person.is_staff else "User"
+
+    def save_model(self, request: Any, obj: Any, form: Any, change: bool) -> None:
+        obj.save(update_fields=["username", "name_key", *RIGHTS])
 
     def has_add_permission(self, request: Any) -> bool:
         return False
@@ -91,6 +131,12 @@ class ProjectFilter(admin.SimpleListFilter):
         return rows.filter(project=whole_number(chosen)) if (chosen := self.value()) else rows
 
 
+def _listed_run(request: Any) -> Run | None:
+    runs = access.visible(request.user, Run)
+    chosen = request.GET.get("run")
+    return (runs.filter(pk=whole_number(chosen) or 0) if chosen else runs).first()
+
+
 class RunFilter(admin.SimpleListFilter):
     """Predictions are listed a run at a time, as their indexes are. The newest is the default."""
 
@@ -107,7 +153,37 @@ class RunFilter(admin.SimpleListFilter):
         return list(super().choices(changelist))[1:]  # without "All"
 
     def queryset(self, request: Any, rows: QuerySet[Any]) -> QuerySet[Any]:
-        return rows.filter(run=whole_number(self.value() or ""))
+        run = _listed_run(request)
+        if run is None:
+            return rows.none()
+        # Naming the dataset keeps a search from reading the texts of all the others.
+        within = Q(row__dataset=run.dataset_id) if request.GET.get(SEARCH_VAR) else Q()
+        return rows.filter(within, run=run)
+
+
+class LabelFilter(admin.SimpleListFilter):
+    title, parameter_name = "predicted label", "predicted_label"
+
+    def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, str]]:
+        run = _listed_run(request)
+        return sorted((label["name"],) * 2 for label in run.model.labels) if run else []
+
+    def queryset(self, request: Any, rows: QuerySet[Any]) -> QuerySet[Any]:
+        if not (name := self.value()):
+            return rows
+        is_known = (name, name) in self.lookup_choices
+        return rows.filter(predicted_label=name) if is_known else rows.none()
+
+
+class WrongFilter(admin.SimpleListFilter):
+    title, parameter_name = "match with the file's label", "wrong"
+
+    def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, str]]:
+        return [("yes", "Wrong"), ("no", "Right")]
+
+    def queryset(self, request: Any, rows: QuerySet[Any]) -> QuerySet[Any]:
+        conditions = {"yes": WRONG, "no": Q(true_label__gt="") & ~WRONG}
+        return rows.filter(conditions.get(self.value() or "", Q()))
 
 
 class StateFilter(admin.SimpleListFilter):
@@ -122,7 +198,8 @@ class StateFilter(admin.SimpleListFilter):
 
 @admin.register(Project)
 class ProjectAdmin(MembersAdmin):
-    list_display = ("name", "is_demo", "created_at")
+    list_display = ("name", "created_at")
+    fields = ("name", "description", "created_at")
     list_filter = ("is_demo",)
     search_fields = ("name",)
 
@@ -185,10 +262,13 @@ class PredictionAdmin(MembersAdmin):
     paginator = FirstRows
     ordering = ("run_id", "row_id")
     sortable_by = ()
-    list_filter = (RunFilter, StateFilter, "decided_by")
+    list_filter = (RunFilter, WrongFilter, StateFilter, "decided_by", LabelFilter)
+    search_fields = ("row__text",)
+    search_help_text = "Finds the texts of this run that hold all the words, in any order."
     list_select_related = ("row", "review")
     list_display = (
-        "excerpt", "predicted_label", "certainty", "decided_by", "needs_review", "reviewed_label",
+        "excerpt", "predicted_label", "true_label", "certainty", "decided_by", "state",
+        "reviewed_label",
     )  # fmt: skip
     readonly_fields = (
         "text", "run", "predicted_label", "certainty", "shortlist", "decided_by", "review_reason",
@@ -221,6 +301,9 @@ class PredictionAdmin(MembersAdmin):
 
     def text(self, prediction: Prediction) -> str:
         return prediction.row.text
+
+    def state(self, prediction: Prediction) -> str:
+        return render_to_string("predictions/state.html", {"prediction": prediction})
 
     @admin.display(description="confidence")
     def certainty(self, prediction: Prediction) -> str:

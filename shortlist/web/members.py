@@ -12,9 +12,12 @@ from shortlist.web.forms import Form
 from shortlist.web.pages import FORM, POST, Request, about, show
 
 
-class MemberForm(Form):
-    username = forms.CharField(max_length=150)
+class RoleForm(Form):
     role = forms.ChoiceField(choices=Role.choices, initial=Role.REVIEWER)
+
+
+class MemberForm(RoleForm):
+    username = forms.CharField(max_length=150)
 
 
 @about(Project, methods=FORM)
@@ -24,7 +27,7 @@ def index(request: Request, project: Project) -> HttpResponse:
         access.require(request.user, project, Role.OWNER)
     if form.is_valid():
         with form.showing_refusals():
-            member = members.set_member(request.user, project, **form.cleaned_data)
+            member = members.add_member(request.user, project, **form.cleaned_data)
             messages.success(request, f"{member.user} now has the {member.role} role.")
             return redirect("members", project.pk)
     return show(
@@ -38,6 +41,13 @@ def index(request: Request, project: Project) -> HttpResponse:
     )
 
 
+@about(Member, Role.OWNER, POST)
+def change_role(request: Request, member: Member) -> HttpResponse:
+    member = members.change_role(request.user, member, **RoleForm.of(request).checked())
+    messages.success(request, f"{member.user} now has the {member.role} role.")
+    return redirect("members", member.project_id)
+
+
 @about(Member, methods=POST)
 def remove(request: Request, member: Member) -> HttpResponse:
     members.remove_member(request.user, member)
@@ -49,5 +59,6 @@ def remove(request: Request, member: Member) -> HttpResponse:
 
 urlpatterns = [
     path("projects/<int:pk>/members/", index, name="members"),
+    path("members/<int:pk>/role/", change_role, name="change-role"),
     path("members/<int:pk>/remove/", remove, name="remove-member"),
 ]

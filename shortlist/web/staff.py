@@ -13,11 +13,13 @@ from django.urls import path
 from django.views.decorators.cache import never_cache
 
 from shortlist.jobs import control, health
-from shortlist.platform import access, accounts, servers, webhooks
-from shortlist.platform.models import Pull, Server, User, WebhookOrigin
+from shortlist.platform import access, accounts, passwords, servers, webhooks
+from shortlist.platform.models import PasswordReset, Pull, Server, User, WebhookOrigin
 from shortlist.web.forms import Form
 from shortlist.web.pages import FORM, GET, POST, Request, View, signed_in
 from shortlist.web.paging import page_of
+
+RESETS_SHOWN = 50
 
 
 class ServerForm(Form):
@@ -35,6 +37,25 @@ class ServerForm(Form):
         max_length=255,
         widget=forms.PasswordInput({"autocomplete": "new-password"}),
     )
+
+
+class ServerChangeForm(ServerForm):
+    remove_token = forms.BooleanField(label="Remove the stored token", required=False)
+
+    def __init__(self, server: Server, **arguments: Any) -> None:
+        super().__init__(initial={"url": server.url, "slots": server.slots}, **arguments)
+        if server.token:
+            self.fields["token"].help_text = "A token is stored. Leave this empty to keep it."
+        else:
+            del self.fields["remove_token"]
+
+    def clean(self) -> None:
+        given = self.cleaned_data
+        removes = given.pop("remove_token", False)
+        if removes and given.get("token"):
+            self.add_error("token", "Give a new token or remove the stored one, not both.")
+        elif not removes and not given.get("token"):
+            given["token"] = None
 
 
 class PullForm(Form):
@@ -90,6 +111,18 @@ def server_states(request: Request) -> HttpResponse:
     return render(request, "staff/servers.html", context)
 
 
+@for_staff(FORM)
+def edit_server(request: Request, pk: int) -> HttpResponse:
+    server = get_object_or_404(Server, pk=pk)
+    form = ServerChangeForm.of(request, server=server)
+    if form.is_valid():
+        with form.showing_refusals():
+            server = servers.change_server(request.user, server, **form.cleaned_data)
+            messages.success(request, f"{server} is saved.")
+            return redirect("staff")
+    return render(request, "staff/server.html", {"form": form, "server": server})
+
+
 @for_staff(POST)
 def remove_server(request: Request, pk: int) -> HttpResponse:
     servers.remove_server(request.user, get_object_or_404(Server, pk=pk))
@@ -110,7 +143,14 @@ def people(request: Request) -> HttpResponse:
         with form.showing_refusals():
             return _show_link(request, accounts.invite_user(request.user, **form.cleaned_data))
     page = page_of(request, User.objects.all(), "id")
-    return render(request, "staff/people.html", {"form": form, "page": page})
+    resets = PasswordReset.objects.select_related("user", "made_by")[:RESETS_SHOWN]
+    context = {
+        "form": form,
+        "page": page,
+        "linkable": [each for each in page.rows if not passwords.objection(request.user, each)],
+        "resets": resets if request.user.is_superuser else [],
+    }
+    return render(request, "staff/people.html", context)
 
 
 @never_cache
@@ -120,7 +160,7 @@ def password_link(request: Request, pk: int) -> HttpResponse:
 
 
 def _show_link(request: Request, person: User) -> HttpResponse:
-    link = request.build_absolute_uri(accounts.password_path(request.user, person))
+    link = request.build_absolute_uri(passwords.make_link(request.user, person))
     return render(request, "staff/link.html", {"person": person, "link": link})
 
 
@@ -135,17 +175,23 @@ def origins(request: Request) -> HttpResponse:
     return render(request, "staff/origins.html", context)
 
 
-@for_staff(POST)
+@for_staff(FORM)
 def forbid_origin(request: Request, pk: int) -> HttpResponse:
+    """Consent covers the webhooks that the page showed, and none that were added since."""
     origin = get_object_or_404(WebhookOrigin, pk=pk)
-    webhooks.forbid_origin(request.user, origin)
-    messages.success(request, f"Webhooks to {origin} are removed, and new ones refused.")
-    return redirect("origins")
+    shown = " ".join(str(webhook.pk) for webhook in origin.webhooks.all())
+    if request.method == "POST":
+        webhooks.forbid_origin(request.user, origin, request.POST.get("shown") == shown)
+        messages.success(request, f"Webhooks to {origin} are no longer allowed.")
+        return redirect("origins")
+    context = {"origin": origin, "uses": webhooks.uses_of(origin), "shown": shown}
+    return render(request, "staff/forbid_origin.html", context)
 
 
 urlpatterns = [
     path("staff/", system, name="staff"),
     path("staff/servers/", server_states, name="servers"),
+    path("staff/servers/<int:pk>/", edit_server, name="edit-server"),
     path("staff/servers/<int:pk>/remove/", remove_server, name="remove-server"),
     path("staff/pulls/", pull, name="pull"),
     path("staff/people/", people, name="people"),

@@ -1,6 +1,7 @@
 """Every call, as every kind of caller."""
 
 import re
+from functools import partial
 
 import pytest
 from django.db import transaction
@@ -8,7 +9,7 @@ from rest_framework.test import APIClient
 
 from shortlist.api.urls import calls
 from shortlist.platform import comparisons, projects, reviews, training, webhooks
-from shortlist.platform.models import Pull, Server, Suggestion
+from shortlist.platform.models import Pull, Server, Suggestion, User
 from tests.experiments.running import small_experiment
 from tests.fixtures import client_for, csv_file, finish, import_rows, sample
 
@@ -105,6 +106,7 @@ CALLS = [
     ("staff", "get system/", None),
     ("staff", "get servers/", None),
     ("staff", "post servers/", {"url": "http://127.0.0.1:9"}),
+    ("staff", "patch servers/{server}/", {"slots": 2}),
     ("staff", "delete servers/{server}/", None),
     ("staff", "get pulls/", None),
     ("staff", "post pulls/", {"server_url": "{server_url}", "name": "x"}),
@@ -146,7 +148,7 @@ def ids(team, project, model, run, stand_in):
         "prediction": prediction,
         "review": reviews.review_prediction(owner, reviewed, "Return"),
         "token": owner.tokens.create(name="x", digest="x"),
-        "user": owner,
+        "user": team["outsider"],
         "server": Server.objects.create(url=stand_in.url),
         "pull": Pull.objects.create(status="cancelled"),
         "origin": origin,
@@ -154,16 +156,20 @@ def ids(team, project, model, run, stand_in):
     return {name: thing.pk for name, thing in things.items()} | {"server_url": stand_in.url}
 
 
-def attempt(client, call, body, ids):
-    """The call's status. Whatever it changed is rolled back."""
+def send(client, call, body, ids, **headers):
     method, path = call.format(**ids).split()
     if body == "upload":
         options = {"data": {"file": csv_file(sample("new"))}}
     else:
         data = {k: v.format(**ids) if isinstance(v, str) else v for k, v in (body or {}).items()}
         options = {} if method == "get" else {"data": data, "format": "json"}
+    return getattr(client, method)(f"/api/v1/{path}", **options, **headers)
+
+
+def attempt(client, call, body, ids):
+    """The call's status. Whatever it changed is rolled back."""
     with transaction.atomic():
-        status = getattr(client, method)(f"/api/v1/{path}", **options).status_code
+        status = send(client, call, body, ids).status_code
         transaction.set_rollback(True)
     return status
 
@@ -201,6 +207,24 @@ def test_every_call_as_every_caller(team, ids):
         if (status := attempt(client, call, body, ids)) not in expected(needs, caller)
     ]
     assert surprises == []
+
+
+def test_an_answer_is_replayed_only_while_the_caller_has_access(team, ids):
+    replayed = 0
+    for needs, call, body in CALLS:
+        if not call.startswith("post") or call == "post tokens/":
+            continue
+        user = team["staff" if needs == "staff" else "owner"]
+        again = partial(send, client_for(user), call, body, ids, HTTP_IDEMPOTENCY_KEY="k")
+        with transaction.atomic():
+            first, second = again(), again()
+            assert second.status_code == first.status_code, call
+            replayed += "Idempotent-Replayed" in second
+            user.memberships.all().delete()
+            User.objects.update(is_staff=False)
+            assert again().status_code in (403, 404), call
+            transaction.set_rollback(True)
+    assert replayed >= 25
 
 
 @pytest.mark.parametrize("holder", ["outsider", "owner"])

@@ -158,14 +158,14 @@ def test_embedding_gives_one_vector_a_text_across_batches(server):
     [
         ("gpu1", "http://gpu1:11434"),
         (":8080", "http://127.0.0.1:8080"),
-        ("https://me:secret@gpu1/ollama/", "https://gpu1/ollama"),
+        ("https://gpu1/ollama/", "https://gpu1/ollama"),
     ],
 )
-def test_addresses_are_read_as_ollama_reads_them_and_shown_without_passwords(address, url):
+def test_addresses_are_read_as_ollama_reads_them(address, url):
     assert OllamaServer(address).url == url
 
 
-@pytest.mark.parametrize("address", ["", "ftp://gpu1", "gpu1:port"])
+@pytest.mark.parametrize("address", ["", "ftp://gpu1", "gpu1:port", "https://me:secret@gpu1"])
 def test_a_bad_address_names_the_setting(address):
     with pytest.raises(LLMRefused, match="OLLAMA_HOST"):
         OllamaServer(address)

@@ -8,7 +8,8 @@ import pytest
 
 from shortlist.platform import webhooks
 from shortlist.platform.errors import InputError
-from tests.fixtures import import_rows, sample, skip_waits, work_off
+from tests.fixtures import client_for, import_rows, sample, skip_waits, work_off
+from tests.web.visits import refusals, signed_in_as, url
 
 
 @pytest.fixture
@@ -70,11 +71,43 @@ def test_retries_end(owner, project, webhook, receiver):
 
 
 def test_only_allowed_origins_can_be_named(owner, project, webhook, receiver):
-    for url in (
+    for address in (
         f"{receiver.url}@example.org/",
         f"{receiver.url}0/",
         "file:///etc/passwd",
         "http://",
     ):
         with pytest.raises(InputError):
-            webhooks.add_webhook(owner, project, url)
+            webhooks.add_webhook(owner, project, address)
+
+
+def test_removing_an_origin_asks_first_and_tells_the_projects(team, project, webhook, receiver):
+    client, page = signed_in_as(team["staff"]), url("forbid-origin", webhook.origin)
+    question = client.get(page)
+    assert [(u.project, u.owners, u.count) for u in question.context["uses"]] == [
+        (project, ["owner"], 1)
+    ]
+    assert webhook.url not in question.text
+    webhooks.add_webhook(team["owner"], project, f"{receiver.url}/added-meanwhile")
+    assert "Tickets" in refusals(client.post(page, {"shown": question.context["shown"]}))[0]
+    assert project.webhooks.count() == 2
+    client.post(page, {"shown": client.get(page).context["shown"]})
+    assert project.webhooks.count() == 0
+    assert str(project.activity.first()).startswith(
+        f"staff deleted the 2 webhooks to {receiver.url}"
+    )
+
+
+def test_rest_removes_an_origin_in_use_only_when_told_to(team, project, webhook):
+    api, path = client_for(team["staff"]), f"/api/v1/webhook-origins/{webhook.origin_id}/"
+    refused = api.delete(path)
+    assert (refused.status_code, list(refused.json()["fields"])) == (409, ["with_webhooks"])
+    assert webhook.url not in refused.text
+    assert project.webhooks.count() == 1
+    assert api.delete(f"{path}?with_webhooks=true").status_code == 204
+    assert project.webhooks.count() == 0
+
+
+def test_a_password_in_an_origin_is_refused(team, receiver):
+    with pytest.raises(InputError, match="user:password@"):
+        webhooks.allow_origin(team["staff"], receiver.url.replace("://", "://me:secret@"))

@@ -1,10 +1,16 @@
 import re
 
 import pytest
+from django.contrib.auth.hashers import make_password
+from django.core.management import call_command
+from django.db import IntegrityError, connection
+from django.db.migrations.executor import MigrationExecutor
 from django.test import Client
 
 from shortlist.platform import accounts
-from shortlist.platform.models import User
+from shortlist.platform.errors import InputError
+from shortlist.platform.models.accounts import NAME_TAKEN, User
+from tests.fixtures import client_for
 from tests.web.visits import refusals, signed_in_as, url
 
 PASSWORD = "a long and unusual phrase"
@@ -15,17 +21,17 @@ def is_signed_in(client):
 
 
 @pytest.mark.parametrize("route", ["sign-in", "admin:login"])
-def test_five_wrong_passwords_pause_signing_in_for_that_name(platform, route):
-    for name in ("ann", "bob"):
+def test_five_wrong_passwords_in_any_case_pause_signing_in_for_that_name(platform, route):
+    for name in ("Ann", "bob"):
         User.objects.create_user(name, password=PASSWORD, is_staff=True)
     client = Client()
-    for _ in range(5):
-        client.post(url(route), {"username": "ann", "password": "a guess"})
-    response = client.post(url(route), {"username": "ann", "password": PASSWORD})
+    for name in ("ann", "Ann", "ANN", "aNn", "anN"):
+        client.post(url(route), {"username": name, "password": "a guess"})
+    response = client.post(url(route), {"username": "Ann", "password": PASSWORD})
     assert response.status_code == 429
     assert "paused for 15 min" in response.text
     assert not is_signed_in(client)
-    client.post(url(route), {"username": "bob", "password": PASSWORD})
+    client.post(url(route), {"username": "BOB", "password": PASSWORD})
     assert is_signed_in(client)
 
 
@@ -69,3 +75,50 @@ def test_a_token_is_shown_once_and_works_until_revoked(owner):
 def test_a_part_of_a_page_is_never_swapped_for_the_sign_in_form(project):
     response = Client().get(url("estimate", project), headers={"HX-Request": "true"})
     assert response["HX-Refresh"] == "true"
+
+
+@pytest.mark.parametrize(("name", "twin"), [("Ann", "aNN"), ("Élodie", "éLODIE"), ("ann", "ann")])
+def test_a_name_is_taken_in_every_case(team, name, twin):
+    User.objects.create_user(name)
+    root = signed_in_as(User.objects.create_superuser("root"))
+    rename = url("admin:platform_user_change", team["viewer"])
+    assert refusals(root.post(url("people"), {"username": twin})) == [NAME_TAKEN]
+    assert NAME_TAKEN in root.post(rename, {"username": twin}).text
+    with pytest.raises(IntegrityError):
+        User.objects.create_user(twin)
+
+
+def test_namesakes_from_an_old_database_both_sign_in(platform):
+    old, executor = ("platform", "0001_initial"), MigrationExecutor(connection)
+    executor.migrate([old])
+    try:
+        table = executor.loader.project_state(old).apps.get_model("platform", "User")
+        for name in ("ann", "Ann", "ANN"):
+            table.objects.create(username=name, password=make_password(f"{name}'s own"))
+    finally:
+        call_command("migrate", verbosity=0)
+    for name in ("ann", "Ann", "ANN"):
+        client = Client()
+        client.post(url("sign-in"), {"username": name, "password": f"{name}'s own"})
+        assert client.get("/").context["user"].username == name
+        User.objects.get(username=name).full_clean()
+    assert User.objects.named("aNN") is None
+    with pytest.raises(InputError, match="already exists"):
+        accounts.add_user(User(username="aNN", password="!"))
+
+
+def test_adding_a_member_never_changes_a_role(team, project):
+    client, member = signed_in_as(team["owner"]), team["editor"].memberships.get()
+
+    def add(name):
+        return refusals(client.post(url("members", project), {"username": name, "role": "viewer"}))
+
+    assert "already a member, as editor" in add("Editor")[0]
+    assert team["editor"].memberships.get().role == "editor"
+    assert add("OUTSIDER") == []
+    assert team["outsider"].memberships.get().role == "viewer"
+    client.post(url("change-role", member), {"role": "reviewer"})
+    assert team["editor"].memberships.get().role == "reviewer"
+    body = {"username": "EDITOR", "role": "owner"}
+    client_for(team["owner"]).post(f"/api/v1/projects/{project.pk}/members/", body)
+    assert team["editor"].memberships.get().role == "owner"

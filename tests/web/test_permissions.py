@@ -126,6 +126,7 @@ TABLE = [
     ("owner", "settings project", None),
     ("owner", "settings project", {"name": "Renamed"}),
     ("owner", "members project", {"username": "outsider", "role": "owner"}),
+    ("owner", "change-role member", {"role": "editor"}),
     ("owner", "remove-member member", {}),
     ("owner", "webhooks project", None),
     ("owner", "remove-webhook webhook", {}),
@@ -136,16 +137,19 @@ TABLE = [
     ("holder", "revoke-token token", {}),
     ("staff", "staff", None),
     ("staff", "servers", None),
+    ("staff", "edit-server server", None),
+    ("staff", "edit-server server", {"url": "server_url", "slots": 2}),
     ("staff", "remove-server server", {}),
     ("staff", "pull", {"server_url": "server_url", "name": "tiny"}),
     ("staff", "work-progress =pull pull", None),
     ("staff", "work-cancel =pull pull", {}),
     ("staff", "people", None),
     ("staff", "people", {"username": "newcomer"}),
-    ("staff", "password-link person", {}),
+    ("staff", "password-link invited", {}),
     ("staff", "origins", None),
     ("staff", "origins", {"origin": "server_url"}),
-    ("staff", "forbid-origin origin", {}),
+    ("staff", "forbid-origin origin", None),
+    ("staff", "forbid-origin origin", {"shown": "webhook"}),
 ]
 
 
@@ -161,7 +165,7 @@ def things(team, owner, project, dataset, unseen, model, run, stand_in):
     cancelled.store(status=Status.CANCELLED)
     upload = datasets.upload_dataset(owner, project, csv_file(sample("test")[:9]), {}, preview=True)
     experiment = small_experiment(owner, project, dataset, llms=[])
-    person = User.objects.create_user("person")
+    User.objects.create_user("person")
     prediction, *reviewed = run.predictions.order_by("pk")[:4]
     run.predictions.update(needs_review=False)
     fitted_row = dataset.rows.first()
@@ -182,7 +186,7 @@ def things(team, owner, project, dataset, unseen, model, run, stand_in):
         "other_label": project.labels.last(),
         "experiment": experiment,
         "cell": experiment.cells.first(),
-        "person": person,
+        "invited": accounts.invite_user(staff, "invited"),
         "member": members.set_member(owner, project, "person", "viewer"),
         "token": accounts.create_token(owner, "CI")[0],
         "server": servers.add_server(staff, stand_in.url),

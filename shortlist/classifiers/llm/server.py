@@ -38,8 +38,14 @@ class OllamaServer:
     """Safe to share between threads. Calls raise Outage or LLMRefused and are never retried."""
 
     def __init__(self, url: str, token: str = "", allow_cloud: bool = False) -> None:
+        # Looked for in the text: a password that holds "/" or "#" would be parsed as a path.
+        if "@" in url:
+            raise LLMRefused(
+                "An address in OLLAMA_HOST cannot hold user:password@. "
+                "Give a bearer token in SHORTLIST_OLLAMA_TOKEN instead."
+            )
         address = server_url(url)
-        self.url = str(address.copy_with(userinfo=b"")).rstrip("/")
+        self.url = str(address).rstrip("/")
         self.allow_cloud = allow_cloud
         self._client = httpx.Client(
             base_url=address,

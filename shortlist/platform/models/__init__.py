@@ -1,6 +1,6 @@
 """The tables."""
 
-from shortlist.platform.models.accounts import IdempotencyKey, Token, User
+from shortlist.platform.models.accounts import IdempotencyKey, PasswordReset, Token, User
 from shortlist.platform.models.datasets import Dataset, Row, SetAsideRow
 from shortlist.platform.models.experiments import Cell, CellPrediction, Experiment, Split
 from shortlist.platform.models.llm import LLMCall, Pull, Server
@@ -38,6 +38,7 @@ __all__ = [
     "Member",
     "Model",
     "Origin",
+    "PasswordReset",
     "Prediction",
     "Preset",
     "Project",

@@ -1,10 +1,76 @@
-from django.contrib.auth.models import AbstractUser
+import unicodedata
+from typing import Any, ClassVar
+
+from django.contrib.auth.models import AbstractUser, UserManager
+from django.core.exceptions import ValidationError
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 
+NAME_TAKEN = "A user with that name already exists. Capital letters make no difference."
+
+
+def name_key(username: str) -> str:
+    """Made here, as what PostgreSQL's `lower` does depends on the database's locale."""
+    return unicodedata.normalize("NFKC", username).casefold()
+
+
+class People(UserManager["User"]):
+    def named(self, username: str) -> "User | None":
+        """In any case. Namesakes are told apart by their exact spelling."""
+        found = list(self.filter(name_key=name_key(username)))
+        if len(found) == 1:
+            return found[0]
+        return next((user for user in found if user.username == username), None)
+
+    def get_by_natural_key(self, username: str | None) -> "User":
+        if user := self.named(username or ""):
+            return user
+        raise self.model.DoesNotExist
+
 
 class User(AbstractUser):
-    pass
+    name_key = models.TextField(blank=True, editable=False)
+    # Above 0 only in a database from 0.1.0, which allowed names that differ only in case.
+    namesake = models.PositiveSmallIntegerField(default=0, editable=False)
+
+    objects: ClassVar[People] = People()
+
+    class Meta(AbstractUser.Meta):
+        constraints = (
+            models.UniqueConstraint(fields=["name_key", "namesake"], name="one_user_a_name"),
+        )
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.name_key = name_key(self.username)
+        super().save(*args, **kwargs)
+
+    def clean(self) -> None:
+        super().clean()
+        holders = User.objects.filter(name_key=name_key(self.username))
+        keeps_name = holders.filter(pk=self.pk, username=self.username).exists()
+        if not keeps_name and holders.exclude(pk=self.pk).exists():
+            raise ValidationError({"username": NAME_TAKEN})
+
+    @property
+    def is_invited(self) -> bool:
+        """They have never had a password."""
+        return not self.has_usable_password() and self.last_login is None
+
+
+class PasswordReset(models.Model):
+    """A link that sets a password or, without `made_by`, a reset on the command line."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="password_resets")
+    made_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    is_invitation = models.BooleanField(default=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+    completed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ("-id",)
+
+    def __str__(self) -> str:
+        return f"Password reset {self.pk}"
 
 
 class Token(models.Model):
