@@ -1,6 +1,6 @@
 """The tables."""
 
-from shortlist.platform.models.accounts import IdempotencyKey, Token, User
+from shortlist.platform.models.accounts import IdempotencyKey, PasswordReset, Token, User
 from shortlist.platform.models.annotations import Annotation, Source
 from shortlist.platform.models.datasets import Dataset, Row, SetAsideRow
 from shortlist.platform.models.experiments import Cell, CellPrediction, Experiment, Split
@@ -41,6 +41,7 @@ __all__ = [
     "Label",
     "Member",
     "Model",
+    "PasswordReset",
     "Prediction",
     "Preset",
     "Project",
