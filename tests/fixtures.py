@@ -114,7 +114,7 @@ def dataset(owner, project):
 def model(owner, project, dataset):
     from shortlist.platform import training
 
-    return finish(training.create_model(owner, project, dataset, preset="cicle"))
+    return finish(training.create_model(owner, project, [dataset], preset="cicle"))
 
 
 @pytest.fixture

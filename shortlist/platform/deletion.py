@@ -116,7 +116,7 @@ def delete_project(user: User, project: Project) -> None:
 
 
 def _prepare(user: User, work: Deletable) -> None:
-    """Check that the work can go, keep it so to the end of the transaction, and log that it went."""
+    """Check that the work can go, keep it so until the commit, and log that it went."""
     project = work.project
     require(user, project, Role.EDITOR)
     lock_decisions(project.pk)

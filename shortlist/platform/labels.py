@@ -100,7 +100,7 @@ def merge_label(user: User, label: Label, into: Label) -> Label:
 
 
 def unused_labels(project: Project) -> QuerySet[Label]:
-    """Those that no file, person or model has a use for, under any of the names merged into them."""
+    """Those that no file, person or model uses, nor any label merged into them."""
     said = Annotation.objects.filter(label=OuterRef("pk"), undone_at=None)
     needed = set(project.labels.filter(Exists(said)).values_list("pk", flat=True))
     for snapshot in project.models.values_list("labels", flat=True):

@@ -75,7 +75,7 @@ def listed(predictions: QuerySet[Prediction]) -> QuerySet[Prediction]:
 
 
 def holds_words(search: str) -> Q:
-    """Texts with every word, in any order and letter case. Words in quotation marks are a phrase."""
+    """Texts with every word, in any order and letter case. Quoted words are a phrase."""
     terms = [phrase or word for phrase, word in _TERM.findall(search)]
     return Q(*(Q(row__text__icontains=term) for term in dict.fromkeys(terms)))
 

@@ -9,7 +9,6 @@ from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
-from django.views.decorators.cache import never_cache
 
 from shortlist.platform import accounts, passwords
 from shortlist.platform.errors import ConflictError

@@ -41,7 +41,7 @@ def listed_runs(project: Project) -> QuerySet[Run]:
 
 
 def with_progress(listed: list[Any]) -> list[Any]:
-    """Adds `reviewed_rows`, `open_rows` and `is_broken`. A queue can be huge, so it is not counted."""
+    """Adds `reviewed_rows`, `open_rows` and `is_broken`. Only closed rows are counted."""
     closed = Prediction.objects.filter(CLOSED, run__in=listed, needs_review=True)
     done = dict(closed.values_list("run").annotate(Count("pk")).order_by())
     broken = audits.broken_runs(Run.objects.filter(pk__in=[run.pk for run in listed]))

@@ -10,12 +10,12 @@ from django.contrib import messages
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
-from django.views.decorators.cache import never_cache
 
 from shortlist.jobs import control, health
 from shortlist.platform import access, accounts, passwords, servers, webhooks
 from shortlist.platform.models import PasswordReset, Pull, Server, User, WebhookOrigin
 from shortlist.web.forms import Form
+from shortlist.web.once import ShownOnce
 from shortlist.web.pages import FORM, GET, POST, Request, View, signed_in
 from shortlist.web.paging import page_of
 
@@ -135,7 +135,6 @@ def pull(request: Request) -> HttpResponse:
     return redirect("staff")
 
 
-@never_cache
 @for_staff(FORM)
 def people(request: Request) -> HttpResponse:
     form = InviteForm.of(request)
@@ -153,7 +152,6 @@ def people(request: Request) -> HttpResponse:
     return render(request, "staff/people.html", context)
 
 
-@never_cache
 @for_staff(POST)
 def password_link(request: Request, pk: int) -> HttpResponse:
     return _show_link(request, get_object_or_404(User, pk=pk))
@@ -161,7 +159,7 @@ def password_link(request: Request, pk: int) -> HttpResponse:
 
 def _show_link(request: Request, person: User) -> HttpResponse:
     link = request.build_absolute_uri(passwords.make_link(request.user, person))
-    return render(request, "staff/link.html", {"person": person, "link": link})
+    return ShownOnce(render(request, "staff/link.html", {"person": person, "link": link}).content)
 
 
 @for_staff(FORM)

@@ -9,7 +9,7 @@ from rest_framework.test import APIClient
 
 from shortlist.api.urls import calls
 from shortlist.platform import comparisons, projects, reviews, training, webhooks
-from shortlist.platform.models import Pull, Server, Suggestion, User
+from shortlist.platform.models import Doubt, Pull, Server, User
 from tests.experiments.running import small_experiment
 from tests.fixtures import client_for, csv_file, finish, import_rows, sample
 
@@ -32,6 +32,7 @@ CALLS = [
     ("editor", "post projects/{project}/labels/", {"name": "New"}),
     ("viewer", "get labels/{label}/", None),
     ("editor", "patch labels/{label}/", {"name": "New"}),
+    ("editor", "delete labels/{label}/", None),
     ("editor", "post labels/{label}/merge/", {"into": "{other_label}"}),
     ("owner", "get projects/{project}/webhooks/", None),
     ("owner", "post projects/{project}/webhooks/", {"url": "http://127.0.0.1:9/x"}),
@@ -75,6 +76,7 @@ CALLS = [
     ("viewer", "get runs/{run}/export.csv", None),
     ("viewer", "get runs/{run}/predictions/", None),
     ("reviewer", "post runs/{run}/accept/", None),
+    ("reviewer", "delete bulk-accepts/{accept}/", None),  # as its author
     ("reviewer", "post runs/{run}/next/", None),
     ("viewer", "get runs/{run}/audit/", None),
     ("reviewer", "post runs/{run}/audit/", None),
@@ -128,7 +130,7 @@ def ids(team, project, model, run, stand_in):
     label, other_label = project.labels.all()[:2]
     reviewed, prediction = run.predictions.all()[:2]
     origin = webhooks.allow_origin(staff, "http://127.0.0.1:9")
-    experiment = small_experiment(owner, project, model.dataset)
+    experiment = small_experiment(owner, project, model.datasets.get())
     things = {
         "experiment": experiment,
         "cell": experiment.cells.first(),
@@ -137,14 +139,15 @@ def ids(team, project, model, run, stand_in):
         "label": label,
         "other_label": other_label,
         "webhook": webhooks.add_webhook(owner, project, "http://127.0.0.1:9/hook"),
-        "dataset": model.dataset,
+        "dataset": model.datasets.get(),
         "model": model,
         "other_model": other_model,
-        "suggestion": Suggestion.objects.create(
-            model=model, row=model.dataset.rows.first(), label=label, score=1
+        "suggestion": Doubt.objects.create(
+            model=model, row=model.datasets.get().rows.first(), label=label, score=1
         ),
         "comparison": comparison,
         "run": run,
+        "accept": run.bulk_accepts.create(rows=0, user=team["reviewer"]),
         "prediction": prediction,
         "review": reviews.review_prediction(owner, reviewed, "Return"),
         "token": owner.tokens.create(name="x", digest="x"),
@@ -232,7 +235,7 @@ def test_ids_from_another_project_are_refused_in_bodies(team, ids, holder):
     user = team[holder]
     elsewhere = projects.create_project(user, "Elsewhere")
     dataset = import_rows(user, elsewhere, sample("test"))
-    model = finish(training.create_model(user, elsewhere, dataset, preset="cicle", llm=""))
+    model = finish(training.create_model(user, elsewhere, [dataset], preset="cicle", llm=""))
     foreign = {"dataset": dataset.pk, "model": model.pk, "other_model": model.pk}
     foreign["other_label"] = elsewhere.labels.first().pk
     client, tried = client_for(team["owner"]), 0

@@ -217,7 +217,7 @@ def test_results_download_and_a_cell_shows_its_predictions_and_trains_a_model(
 
     assert api.post(f"/api/v1/cells/{random.pk}/train/").status_code == 400
     model = Model.objects.get(pk=api.post(f"/api/v1/cells/{cicle.pk}/train/").data["id"])
-    settings = (model.preset, model.per_class, model.seed, model.llm_name, model.dataset)
+    settings = (model.preset, model.per_class, model.seed, model.llm_name, model.datasets.get())
     assert settings == ("cicle", True, 7, "=cmd|x:1b", dataset)
 
 

@@ -7,6 +7,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from shortlist.jobs.leases import JobLease
 from shortlist.platform import datasets, importing
+from shortlist.platform.annotations import file_label_of
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.models import Row
 from tests.files.forms import CLEAN, HEADER, ROWS, as_csv
@@ -19,7 +20,9 @@ def upload(user, project, content, name="rows.csv", *, preview=False, **options)
 
 
 def stored(dataset):
-    return list(dataset.rows.order_by("position").values_list("text", "label__name"))
+    return list(
+        dataset.rows.order_by("position").values_list("text", file_label_of("pk", "label__name"))
+    )
 
 
 def test_a_clear_file_needs_no_options_and_is_not_kept(owner, project):

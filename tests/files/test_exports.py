@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
 
 from shortlist.platform import reviews, runs
+from shortlist.platform.annotations import file_label_of
 from shortlist.platform.errors import InputError
 from shortlist.platform.export import (
     FORMATS,
@@ -191,7 +192,9 @@ def test_any_texts_and_labels_survive_import_and_export(owner, project, table):
         dataset = finish(upload(owner, project, content, name, encoding="utf-8"))
         assert [
             (text, label_key(label or ""))
-            for text, label in dataset.rows.order_by("position").values_list("text", "label__name")
+            for text, label in dataset.rows.order_by("position").values_list(
+                "text", file_label_of("pk", "label__name")
+            )
         ] == [(text.strip(), label_key(label)) for _, text, label in rows]
         content, name = export_dataset(owner, dataset, file_format).getvalue(), f"a.{file_format}"
     exported = [json.loads(line) for line in content.decode().splitlines()]

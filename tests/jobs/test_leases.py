@@ -73,7 +73,9 @@ def test_cancel_keeps_what_is_done_and_resume_does_the_rest(owner, run, planned)
 
 def test_a_small_job_passes_a_backlog(owner, project, model, planned):
     work_once("cpu")
-    small = control.start(training.create_model(owner, project, model.dataset, preset="cicle"))
+    small = control.start(
+        training.create_model(owner, project, [model.datasets.get()], preset="cicle")
+    )
     while small.is_active:
         work_once("cpu")
         small.refresh_from_db()
@@ -120,7 +122,7 @@ def test_training_that_always_crashes_fails_with_a_reason(
 
     with monkeypatch.context() as patch:
         patch.setattr(classifiers, "fit", fit)
-        model = control.start(training.create_model(owner, project, dataset, preset="cicle"))
+        model = control.start(training.create_model(owner, project, [dataset], preset="cicle"))
         work_through_kills()
     model.refresh_from_db()
     assert (model.status, cause in model.error) == ("failed", True)
@@ -137,7 +139,7 @@ def _unformatted(record):
 
 def test_the_sweep_starts_work_that_nobody_started(owner, project):
     dataset = import_rows(owner, project, sample("test"))
-    model = training.create_model(owner, project, dataset, preset="cicle")
+    model = training.create_model(owner, project, [dataset], preset="cicle")
     Worker.objects.all().delete()
     sweep.sweep()
     assert health.unattended_queues() == ["cpu"]

@@ -3,6 +3,7 @@ from django.apps import apps
 from django.core.files.storage import default_storage
 
 from shortlist.platform import (
+    annotations,
     audits,
     deletion,
     members,
@@ -13,26 +14,31 @@ from shortlist.platform import (
     training,
 )
 from shortlist.platform.errors import ConflictError
-from shortlist.platform.models import Prediction, Review, Row
-from tests.fixtures import finish
+from shortlist.platform.models import Annotation, Prediction, Row
+from tests.fixtures import finish, import_rows, sample
 
 
 def test_what_is_in_use_is_not_deleted(owner, model, run):
     with pytest.raises(ConflictError, match="used by Model 1"):
-        deletion.delete_dataset(owner, model.dataset)
+        deletion.delete_dataset(owner, model.datasets.get())
     with pytest.raises(ConflictError, match="used by Run 1"):
         deletion.delete_model(owner, model)
     assert default_storage.exists(model.file.name)
     assert Row.objects.count() == 520
 
 
-def test_reviews_outlive_their_run_but_not_their_dataset(owner, model, unseen, run):
+def test_reviews_outlive_their_run_and_go_with_the_last_copy_of_their_text(
+    owner, model, unseen, run
+):
     reviews.review_prediction(owner, run.predictions.first(), "Return")
     deletion.delete_run(owner, run)
     assert not Prediction.objects.exists()
     assert finish(training.retrain_model(owner, model)).sources["reviews"] == 1
+    copy = import_rows(owner, unseen.project, sample("test")[:120])
     deletion.delete_dataset(owner, unseen)
-    assert (Review.objects.count(), Row.objects.count()) == (0, 400)
+    assert annotations.standing(copy.project).get().row.dataset == copy
+    deletion.delete_dataset(owner, copy)
+    assert (Annotation.objects.count(), Row.objects.count()) == (400, 400)
 
 
 def test_shared_arrays_go_with_their_last_model(owner, model):
@@ -47,7 +53,7 @@ def test_shared_arrays_go_with_their_last_model(owner, model):
 
 
 def test_a_deleted_project_leaves_nothing(owner, project, dataset, unseen, stand_in):
-    model = finish(training.create_model(owner, project, dataset, preset="cicle"))
+    model = finish(training.create_model(owner, project, [dataset], preset="cicle"))
     run = runs.create_run(owner, project, model, unseen, max_llm_calls=3)
     with pytest.raises(ConflictError, match="still running"):
         deletion.delete_project(owner, project)

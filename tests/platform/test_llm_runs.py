@@ -16,7 +16,7 @@ from tests.stand_in import STAND_IN_LLM, StandIn, knows
 
 @pytest.fixture
 def model(owner, project, dataset, stand_in):
-    return finish(training.create_model(owner, project, dataset, preset="cicle"))
+    return finish(training.create_model(owner, project, [dataset], preset="cicle"))
 
 
 @pytest.fixture
@@ -145,7 +145,7 @@ def test_calls_keep_to_each_servers_slots_and_avoid_the_unfit(team, project, sta
 def test_a_trial_decides_and_can_be_overridden_without_fitting_again(owner, project, stand_in):
     stand_in.answer = knows({row["text"]: row["label"] for row in sample("train")}, accuracy=0.1)
     dataset = import_rows(owner, project, sample("train")[:1200])
-    tried = finish(training.create_model(owner, project, dataset))
+    tried = finish(training.create_model(owner, project, [dataset]))
     assert stand_in.calls > 0
     texts = [row["text"] for row in sample("test")[:60]]
     assert {p.decided_by for p in serving.classify(tried, texts)} == {"base"}
@@ -155,6 +155,6 @@ def test_a_trial_decides_and_can_be_overridden_without_fitting_again(owner, proj
 
 
 def test_an_llm_that_is_not_there_fails_before_fitting(owner, project, dataset, stand_in):
-    model = finish(training.create_model(owner, project, dataset, llm="absent:1b"), "failed")
+    model = finish(training.create_model(owner, project, [dataset], llm="absent:1b"), "failed")
     assert "absent:1b" in model.error
     assert not model.file

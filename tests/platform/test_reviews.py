@@ -1,6 +1,6 @@
 import pytest
 
-from shortlist.platform import audits, review_queue, reviews
+from shortlist.platform import annotations, audits, review_queue, reviews
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.predictions import Filters
 
@@ -24,7 +24,11 @@ def test_nobody_overwrites_a_review_unseen(team, run):
         reviews.review_prediction(team["editor"], run.predictions.first(), "Invoice")
     second = reviews.review_prediction(team["editor"], prediction, None, replaces=first.pk)
     prediction.refresh_from_db()
-    assert (prediction.predicted_label, prediction.final_label, prediction.reviews.count()) == (
+    assert (
+        prediction.predicted_label,
+        prediction.final_label,
+        annotations.decisions(run.project).count(),
+    ) == (
         predicted,
         "",
         2,
@@ -50,9 +54,9 @@ def test_bulk_accept_leaves_reviews_and_the_audit_alone(owner, run):
     audits.draw_audit(owner, run, 10)
     reviewed = run.predictions.filter(audit_row=None).first()
     reviews.review_prediction(owner, reviewed, None)
-    assert reviews.accept_all(owner, run, Filters()) == 120 - 10 - 1
+    assert reviews.accept_all(owner, run, Filters()).rows == 120 - 10 - 1
     assert all(
-        p.reviewed_label == p.predicted_label for p in run.predictions.filter(review__origin="bulk")
+        p.reviewed_label == p.predicted_label for p in run.predictions.exclude(bulk_accept=None)
     )
     assert audits.open_rows(run).count() == 10
 
@@ -70,7 +74,7 @@ def test_the_audit_measures_accepted_rows(owner, run, errors, verdict):
         assert (
             reviews.review_prediction(
                 owner, row, None if number < errors else row.predicted_label
-            ).origin
+            ).source
             == "audit"
         )
     assert review_queue.next_prediction(owner, run, audit=True) is None

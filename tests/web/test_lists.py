@@ -9,7 +9,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from shortlist.platform import activity, labels, members, projects, reviews
-from shortlist.platform.models import Comparison, Project, Suggestion, User
+from shortlist.platform.models import Comparison, Doubt, Project, User
 from shortlist.web import predictions
 from shortlist.web.paging import PAGE_ROWS
 from tests.web.visits import signed_in_as, url
@@ -84,7 +84,7 @@ def test_no_list_runs_more_queries_as_it_grows(owner, project, dataset, model, r
     client = signed_in_as(owner)
     lists = "project datasets models runs queues labels members activity webhooks new-run compare"
     addresses = [url(route, project) for route in lists.split()]
-    addresses += [url("projects"), url("people"), url("corrections", model), url("review", run)]
+    addresses += [url("projects"), url("people"), url("doubts", model), url("review", run)]
     addresses += [url("dataset", dataset), f"{url('predictions', run)}?review_state=reviewed"]
     addresses += [url(f"admin:platform_{name}_changelist") for name in ("project", "run")]
     addresses += [f"{url('admin:platform_prediction_changelist')}?run={run.pk}&state=reviewed"]
@@ -97,7 +97,7 @@ def test_no_list_runs_more_queries_as_it_grows(owner, project, dataset, model, r
         label = labels.add_label(owner, project, f"Label {number}")
         labels.merge_label(owner, labels.add_label(owner, project, f"Alias {number}"), label)
         reviews.review_prediction(person, next(unreviewed), label.name)
-        Suggestion.objects.create(model=model, row=dataset.rows.all()[number], label=label, score=1)
+        Doubt.objects.create(model=model, row=dataset.rows.all()[number], label=label, score=1)
         another = copy_of(model, number=number, dataset=copy_of(dataset))
         rival = copy_of(run, number=number, model=another)
         Comparison.objects.create(project=project, baseline=run, candidate=rival)

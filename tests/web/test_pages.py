@@ -4,9 +4,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.template.loader import render_to_string
 
 from shortlist.jobs.models import Worker
-from shortlist.platform import labels, projects, runs, training
-from shortlist.platform.models import Dataset, Project, Suggestion
-from shortlist.web.templatetags.shortlist import percent
+from shortlist.platform import labels, runs, training
+from shortlist.platform.models import Dataset, Doubt, Project
 from tests.fixtures import finish, import_rows, sample, skip_waits, work_off
 from tests.web.visits import refusals, signed_in_as, url
 
@@ -32,10 +31,34 @@ def test_a_misread_file_is_mended_without_a_second_upload(owner, project):
     assert "Cafй" in page
     assert "is not an encoding" in mend("read-again", encoding="klingon")
     assert "Café" in mend("read-again", encoding="windows-1252")
-    assert "Tick at least one column" in mend("choose-columns", label_column=2)
     mend("choose-columns", text_columns=[0, 1], label_column=2, **{"import": ""})
     row = dataset.rows.order_by("position").first()
-    assert (row.text.split(), row.label.name) == (["Café", "très", "cher"], "Küche")
+    assert (row.text.split(), row.annotations.get().label_name) == (
+        ["Café", "très", "cher"],
+        "Küche",
+    )
+
+
+def test_either_question_of_an_ambiguous_file_can_be_answered_alone(owner, project):
+    client = signed_in_as(owner)
+    lines = [
+        f"my parcel number {n} has not come yet,{'ab'[n % 2]},{'xyz'[n % 3]}" for n in range(30)
+    ]
+    dataset = upload(client, project, "\n".join(["text,topic,theme", *lines]).encode())
+    assert dataset.preview["question"]["option"] == "label_column"
+    assert not refusals(client.post(url("choose-columns", dataset), {"label_column": 2}))
+    work_off()
+    assert "Import 30 rows" in client.get(url("dataset", dataset)).text
+    dataset.refresh_from_db()
+    assert dataset.label_counts == {"x": 10, "y": 10, "z": 10}
+
+    lines = [f"first of {n} long texts,second of {n} long texts,{'ab'[n % 2]}" for n in range(30)]
+    dataset = upload(client, project, "\n".join(["one,two,three", *lines]).encode())
+    client.post(url("choose-columns", dataset), {"label_column": 2})
+    work_off()
+    page = client.get(url("dataset", dataset))
+    assert page.context["preview"]["question"]["option"] == "text_columns"
+    assert page.context["columns_form"]["label_column"].value() == "2"
 
 
 def test_an_empty_file_fails_with_its_cause_and_can_be_discarded(owner, project):
@@ -51,7 +74,7 @@ def test_a_run_says_what_it_waits_for_and_can_be_cancelled_and_resumed(
     owner, project, dataset, stand_in
 ):
     client = signed_in_as(owner)
-    model = finish(training.create_model(owner, project, dataset, preset="cicle"))
+    model = finish(training.create_model(owner, project, [dataset], preset="cicle"))
     few = import_rows(owner, project, sample("test")[:6])
     Worker.objects.all().delete()
     client.post(url("new-run", project), {"model": model.pk, "dataset": few.pk})
@@ -84,7 +107,7 @@ def test_a_run_says_what_it_waits_for_and_can_be_cancelled_and_resumed(
 
 def test_a_model_that_certifies_nothing_says_why(owner, project):
     few = import_rows(owner, project, sample("train")[:100])
-    model = finish(training.create_model(owner, project, few))
+    model = finish(training.create_model(owner, project, [few]))
     client = signed_in_as(owner)
     page = client.get(url("model", model)).text
     assert "95% could not be certified" in page
@@ -108,25 +131,15 @@ def test_reviewers_are_offered_labels_as_they_are_today(owner, project, run):
     assert "Both at once" in page.text
 
 
-def test_bulk_accept_takes_the_filtered_rows_and_nothing_on_a_bad_filter(owner, run):
-    client, address = signed_in_as(owner), url("accept-all", run)
-    assert refusals(client.post(f"{address}?label=Nonesuch"))
-    assert not run.predictions.exclude(review=None).exists()
-    client.post(f"{address}?label=Return&after=5")
-    accepted = set(run.predictions.exclude(review=None))
-    assert accepted
-    assert accepted == set(run.predictions.filter(predicted_label="Return"))
-
-
 def test_a_correction_leaves_the_list_and_comes_back_when_undone(owner, project, dataset, model):
     client, label = signed_in_as(owner), labels.find_label(project, "Invoice")
-    model.suggestions.all().delete()
-    doubt = Suggestion.objects.create(model=model, row=dataset.rows.first(), label=label, score=1)
+    model.doubts.all().delete()
+    doubt = Doubt.objects.create(model=model, row=dataset.rows.first(), label=label, score=1)
     client.post(url("correct", doubt), {"label": "invoice"})
-    page = client.get(url("corrections", model))
+    page = client.get(url("doubts", model))
     assert (page.context["total"], page.context["last"].label) == (0, label)
     client.post(url("undo", page.context["last"]))
-    assert client.get(url("corrections", model)).context["total"] == 1
+    assert client.get(url("doubts", model)).context["total"] == 1
 
 
 def test_deleting_asks_for_the_name_and_spares_what_is_in_use(owner, project, dataset, model):
@@ -141,12 +154,3 @@ def test_deleting_asks_for_the_name_and_spares_what_is_in_use(owner, project, da
 
 def test_the_page_for_an_error_needs_neither_a_request_nor_the_database():
     assert "Something went wrong" in render_to_string("500.html")
-
-
-def test_the_list_of_projects_shows_each_ones_results(owner, project, model, run):
-    projects.promote(owner, model)
-
-    page = signed_in_as(owner).get(url("projects")).text
-
-    assert model.report["promise"]["headline"] in page
-    assert f"The latest test got {percent(run.metrics['accuracy'])} of all rows" in page

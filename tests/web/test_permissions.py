@@ -14,6 +14,7 @@ from shortlist.platform import (
     accounts,
     comparisons,
     datasets,
+    labels,
     members,
     projects,
     reviews,
@@ -22,7 +23,7 @@ from shortlist.platform import (
     training,
     webhooks,
 )
-from shortlist.platform.models import Status, Suggestion, User
+from shortlist.platform.models import Doubt, Status, User
 from shortlist.web.urls import urlpatterns
 from tests.experiments.running import small_experiment
 from tests.fixtures import csv_file, finish, import_rows, sample
@@ -30,7 +31,7 @@ from tests.web.visits import refusals, signed_in_as, url
 
 ROLES = ["viewer", "reviewer", "editor", "owner"]
 VISITORS = ["anonymous", "outsider", "staff", *ROLES]
-NEW_MODEL = {"dataset": "dataset", "target_accuracy": 95, "preset": "cicle", "seed": 1}
+NEW_MODEL = {"datasets": "dataset", "target_accuracy": 95, "preset": "cicle", "seed": 1}
 NEW_RUN = {"model": "model", "dataset": "unseen"}
 NEW_COMPARISON = {"baseline": "model", "candidate": "newer", "dataset": "unseen"}
 NEW_EXPERIMENT = {"train": "dataset", "test": "unseen", "methods": "base", "seeds": "1"} | {
@@ -65,7 +66,8 @@ TABLE = [
     ("viewer", "model model", None),
     ("viewer", "model-chart model", None),
     ("viewer", "try model", {"text": "Where is my parcel?"}),
-    ("viewer", "corrections model", None),
+    ("viewer", "doubts model", None),
+    ("viewer", "text row", None),
     ("viewer", "comparison comparison", None),
     ("viewer", "runs project", None),
     ("viewer", "run run", None),
@@ -92,11 +94,14 @@ TABLE = [
     ("reviewer", "undo own_review", {}),
     ("reviewer", "accept-all run", None),
     ("reviewer", "accept-all run", {}),
-    ("reviewer", "correct suggestion", {"label": "Invoice"}),
+    ("reviewer", "undo-accept own_accept", {}),
+    ("reviewer", "correct doubt", {"label": "Invoice"}),
     ("editor", "labels project", {"name": "Praise"}),
     ("editor", "label label", None),
     ("editor", "label label", {"name": "Renamed"}),
     ("editor", "merge-label label", {"into": "other_label"}),
+    ("editor", "remove-labels project", {"labels": "unused_label"}),
+    ("editor", "outlook project", None),
     ("editor", "upload project", None),
     ("editor", "upload project", {"file": b"text\nhello\n"}),
     ("editor", "choose-columns previewed", {"text_columns": 1, "label_column": 2}),
@@ -131,7 +136,7 @@ TABLE = [
     ("owner", "webhooks project", None),
     ("owner", "remove-webhook webhook", {}),
     ("owner", "promote model", {}),
-    ("owner", "roll-back project", {}),
+    ("owner", "roll-back project", {"to": "model"}),
     ("owner", "delete-project project", None),
     ("owner", "delete-project project", {"name": "Tickets"}),
     ("holder", "revoke-token token", {}),
@@ -181,7 +186,9 @@ def things(team, owner, project, dataset, unseen, model, run, stand_in):
         "run": run,
         "cancelled": cancelled,
         "prediction": prediction,
-        "suggestion": Suggestion.objects.create(model=model, row=fitted_row, label=label, score=1),
+        "row": fitted_row,
+        "unused_label": labels.add_label(owner, project, "Spare"),
+        "doubt": Doubt.objects.create(model=model, row=fitted_row, label=label, score=1),
         "label": label,
         "other_label": project.labels.last(),
         "experiment": experiment,
@@ -196,6 +203,7 @@ def things(team, owner, project, dataset, unseen, model, run, stand_in):
     }
     for role, each in zip(ROLES[1:], reviewed, strict=True):
         found[f"review of {role}"] = reviews.review_prediction(team[role], each, label.name)
+    found["own_accept"] = run.bulk_accepts.create(rows=0, user=team["reviewer"])
     return {name: thing.pk for name, thing in found.items()} | {"server_url": stand_in.url}
 
 
@@ -273,7 +281,7 @@ def test_ids_from_another_project_are_refused_in_bodies(
     """The visitor owns both projects, so only the mix-up itself can be the reason."""
     elsewhere = projects.create_project(owner, "Elsewhere")
     their_dataset = import_rows(owner, elsewhere, sample("train")[:100])
-    their_model = finish(training.create_model(owner, elsewhere, their_dataset, preset="cicle"))
+    their_model = finish(training.create_model(owner, elsewhere, [their_dataset], preset="cicle"))
     things = {
         "project": project.pk,
         "dataset": dataset.pk,
@@ -293,7 +301,7 @@ def test_ids_from_another_project_are_refused_in_bodies(
         for field, value in (body or {}).items()
         if value in theirs
     ]
-    assert len(tries) == 10
+    assert len(tries) == 11
     for route, body in tries:
         client = signed_in_as(owner)
         with undone_afterwards() as writes:
