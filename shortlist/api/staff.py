@@ -43,7 +43,6 @@ class ServerSerializer(Input):
 
 
 class ServerChangeSerializer(Input):
-    url = serializers.CharField(max_length=255, required=False)
     slots = serializers.IntegerField(required=False)
     token = serializers.CharField(
         max_length=255, required=False, allow_blank=True, help_text="Empty removes the token."

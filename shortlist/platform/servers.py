@@ -4,9 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-import httpx
 from django.conf import settings
-from django.db import IntegrityError, transaction
+from django.db import transaction
 
 from shortlist.classifiers.llm import LLMRefused, OllamaServer, Outage
 from shortlist.platform.access import require_staff
@@ -80,32 +79,32 @@ def llm_names() -> list[str]:
     return sorted(names | {settings.DEFAULT_LLM} - {""})
 
 
+@transaction.atomic
 def add_server(user: User, url: str, slots: int | None = None, token: str | None = None) -> Server:
     require_staff(user)
-    return _save(Server(url=_address(url)), slots, token)
+    server, is_new = Server.objects.get_or_create(url=_address(url))
+    if not is_new:
+        raise ConflictError(f"{server} is already in the list. Edit it there.", "url")
+    return change_server(user, server, slots, token)
 
 
-@transaction.atomic
 def change_server(
-    user: User,
-    server: Server,
-    url: str | None = None,
-    slots: int | None = None,
-    token: str | None = None,
+    user: User, server: Server, slots: int | None = None, token: str | None = None
 ) -> Server:
-    """What is None stays as it is. An empty token removes the stored one."""
+    """What is None stays as it is, and an empty token removes the stored one.
+
+    The address never changes: pointing a token at another machine would be a way to read it.
+    """
     require_staff(user)
-    current = Server.objects.select_for_update().filter(pk=server.pk).first()
-    if current is None:
-        raise ConflictError("This server has been removed.")
-    address = current.url if url is None else _address(url)
-    # Nobody can read a stored token, and pointing it at another machine would be a way to.
-    if current.token and token is None and _origin(address) != _origin(current.url):
-        raise InputError(
-            "The stored token is not sent to a new address. Give it again, or remove it.", "token"
-        )
-    current.url = address
-    return _save(current, slots, token)
+    if slots is not None and not 1 <= slots <= MAX_SLOTS:
+        raise InputError(f"A server takes 1 to {MAX_SLOTS} requests at once.", "slots")
+    if token and not (token.isascii() and token.isprintable()):
+        raise InputError("A token holds plain ASCII characters only.", "token")
+    given = {k: v for k, v in {"slots": slots, "token": token}.items() if v is not None}
+    for name, value in given.items():
+        setattr(server, name, value)
+    server.save(update_fields=given)
+    return server
 
 
 @transaction.atomic
@@ -113,7 +112,7 @@ def set_server(user: User, url: str, slots: int | None = None, token: str | None
     """Add a server, or change what is given of one already known."""
     require_staff(user)
     server, _ = Server.objects.get_or_create(url=_address(url))
-    return change_server(user, server, slots=slots, token=token)
+    return change_server(user, server, slots, token)
 
 
 def _address(url: str) -> str:
@@ -129,25 +128,6 @@ def _address(url: str) -> str:
     if len(address) > 255:
         raise InputError("The address is longer than 255 characters.", "url")
     return address
-
-
-def _origin(address: str) -> httpx.URL:
-    return httpx.URL(address).join("/")
-
-
-def _save(server: Server, slots: int | None, token: str | None) -> Server:
-    server.slots = server.slots if slots is None else slots
-    server.token = server.token if token is None else token
-    if not 1 <= server.slots <= MAX_SLOTS:
-        raise InputError(f"A server takes 1 to {MAX_SLOTS} requests at once.", "slots")
-    if not (server.token.isascii() and server.token.isprintable()):
-        raise InputError("A token holds plain ASCII characters only.", "token")
-    try:
-        with transaction.atomic():
-            server.save()
-    except IntegrityError as error:
-        raise ConflictError(f"{server} is already in the list. Edit it there.", "url") from error
-    return server
 
 
 def remove_server(user: User, server: Server) -> None:

@@ -43,7 +43,8 @@ class ServerChangeForm(ServerForm):
     remove_token = forms.BooleanField(label="Remove the stored token", required=False)
 
     def __init__(self, server: Server, **arguments: Any) -> None:
-        super().__init__(initial={"url": server.url, "slots": server.slots}, **arguments)
+        super().__init__(initial={"slots": server.slots}, **arguments)
+        del self.fields["url"]
         if server.token:
             self.fields["token"].help_text = "A token is stored. Leave this empty to keep it."
         else:

@@ -138,7 +138,7 @@ TABLE = [
     ("staff", "staff", None),
     ("staff", "servers", None),
     ("staff", "edit-server server", None),
-    ("staff", "edit-server server", {"url": "server_url", "slots": 2}),
+    ("staff", "edit-server server", {"slots": 2}),
     ("staff", "remove-server server", {}),
     ("staff", "pull", {"server_url": "server_url", "name": "tiny"}),
     ("staff", "work-progress =pull pull", None),

@@ -44,13 +44,12 @@ def test_the_page_keeps_replaces_and_removes_a_token(team, server):
     client, page = signed_in_as(team["staff"]), url("edit-server", server)
 
     def edit(**given):
-        return refusals(client.post(page, {"url": ADDRESS, "slots": 2, "token": ""} | given))
+        return refusals(client.post(page, {"slots": 2, "token": ""} | given))
 
     assert "s3cret" not in client.get(page).text
     assert (edit(), stored()) == ([], (ADDRESS, 2, "s3cret"))
-    assert "not sent to a new address" in edit(url=ELSEWHERE)[0]
     assert "not both" in edit(token="new", remove_token="on")[0]
-    assert (edit(url=ELSEWHERE, token="new"), stored()) == ([], (ELSEWHERE, 2, "new"))
+    assert (edit(url=ELSEWHERE, token="new"), stored()) == ([], (ADDRESS, 2, "new"))
     assert (edit(remove_token="on"), stored()) == ([], (ADDRESS, 2, ""))
 
 
@@ -60,11 +59,9 @@ def test_patch_changes_only_what_it_is_given(team, server):
         return client_for(team["staff"]).patch(path, given, format="json")
 
     assert patch(slots=2).json() == {"id": server.pk, "url": ADDRESS, "slots": 2, "has_token": True}
-    assert patch(url=ELSEWHERE).status_code == 400
+    patch(url=ELSEWHERE)
     assert stored() == (ADDRESS, 2, "s3cret")
     assert patch(token="").json()["has_token"] is False
-    servers.add_server(team["staff"], ELSEWHERE)
-    assert patch(url=ELSEWHERE).status_code == 409
 
 
 @pytest.mark.parametrize("address", ["me:s3cret@gpu1.invalid", "https://me:1/s3cret@gpu1.invalid"])
