@@ -5,11 +5,15 @@ Jobs run in the test's own process here. tests/system runs them under Celery.
 
 import csv
 import io
+from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
 from django.db.models.functions import Now
 from rest_framework.test import APIClient
 
@@ -139,3 +143,15 @@ def stand_in(platform, settings):
         settings.DEFAULT_LLM = STAND_IN_LLM
         skip_waits()
         yield server
+
+
+@contextmanager
+def as_released():
+    """An empty database with the tables of 0.1.0, which it yields. It is upgraded afterwards."""
+    with connection.cursor() as cursor:
+        cursor.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    released = [("platform", "0001_initial"), ("jobs", "0001_initial")]
+    try:
+        yield MigrationExecutor(connection).migrate(released).apps
+    finally:
+        call_command("migrate", verbosity=0)

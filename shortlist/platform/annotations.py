@@ -100,5 +100,5 @@ def _show_in_runs(project: Project, text_key: int, decision: Annotation | None) 
             FROM platform_row r JOIN platform_run run ON run.dataset_id = r.dataset_id
             WHERE r.text_key = %s AND run.project_id = %s AND (p.run_id, p.row_id) = (run.id, r.id)
             """,
-            [decision and decision.pk, text_key, project.pk],
+            [decision.pk if decision else None, text_key, project.pk],
         )

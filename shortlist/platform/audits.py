@@ -58,26 +58,31 @@ def open_rows(run: Run) -> QuerySet[Prediction]:
 def audit_of(run: Run) -> Audit:
     drawn = list(
         run.predictions.filter(audit_row__run=run)
-        .order_by("audit_row")
-        .values_list(
-            "pk", "predicted_label", "annotation", "annotation__label", "annotation__source",
-            "annotation__prediction", named=True,
+        .select_related("annotation")
+        .only(
+            "run",
+            "predicted_label",
+            "annotation__label",
+            "annotation__source",
+            "annotation__prediction",
         )
-    )  # fmt: skip
+        .order_by("audit_row")
+    )
     # A row whose text somebody decided elsewhere counts only once the audit has come as far:
     # counted at once, such rows would outweigh the unchecked ones beside them.
     asked = [
         place
         for place, row in enumerate(drawn, start=1)
-        if (row.annotation__source, row.annotation__prediction) == (Source.AUDIT, row.pk)
+        if (said := row.annotation) and (said.source, said.prediction_id) == (Source.AUDIT, row.pk)
     ]
     reached = len(drawn) if all(row.annotation for row in drawn) else max(asked, default=0)
-    checked = [row for row in drawn[:reached] if row.annotation]
-    labels = run.project.current_labels() if checked else {}
-    right = (
-        labels.get(r.annotation__label) == run.labels_today[r.predicted_label] for r in checked
-    )
-    measured = share(sum(right), len(checked))
+    labels = run.project.current_labels() if reached else {}
+    checked = [
+        labels.get(row.annotation.label_id or 0) == run.labels_today[row.predicted_label]
+        for row in drawn[:reached]
+        if row.annotation
+    ]
+    measured = share(sum(checked), len(checked))
     promised = run.metrics.get("promised_accuracy")
     verdict = _verdict(measured["interval"], promised) or "open"
     return Audit(

@@ -26,7 +26,7 @@ from shortlist.platform.models import Prediction, Project, Role, Run, User
 from shortlist.platform.models.runs import WRONG
 from shortlist.platform.predictions import REVIEW_STATES
 from shortlist.web.accounts import SignInForm
-from shortlist.web.paging import whole_number
+from shortlist.web.paging import whole_number, with_excerpts
 from shortlist.web.review import NONE_FITS
 from shortlist.web.templatetags.shortlist import percent
 
@@ -158,7 +158,8 @@ class RunFilter(admin.SimpleListFilter):
             return rows.none()
         # Naming the dataset keeps a search from reading the texts of all the others.
         within = Q(row__dataset=run.dataset_id) if request.GET.get(SEARCH_VAR) else Q()
-        return rows.filter(within, run=run)
+        # Through the run's own manager, all rows share one look-up of its labels.
+        return with_excerpts(run.predictions.all() & rows.filter(within), 100)
 
 
 class LabelFilter(admin.SimpleListFilter):
@@ -265,7 +266,7 @@ class PredictionAdmin(MembersAdmin):
     list_filter = (RunFilter, WrongFilter, StateFilter, "decided_by", LabelFilter)
     search_fields = ("row__text",)
     search_help_text = "Finds the texts of this run that hold all the words, in any order."
-    list_select_related = ("row", "annotation")
+    list_select_related = ("row", "annotation__label__merged_into")
     list_display = (
         "excerpt", "predicted_label", "true_label", "certainty", "decided_by", "state",
         "reviewed_label",
@@ -296,8 +297,8 @@ class PredictionAdmin(MembersAdmin):
             return redirect(request.get_full_path())
 
     @admin.display(description="text")
-    def excerpt(self, prediction: Prediction) -> str:
-        return Truncator(prediction.row.text[:200]).chars(100) or "(empty)"
+    def excerpt(self, prediction: Any) -> str:
+        return Truncator(prediction.excerpt).chars(100) or "(empty)"
 
     def text(self, prediction: Prediction) -> str:
         return prediction.row.text

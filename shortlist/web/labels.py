@@ -77,7 +77,7 @@ def merge(request: Request, label: Label) -> HttpResponse:
 @about(Project, Role.EDITOR, POST)
 def remove(request: Request, project: Project) -> HttpResponse:
     """Only the labels that the page showed: one that was added since stays."""
-    ids = [whole_number(pk) for pk in request.POST.get("labels", "").split(",")]
+    ids = [whole_number(pk) or 0 for pk in request.POST.get("labels", "").split(",")]
     if chosen := list(labels.labels_in_use(project).filter(pk__in=ids)):
         labels.remove_labels(request.user, project, chosen)
         messages.success(request, f"You removed {counted(len(chosen), 'label')}.")

@@ -125,11 +125,10 @@ def index(request: Request, project: Project) -> HttpResponse:
 @about(Project, Role.EDITOR, FORM)
 def new(request: Request, project: Project) -> HttpResponse:
     """`?parent=` starts from that model's settings, and `?dataset=` adds to what is ticked."""
-    parent = ready_models(project).filter(pk=whole_number(request.GET.get("parent", ""))).first()
+    parent = ready_models(project).filter(pk=_asked(request, "parent")).first()
     earlier = parent or training.present_model(project)
     # A labelled file that has only been run is somebody's test, so it stays out unless asked for.
-    added = whole_number(request.GET.get("dataset", ""))
-    ticked = Q(pk=added) | Q(runs=None, models=None)
+    ticked = Q(pk=_asked(request, "dataset")) | Q(runs=None, models=None)
     if earlier:
         ticked |= Q(models=earlier)
     initial = {"llm": settings.DEFAULT_LLM} | (_settings_of(parent) if parent else {})
@@ -157,6 +156,10 @@ def new(request: Request, project: Project) -> HttpResponse:
     )
 
 
+def _asked(request: Request, name: str) -> int:
+    return whole_number(request.GET.get(name, "")) or 0
+
+
 def _settings_of(model: Model) -> dict[str, Any]:
     targets = {name: getattr(model, name) for name in ("target_accuracy", "target_coverage")}
     return {
@@ -171,7 +174,7 @@ def outlook(request: Request, project: Project) -> HttpResponse:
     """What the form, as it is filled in, would learn from."""
     form, context = SourcesForm(project, data=request.GET), {}
     if form.is_valid():
-        earlier = project.models.filter(pk=whole_number(request.GET.get("earlier", ""))).first()
+        earlier = project.models.filter(pk=_asked(request, "earlier")).first()
         found = training_rows.outlook(project, **form.cleaned_data)
         lost = training_rows.lost_labels(earlier, found.labels)
         context = {"outlook": found, "earlier": earlier, "lost": lost, **form.cleaned_data}

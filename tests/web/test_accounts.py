@@ -2,15 +2,13 @@ import re
 
 import pytest
 from django.contrib.auth.hashers import make_password
-from django.core.management import call_command
-from django.db import IntegrityError, connection
-from django.db.migrations.executor import MigrationExecutor
+from django.db import IntegrityError
 from django.test import Client
 
 from shortlist.platform import accounts
 from shortlist.platform.errors import InputError
 from shortlist.platform.models.accounts import NAME_TAKEN, User
-from tests.fixtures import client_for
+from tests.fixtures import as_released, client_for
 from tests.web.visits import refusals, signed_in_as, url
 
 PASSWORD = "a long and unusual phrase"
@@ -89,14 +87,10 @@ def test_a_name_is_taken_in_every_case(team, name, twin):
 
 
 def test_namesakes_from_an_old_database_both_sign_in(platform):
-    old, executor = ("platform", "0001_initial"), MigrationExecutor(connection)
-    executor.migrate([old])
-    try:
-        table = executor.loader.project_state(old).apps.get_model("platform", "User")
+    with as_released() as tables:
         for name in ("ann", "Ann", "ANN"):
-            table.objects.create(username=name, password=make_password(f"{name}'s own"))
-    finally:
-        call_command("migrate", verbosity=0)
+            password = make_password(f"{name}'s own")
+            tables.get_model("platform", "User").objects.create(username=name, password=password)
     for name in ("ann", "Ann", "ANN"):
         client = Client()
         client.post(url("sign-in"), {"username": name, "password": f"{name}'s own"})

@@ -2,19 +2,15 @@
 
 import csv
 import json
-import re
-import shutil
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.fixtures import sample
-from tests.system.stack import Up
+from tests.web.browsing import click, go_to, press, row_shown, sees, sign_in
 
 # Were any of this taken for HTML, it would load, run or break the policy, and show in the console.
 MARKUP = '<img src=x onerror="console.error(1)"><script>console.error(2)</script> $x^$ {{ 7 }}'
 MARKED_LABEL = '<b style="color:red">Bills</b> & "请求"'
-PATIENCE_MS = 60_000
 
 
 def write_rows(path, rows):
@@ -27,68 +23,12 @@ def write_rows(path, rows):
     return path
 
 
-@pytest.fixture
-def server(tmp_path):
-    with Up(tmp_path, "--cpu-workers=1") as up:
-        yield up
-
-
-@pytest.fixture
-def open_page(server):
-    """Each page is another person's browser. None of them may log an error or leave the server."""
-    chromium = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
-    assert chromium, "This test needs Chromium or Chrome on the PATH."
-    problems = []
-
-    def new_page():
-        page = browser.new_page(base_url=server.url)
-        page.set_default_timeout(PATIENCE_MS)
-        page.on("console", lambda line: line.type == "error" and problems.append(line.text))
-        page.on("pageerror", lambda error: problems.append(str(error)))
-        page.on("request", lambda r: r.url.startswith(server.url) or problems.append(r.url))
-        return page
-
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        yield new_page
-        browser.close()
-    assert problems == []
-
-
-def click(page, name):
-    """The link or button in the page's content whose name starts so."""
-    named = re.compile(rf"^\s*{re.escape(name)}")
-    main = page.get_by_role("main")
-    main.get_by_role("link", name=named).or_(main.get_by_role("button", name=named)).first.click()
-
-
-def go_to(page, name):
-    page.get_by_role("navigation", name="Project").get_by_role("link", name=name).click()
-
-
-def sees(page, text):
-    expect(page.get_by_role("main")).to_contain_text(text)
-
-
 def upload(page, path, rows):
     page.locator("input[type=file]").set_input_files(path)
     expect(page.get_by_label("Message")).to_be_checked()
     sees(page, MARKUP[:30])
     click(page, f"Import {rows:,} rows")
     sees(page, "Every row was imported")
-
-
-def row_shown(page):
-    page.wait_for_load_state()
-    return page.locator("#decision").get_attribute("data-prediction")
-
-
-def press(page, key):
-    """Press a key that must bring another row."""
-    before = row_shown(page)
-    page.keyboard.press(key)
-    expect(page.locator(f"#decision[data-prediction='{before}']")).to_have_count(0)
 
 
 def review_by_keyboard(page):
@@ -131,10 +71,7 @@ def join_as_reviewer(page, guest):
 
 def test_from_a_spreadsheet_to_a_promoted_model(server, open_page, tmp_path):
     page = open_page()
-    page.goto("/")
-    page.get_by_label("Username").fill("admin")
-    page.get_by_label("Password").fill(re.search(r"Password: +(\S+)", server.output())[1])
-    click(page, "Sign in")
+    sign_in(page, server)
     click(page, "New project")
     page.get_by_label("Name").fill(MARKUP)
     click(page, "Create project")

@@ -1,5 +1,6 @@
 """Pages say what is so, before the click."""
 
+import re
 import tracemalloc
 
 import pytest
@@ -76,13 +77,16 @@ def test_the_next_step_is_never_to_promote_a_poor_model(
 def test_a_broken_promise_shows_wherever_the_promise_does(
     page, owner, project, model, run, shown_by
 ):
+    def says_broken(place):
+        return re.search("Promise broken|is broken(</strong>| on this run)", page(*place).text)
+
     places = [("projects",), ("project", project), ("models", project), ("model", model)]
     places += [("runs", project), ("queues", project), ("predictions", run), ("review", run)]
     projects.promote(owner, model)
     run.metrics["promised_accuracy"] = 0.9
     run.metrics["accuracy_of"]["accepted_new_texts"]["interval"] = [0.85, 1]
     run.store(metrics=run.metrics)
-    assert not any("broken" in page(*place).text for place in places)
+    assert not any(says_broken(place) for place in places)
     if shown_by == "audit":
         audits.draw_audit(owner, run, 5)
         for prediction in audits.open_rows(run):
@@ -90,7 +94,7 @@ def test_a_broken_promise_shows_wherever_the_promise_does(
     else:
         run.metrics["accuracy_of"]["accepted_new_texts"]["interval"] = [0.5, 0.8]
         run.store(metrics=run.metrics)
-    assert [place for place in places if "broken" not in page(*place).text] == []
+    assert [place for place in places if not says_broken(place)] == []
 
 
 def test_a_datasets_page_follows_merges_and_renames(page, owner, project):
@@ -157,6 +161,7 @@ def test_delete_pages_say_what_is_in_the_way_and_what_goes_too(
     comparison = comparisons.create_comparison(owner, project, model, served, unseen)
     assert "still running" in page("delete-project", project).text
     finish(comparison.baseline)
+    finish(comparison.candidate)
     assert (
         "comparison of Model 3 against Model 1 goes too"
         in page("delete-run", Run.objects.first()).text

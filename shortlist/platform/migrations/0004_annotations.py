@@ -62,8 +62,8 @@ def key() -> tuple[str, Any]:
 
 
 def unchecked(to: str, on_delete: Any = DO_NOTHING, **options: Any) -> Any:
-    options = {"related_name": "+", "db_index": False} | options
-    return models.ForeignKey(to, on_delete, db_constraint=False, **options)
+    usual: dict[str, Any] = {"related_name": "+", "db_index": False, "db_constraint": False}
+    return models.ForeignKey(to, on_delete, **(usual | options))
 
 
 class Migration(migrations.Migration):

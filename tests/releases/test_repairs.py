@@ -1,0 +1,40 @@
+"""What 0.1.0 stored wrongly works after the upgrade."""
+
+from django.db import transaction
+
+from shortlist.platform.models import Model
+from shortlist.platform.projects import next_number
+from tests.fixtures import as_released
+
+
+def test_a_model_that_was_merged_under_and_deleted_numbers_are_mended(platform):
+    with as_released() as tables:
+        project = tables.get_model("platform", "Project").objects.create(name="Tickets")
+        kept = project.labels.create(name="Return")
+        gone = project.labels.create(name="Wrong Item", merged_into=kept)
+        project.aliases.create(label=gone, name=gone.name, key="wrong item")
+        project.activity.create(verb="deleted", subject="Model 7")
+        dataset = project.datasets.create(preview={"first_rows": [["x" * 9000]]})
+        project.models.create(
+            dataset=dataset,
+            number=1,
+            labels=[
+                {"name": "Return", "ids": [kept.pk, gone.pk]},
+                {"name": "Wrong Item", "ids": []},
+            ],
+            report={
+                "promise": {
+                    "more_rows": 6800,
+                    "advice": "About 6,800 more labelled rows would help.",
+                }
+            },
+        )
+    model = Model.objects.get()
+    assert [label["ids"] for label in model.labels] == [[kept.pk], [gone.pk]]
+    assert model.report["promise"] == {
+        "more_rows": None,
+        "advice": "More labelled rows would help.",
+    }
+    assert model.datasets.get().preview == {"first_rows": [["x" * 500]]}
+    with transaction.atomic():
+        assert next_number(model.project, "model") == 8

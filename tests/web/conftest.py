@@ -1,0 +1,40 @@
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.system.stack import Up
+
+PATIENCE_MS = 60_000
+
+
+@pytest.fixture
+def server(tmp_path):
+    with Up(tmp_path, "--cpu-workers=1") as up:
+        yield up
+
+
+@pytest.fixture
+def open_page(server):
+    """Each page is another person's browser. None of them may log an error or leave the server."""
+    chromium = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
+    assert chromium, "This test needs Chromium or Chrome on the PATH."
+    problems = []
+
+    def new_page(*, refusals_expected=False):
+        def is_fault(line):
+            return line.type == "error" and not (refusals_expected and "404" in line.text)
+
+        page = browser.new_page(base_url=server.url)
+        page.set_default_timeout(PATIENCE_MS)
+        page.on("console", lambda line: is_fault(line) and problems.append(line.text))
+        page.on("pageerror", lambda error: problems.append(str(error)))
+        page.on("request", lambda r: r.url.startswith(server.url) or problems.append(r.url))
+        return page
+
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        yield new_page
+        browser.close()
+    assert problems == []
