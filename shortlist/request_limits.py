@@ -6,7 +6,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from shortlist.api.errors import error_body
-from shortlist.platform.intake.options import in_units
+from shortlist.platform.intake.options import RAISE_IT, in_units
 
 FORM_OVERHEAD_BYTES = 2**16
 
@@ -20,24 +20,12 @@ def limit_size(
             # Django would read such a body as empty.
             return _refuse(request, 411, "length_required", "Send the body with a Content-Length.")
         if request.content_type == "multipart/form-data":
-            limit, what, spare = (
-                settings.MAX_FILE_BYTES,
-                "a file (SHORTLIST_MAX_FILE_BYTES)",
-                FORM_OVERHEAD_BYTES,
-            )
+            limit, what, spare = settings.MAX_FILE_BYTES, "a file", FORM_OVERHEAD_BYTES
         else:
-            limit, what, spare = (
-                settings.DATA_UPLOAD_MAX_MEMORY_SIZE,
-                "a request (SHORTLIST_MAX_REQUEST_BYTES)",
-                0,
-            )
+            limit, what, spare = settings.DATA_UPLOAD_MAX_MEMORY_SIZE, "a request", 0
         if length.isdecimal() and int(length) > limit + spare:
-            return _refuse(
-                request,
-                413,
-                "too_large",
-                f"This is larger than the limit of {in_units(limit)} {what}.",
-            )
+            cause = f"This is larger than the limit of {in_units(limit)} {what}."
+            return _refuse(request, 413, "too_large", f"{cause} Split it, {RAISE_IT}")
         return respond(request)
 
     return middleware

@@ -45,11 +45,16 @@ MAX_CELL_BYTES = positive("SHORTLIST_MAX_CELL_BYTES", 2**20)
 MAX_LABELS = positive("SHORTLIST_MAX_LABELS", 2_000)
 DATA_UPLOAD_MAX_MEMORY_SIZE = positive("SHORTLIST_MAX_REQUEST_BYTES", 20 * 2**20)
 DATA_UPLOAD_MAX_NUMBER_FILES = 1
+FILE_UPLOAD_HANDLERS = ["shortlist.uploads.UnnamedFileHandler"]
 REQUESTS_PER_MINUTE = positive("SHORTLIST_REQUESTS_PER_MINUTE", 6_000)
+CLIENT_TIMEOUT_SECONDS = positive("SHORTLIST_CLIENT_TIMEOUT_SECONDS", 60.0)
+MODEL_CACHE_BYTES = positive("SHORTLIST_MODEL_CACHE_BYTES", 2**30)
 
 # Jobs
 REDIS_URL = env.str("REDIS_URL", default="") or home.private_redis_url()
 LEASE_SECONDS = positive("SHORTLIST_LEASE_SECONDS", 30.0)
+# Not for operators: `up` and `worker` tell a worker's processes how many they are.
+WORKER_TASKS = positive("SHORTLIST_WORKER_TASKS", 2)
 
 # Data
 DATABASES = {
@@ -65,7 +70,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 STORAGES: dict[str, dict[str, Any]] = {
     "default": {
-        "BACKEND": "django.core.files.storage.FileSystemStorage",
+        "BACKEND": "shortlist.platform.storage.Folder",
         "OPTIONS": {
             "location": HOME / "files",
             "file_permissions_mode": 0o600,
@@ -76,7 +81,7 @@ STORAGES: dict[str, dict[str, Any]] = {
 }
 if bucket := env.str("SHORTLIST_S3_BUCKET", default=""):
     STORAGES["default"] = {
-        "BACKEND": "storages.backends.s3.S3Storage",
+        "BACKEND": "shortlist.platform.storage.s3.Bucket",
         "OPTIONS": {
             "bucket_name": bucket,
             "endpoint_url": env.str("SHORTLIST_S3_ENDPOINT", default="") or None,
@@ -97,7 +102,6 @@ CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"] if PUBLIC_URL el
 if _public.scheme == "https":
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
-    SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 METRICS_TOKEN = env.str("SHORTLIST_METRICS_TOKEN", default="")
@@ -121,6 +125,7 @@ INSTALLED_APPS = [
     "drf_spectacular_sidecar",
 ]
 MIDDLEWARE = [
+    "shortlist.api.monitoring.answer_probes",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",

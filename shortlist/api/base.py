@@ -12,9 +12,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.idempotency import answer_once
-from shortlist.jobs import control
+from shortlist.api.options import refuse_unknown
+from shortlist.api.schema import Schema
+from shortlist.jobs import control, health
 from shortlist.platform.access import visible
 from shortlist.platform.export import FORMATS
+from shortlist.platform.intake import storable
 from shortlist.platform.models import Project, User, Work
 
 Input = serializers.Serializer[Any]
@@ -45,6 +48,16 @@ class Reference(serializers.IntegerField):
         return found
 
 
+class Text(serializers.CharField):
+    """As a file's cell is read: as typed, but without what PostgreSQL cannot hold."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(allow_blank=True, trim_whitespace=False, **kwargs)
+
+    def to_internal_value(self, data: Any) -> str:
+        return storable(super().to_internal_value(data))
+
+
 class Resource(viewsets.GenericViewSet[Any]):
     """Paths hold `id` for a row of `table`, or `project_id` for the rows of one project."""
 
@@ -64,9 +77,18 @@ class Resource(viewsets.GenericViewSet[Any]):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
+        if self.action in self.action_map.values():
+            self._refuse_undeclared(request)
         keyed = request.method == "POST" and request.headers.get("Idempotency-Key")
         if keyed and self.action and self.action not in self.repeatable:
             self.post = partial(answer_once, getattr(self, self.action))
+
+    def _refuse_undeclared(self, request: Request) -> None:
+        """A call takes what the OpenAPI schema says. If that is a body, `read` checks it."""
+        call = Schema.of(self)
+        refuse_unknown(request.query_params, call.query_fields(), "This call's query string")
+        if not call.takes_a_body():
+            refuse_unknown(request.data, {}, "This call's body")
 
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
         """Whatever `Accept` says: a download has the type in its path, and all else is JSON."""
@@ -86,11 +108,20 @@ class Resource(viewsets.GenericViewSet[Any]):
 
     def read(self, serializer: type[Input], data: Any = None) -> dict[str, Any]:
         """The request's body, checked."""
-        given = serializer(
-            data=self.request.data if data is None else data, context={"request": self.request}
-        )
+        context = {"request": self.request}
+        if data is None:
+            data = self.request.data
+            refuse_unknown(self._news_in(data), serializer(context=context).fields, "This call")
+        given = serializer(data=data, context=context)
         given.is_valid(raise_exception=True)
         return dict(given.validated_data)
+
+    def _news_in(self, body: Any) -> Any:
+        """A PATCH may send an object back whole, with the fields that it cannot change."""
+        if self.request.method != "PATCH" or not isinstance(body, dict):
+            return body
+        shown = self.get_serializer(self.get_object()).data
+        return {key: body[key] for key in body if key not in shown or body[key] != shown[key]}
 
     def answer(self, thing: Any, status: int = 200, serializer: Any = None) -> Response:
         return Response((serializer or self.get_serializer)(thing).data, status)
@@ -112,6 +143,12 @@ class Resource(viewsets.GenericViewSet[Any]):
 
 
 class WorkResource(Resource):
+    def retrieve(self, request: Request, **path: int) -> Response:
+        work = self.get_object()
+        if work.is_active and not work.done:
+            work.stage = health.held_up_by(work) or work.stage
+        return self.answer(work)
+
     @extend_schema(request=None)
     def cancel(self, request: Request, **path: int) -> Response:
         """Stop it. What is done is kept."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.core import exceptions as django_exceptions
 from django.db import InterfaceError, OperationalError
-from django.http import Http404, HttpRequest, JsonResponse
+from django.http import Http404, HttpRequest, JsonResponse, UnreadablePostError
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework.exceptions import ValidationError
 from rest_framework.response import Response
@@ -41,7 +41,11 @@ def respond_to(error: Exception, context: dict[str, Any]) -> Response:
         )
     if isinstance(error, Http404):
         return Response(error_body("not_found", NOT_FOUND), 404)
-    if isinstance(error, django_exceptions.SuspiciousOperation | RecursionError):
+    if isinstance(error, RecursionError):
+        return Response(error_body("invalid", "The request's JSON is nested too deeply."), 400)
+    if isinstance(error, UnreadablePostError) and not is_disk_full(error):
+        return Response(error_body("invalid", "The request's body did not arrive whole."), 400)
+    if isinstance(error, django_exceptions.SuspiciousOperation):
         return Response(
             error_body("invalid", "The request has too many parts, or too large a part."), 400
         )

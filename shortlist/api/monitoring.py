@@ -1,6 +1,6 @@
 """`/healthz` and Prometheus' `/metrics`. Both read PostgreSQL, so all web processes agree."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 
 from django.conf import settings
@@ -24,12 +24,27 @@ from shortlist.platform.models import Dataset, LLMCall, Run
 LATENCY_BUCKETS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 
 
+def answer_probes(
+    respond: Callable[[HttpRequest], HttpResponse],
+) -> Callable[[HttpRequest], HttpResponse]:
+    """The first middleware: probes come by any name over plain HTTP, which later ones refuse."""
+    probes = {"/healthz": healthz, "/metrics": metrics}
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if request.path_info not in probes:
+            return respond(request)
+        try:
+            return probes[request.path_info](request)
+        except DatabaseError:
+            body = error_body("unavailable", "The database does not answer.")
+            return JsonResponse(body, status=503)
+
+    return middleware
+
+
 @require_safe
-def healthz(request: HttpRequest) -> JsonResponse:
-    try:
-        applied = MigrationRecorder(connection).applied_migrations()
-    except DatabaseError:
-        return JsonResponse(error_body("unavailable", "The database does not answer."), status=503)
+def healthz(request: HttpRequest) -> HttpResponse:
+    applied = MigrationRecorder(connection).applied_migrations()
     if not _newest_migrations() <= applied.keys():
         return JsonResponse(error_body("unavailable", "Migrations are not applied."), status=503)
     return JsonResponse({"status": "ok"})

@@ -77,14 +77,6 @@ class FiltersSerializer(Input):
     review_reason = serializers.CharField(required=False)
     in_training = serializers.BooleanField(required=False, allow_null=True)
 
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        """A misspelt filter would otherwise match every row."""
-        if unknown := sorted(set(self.initial_data) - set(self.fields) - {"cursor", "page_size"}):
-            raise serializers.ValidationError(
-                {unknown[0]: f"Not a filter. Use {', '.join(self.fields)}."}
-            )
-        return attrs
-
 
 class PredictionQuerySerializer(FiltersSerializer):
     last_first = serializers.BooleanField(default=False)

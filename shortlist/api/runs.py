@@ -10,7 +10,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from shortlist.api.base import DOWNLOAD, WORK_FIELDS, Input, Reference, WorkResource
+from shortlist.api.base import DOWNLOAD, WORK_FIELDS, Input, Reference, Text, WorkResource
 from shortlist.platform import datasets, deletion, export, runs
 from shortlist.platform.models import Dataset, Model, Run
 
@@ -31,10 +31,8 @@ class RunSerializer(serializers.ModelSerializer[Run]):
 
 
 class ItemSerializer(Input):
-    id = serializers.CharField(
-        required=False, allow_null=True, allow_blank=True, trim_whitespace=False
-    )
-    text = serializers.CharField(allow_blank=True, trim_whitespace=False)
+    id = Text(required=False, allow_null=True)
+    text = Text()
 
 
 class RunChoiceSerializer(Input):

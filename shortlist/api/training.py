@@ -8,7 +8,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from shortlist.api.base import WORK_FIELDS, Input, Reference, Resource, WorkResource
+from shortlist.api.base import WORK_FIELDS, Input, Reference, Resource, Text, WorkResource
 from shortlist.api.predictions import PredictionSerializer
 from shortlist.jobs import control
 from shortlist.platform import comparisons, deletion, projects, serving, training
@@ -61,10 +61,7 @@ class RetrainSerializer(Input):
 
 
 class TextsSerializer(Input):
-    texts = serializers.ListField(
-        child=serializers.CharField(allow_blank=True, trim_whitespace=False),
-        max_length=serving.MAX_TEXTS,
-    )
+    texts = serializers.ListField(child=Text(), max_length=serving.MAX_TEXTS)
 
 
 class ClassifiedSerializer(Input):

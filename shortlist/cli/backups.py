@@ -3,17 +3,18 @@
 import os
 import shutil
 import subprocess
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import click
 
+from shortlist import scratch
 from shortlist.cli.database import django_ready
 from shortlist.home import home
+from shortlist.platform.work import WaitingError
 
 DUMP = "database.dump"
 FILES = "files/"
@@ -28,11 +29,11 @@ def backup(archive: Path) -> None:
     if archive.exists():
         raise click.ClickException(f"{archive} exists already. Choose another name.")
     # The draft is closed to other accounts, and gets its name only when it is whole.
-    with django_ready(), tempfile.TemporaryDirectory(dir=archive.parent) as folder:
+    with django_ready(), _outages_explained(), scratch.folder(archive.parent) as folder:
         _require_tables()
-        draft = Path(folder, "draft")
+        draft = folder / "draft"
         draft.touch(mode=0o600)
-        dump = Path(folder, DUMP)
+        dump = folder / DUMP
         # The database goes first: a file is stored before the row that names it.
         _run_postgres_tool("pg_dump", "--format=custom", f"--file={dump}")
         copied = 0
@@ -58,7 +59,7 @@ def restore(archive: Path) -> None:
     from django.core.files.storage import default_storage
     from django.db import connection
 
-    with _open_backup(archive) as contents, django_ready():
+    with _open_backup(archive) as contents, django_ready(), _outages_explained():
         if connection.introspection.table_names():
             raise click.ClickException(
                 "The database is in use, and restore never overwrites one. "
@@ -71,7 +72,7 @@ def restore(archive: Path) -> None:
             with contents.open(member) as source:
                 default_storage.save(name, File(source))
         # The database goes last and in one transaction, so a failed restore can be repeated.
-        with tempfile.TemporaryDirectory(dir=home()) as folder:
+        with scratch.folder(home()) as folder:
             dump = contents.extract(DUMP, folder)
             _run_postgres_tool(
                 "pg_restore", "--single-transaction", "--no-owner", "--no-privileges", dump
@@ -79,6 +80,14 @@ def restore(archive: Path) -> None:
         with connection.cursor() as cursor:
             cursor.execute("ANALYZE")  # A dump holds no statistics for the query planner.
     click.echo(f"Restored the database and {len(members):,} files from {archive}")
+
+
+@contextmanager
+def _outages_explained() -> Iterator[None]:
+    try:
+        yield
+    except WaitingError as outage:
+        raise click.ClickException(f"{outage} Try again when it is back.") from outage
 
 
 def _require_tables() -> None:

@@ -33,7 +33,7 @@ def web_command(host: str, port: int, processes: int) -> list[str]:
     ]
 
 
-def worker_command(queue: str, concurrency: int | None) -> list[str]:
+def worker_command(queue: str, concurrency: int) -> list[str]:
     # On macOS a forked child can crash inside the system's libraries.
     pool = "prefork" if queue == "cpu" and sys.platform != "darwin" else "threads"
     return [
@@ -45,7 +45,7 @@ def worker_command(queue: str, concurrency: int | None) -> list[str]:
         f"--queues={queue}",
         f"--hostname={queue}-{os.getpid()}@%h",
         f"--pool={pool}",
-        f"--concurrency={concurrency or default_concurrency(queue)}",
+        f"--concurrency={concurrency}",
         # Workers coordinate through PostgreSQL and need not know of each other.
         "--without-gossip",
         "--without-mingle",
@@ -60,8 +60,8 @@ def default_concurrency(queue: str) -> int:
     if queue == "llm":
         # Two threads for each slot keep a server busy. Staff may add servers later.
         return max(2 * len(settings.OLLAMA_HOSTS) * settings.OLLAMA_SLOTS + 4, 16)
-    # At least two, so that one long training leaves room for other jobs.
-    return int(min(max(cpu_count() // settings.THREADS, 2), 8))
+    # One more than the cores, because trainings leave one process to other work.
+    return int(min(max(cpu_count() // settings.THREADS, 1) + 1, 8))
 
 
 def role_environment() -> dict[str, str]:
@@ -72,8 +72,12 @@ def role_environment() -> dict[str, str]:
     return dict.fromkeys(limits, str(settings.THREADS))
 
 
-def _become(command: list[str]) -> NoReturn:
-    os.execve(command[0], command, {**os.environ, **role_environment()})
+def worker_environment(concurrency: int) -> dict[str, str]:
+    return role_environment() | {"SHORTLIST_WORKER_TASKS": str(concurrency)}
+
+
+def _become(command: list[str], environment: dict[str, str]) -> NoReturn:
+    os.execve(command[0], command, {**os.environ, **environment})
 
 
 @click.command()
@@ -87,7 +91,7 @@ def web(host: str, port: int, processes: int) -> None:
         # A deployment's output is a log, so it gets the password's place and not the password.
         if ensure_admin():
             click.echo(f"The first password of admin is in {admin_password_file()}")
-    _become(web_command(host, port, processes))
+    _become(web_command(host, port, processes), role_environment())
 
 
 @click.command()
@@ -100,13 +104,14 @@ def web(host: str, port: int, processes: int) -> None:
 @click.option(
     "--concurrency",
     type=click.IntRange(min=1),
-    help="Tasks at once.  [default: cpu, one a core from 2 to 8; llm, at least 16]",
+    help="Tasks at once.  [default: cpu, the cores plus one, up to 8; llm, at least 16]",
 )
 @click.option("--check", is_flag=True, help="Only check that this machine's worker is at work.")
 def worker(queue: str, concurrency: int | None, check: bool) -> None:
     """Work on the jobs of one queue."""
     if not check:
-        _become(worker_command(queue, concurrency))
+        concurrency = concurrency or default_concurrency(queue)
+        _become(worker_command(queue, concurrency), worker_environment(concurrency))
     django.setup()
     from shortlist.jobs.health import live_workers
 

@@ -36,7 +36,7 @@ WORKER_STOP_SECONDS = 5  # Longer work is cut off, and taken up again after the 
 @click.option(
     "--cpu-workers",
     type=click.IntRange(min=1),
-    help="Processes that import, train and classify.  [default: one a core, from 2 to 8]",
+    help="Processes that import, train and classify.  [default: the cores plus one, up to 8]",
 )
 def up(host: str, port: int, demo: bool, llm: str | None, cpu_workers: int | None) -> None:
     """Run the database, the broker, the web server and the workers, until Ctrl-C."""
@@ -71,15 +71,15 @@ class Application:
 
     def start(self, running: ExitStack, cpu_workers: int | None) -> list[Service]:
         """Start all three without waiting for any. The web server comes first in the list."""
-        environment = roles.role_environment()
+        tasks = {queue: roles.default_concurrency(queue) for queue in roles.QUEUES}
+        tasks["cpu"] = cpu_workers or tasks["cpu"]
         services = [
             Service(
                 "web",
                 roles.web_command(self.host, self.port, processes=1),
                 home(),
-                # Any host may be listened on, but only Django's allowed ones may be asked for.
-                is_ready=lambda: answers(f"{self.url}/healthz", {"Host": "localhost"}),
-                environment=environment,
+                is_ready=lambda: answers(f"{self.url}/healthz"),
+                environment=roles.role_environment(),
                 stop_seconds=10,
                 orphan_signal=signal.SIGINT,
                 logs_to_terminal=True,
@@ -90,12 +90,12 @@ class Application:
                 f"{queue}-worker",
                 roles.worker_command(queue, concurrency),
                 home(),
-                environment=environment,
+                environment=roles.worker_environment(concurrency),
                 stop_seconds=WORKER_STOP_SECONDS,
                 orphan_signal=signal.SIGKILL,  # A gentle stop would wait for the broker.
                 logs_to_terminal=True,
             )
-            for queue, concurrency in (("cpu", cpu_workers), ("llm", None))
+            for queue, concurrency in tasks.items()
         ]
         for service in services:
             service.start()

@@ -9,12 +9,12 @@ from django.db.models import F
 from django.utils import timezone
 
 from shortlist.jobs.celery import wake
-from shortlist.jobs.kinds import jobs_of, kind_of, lock
+from shortlist.jobs.kinds import jobs_of, kind_of, lock, path_of
 from shortlist.jobs.models import Job
 from shortlist.platform import webhooks
 from shortlist.platform.access import require, require_staff
 from shortlist.platform.errors import ConflictError
-from shortlist.platform.models import ACTIVE, Role, Status, User, Work
+from shortlist.platform.models import ACTIVE, Role, Run, Status, User, Work
 from shortlist.platform.work import Step
 
 AnyWork = TypeVar("AnyWork", bound=Work)
@@ -49,10 +49,19 @@ def resume(user: User, work: AnyWork) -> AnyWork:
     status = lock(work)
     if status in (Status.CANCELLED, Status.FAILED):
         work.store(status=Status.QUEUED, error="", finished_at=None)
+        if isinstance(work, Run):
+            _forget_failures(work)
     elif status not in ACTIVE:
         raise ConflictError(f"{work} was neither cancelled nor did it fail, so it cannot resume.")
     work.refresh_from_db()
     return start(work)
+
+
+def _forget_failures(run: Run) -> None:
+    """What stopped the workers may be over, so its rows get another try. Reviewed ones stay."""
+    failed = run.predictions.filter(needs_review=True, review_reason="failed", reviews=None)
+    if count := failed.delete()[0]:
+        run.store(done=F("done") - count, metrics={})
 
 
 def add_steps(work: Work, steps: list[Step], *, turn: int | None = None, attempts: int = 0) -> None:
@@ -61,8 +70,8 @@ def add_steps(work: Work, steps: list[Step], *, turn: int | None = None, attempt
         Job(
             kind=kind_of(type(work)),
             work_id=work.pk,
-            function=f"{step.function.__module__}.{step.function.__name__}",
-            rescue=f"{step.rescue.__module__}.{step.rescue.__name__}" if step.rescue else "",
+            function=path_of(step.function),
+            rescue=path_of(step.rescue) if step.rescue else "",
             arguments=step.arguments,
             queue=step.queue,
             turn=place if turn is None else turn,

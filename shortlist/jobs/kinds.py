@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 
 from shortlist.jobs.models import Job
 from shortlist.platform import classifying, datasets, servers, training, webhooks
+from shortlist.platform.experiments import choosing
 from shortlist.platform.experiments import plan as experiments
 from shortlist.platform.models import Dataset, Delivery, Experiment, Model, Pull, Run, Work
 from shortlist.platform.work import Step
@@ -26,6 +27,14 @@ def kind_of(table: type[Work]) -> str:
 
 
 TABLES = {kind_of(table): table for table in PLANS}
+
+
+def path_of(function: Callable[..., object]) -> str:
+    return f"{function.__module__}.{function.__name__}"
+
+
+# These train, which cannot be cut into short steps.
+LONG_STEPS = [path_of(step) for step in (training.fit, choosing.fit_auto, choosing.choose)]
 
 
 def jobs_of(work: Work) -> QuerySet[Job]:

@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.contrib.sessions.models import Session
 from django.db.models.functions import Now
 
+from shortlist import scratch
 from shortlist.jobs import control
 from shortlist.jobs.kinds import TABLES
 from shortlist.jobs.models import Job, Worker
@@ -32,3 +33,4 @@ def sweep() -> None:
     Worker.objects.filter(seen_at__lt=Now() - timedelta(days=1)).delete()
     Delivery.objects.filter(finished_at__lt=Now() - timedelta(days=30)).delete()
     Session.objects.filter(expire_date__lt=Now()).delete()
+    scratch.sweep()

@@ -15,7 +15,8 @@ from django.utils.module_loading import import_string
 
 from shortlist.jobs import control, health, sweep
 from shortlist.jobs.kinds import PLANS, TABLES, jobs_of, lock, row_of
-from shortlist.jobs.leases import JobLease, LeaseLostError, claim
+from shortlist.jobs.leases import JobLease, LeaseLostError
+from shortlist.jobs.long_steps import claim_within_limit
 from shortlist.jobs.models import Job
 from shortlist.platform import servers
 from shortlist.platform.errors import DISK_FULL, InputError, is_disk_full
@@ -36,8 +37,9 @@ def work_once(queue: str) -> bool:
     try:
         health.report_for_duty(queue)
         sweep.sweep_when_due()
-        if job := claim(_claimable(queue)):
-            _run(job)
+        with claim_within_limit(_claimable(queue)) as job:
+            if job:
+                _run(job)
     except (OperationalError, InterfaceError):
         logger.warning("PostgreSQL does not answer. Jobs go on when it is back.")
         connection.close()
@@ -50,7 +52,7 @@ def _claimable(queue: str) -> QuerySet[Job]:
     # One call in flight and one ready for each slot keeps the servers busy. More would only
     # lengthen the line that `classify` and small runs have to join.
     if queue == "llm":
-        running = jobs.filter(lease__isnull=False, ready_at__gt=Now())
+        running = jobs.filter(health.RUNNING)
         other = ["delivery", "pull"]
         if running.exclude(kind__in=other).count() >= 2 * max(1, servers.total_slots()):
             return jobs.filter(kind__in=other)

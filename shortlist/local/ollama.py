@@ -2,13 +2,13 @@
 
 import os
 import subprocess
-import tempfile
 from fnmatch import fnmatch
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download, list_repo_files
 from rich.progress import DownloadColumn, Progress
 
+from shortlist import scratch
 from shortlist.classifiers.llm import OllamaServer, ollama_tag
 from shortlist.home import cache
 from shortlist.local import StartError, console, programs
@@ -57,14 +57,14 @@ def _import_from_hub(server: OllamaServer, name: str) -> None:
     console.print(f"Downloading {repository} from Hugging Face")
     cache().mkdir(parents=True, exist_ok=True)
     # Real files in one folder: Ollama refuses the links of Hugging Face's own cache.
-    with tempfile.TemporaryDirectory(dir=cache(), prefix="import-") as folder:
-        _download(repository, folder)
+    with scratch.folder(cache()) as folder:
+        _download(repository, str(folder))
         Path(folder, "Modelfile").write_text("FROM .\n")
         console.print(f"Importing {repository} into Ollama")
         result = subprocess.run(
             [_program(), "create", ollama_tag(name)],
             cwd=folder,
-            env={**os.environ, "OLLAMA_HOST": server.url, "HOME": folder},
+            env={**os.environ, "OLLAMA_HOST": server.url, "HOME": str(folder)},
             capture_output=True,
             text=True,
             check=False,

@@ -178,11 +178,11 @@ def _signal_when_orphaned(number: signal.Signals) -> Callable[[], object] | None
     return lambda: prctl(PR_SET_PDEATHSIG, int(number))
 
 
-def answers(url: str, headers: Mapping[str, str] | None = None) -> bool:
+def answers(url: str) -> bool:
     """Whether a plain HTTP server on this machine says that it is well."""
     try:
         # With no TLS in use, loading certificates for each try would only cost time.
-        response = httpx.get(url, headers=headers, trust_env=False, verify=False)
+        response = httpx.get(url, trust_env=False, verify=False)
     except httpx.TransportError:
         return False
     if response.status_code == httpx.codes.INTERNAL_SERVER_ERROR:

@@ -1,11 +1,10 @@
-"""Keeping fitted arrays in storage, and a few loaded classifiers in each process."""
+"""Keeping fitted arrays in storage, and the classifiers in use loaded in each process."""
 
 import tempfile
-import threading
 import uuid
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from typing import BinaryIO, cast
 
 from django.conf import settings
@@ -16,32 +15,30 @@ from shortlist import classifiers, home
 from shortlist.classifiers.llm import LLMRefused, Outage
 from shortlist.platform import servers
 from shortlist.platform.errors import InputError
+from shortlist.platform.loaded import Loaded
 from shortlist.platform.models import Cell, Model
 from shortlist.platform.work import WaitingError
 
-_loading = threading.RLock()
+# A model in use takes about this many times the size of its arrays: it also builds indexes.
+MEMORY_FACTOR = 3
 
 
 def default_encoder() -> "classifiers.Encoder | None":
     """The operator's encoder. Raises EncoderUnavailable."""
     name = settings.ENCODER or classifiers.DEFAULT_ENCODER
-    return None if name == "none" else _encoder(name)
+    return None if name == "none" else _encoders.get(name)
 
 
 def store_fitted(project_id: int, fitted: "classifiers.Fitted") -> str:
     name = f"projects/{project_id}/models/{uuid.uuid4().hex}.npz"
     with tempfile.TemporaryFile() as draft:
         fitted.save(cast(BinaryIO, draft))
-        try:
-            return default_storage.save(name, File(draft))
-        except OSError:
-            default_storage.delete(name)
-            raise
+        return default_storage.save(name, File(draft))
 
 
 def fitted_of(model: Model | Cell) -> "classifiers.Fitted":
-    with _loading, encoder_errors():
-        return _fitted(str(model.file.name))
+    with encoder_errors():
+        return _models.get(str(model.file.name))
 
 
 def classifier_of(model: Model) -> "classifiers.Classifier":
@@ -65,22 +62,27 @@ def encoder_errors() -> Iterator[None]:
         raise InputError(str(problem)) from problem
 
 
-@lru_cache(maxsize=3)
-def _fitted(name: str) -> "classifiers.Fitted":
+def _load_model(name: str) -> "tuple[classifiers.Fitted, int]":
     try:
         with default_storage.open(name) as file:
-            return classifiers.Fitted.load(cast(BinaryIO, file), _encoder)
+            fitted = classifiers.Fitted.load(cast(BinaryIO, file), _encoders.get)
+            with zipfile.ZipFile(file) as arrays:
+                return fitted, MEMORY_FACTOR * sum(array.file_size for array in arrays.infolist())
     except FileNotFoundError as error:
         raise InputError(
             "The model's file is not in storage. All workers must share one storage."
         ) from error
 
 
-@lru_cache(maxsize=2)
-def _encoder(name: str) -> "classifiers.Encoder":
-    return classifiers.load_encoder(
+def _load_encoder(name: str) -> "tuple[classifiers.Encoder, int]":
+    encoder = classifiers.load_encoder(
         name,
         cache=home.cache() / "encoders",
         threads=settings.THREADS,
         ollama=next((host.client for host in servers.hosts()), None),
     )
+    return encoder, 1
+
+
+_models = Loaded(_load_model, room=settings.MODEL_CACHE_BYTES)
+_encoders = Loaded(_load_encoder, room=2)

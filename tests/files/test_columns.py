@@ -114,7 +114,7 @@ def test_a_label_that_is_also_a_column_name_does_not_make_a_header():
 
 def test_a_guess_is_reported():
     assert "“v2” was taken as the text" in read(as_csv(table("v1=label|v2=text"))).notes[0]
-    assert "set label_column" in read(as_csv(table("text=text|a=label|b=status"))).notes[0]
+    assert "as the label column" in read(as_csv(table("text=text|a=label|b=status"))).notes[0]
     assert "header is row 3" in read(f"Tickets\n\n{CLEAN}").notes[0]
 
 
@@ -211,7 +211,7 @@ def test_a_question_names_its_cause_and_the_option_that_mends_it(name, content, 
         read(content, name, **given)
     [option] = mend
     assert question.value.option == option
-    assert option in str(question.value)
+    assert "_" not in str(question.value)  # A page shows it, so it has the words of the form.
     assert [text for text, _ in read(content, name, **given | mend).pairs] == TEXTS
 
 

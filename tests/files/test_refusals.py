@@ -3,11 +3,16 @@
 import gzip
 import io
 import json
+import subprocess
+import sys
+import tempfile
+import tracemalloc
 import zipfile
 
 import pytest
 import xlsxwriter
 
+from shortlist import scratch
 from shortlist.platform.intake import IntakeError, Limits, NeedsInput, Options
 from tests.files.forms import CLEAN, HEADER, RECORDS, ROWS, as_csv, as_jsonl, as_xlsx, read
 
@@ -36,7 +41,7 @@ def test_a_quote_left_open_to_the_end_loses_no_rows():
 
 
 def test_quotes_that_never_close_are_not_read_over_and_over():
-    with pytest.raises(NeedsInput, match="Set quote to “none”"):
+    with pytest.raises(NeedsInput, match="Set the quotation mark to “none”"):
         read("text,label\n" + 'a","b\n' * 50_000)
 
 
@@ -79,6 +84,9 @@ REFUSED = {
     "cut.json": (json.dumps(RECORDS)[:-20], "not valid JSON"),
     "comma.json": ('[{"text": "a"},]', "not valid JSON"),
     "deep.json": ("[" * 5000 + "]" * 5000, "nested too deeply"),
+    "deep-keys.json": ('{"a":' * 20_000 + "1" + "}" * 20_000, "nested too deeply"),
+    "deep-record.json": ('[{"text": "a", "b": ' + "[" * 200 + "]" * 200 + "}]", "nested too"),
+    "deep-keys.jsonl": ('{"a":' * 20_000 + "1" + "}" * 20_000, "nested too deeply"),
     "long-number.json": (f'[{{"text": "a", "n": {"9" * 5000}}}]', "too large"),
     "half-character.json": ('[{"text": "\\udc00"}]', "half of a character"),
     "prose.jsonl": ("hello\nthere\n", "Line 1: Not valid JSON"),
@@ -97,6 +105,40 @@ def test_a_file_without_rows_fails_with_its_cause(name):
     with pytest.raises(IntakeError, match=cause) as error:
         read(content, name)
     assert not isinstance(error.value, NeedsInput)
+
+
+@pytest.mark.parametrize("name", ["deep.json", "deep.jsonl", "deep.json.gz"])
+@pytest.mark.parametrize("opening", [b"[", b'{"a":', b'[{"a":'])
+def test_deep_nesting_is_refused_before_it_takes_memory(name, opening):
+    read(json.dumps(RECORDS), "warm-up.json")
+    content = gzip.compress(opening * 10_000) if "gz" in name else opening * 10_000
+    tracemalloc.start()
+    try:
+        with pytest.raises(IntakeError, match="nested too deeply"):
+            read(content, name, Limits(cell_bytes=100_000), encoding="utf-8")
+        assert tracemalloc.get_traced_memory()[1] < 20 * 2**20
+    finally:
+        tracemalloc.stop()
+
+
+def test_the_copy_of_a_killed_import_is_removed_and_no_other(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    script = """
+import io
+from shortlist.platform.intake import Limits, Options, open_table
+with open_table(io.BytesIO(b"text\\nhello"), "a.csv", Options(), Limits()):
+    input("Reading\\n")
+"""
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as worker:
+        worker.stdout.readline()
+        scratch.sweep()
+        assert len(list(tmp_path.glob("*/upload"))) == 1
+        worker.kill()
+        worker.wait()
+    scratch.sweep()
+    assert list(tmp_path.iterdir()) == []
 
 
 BIG = [{"text": "é" * 51}]
@@ -119,8 +161,9 @@ PAST_A_LIMIT = {
 @pytest.mark.parametrize("name", PAST_A_LIMIT)
 def test_a_refusal_names_the_limit(name):
     content, limits, limit = PAST_A_LIMIT[name]
-    with pytest.raises(IntakeError, match=limit):
+    with pytest.raises(IntakeError, match=limit) as error:
         read(content, name, limits)
+    assert "SHORTLIST_" not in str(error.value)
 
 
 def test_a_file_at_the_limits_is_read():

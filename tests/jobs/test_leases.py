@@ -3,6 +3,7 @@
 import errno
 
 import pytest
+from django.urls import reverse
 
 from shortlist import classifiers
 from shortlist.jobs import control, health, sweep
@@ -98,10 +99,15 @@ def test_a_row_that_always_crashes_fails_alone(run, planned, monkeypatch, crash)
     ] == [33]
 
 
-def test_a_run_whose_every_row_crashes_gives_up(planned, monkeypatch):
-    monkeypatch.setattr(classifiers.Classifier, "predict", lambda *_: 1 / 0)
-    assert "stopped their worker" in finish(planned, "failed").error
+def test_a_run_whose_every_row_crashes_gives_up_and_resume_tries_them_again(
+    owner, run, planned, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        patch.setattr(classifiers.Classifier, "predict", lambda *_: 1 / 0)
+        assert "stopped their worker" in finish(planned, "failed").error
     assert planned.predictions.count() == classifying.TOLERATED_FAILURES
+    assert control.resume(owner, planned).done == 0
+    assert answers(finish(planned)) == answers(run)
 
 
 @pytest.mark.parametrize(
@@ -144,3 +150,13 @@ def test_the_sweep_starts_work_that_nobody_started(owner, project):
     work_off()
     model.refresh_from_db()
     assert model.is_ready
+
+
+def test_the_progress_bar_says_what_queued_work_waits_for(owner, project, dataset, client):
+    first, second = (control.start(training.create_model(owner, project, dataset)) for _ in "12")
+    claim(Job.objects.filter(work_id=first.pk))
+    client.force_login(owner, "django.contrib.auth.backends.ModelBackend")
+    bars = [
+        client.get(reverse("work-progress", args=["model", m.pk])).text for m in (first, second)
+    ]
+    assert ["The workers are busy with 1 training." in bar for bar in bars] == [False, True]

@@ -7,11 +7,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryFile
 from typing import IO
 
 import xlsxwriter
 
+from shortlist import scratch
+from shortlist.platform import lanes
 from shortlist.platform.errors import InputError
 from shortlist.platform.formulas import guard
 
@@ -26,6 +28,7 @@ CONTENT_TYPES = {
 SHEET_ROWS = 1_048_576
 CELL_CHARACTERS = 32_767
 BLOCK_BYTES = 2**16
+ROWS_A_TURN = 500
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 # JSON allows these in a string, but many readers take them for the end of the line.
 _LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
@@ -75,15 +78,18 @@ def write_xlsx(columns: Sequence[str], rows: Rows, sheet_name: str) -> Iterator[
 
 def _build_workbook(file: IO[bytes], columns: Sequence[str], rows: Rows, sheet_name: str) -> None:
     with (
-        TemporaryDirectory(prefix="shortlist-export-") as folder,
+        lanes.within(lanes.EXPORTS),
+        scratch.folder() as folder,
         xlsxwriter.Workbook(
-            file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
+            file, {"constant_memory": True, "tmpdir": str(folder), "use_zip64": True}
         ) as workbook,
     ):
         sheet = workbook.add_worksheet(sheet_name)
         sheet.freeze_panes(1, 0)
         sheet.set_column(0, len(columns) - 1, 20)
         for number, row in enumerate(chain([columns], rows)):
+            if number % ROWS_A_TURN == 0:
+                lanes.change_to(lanes.EXPORTS)  # Other exports get their turn.
             for index, text in enumerate(map(_as_text, row)):
                 if len(text) > CELL_CHARACTERS:
                     raise InputError(

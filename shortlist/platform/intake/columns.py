@@ -58,8 +58,8 @@ def choose_roles(header: Sequence[str], sample: Sequence[Record], options: Optio
         label = _label_column(others, text_was_guessed, notes) or _reviewed_label(ours, notes)
     if label in texts:
         raise NeedsInput(
-            f"{quoted([label])} cannot be both the text and the label. Set label_column to "
-            "another column, or leave it empty for an unlabelled file.",
+            f"{quoted([label])} cannot be both the text and the label. Choose another label "
+            "column, or none for an unlabelled file.",
             "label_column",
             [name for name in header if name not in texts],
         )
@@ -73,8 +73,8 @@ def _named(wanted: str, header: Sequence[str], option: str) -> str:
         if name.casefold() == wanted.strip().casefold():
             return name
     raise NeedsInput(
-        f"The file has no column {quoted([wanted])}. Set {option} to one of {quoted(header)}, "
-        "or set header_row if those are not its column names.",
+        f"The file has no column {quoted([wanted])}. Choose one of {quoted(header)}, "
+        "or set the header row if those are not its column names.",
         option,
         header,
     )
@@ -136,7 +136,7 @@ def _describes_label(name: str) -> bool:
 
 def _which_text(likely: Sequence[Column], columns: Sequence[Column]) -> NeedsInput:
     return NeedsInput(
-        "It is not clear which column holds the text. Set text_columns to one or more of "
+        "It is not clear which column holds the text. Choose one or more of "
         f"{quoted(each.name for each in likely)}.",
         "text_columns",
         [each.name for each in columns],
@@ -166,7 +166,7 @@ def _label_column(columns: Sequence[Column], text_was_guessed: bool, notes: list
     if likely:
         notes.append(
             f"No column is named like a label. If {quoted(each.name for each in likely)} holds "
-            "labels, set label_column to it."
+            "labels, choose it as the label column."
         )
     return ""
 
@@ -178,7 +178,7 @@ def _reviewed_label(ours: Sequence[str], notes: list[str]) -> str:
         return ""
     notes.append(
         "This is a run's export, so only reviewed rows have a label. To take the predictions "
-        "as labels too, set label_column to “final_label”."
+        "as labels too, choose “final_label” as the label column."
     )
     return reviewed[-1]
 
@@ -190,8 +190,8 @@ def _guessed_label(guess: Column, notes: list[str]) -> str:
 
 def _which_label(likely: Sequence[Column], columns: Sequence[Column]) -> NeedsInput:
     return NeedsInput(
-        "It is not clear which column holds the label. Set label_column to one of "
-        f"{quoted(each.name for each in likely)}, or leave it empty for an unlabelled file.",
+        "It is not clear which column holds the label. Choose one of "
+        f"{quoted(each.name for each in likely)}, or none for an unlabelled file.",
         "label_column",
         [each.name for each in columns],
     )

@@ -60,7 +60,8 @@ def detect_encoding(path: Path) -> str:
         return found["encoding"].lower()
     if found["mime_type"] == "application/octet-stream":
         raise NeedsInput(
-            "The file holds binary data or many control characters. If it is text, set encoding.",
+            "The file holds binary data or many control characters. "
+            "If it is text, choose its encoding.",
             "encoding",
             COMMON_ENCODINGS,
         )
@@ -86,7 +87,7 @@ class TextFile:
                 yield file
         except UnicodeError as error:
             raise NeedsInput(
-                f"The file is not valid {self.encoding}. Set encoding to the one it was saved in.",
+                f"The file is not valid {self.encoding}. Choose the encoding it was saved in.",
                 "encoding",
                 COMMON_ENCODINGS,
             ) from error

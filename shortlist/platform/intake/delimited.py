@@ -48,7 +48,7 @@ def read_delimited(file: TextFile, options: Options, *, plain_text: bool) -> Gri
     elif dialect.delimiter == NONE and plain_text:
         dialect = replace(dialect, quote=NONE)
     if dialect.quote == dialect.delimiter != NONE:
-        raise NeedsInput("Set delimiter and quote to different characters.", "quote")
+        raise NeedsInput("The delimiter and the quotation mark must differ.", "quote")
 
     used: dict[str, str | int] = {
         "encoding": file.encoding,
@@ -110,7 +110,8 @@ def _sniff(file: TextFile, delimiter: str | None) -> Dialect:
             ).fetchall()
     except duckdb.Error as error:
         raise NeedsInput(
-            "It is not clear how the file separates its cells. Set delimiter and quote.",
+            "It is not clear how the file separates its cells. "
+            "Choose the delimiter and the quotation mark.",
             "delimiter",
             DELIMITER_CHOICES,
         ) from error
@@ -162,7 +163,7 @@ def _records(file: TextFile, dialect: Dialect) -> Generator[Record, None, None]:
             if read_again > MOST_LINES_READ_AGAIN:
                 raise NeedsInput(
                     f"Many quotation marks are never closed, as on line {number:,}. "
-                    "Set quote to “none” if they are part of the texts.",
+                    "Set the quotation mark to “none” if they are part of the texts.",
                     "quote",
                     [NONE],
                 ) from error

@@ -17,7 +17,7 @@ from shortlist.platform.intake.options import IntakeError, Limits, NeedsInput, O
 
 # A record's number, its value, and why the line could not be parsed (the value is then the line).
 Parsed = tuple[int, Any, str]
-DEEPEST_NESTING = 50
+DEEPEST_NESTING = 100
 # ijson crashes the process on an integer of over 4,300 digits, which may lie across two blocks.
 _ENDLESS_NUMBER = re.compile("(?<![0-9])[0-9]{2000}")
 
@@ -119,25 +119,35 @@ def _feed(file: TextFile, limits: Limits | None) -> Iterator[_Feed]:
 def _lists(file: TextFile) -> dict[str, set[str]]:
     """Each list that is not inside another, by its dotted key, with the keys of its objects."""
     lists: dict[str, set[str]] = {}
-    inside, item = None, ""
+    path: list[str] = []  # the keys that lead here, outside a list
+    depth = 0
+    inside, list_depth = None, 0
     with _feed(file, file.limits) as feed:
-        for prefix, event, value in ijson.parse(feed):
-            if inside is None:
-                feed.record_characters = 0
-                if event == "start_array":
-                    inside, item = prefix, f"{prefix}.item" if prefix else "item"
-                    lists[prefix] = set()
+        # Not ijson.parse: its path for each value takes memory by the square of the depth.
+        for event, value in ijson.basic_parse(feed):
+            if event == "map_key":
+                if inside is None:
+                    path[depth - 1 :] = [value]
+                elif depth == list_depth + 1:
+                    inside.add(value)
+                    file.limits.check_columns(len(inside))
+            elif event in ("start_map", "start_array"):
+                if inside is None and event == "start_array":
+                    inside = lists[".".join(path[:depth])] = set()
+                    list_depth = depth + 1
                     file.limits.check_columns(len(lists))
-            elif prefix == item:
-                if event == "map_key":
-                    lists[inside].add(value)
-                    file.limits.check_columns(len(lists[inside]))
-                else:
-                    feed.record_characters = 0
-            elif prefix == inside:
-                inside = None
-            elif event[0] == "s" and prefix.count(".") > DEEPEST_NESTING:
-                raise IntakeError("The JSON is nested too deeply. Export flat records.")
+                depth += 1
+                if depth > DEEPEST_NESTING:
+                    raise IntakeError(
+                        f"The JSON is nested too deeply: past {DEEPEST_NESTING} levels. "
+                        "Export flat records."
+                    )
+            elif event in ("end_map", "end_array"):
+                depth -= 1
+                if depth < list_depth:
+                    inside = None
+            if inside is None or depth == list_depth:
+                feed.record_characters = 0
     return lists
 
 
@@ -158,7 +168,7 @@ def _records_key(lists: dict[str, set[str]], wanted: str | None) -> str:
         return likely[0]
     cause = f"has no list under {quoted([wanted])}" if wanted else "holds several lists"
     raise NeedsInput(
-        f"The JSON {cause}. Set records_key to one of {quoted(lists)}.", "records_key", lists
+        f"The JSON {cause}. Choose the key of the records: {quoted(lists)}.", "records_key", lists
     )
 
 

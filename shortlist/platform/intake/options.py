@@ -7,6 +7,7 @@ from typing import Any
 NONE = "none"  # as a delimiter: one text a line; as a quote: quotation marks are ordinary text
 DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|"}
 MEGABYTE = 1024**2
+RAISE_IT = "or ask whoever runs Shortlist to raise the limit."
 
 
 class IntakeError(Exception):
@@ -14,7 +15,10 @@ class IntakeError(Exception):
 
 
 class NeedsInput(IntakeError):
-    """The file can be read once the user sets `option`, perhaps to one of `choices`."""
+    """The file can be read once the user sets `option`, perhaps to one of `choices`.
+
+    The message is shown on a page, so it calls the option what the form does.
+    """
 
     def __init__(self, message: str, option: str, choices: Iterable[str] = ()) -> None:
         super().__init__(message)
@@ -39,17 +43,20 @@ class Options:
 
     def __post_init__(self) -> None:
         self.delimiter = DELIMITER_NAMES.get(self.delimiter or "", self.delimiter)
-        for option, mark in (("delimiter", self.delimiter), ("quote", self.quote)):
+        for option, name in (("delimiter", "delimiter"), ("quote", "quotation mark")):
+            mark = getattr(self, option)
             if mark not in (None, NONE) and (len(mark) != 1 or mark in "\r\n\0"):
-                raise NeedsInput(f"Set {option} to one character, or to “{NONE}”.", option)
+                raise NeedsInput(f"Set the {name} to one character, or to “{NONE}”.", option)
         if self.header_row is not None and self.header_row < 0:
-            raise NeedsInput("Set header_row to a row number, or to 0 for none.", "header_row")
+            raise NeedsInput(
+                "Set the header row to a row's number, or to 0 for none.", "header_row"
+            )
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)
             except (LookupError, ValueError):
                 raise NeedsInput(
-                    f"{quoted([self.encoding])} is not an encoding. Set encoding to a name such as "
+                    f"{quoted([self.encoding])} is not an encoding. Give a name such as "
                     "utf-8, utf-16 or windows-1252.",
                     "encoding",
                 ) from None
@@ -74,14 +81,13 @@ class Limits:
         if size > self.file_bytes:
             raise IntakeError(
                 f"The file is larger than the limit of {in_units(self.file_bytes)} a file, which "
-                "also holds once it is unpacked. Split it, or raise SHORTLIST_MAX_FILE_BYTES."
+                f"also holds once it is unpacked. Split it, {RAISE_IT}"
             )
 
     def check_rows(self, count: int) -> None:
         if count > self.rows:
             raise IntakeError(
-                f"The file has more than the limit of {self.rows:,} rows. "
-                "Split it, or raise SHORTLIST_MAX_ROWS."
+                f"The file has more than the limit of {self.rows:,} rows. Split it, {RAISE_IT}"
             )
 
     def check_columns(self, count: int) -> None:
@@ -94,7 +100,7 @@ class Limits:
     def cell_too_large(self, place: str) -> IntakeError:
         return IntakeError(
             f"{place} has a cell larger than the limit of {in_units(self.cell_bytes)} a cell, or "
-            "a quotation mark that is never closed. Mend it, or raise SHORTLIST_MAX_CELL_BYTES."
+            f"a quotation mark that is never closed. Mend it, {RAISE_IT}"
         )
 
 

@@ -68,7 +68,7 @@ def survey(table: Table, options: Options, progress: Callable[[int], None]) -> S
     if found.empty_texts == found.rows:
         raise NeedsInput(
             f"Every cell of {quoted(table.roles.text_columns)} is empty. "
-            "Set text_columns to the column that holds the text.",
+            "Choose the column that holds the text.",
             "text_columns",
             table.columns,
         )
@@ -77,7 +77,7 @@ def survey(table: Table, options: Options, progress: Callable[[int], None]) -> S
     if found.non_ascii_texts and not options.encoding and not encoding.startswith("utf"):
         found.notes.append(
             f"The file was read as {encoding}. If {quoted(found.non_ascii_texts[:1])} looks "
-            "garbled, set encoding."
+            "garbled, choose another encoding."
         )
     if short.count:
         found.notes.append(f"The cells missing from the end of {short} were taken as empty.")
@@ -109,9 +109,9 @@ def _check_shape(table: Table, found: Survey, misshapen: _Lines, short: _Lines) 
     if uneven.count > (max(share, 2) if has_known_header else 0):
         raise NeedsInput(
             f"Most rows should have {table.width} cell{'s' * (table.width > 1)}, but the number "
-            f"of cells or the quoting differs on {uneven}. Set delimiter or quote (“none” for "
-            "one text a line, or for no quoting). If they are right, set delimiter all the same: "
-            "rows that do not fit are then set aside.",
+            f"of cells or the quoting differs on {uneven}. Choose the delimiter or the quotation "
+            "mark (“none” for one text a line, or for no quoting). If they are right, choose the "
+            "delimiter all the same: rows that do not fit are then set aside.",
             "delimiter",
             DELIMITER_CHOICES,
         )
@@ -121,7 +121,7 @@ def _check_label_count(table: Table, count: int) -> None:
     if count > table.limits.labels:
         raise _wrong_label_column(
             table,
-            f"has more than the limit of {table.limits.labels:,} labels (SHORTLIST_MAX_LABELS), "
+            f"has more than the limit of {table.limits.labels:,} labels, "
             "as a column of ids or texts would",
         )
 
@@ -142,8 +142,8 @@ def _check_labels_are_not_ids(table: Table, spellings: Counter[str]) -> None:
 
 def _wrong_label_column(table: Table, cause: str) -> NeedsInput:
     return NeedsInput(
-        f"Column {quoted([table.roles.label_column])} {cause}. Set label_column to the column "
-        "that holds the labels, or leave it empty for an unlabelled file.",
+        f"Column {quoted([table.roles.label_column])} {cause}. Choose the column "
+        "that holds the labels, or none for an unlabelled file.",
         "label_column",
         table.columns,
     )

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO, Any, NamedTuple
 
+from shortlist import scratch
 from shortlist.platform.formulas import is_formula, unguard
 from shortlist.platform.intake import names
 from shortlist.platform.intake.columns import Roles, choose_roles
@@ -105,8 +105,8 @@ def open_table(
     upload: IO[bytes], filename: str, options: Options, limits: Limits
 ) -> Iterator[Table]:
     """Raises NeedsInput when the file is ambiguous, and IntakeError when no option would help."""
-    with TemporaryDirectory(prefix="shortlist-intake-") as folder:
-        path = Path(folder, "upload")
+    with scratch.folder() as folder:
+        path = folder / "upload"
         unpack(upload, path, limits)
         grid = read_grid(path, filename, options, limits)
         preview: dict[str, Any] = {
@@ -167,7 +167,7 @@ def _lay_out(
     if not below and not any(line > header.line for line, _, bad in grid.records() if bad):
         raise IntakeError(
             f"The file has no rows below its header in row {header.line}. Export it again, or "
-            "upload it with header_row 0 if that row is data."
+            "set the header row to 0 if that row is data."
         )
 
     roles = choose_roles(columns, below, options)
@@ -184,8 +184,8 @@ def _header(grid: Grid, sample: list[Record], chosen: int | None) -> Record:
     header = next((record for record in grid.records() if record.line >= line), None)
     if header is None or header.line != line or header.problem or not "".join(header.cells).strip():
         raise NeedsInput(
-            f"Row {line} holds no column names. Set header_row to the row that does, counting "
-            "from 1 with blank rows included, or to 0 if no row does.",
+            f"Row {line} holds no column names. Set the header row to the one that does, "
+            "counting from 1 with blank rows included, or to 0 if no row does.",
             "header_row",
         )
     return header

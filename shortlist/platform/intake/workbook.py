@@ -48,7 +48,7 @@ def read_workbook(path: Path, options: Options, limits: Limits) -> Grid:
         cause = "has several sheets that could hold the rows"
     if len(likely) != 1:
         raise NeedsInput(
-            f"The workbook {cause}. Set sheet to one of {quoted(likely or grids)}.", "sheet", grids
+            f"The workbook {cause}. Choose one of {quoted(likely or grids)}.", "sheet", grids
         )
     return grids[likely[0]]
 

@@ -1,0 +1,64 @@
+"""File storage whose every failure, bar a missing file or a full disk, is an outage."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import IO, Any
+
+from django.core.files import File
+from django.core.files.storage import FileSystemStorage, Storage
+
+from shortlist.platform import lanes
+from shortlist.platform.errors import is_disk_full
+from shortlist.platform.work import WaitingError
+
+logger = logging.getLogger(__name__)
+RETRY_SECONDS = 10
+
+
+class Guarded(Storage):
+    """Goes before a backend in a class's bases."""
+
+    failures: tuple[type[Exception], ...] = (OSError,)
+
+    def open(self, name: str, mode: str = "rb") -> File:
+        with self._outages():
+            return super().open(name, mode)
+
+    def save(self, name: str | None, content: IO[Any], max_length: int | None = None) -> str:
+        with self._outages():
+            return super().save(name, content, max_length)
+
+    def delete(self, name: str) -> None:
+        with self._outages():
+            super().delete(name)
+
+    def listdir(self, path: str) -> tuple[list[str], list[str]]:
+        with self._outages():
+            return super().listdir(path)
+
+    def cause_of(self, error: Exception) -> str:
+        """For users, so without the addresses and paths that the error's message holds."""
+        return getattr(error, "strerror", None) or type(error).__name__
+
+    @contextmanager
+    def _outages(self) -> Iterator[None]:
+        try:
+            with lanes.aside():
+                yield
+        except self.failures as error:
+            if isinstance(error, FileNotFoundError) or is_disk_full(error):
+                raise
+            message = f"The file storage is out of reach ({self.cause_of(error)})."
+            logger.warning(message)
+            raise WaitingError(message, RETRY_SECONDS) from error
+
+
+class Folder(Guarded, FileSystemStorage):
+    def _save(self, name: str, content: File) -> str:
+        try:
+            return str(super()._save(name, content))  # type: ignore[misc]
+        except OSError:
+            with suppress(OSError):
+                FileSystemStorage.delete(self, name)  # The part that was written.
+            raise
