@@ -6,6 +6,10 @@ from typing import Any
 from django.core.files.uploadedfile import UploadedFile
 from django.core.files.uploadhandler import FileUploadHandler
 
+from shortlist.platform import lanes
+
+BYTES_A_TURN = 2**24
+
 
 class UnnamedFileHandler(FileUploadHandler):
     def new_file(self, *args: Any, **kwargs: Any) -> None:
@@ -14,6 +18,8 @@ class UnnamedFileHandler(FileUploadHandler):
 
     def receive_data_chunk(self, raw_data: bytes, start: int) -> None:
         self.file.write(raw_data)
+        if start // BYTES_A_TURN < self.file.tell() // BYTES_A_TURN:
+            lanes.change_to(lanes.PAGES)  # Other requests get their turn.
 
     def file_complete(self, file_size: int) -> UploadedFile:
         self.file.seek(0)

@@ -7,6 +7,8 @@ from drf_spectacular.plumbing import force_instance
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
 
+from shortlist.api.pagination import Pages
+
 
 class ErrorSerializer(serializers.Serializer[Any]):
     error = serializers.CharField()
@@ -36,7 +38,7 @@ class Schema(AutoSchema):
             elif parameter.location == OpenApiParameter.QUERY:
                 fields[parameter.name] = serializers.CharField()
         if self.method == "GET" and self._is_list_view():
-            paging = self.view.paginator.get_schema_operation_parameters(self.view)
+            paging = Pages().get_schema_operation_parameters(self.view)
             fields |= {parameter["name"]: serializers.CharField() for parameter in paging}
         return fields
 

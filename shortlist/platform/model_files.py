@@ -19,8 +19,8 @@ from shortlist.platform.loaded import Loaded
 from shortlist.platform.models import Cell, Model
 from shortlist.platform.work import WaitingError
 
-# A model in use takes about this many times the size of its arrays: it also builds indexes.
-MEMORY_FACTOR = 3
+# A model in use takes up to about three times its arrays, and a table to look up n-grams in.
+MEMORY_FACTOR, TABLE_BYTES = 3, 2**25
 
 
 def default_encoder() -> "classifiers.Encoder | None":
@@ -67,7 +67,8 @@ def _load_model(name: str) -> "tuple[classifiers.Fitted, int]":
         with default_storage.open(name) as file:
             fitted = classifiers.Fitted.load(cast(BinaryIO, file), _encoders.get)
             with zipfile.ZipFile(file) as arrays:
-                return fitted, MEMORY_FACTOR * sum(array.file_size for array in arrays.infolist())
+                size = sum(array.file_size for array in arrays.infolist())
+            return fitted, MEMORY_FACTOR * size + TABLE_BYTES
     except FileNotFoundError as error:
         raise InputError(
             "The model's file is not in storage. All workers must share one storage."

@@ -5,9 +5,7 @@ result, and the stand-in LLM holds its reply, until the fault has struck.
 """
 
 import signal
-import threading
 from collections import Counter
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import psycopg
@@ -16,11 +14,11 @@ from redis import Redis
 
 from shortlist.home import private_database_url, private_redis_url
 from shortlist.local.postgres import accepts_connections
-from tests.stand_in import STAND_IN_LLM, StandIn, by_hash
+from tests.stand_in import STAND_IN_LLM
+from tests.system.conftest import ANSWERS_BEFORE_HOLDING
 from tests.system.stack import Api, Up, id_of, is_alive, sample, until
 
 TRAIN, TEST, NEW = sample("train.csv", 240), sample("test.csv", 40), sample("new.csv", 20)
-ANSWERS_BEFORE_HOLDING = 5
 GATE = 7
 TRIGGERS = f"""
     CREATE FUNCTION wait_at_gate() RETURNS trigger LANGUAGE plpgsql AS
@@ -32,32 +30,6 @@ TRIGGERS = f"""
 HELD = (
     f"SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND objid = {GATE} AND NOT granted"
 )
-
-
-class HoldingLLM(StandIn):
-    def __init__(self):
-        super().__init__(answer=self._answer)
-        self.holding, self._released = threading.Event(), threading.Event()
-        self._released.set()
-        self._allowed = 0
-
-    def _answer(self, chat):
-        self._allowed -= 1
-        if self._allowed < 0 and not self._released.is_set():
-            self.holding.set()
-            self._released.wait()
-        return by_hash(chat)
-
-    @contextmanager
-    def held(self):
-        """Answers a few more questions, and then none until the block ends."""
-        self._allowed = ANSWERS_BEFORE_HOLDING
-        self.holding.clear()
-        self._released.clear()
-        try:
-            yield
-        finally:
-            self._released.set()
 
 
 @dataclass
@@ -78,12 +50,6 @@ class Project:
 
     def run(self, dataset, model=None):
         return self.api.run(self.path, model or self.model, dataset)
-
-
-@pytest.fixture(scope="module")
-def llm():
-    with HoldingLLM() as stand_in:
-        yield stand_in
 
 
 @pytest.fixture(scope="module")

@@ -13,17 +13,10 @@ from shortlist.home import private_database_url
 from shortlist.local.processes import Service, answers, free_port
 from tests.stand_in import STAND_IN_LLM
 from tests.system.stack import SHORTLIST, Up, id_of, sample, until
-from tests.system.test_faults import HoldingLLM
 
 # More than the sockets' buffers hold, so that a download which nobody reads does stall.
 LARGE = [{"text": f"{number} {'word ' * 200}"} for number in range(10_000)]
 MOST_WEB_CONNECTIONS = 22
-
-
-@pytest.fixture(scope="module")
-def llm():
-    with HoldingLLM() as stand_in:
-        yield stand_in
 
 
 @pytest.fixture(scope="module")
