@@ -46,6 +46,8 @@ class OptionsSerializer(Input):
         allow_null=True,
     )
     label_column = _option("Empty for an unlabelled file.")
+    group_column = _option("Rows with the same value, such as a thread's, are split together.")
+    date_column = _option("Adds the accuracy on the newest rows to a model's report.")
     header_row = serializers.IntegerField(
         min_value=0, max_value=2**31, required=False, allow_null=True, help_text="0 for no header."
     )

@@ -8,10 +8,10 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
-from shortlist.jobs.celery import wake
-from shortlist.jobs.kinds import jobs_of, kind_of, lock, path_of
+from shortlist.jobs.broker import wake
+from shortlist.jobs.kinds import STEP_NAMES, jobs_of, lock
 from shortlist.jobs.models import Job
-from shortlist.platform import webhooks
+from shortlist.platform import classifying, webhooks
 from shortlist.platform.access import require, require_staff
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.models import ACTIVE, Role, Run, Status, User, Work
@@ -25,7 +25,7 @@ MOST_WAKE_UPS = 16
 def start(work: AnyWork) -> AnyWork:
     """Hand active work that has no jobs to the workers. Otherwise nothing happens."""
     if lock(work) in ACTIVE and not jobs_of(work).exists():
-        Job.objects.create(kind=kind_of(type(work)), work_id=work.pk)
+        Job.objects.create(kind=work.kind, work_id=work.pk)
         transaction.on_commit(partial(wake, "cpu"))
     return work
 
@@ -50,28 +50,20 @@ def resume(user: User, work: AnyWork) -> AnyWork:
     if status in (Status.CANCELLED, Status.FAILED):
         work.store(status=Status.QUEUED, error="", finished_at=None)
         if isinstance(work, Run):
-            _forget_failures(work)
+            classifying.forget_failures(work)
     elif status not in ACTIVE:
         raise ConflictError(f"{work} was neither cancelled nor did it fail, so it cannot resume.")
     work.refresh_from_db()
     return start(work)
 
 
-def _forget_failures(run: Run) -> None:
-    """What stopped the workers may be over, so its rows get another try. Reviewed ones stay."""
-    failed = run.predictions.filter(needs_review=True, review_reason="failed", reviews=None)
-    if count := failed.delete()[0]:
-        run.store(done=F("done") - count, metrics={})
-
-
 def add_steps(work: Work, steps: list[Step], *, turn: int | None = None, attempts: int = 0) -> None:
     """Call with the work locked."""
     jobs = (
         Job(
-            kind=kind_of(type(work)),
+            kind=work.kind,
             work_id=work.pk,
-            function=path_of(step.function),
-            rescue=path_of(step.rescue) if step.rescue else "",
+            step=STEP_NAMES[step.function],
             arguments=step.arguments,
             queue=step.queue,
             turn=place if turn is None else turn,

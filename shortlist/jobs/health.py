@@ -61,7 +61,7 @@ def held_up_by(work: Work) -> str:
     if job is None or jobs_of(work).filter(RUNNING).exists():
         return ""
     others, rule = Job.objects.filter(RUNNING, queue=job.queue), ""
-    if job.queue == "cpu" and job.function in LONG_STEPS:
+    if job.queue == "cpu" and job.step in LONG_STEPS:
         rule = " Trainings and experiments take turns, so that imports and runs can go on."
     counts = others.values_list("kind").annotate(n=Count("work_id", distinct=True)).order_by("kind")
     busy = [f"{count} {NOUNS.get(kind, kind)}{'s' * (count > 1)}" for kind, count in counts]

@@ -1,4 +1,4 @@
-"""The kinds of work, and the plan of each."""
+"""The kinds of work, the plan of each, and their steps."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,15 +6,15 @@ from typing import Any
 from django.db.models import QuerySet
 
 from shortlist.jobs.models import Job
-from shortlist.platform import classifying, datasets, servers, training, webhooks
-from shortlist.platform.experiments import choosing
+from shortlist.platform import classifying, datasets, fitting, importing, servers, webhooks
+from shortlist.platform.experiments import answering, choosing, splits
 from shortlist.platform.experiments import plan as experiments
 from shortlist.platform.models import Dataset, Delivery, Experiment, Model, Pull, Run, Work
 from shortlist.platform.work import Step
 
 PLANS: dict[type[Work], Callable[[Any], list[Step]]] = {
     Dataset: datasets.plan,
-    Model: training.plan,
+    Model: fitting.plan,
     Run: classifying.plan,
     Experiment: experiments.plan,
     Pull: servers.plan_pull,
@@ -22,23 +22,42 @@ PLANS: dict[type[Work], Callable[[Any], list[Step]]] = {
 }
 
 
-def kind_of(table: type[Work]) -> str:
-    return table.__name__.lower()
+TABLES = {table.kind: table for table in PLANS}
 
+# Jobs store these names, so changing one takes a migration.
+STEPS: dict[str, Callable[..., None]] = {
+    "import": importing.import_file,
+    "find-llm": fitting.find_llm,
+    "fit": fitting.fit,
+    "certify": fitting.certify,
+    "classify": classifying.classify_rows,
+    "ration": classifying.ration,
+    "ask-llm": classifying.ask_llm,
+    "measure": classifying.store_metrics,
+    "find-llms": experiments.find_llms,
+    "split": splits.make_split,
+    "fit-cell": choosing.fit_auto,
+    "choose": choosing.choose,
+    "answer": answering.answer_questions,
+    "score": answering.score_cell,
+    "pull": servers.download,
+    "deliver": webhooks.deliver,
+}
+STEP_NAMES = {function: name for name, function in STEPS.items()}
 
-TABLES = {kind_of(table): table for table in PLANS}
-
-
-def path_of(function: Callable[..., object]) -> str:
-    return f"{function.__module__}.{function.__name__}"
-
+# Called like its step once that has crashed too often, and returns the steps that take its place.
+# Without one, the whole work fails.
+RESCUES: dict[str, Callable[..., list[Step]]] = {
+    "classify": classifying.rescue_rows,
+    "ask-llm": classifying.rescue_groups,
+}
 
 # These train, which cannot be cut into short steps.
-LONG_STEPS = [path_of(step) for step in (training.fit, choosing.fit_auto, choosing.choose)]
+LONG_STEPS = ("fit", "fit-cell", "choose")
 
 
 def jobs_of(work: Work) -> QuerySet[Job]:
-    return Job.objects.filter(kind=kind_of(type(work)), work_id=work.pk)
+    return Job.objects.filter(kind=work.kind, work_id=work.pk)
 
 
 def row_of(work: Work) -> QuerySet[Any]:

@@ -23,11 +23,11 @@ def claim_within_limit(jobs: QuerySet[Job]) -> Iterator[Job | None]:
     """The next job, or the next short one if this worker has no room for a long one."""
     with transaction.atomic():
         job = claim(jobs)
-        is_long = job is not None and job.queue == "cpu" and job.function in LONG_STEPS
+        is_long = job is not None and job.queue == "cpu" and job.step in LONG_STEPS
         is_passed_over = is_long and not _take_room()
         transaction.set_rollback(is_passed_over)
     try:
-        yield claim(jobs.exclude(function__in=LONG_STEPS)) if is_passed_over else job
+        yield claim(jobs.exclude(step__in=LONG_STEPS)) if is_passed_over else job
     finally:
         if is_long and not is_passed_over:
             with connection.cursor() as cursor:

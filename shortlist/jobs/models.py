@@ -7,9 +7,8 @@ class Job(models.Model):
 
     kind = models.CharField(max_length=30)
     work_id = models.BigIntegerField()
-    # Dotted paths. A job without a function asks the work's plan for the next steps.
-    function = models.CharField(max_length=200, blank=True)
-    rescue = models.CharField(max_length=200, blank=True)
+    # A name from `kinds.STEPS`. A job without one asks the work's plan for the next steps.
+    step = models.CharField(max_length=200, blank=True)
     arguments = models.JSONField(default=dict)
     queue = models.CharField(max_length=3, default="cpu")
     # The step's place in its plan. Low turns go first, so new work passes a long backlog.
@@ -29,7 +28,7 @@ class Job(models.Model):
         )
 
     def __str__(self) -> str:
-        return f"{self.function or 'plan'} of {self.kind} {self.work_id}"
+        return f"{self.step or 'plan'} of {self.kind} {self.work_id}"
 
 
 class Worker(models.Model):

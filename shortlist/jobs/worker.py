@@ -14,7 +14,7 @@ from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from shortlist.jobs import control, health, sweep
-from shortlist.jobs.kinds import PLANS, TABLES, jobs_of, lock, row_of
+from shortlist.jobs.kinds import PLANS, RESCUES, STEPS, TABLES, jobs_of, lock, row_of
 from shortlist.jobs.leases import JobLease, LeaseLostError
 from shortlist.jobs.long_steps import claim_within_limit
 from shortlist.jobs.models import Job
@@ -83,12 +83,12 @@ def _attempt(lease: JobLease) -> Callable[[], None]:
     """Run the job, and return what is to be written once it is over."""
     job, work = lease.job, lease.work
     if job.attempts > MOST_ATTEMPTS:
-        if not job.rescue:
+        if job.step not in RESCUES:
             raise InputError(CRASHED)
-        parts = import_string(job.rescue)(work, lease, **job.arguments)
+        parts = RESCUES[job.step](work, lease, **job.arguments)
         return partial(control.add_steps, work, parts, turn=job.turn, attempts=1)
-    if job.function:
-        import_string(job.function)(work, lease, **job.arguments)
+    if job.step:
+        STEPS[job.step](work, lease, **job.arguments)
         return lease.stop_waiting
     if steps := PLANS[type(work)](work):
         return partial(control.add_steps, work, steps)
@@ -109,7 +109,7 @@ def _outcome_of(lease: JobLease, error: Exception) -> Callable[[], None]:
     if connection.connection is None or not connection.is_usable():
         return partial(_wait, lease, WaitingError("PostgreSQL was out of reach.", seconds=1))
     if lease.job.attempts > MOST_ATTEMPTS or (
-        lease.job.attempts == MOST_ATTEMPTS and not lease.job.rescue
+        lease.job.attempts == MOST_ATTEMPTS and lease.job.step not in RESCUES
     ):
         return partial(
             fail,

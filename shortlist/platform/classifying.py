@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from django.db import connection
-from django.db.models import Count, F
+from django.db.models import Count, Exists, F, OuterRef
 
 from shortlist import classifiers
 from shortlist.platform import annotations, llm_calls, model_files
@@ -15,7 +15,7 @@ from shortlist.platform.metrics import measure
 from shortlist.platform.models import Model, Route, Run
 from shortlist.platform.models.runs import PENDING
 from shortlist.platform.predictions import as_classified, columns_of
-from shortlist.platform.training import llm_of
+from shortlist.platform.fitting import llm_of
 from shortlist.platform.work import Lease, Step
 
 CHUNK_ROWS = 2000
@@ -68,7 +68,7 @@ def _base_steps(run: Run) -> list[Step]:
 
 
 def _base_step(start: int, stop: int) -> Step:
-    return Step(classify_rows, {"start": start, "stop": stop}, rescue=rescue_rows)
+    return Step(classify_rows, {"start": start, "stop": stop})
 
 
 def classify_rows(run: Run, lease: Lease, start: int, stop: int) -> None:
@@ -102,6 +102,14 @@ def rescue_rows(run: Run, lease: Lease, start: int, stop: int) -> list[Step]:
         )
         _insert(run, lease, rows, [failed], [0])
     return []
+
+
+def forget_failures(run: Run) -> None:
+    """What stopped the workers may be over, so those rows get another try. Reviewed ones stay."""
+    reviewed = annotations.decisions(run.project).filter(prediction=OuterRef("pk"))
+    failed = run.predictions.filter(needs_review=True, review_reason="failed", bulk_accept=None)
+    if count := failed.exclude(Exists(reviewed)).delete()[0]:
+        run.store(done=F("done") - count, metrics={})
 
 
 def _stop_if_hopeless(run: Run) -> None:
@@ -183,9 +191,7 @@ def _llm_steps(run: Run) -> list[Step]:
 
 
 def _llm_step(groups: list[list[int]], rationed: bool) -> Step:
-    return Step(
-        ask_llm, {"groups": groups, "rationed": rationed}, queue="llm", rescue=rescue_groups
-    )
+    return Step(ask_llm, {"groups": groups, "rationed": rationed}, queue="llm")
 
 
 def ration(run: Run, lease: Lease, allowed: int) -> None:

@@ -142,4 +142,5 @@ def _elsewhere(dataset: Dataset) -> QuerySet[Row]:
 
 def remove_files(names: Iterable[str | None]) -> None:
     for name in set(filter(None, names)):
-        transaction.on_commit(partial(default_storage.delete, name), robust=True)
+        # Not a partial: Django asks a callback that fails for its name.
+        transaction.on_commit(lambda name=name: default_storage.delete(name), robust=True)  # type: ignore[misc]

@@ -17,6 +17,7 @@ from django.db import connection, transaction
 
 from shortlist.classifiers.texts import text_key
 from shortlist.platform.dataset_report import report_on
+from shortlist.platform.deletion import remove_files
 from shortlist.platform.errors import InputError
 from shortlist.platform.intake import (
     IntakeError,
@@ -174,7 +175,7 @@ def _counts(found: Survey) -> dict[str, Any]:
 def _load(dataset: Dataset, table: Table, found: Survey, lease: Lease) -> None:
     labels = _labels(dataset.project, found.spellings)
     label_ids = {spelling: label.pk for spelling, label in labels.items()}
-    row_labels = array("q")
+    row_labels, chosen = array("q"), table.chosen
 
     def rows() -> Iterator[NewRow]:
         imported = (row for row in table.rows() if isinstance(row, TableRow))
@@ -182,7 +183,8 @@ def _load(dataset: Dataset, table: Table, found: Survey, lease: Lease) -> None:
             if done % PROGRESS_ROWS == 0:
                 lease.progress("Importing rows", done, found.rows)
             row_labels.append(label_ids.get(row.label, 0))
-            yield NewRow(row.text, row.cells)
+            group, date = table.cell(row, chosen.group_column), table.cell(row, chosen.date_column)
+            yield NewRow(row.text, row.cells, "", group, found.dates.read(date))
 
     copy_rows(dataset, rows())
     if labels:
@@ -198,7 +200,7 @@ def _load(dataset: Dataset, table: Table, found: Survey, lease: Lease) -> None:
         )
     lease.progress("Looking for copies", found.rows, found.rows)
     dataset.row_count, dataset.set_aside_count = found.rows, found.set_aside
-    transaction.on_commit(partial(dataset.file.storage.delete, str(dataset.file.name)))
+    remove_files([dataset.file.name])
     dataset.store(
         file="",
         columns=table.columns,

@@ -13,7 +13,7 @@ from shortlist.platform.errors import InputError
 from shortlist.platform.models import LLMCall, Model, Prediction, Route, Row
 from shortlist.platform.predictions import columns_of
 from shortlist.platform.projects import require_ready
-from shortlist.platform.training import llm_of
+from shortlist.platform.fitting import llm_of
 from shortlist.platform.work import WaitingError
 
 MAX_TEXTS = 1000

@@ -1,4 +1,4 @@
-"""Asking for a model, and the steps that train it."""
+"""Asking for a model: a new one, a retrained one, or one with another target."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from shortlist.classifiers.llm import LLM, Answer
 from shortlist.platform import activity, llm_calls, model_files, pool, servers
 from shortlist.platform.access import require
 from shortlist.platform.errors import ConflictError, InputError
+from shortlist.platform.fitting import wants_llm
 from shortlist.platform.models import (
     Dataset,
     Doubt,
@@ -32,7 +33,6 @@ from shortlist.platform.projects import next_number, require_ready
 from shortlist.platform.training_rows import TrainingRows, lost_labels, training_rows
 from shortlist.platform.work import Lease, Step
 
-MOST_DOUBTS = 2000
 LOWEST_TARGET, HIGHEST_TARGET = 0.5, 0.999
 
 
@@ -138,7 +138,7 @@ def _save_new(
             raise InputError(
                 f"Give a fraction from {LOWEST_TARGET} to {HIGHEST_TARGET}, such as 0.95.", name
             )
-    if _wants_llm(model) and not servers.hosts():
+    if wants_llm(model) and not servers.hosts():
         raise InputError(pool.NO_SERVER, "llm")
     model.created_by = user
     model.save()
@@ -148,149 +148,3 @@ def _save_new(
     return model
 
 
-def _wants_llm(model: Model) -> bool:
-    return bool(model.llm_name) and model.llm_policy != LLMPolicy.NEVER
-
-
-def plan(model: Model) -> list[Step]:
-    if _wants_llm(model) and model.llm is None:
-        return [Step(find_llm, queue="llm")]
-    if not model.file:
-        return [Step(fit)]
-    if model.policy is None:
-        return [Step(certify, queue="llm" if model.llm else "cpu")]
-    return []
-
-
-def find_llm(model: Model, lease: Lease) -> None:
-    llm = pool.describe(model.llm_name)
-    with lease.commit():
-        model.store(llm=asdict(llm))
-
-
-def fit(model: Model, lease: Lease) -> None:
-    if model.file:
-        return
-    lease.progress("Reading the rows", 0, 100)
-    said = training_rows(model)
-    encoder, encoder_problem = None, ""
-    try:
-        if model.preset == Preset.AUTO:
-            encoder = model_files.default_encoder()
-    except classifiers.EncoderUnavailable as problem:
-        encoder_problem = str(problem)
-    try:
-        with model_files.encoder_errors():
-            fitted = classifiers.fit(
-                [row.text for row in said.rows],
-                [str(row.label) for row in said.rows],
-                settings_of(model),
-                encoder=encoder,
-                decisions=[
-                    classifiers.Decision(each.text, each.label and each.label.name, each.group)
-                    for each in said.decisions
-                ],
-                groups=[row.group for row in said.rows],
-                dates=[row.date for row in said.rows],
-                progress=lambda stage, share: lease.progress(stage, round(100 * share), 100),
-            )
-    except classifiers.TrainingError as error:
-        raise InputError(str(error)) from error
-    by_name = {label.name: label for label in said.labels.values()}
-    learnt = [by_name[name] for name in fitted.labels]
-    lost = lost_labels(model.parent, set(learnt))
-    name = model_files.store_fitted(model.project_id, fitted)
-    try:
-        with lease.commit():
-            _store_doubts(model, said, fitted, by_name)
-            model.store(
-                file=name,
-                labels=_snapshot(learnt, said.labels),
-                sources=_sources(said, fitted),
-                report={"encoder_problem": encoder_problem, "lost_labels": list(map(str, lost))},
-            )
-    except Exception:
-        # A commit can go through although its answer is lost.
-        if not Model.objects.filter(file=name).exists():
-            default_storage.delete(name)
-        raise
-
-
-def certify(model: Model, lease: Lease) -> None:
-    """Try the LLM, if there is one, and settle what the model accepts."""
-    fitted = model_files.fitted_of(model)
-    with model_files.encoder_errors():
-        answers = _try_llm(model, fitted, lease) if model.llm else None
-        policy = classifiers.make_policy(fitted, settings_of(model), answers)
-    with lease.commit():
-        model.store(policy=policy.to_json(), report=model.report | fitted.report | policy.report)
-
-
-def _try_llm(model: Model, fitted: "classifiers.Fitted", lease: Lease) -> list[Answer]:
-    llm, descriptions = llm_of(model), model_files.descriptions_of(model)
-    answers: list[Answer] = []
-    while questions := classifiers.trial_questions(
-        fitted, settings_of(model), descriptions, answers
-    ):
-        model.store(done=len(answers), total=len(answers) + len(questions))
-        model.begin_stage("Trying the LLM on held-out rows")
-        for question in questions:
-            answers.append(
-                llm_calls.answer_of(llm_calls.ask(model.project_id, llm, question, lease.check))
-            )
-            with lease.commit():
-                model.store(done=len(answers))
-    return answers
-
-
-def llm_of(model: Model) -> LLM:
-    assert model.llm is not None
-    return LLM(**model.llm)
-
-
-def settings_of(model: Model) -> "classifiers.Settings":
-    return classifiers.Settings(
-        preset=model.preset,
-        target_accuracy=model.target_accuracy,
-        target_coverage=model.target_coverage,
-        llm_policy=model.llm_policy,
-        per_class=model.per_class,
-        seed=model.seed,
-    )
-
-
-def _snapshot(learnt: list[Label], labels: dict[int, Label]) -> list[dict[str, Any]]:
-    ids = defaultdict(list)
-    for pk, label in labels.items():
-        ids[label].append(pk)
-    return [
-        {"name": label.name, "description": label.description, "ids": ids[label]}
-        for label in learnt
-    ]
-
-
-def _sources(said: TrainingRows, fitted: "classifiers.Fitted") -> dict[str, int]:
-    """Only the decisions that were learnt count: one on a held-out text is not."""
-    splits = fitted.splits([each.text_key for each in said.decisions])
-    learnt = [
-        each.source
-        for each, split in zip(said.decisions, splits, strict=True)
-        if each.label and split == InTraining.FITTED
-    ]
-    corrections = learnt.count(Source.CORRECTION)
-    return {"rows": len(said.rows), "reviews": len(learnt), "corrections": corrections}
-
-
-def _store_doubts(
-    model: Model, said: TrainingRows, fitted: "classifiers.Fitted", labels: dict[str, Label]
-) -> None:
-    """One for each text: a correction holds for all its copies."""
-    doubts: dict[int, Doubt] = {}
-    for place, name, score in fitted.doubts:
-        row = said.rows[place]
-        doubts.setdefault(
-            row.text_key, Doubt(model=model, row_id=row.row_id, label=labels[name], score=score)
-        )
-    for doubt, split in zip(doubts.values(), fitted.splits(list(doubts)), strict=True):
-        doubt.held_out = bool(split == InTraining.HELD_OUT)
-    Doubt.objects.bulk_create(list(doubts.values())[:MOST_DOUBTS])

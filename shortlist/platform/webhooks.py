@@ -88,9 +88,8 @@ def announce(work: Work) -> list[Delivery]:
     """Call in the transaction that ends the work, so that no end goes untold."""
     if (project_id := getattr(work, "project_id", None)) is None:
         return []
-    kind = type(work).__name__.lower()
     payload = {
-        "event": f"{kind}.{work.status}",
+        "event": f"{work.kind}.{work.status}",
         "project": project_id,
         "id": work.pk,
         "status": work.status,

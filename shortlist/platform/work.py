@@ -4,8 +4,9 @@ Each kind of `Work` has a plan: a function that looks at the database and return
 can run now, side by side. When they are all over the plan is asked again, and the work has
 succeeded once it returns none. Resuming is asking the plan again.
 
-A step is `function(work, lease, **arguments)`. It may be killed at any point and repeated, even
-after it has committed, so it writes within `lease.commit()` and skips what is already there.
+A step is `function(work, lease, **arguments)`, and has a name in `jobs/kinds.py`. It may be killed
+at any point and repeated, even after it has committed, so it writes within `lease.commit()` and
+skips what is already there.
 Raising `InputError` fails the work with that message.
 """
 
@@ -22,9 +23,6 @@ class Step:
     function: Callable[..., None]
     arguments: dict[str, Any] = field(default_factory=dict)
     queue: Queue = "cpu"
-    # Called like `function` once the step has crashed too often; returns the steps that take its
-    # place. Without it, the whole work fails.
-    rescue: "Callable[..., list[Step]] | None" = None
 
 
 class Lease(Protocol):

@@ -28,6 +28,7 @@ SHOWN_CELLS = RawSQL(
     "ARRAY(SELECT left(cell, 241) FROM jsonb_array_elements_text(cells) cell LIMIT %s)",
     [SHOWN_COLUMNS],
 )
+OPTIONAL_COLUMNS = ("group_column", "date_column")
 NO_LABELS = "none"
 _DELIMITERS = {mark: name for name, mark in DELIMITER_NAMES.items() if name in DELIMITER_CHOICES}
 
@@ -47,6 +48,16 @@ class ColumnsForm(Form):
         widget=forms.CheckboxSelectMultiple,
     )
     label_column = forms.ChoiceField(label="Which column holds the label?", required=False)
+    group_column = forms.ChoiceField(
+        label="Which rows belong together?",
+        required=False,
+        help_text="A thread or a customer, say. Copies and quoted replies are found without it.",
+    )
+    date_column = forms.ChoiceField(
+        label="When was each row written?",
+        required=False,
+        help_text="A model is then also tested on the newest rows.",
+    )
 
     def __init__(self, dataset: Dataset, **arguments: Any) -> None:
         preview = dataset.preview
@@ -57,12 +68,19 @@ class ColumnsForm(Form):
             "text_columns": [places.get(name) for name in used.get("text_columns") or []],
             "label_column": (places | {"": NO_LABELS}).get(used.get("label_column"), ""),
         }
+        initial |= {name: places.get(used.get(name), "") for name in OPTIONAL_COLUMNS}
         super().__init__(initial=initial, **arguments)
         choices = [(place, name) for name, place in places.items()]
         self.offer("text_columns", choices)
         unanswered = [] if initial["label_column"] else [("", "Choose a column")]
         unlabelled = (NO_LABELS, "None: these texts are unlabelled")
         self.offer("label_column", [*unanswered, unlabelled, *choices])
+        for name in OPTIONAL_COLUMNS:
+            self.offer(name, [("", "No column says"), *choices])
+
+    @property
+    def uses_more(self) -> bool:
+        return any(self.initial[name] for name in OPTIONAL_COLUMNS)
 
     def options(self) -> dict[str, Any]:
         """A question that is left open is Shortlist's to answer, or to ask again."""
@@ -70,7 +88,7 @@ class ColumnsForm(Form):
         named = {str(place): name for place, name in enumerate(self.columns)} | {NO_LABELS: ""}
         return {
             "text_columns": [self.columns[place] for place in given["text_columns"]],
-            "label_column": named.get(given["label_column"]),
+            **{name: named.get(given[name]) for name in ("label_column", *OPTIONAL_COLUMNS)},
         }
 
 
@@ -190,7 +208,7 @@ def choose_columns(request: Request, dataset: Dataset) -> HttpResponse:
 def read_again(request: Request, dataset: Dataset) -> HttpResponse:
     options = ReadingForm.of(request, dataset=dataset).checked()
     # Read another way, the file may have other columns.
-    options |= {"text_columns": None, "label_column": None}
+    options |= dict.fromkeys(["text_columns", "label_column", *OPTIONAL_COLUMNS])
     return _mend(request, dataset, options, preview=True)
 
 

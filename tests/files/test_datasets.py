@@ -55,7 +55,7 @@ def test_questions_are_answered_one_by_one_without_a_second_upload(owner, projec
     rows = [(text, f"We will look into case {n}", x, n % 2) for n, (text, x) in enumerate(ROWS)]
     content = as_csv([("body", "message", "intent", "category"), *rows])
     dataset = finish(upload(owner, project, content), "needs_input")
-    assert "text_columns" in dataset.error
+    assert dataset.preview["question"]["option"] == "text_columns"
     assert dataset.preview["question"]["choices"] == dataset.preview["columns"]
 
     dataset = datasets.mend_dataset(owner, dataset, {"text_columns": ["body"], "sheet": ""})

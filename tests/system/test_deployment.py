@@ -1,4 +1,4 @@
-"""The Compose file, and its roles as separate processes that share only servers and a bucket."""
+"""The Compose file, and its services as separate processes that share only servers and a bucket."""
 
 import json
 import os
@@ -76,30 +76,30 @@ def test_the_deployment_check_is_clean_behind_tls(postgres_server):
 
 
 class Deployment:
-    """Runs Compose's own commands and health checks, each role in a data folder of its own."""
+    """Runs Compose's own commands and health checks, each service in a data folder of its own."""
 
     def __init__(self, folder, services, shared):
         self.folder, self.services, self.shared = folder, services, shared
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
 
-    def environment(self, role, machine):
+    def environment(self, service, machine):
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         own = {"SHORTLIST_HOME": str(self.folder / machine), "PATH": path}
-        return self.services[role]["environment"] | self.shared | own
+        return self.services[service]["environment"] | self.shared | own
 
     def here(self, command):
         """A container has every address and port to itself, and a test does not."""
         return [w.replace("0.0.0.0", "127.0.0.1").replace("8000", str(self.port)) for w in command]
 
-    def process(self, role, machine, *arguments, **options):
-        command = [*self.here(self.services[role]["command"]), *arguments]
-        environment = self.environment(role, machine)
+    def process(self, service, machine, *arguments, **options):
+        command = [*self.here(self.services[service]["command"]), *arguments]
+        environment = self.environment(service, machine)
         return Service(machine, command, self.folder, environment=environment, **options)
 
-    def is_healthy(self, role, machine):
-        check = self.here(self.services[role]["healthcheck"]["test"][1:])
-        environment = os.environ | self.environment(role, machine)
+    def is_healthy(self, service, machine):
+        check = self.here(self.services[service]["healthcheck"]["test"][1:])
+        environment = os.environ | self.environment(service, machine)
         return not subprocess.run(
             check, env=environment, capture_output=True, check=False
         ).returncode

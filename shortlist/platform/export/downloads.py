@@ -19,7 +19,7 @@ from shortlist.platform.intake.names import PREDICTION_COLUMNS
 from shortlist.platform.models import Dataset, Role, Run, User
 
 PAGE_ROWS = 2_000
-PAGE_CHARACTERS = 64 * 2**20
+PAGE_CHARACTERS = 2 * 2**20  # A stalled download holds one page.
 NOT_CLASSIFIED: list[Value] = [None] * len(PREDICTION_COLUMNS)
 
 

@@ -35,19 +35,25 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Roles:
+class ChosenColumns:
     text_columns: list[str]
     label_column: str  # "" when the file is unlabelled
+    group_column: str  # "" for none, as is the next
+    date_column: str
     notes: list[str]  # guesses that the user should know of
 
 
-def choose_roles(header: Sequence[str], sample: Sequence[Record], options: Options) -> Roles:
+def choose_columns(header: Sequence[str], sample: Sequence[Record], options: Options) -> ChosenColumns:
     columns = [Column(name, column(sample, index)) for index, name in enumerate(header)]
     notes: list[str] = []
     label = options.label_column and _named(options.label_column, header, "label_column")
     # What an earlier run added to its export is neither the text nor, unless asked for, the label.
     ours = [name for name in header if names.is_ours(name)] if "decided_by" in header else []
-    columns = [each for each in columns if each.name not in ours] or columns
+    group, date = (
+        _named(name, header, option) if (name := getattr(options, option)) else ""
+        for option in ("group_column", "date_column")
+    )
+    columns = [each for each in columns if each.name not in (*ours, group, date)] or columns
     if options.text_columns:
         texts = [_named(name, header, "text_columns") for name in options.text_columns]
     else:
@@ -63,7 +69,14 @@ def choose_roles(header: Sequence[str], sample: Sequence[Record], options: Optio
             "label_column",
             [name for name in header if name not in texts],
         )
-    return Roles(list(dict.fromkeys(texts)), label, notes)
+    if label and label == group:
+        raise NeedsInput(
+            f"{quoted([label])} cannot be both the label and the group: whole labels would be "
+            "left out of training. Choose a column such as the thread or the customer, or none.",
+            "group_column",
+            [name for name in header if name != label],
+        )
+    return ChosenColumns(list(dict.fromkeys(texts)), label, group, date, notes)
 
 
 def _named(wanted: str, header: Sequence[str], option: str) -> str:

@@ -34,6 +34,8 @@ class Options:
 
     text_columns: list[str] | None = None
     label_column: str | None = None  # "" for an unlabelled file
+    group_column: str | None = None  # rows with the same value belong together
+    date_column: str | None = None
     header_row: int | None = None  # the line or sheet row, from 1; 0 for no header
     encoding: str | None = None
     delimiter: str | None = None

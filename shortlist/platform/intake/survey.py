@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from shortlist.platform.intake import names
+from shortlist.platform.intake.dates import Dates
 from shortlist.platform.intake.delimited import DELIMITER_CHOICES
 from shortlist.platform.intake.options import IntakeError, NeedsInput, Options, quoted
 from shortlist.platform.intake.table import PREVIEW_ROWS, SetAside, Table
@@ -17,6 +18,7 @@ SHOWN_LINES = 5
 
 @dataclass
 class Survey:
+    dates: Dates
     rows: int = 0  # to be imported
     set_aside: int = 0
     empty_texts: int = 0
@@ -29,7 +31,7 @@ class Survey:
 
 def survey(table: Table, options: Options, progress: Callable[[int], None]) -> Survey:
     """`progress` is told the number of rows read so far."""
-    found = Survey(notes=list(table.roles.notes))
+    found = Survey(Dates(table.chosen.date_column), notes=list(table.chosen.notes))
     labels: set[str] = set()
     misshapen, short = _Lines(), _Lines()
     for read, row in enumerate(table.rows(), start=1):
@@ -47,6 +49,8 @@ def survey(table: Table, options: Options, progress: Callable[[int], None]) -> S
                 found.first_set_aside.append(row)
             continue
         found.rows += 1
+        if found.dates.column:
+            found.dates.note(row.line, table.cell(row, found.dates.column))
         if not row.text:
             found.empty_texts += 1
         elif len(found.non_ascii_texts) < SHOWN_LINES and not row.text.isascii():
@@ -67,12 +71,13 @@ def survey(table: Table, options: Options, progress: Callable[[int], None]) -> S
         raise IntakeError(f"No row could be imported. Line {first.line:,}: {first.reason}")
     if found.empty_texts == found.rows:
         raise NeedsInput(
-            f"Every cell of {quoted(table.roles.text_columns)} is empty. "
+            f"Every cell of {quoted(table.chosen.text_columns)} is empty. "
             "Choose the column that holds the text.",
             "text_columns",
             table.columns,
         )
     _check_labels_are_not_ids(table, found.spellings)
+    found.dates.check()
     encoding = str(table.grid.options.get("encoding", "utf-8"))
     if found.non_ascii_texts and not options.encoding and not encoding.startswith("utf"):
         found.notes.append(
@@ -128,7 +133,7 @@ def _check_label_count(table: Table, count: int) -> None:
 
 def _check_labels_are_not_ids(table: Table, spellings: Counter[str]) -> None:
     labelled = spellings.total()
-    if names.is_id(table.roles.label_column):
+    if names.is_id(table.chosen.label_column):
         fewest_rows = 3
     elif all(any(map(str.isdigit, label)) for label in spellings):
         fewest_rows = 20
@@ -142,7 +147,7 @@ def _check_labels_are_not_ids(table: Table, spellings: Counter[str]) -> None:
 
 def _wrong_label_column(table: Table, cause: str) -> NeedsInput:
     return NeedsInput(
-        f"Column {quoted([table.roles.label_column])} {cause}. Choose the column "
+        f"Column {quoted([table.chosen.label_column])} {cause}. Choose the column "
         "that holds the labels, or none for an unlabelled file.",
         "label_column",
         table.columns,

@@ -10,7 +10,7 @@ from typing import IO, Any, NamedTuple
 from shortlist import scratch
 from shortlist.platform.formulas import is_formula, unguard
 from shortlist.platform.intake import names
-from shortlist.platform.intake.columns import Roles, choose_roles
+from shortlist.platform.intake.columns import ChosenColumns, choose_columns
 from shortlist.platform.intake.decoding import unpack
 from shortlist.platform.intake.formats import read_grid
 from shortlist.platform.intake.grid import Grid, Record
@@ -43,20 +43,24 @@ class Table:
     header: Record  # as typed; on line 0 and without cells where there is none
     columns: list[str]  # grows while rows() is read, if a column without a name proves to be used
     width: int  # cells in a whole row, counting unused columns at its end
-    roles: Roles
+    chosen: ChosenColumns
     preview: dict[str, Any]
     is_guarded: bool  # one of our own CSV exports
 
     def rows(self) -> Iterator[TableRow | SetAside]:
         """Every row below the header that is not blank, in order."""
-        texts = [self.columns.index(name) for name in self.roles.text_columns]
-        label_at = self.columns.index(self.roles.label_column) if self.roles.label_column else None
+        texts = [self.columns.index(name) for name in self.chosen.text_columns]
+        label_at = self.columns.index(self.chosen.label_column) if self.chosen.label_column else None
         for line, typed, problem in self.grid.records():
             if line > self.header.line and (cells := self._storable(line, typed)):
                 if problem:
                     yield SetAside(line, cells, problem, is_misshapen=True)
                 else:
                     yield self._row(line, cells, texts, label_at)
+
+    def cell(self, row: TableRow, column: str) -> str:
+        """Without outer spaces; empty if no column is named."""
+        return row.cells[self.columns.index(column)].strip() if column else ""
 
     def _row(
         self, line: int, cells: list[str], texts: list[int], label_at: int | None
@@ -170,11 +174,12 @@ def _lay_out(
             "set the header row to 0 if that row is data."
         )
 
-    roles = choose_roles(columns, below, options)
+    chosen = choose_columns(columns, below, options)
     if above:
-        roles.notes.append(f"The header is row {header.line}; what is above it was left out.")
-    preview["options"] |= {"text_columns": roles.text_columns, "label_column": roles.label_column}
-    return Table(grid, limits, header, columns, width, roles, preview, is_guarded)
+        chosen.notes.append(f"The header is row {header.line}; what is above it was left out.")
+    named = ("text_columns", "label_column", "group_column", "date_column")
+    preview["options"] |= {option: getattr(chosen, option) for option in named}
+    return Table(grid, limits, header, columns, width, chosen, preview, is_guarded)
 
 
 def _header(grid: Grid, sample: list[Record], chosen: int | None) -> Record:

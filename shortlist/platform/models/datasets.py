@@ -7,6 +7,8 @@ from shortlist.platform.models.work import Work
 class Dataset(Work):
     """Imported rows. Never changes once ready."""
 
+    kind = "dataset"
+
     project = models.ForeignKey(Project, models.CASCADE, related_name="datasets")
     name = models.CharField(max_length=255)
     # The upload, kept until its rows are imported, and the name that it came with.

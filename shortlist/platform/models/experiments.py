@@ -10,6 +10,8 @@ from shortlist.platform.models.work import Work
 class Experiment(Work):
     """A grid of methods, LLMs, sizes and seeds, compared on the same rows."""
 
+    kind = "experiment"
+
     project = models.ForeignKey(Project, models.CASCADE, related_name="experiments")
     number = models.PositiveIntegerField()
     train = models.ForeignKey(Dataset, models.RESTRICT, related_name="experiments")

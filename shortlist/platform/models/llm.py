@@ -21,6 +21,8 @@ class Server(models.Model):
 class Pull(Work):
     """The download of an LLM to one server."""
 
+    kind = "pull"
+
     server_url = models.CharField(max_length=255)
     name = models.CharField(max_length=255)
 

@@ -24,6 +24,8 @@ WRONG = Q(true_label__gt="") & ~Q(true_label=F("predicted_label"))
 class Run(Work):
     """A model applied to a dataset. `done` counts the rows that have their final answer."""
 
+    kind = "run"
+
     project = models.ForeignKey(Project, models.CASCADE, related_name="runs")
     model = models.ForeignKey(Model, models.RESTRICT, related_name="runs")
     dataset = models.ForeignKey(Dataset, models.RESTRICT, related_name="runs")

@@ -21,6 +21,8 @@ class LLMPolicy(models.TextChoices):
 class Model(Work):
     """One training result. Never changes once ready."""
 
+    kind = "model"
+
     project = models.ForeignKey(Project, models.CASCADE, related_name="models")
     datasets = models.ManyToManyField(Dataset, through="ModelDataset", related_name="models")
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children")

@@ -30,6 +30,8 @@ class Webhook(models.Model):
 
 
 class Delivery(Work):
+    kind = "delivery"
+
     webhook = models.ForeignKey(Webhook, models.CASCADE, related_name="deliveries")
     payload = models.JSONField()
     tries = models.PositiveSmallIntegerField(default=0)

@@ -1,3 +1,5 @@
+from typing import ClassVar
+
 from django.db import models
 from django.utils import timezone
 
@@ -19,6 +21,9 @@ ACTIVE = (Status.QUEUED, Status.RUNNING, Status.WAITING)
 
 class Work(models.Model):
     """Anything slow that jobs carry out. `error` also says why work waits or needs input."""
+
+    # What jobs, webhooks and addresses call this work.
+    kind: ClassVar[str]
 
     status = models.CharField(max_length=12, choices=Status, default=Status.QUEUED, db_index=True)
     error = models.TextField(blank=True)

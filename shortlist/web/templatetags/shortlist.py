@@ -15,7 +15,6 @@ from django.utils.timesince import timesince
 
 from shortlist import classifiers
 from shortlist.jobs.health import unattended_queues
-from shortlist.jobs.kinds import kind_of
 from shortlist.platform.models import Status, Work
 
 register = template.Library()
@@ -120,4 +119,4 @@ def progress(context: template.Context, work: Work, may_control: bool) -> dict[s
 
 def progress_of(work: Work) -> dict[str, Any]:
     unattended = unattended_queues() if work.is_active else []
-    return {"work": work, "kind": kind_of(type(work)), "unattended": unattended}
+    return {"work": work, "kind": work.kind, "unattended": unattended}

@@ -64,7 +64,7 @@ def default_concurrency(queue: str) -> int:
     return int(min(max(cpu_count() // settings.THREADS, 1) + 1, 8))
 
 
-def role_environment() -> dict[str, str]:
+def service_environment() -> dict[str, str]:
     from django.conf import settings
 
     # Left alone, each process's numerical libraries would start a thread for every core.
@@ -73,7 +73,7 @@ def role_environment() -> dict[str, str]:
 
 
 def worker_environment(concurrency: int) -> dict[str, str]:
-    return role_environment() | {"SHORTLIST_WORKER_TASKS": str(concurrency)}
+    return service_environment() | {"SHORTLIST_WORKER_TASKS": str(concurrency)}
 
 
 def _become(command: list[str], environment: dict[str, str]) -> NoReturn:
@@ -91,7 +91,7 @@ def web(host: str, port: int, processes: int) -> None:
         # A deployment's output is a log, so it gets the password's place and not the password.
         if ensure_admin():
             click.echo(f"The first password of admin is in {admin_password_file()}")
-    _become(web_command(host, port, processes), role_environment())
+    _become(web_command(host, port, processes), service_environment())
 
 
 @click.command()
