@@ -6,7 +6,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from shortlist.api.errors import error_body
-from shortlist.platform.intake.options import RAISE_IT, in_units
+from shortlist.platform.datasets.intake.options import RAISE_IT, in_units
 
 FORM_OVERHEAD_BYTES = 2**16
 

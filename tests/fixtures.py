@@ -18,8 +18,8 @@ from django.db.models.functions import Now
 from rest_framework.test import APIClient
 
 from shortlist.jobs.models import Job
-from shortlist.platform import accounts, members, projects
 from shortlist.platform.models import Role, User
+from shortlist.platform.projects import accounts, members, projects
 
 
 @cache
@@ -47,10 +47,10 @@ def work_off(queues=("cpu", "llm")):
 
 def skip_waits():
     """As if every lease, retry delay and remembered outage had run out."""
-    from shortlist.platform import pool
+    from shortlist.platform.llm import slots
 
     Job.objects.update(ready_at=Now())
-    pool._health.clear()
+    slots._health.clear()
 
 
 def finish(work, status="succeeded"):
@@ -65,7 +65,7 @@ def finish(work, status="succeeded"):
 
 
 def import_rows(user, project, rows, name="rows.csv"):
-    from shortlist.platform import datasets
+    from shortlist.platform.datasets import datasets
 
     return finish(datasets.upload_dataset(user, project, csv_file(rows, name), {}))
 
@@ -116,7 +116,7 @@ def dataset(owner, project):
 
 @pytest.fixture
 def model(owner, project, dataset):
-    from shortlist.platform import training
+    from shortlist.platform.training import training
 
     return finish(training.create_model(owner, project, [dataset], preset="cicle"))
 
@@ -128,7 +128,7 @@ def unseen(owner, project):
 
 @pytest.fixture
 def run(owner, project, model, unseen):
-    from shortlist.platform import runs
+    from shortlist.platform.runs import runs
 
     return finish(runs.create_run(owner, project, model, unseen))
 

@@ -7,9 +7,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import Input, Resource
-from shortlist.platform import accounts, passwords
-from shortlist.platform.access import require_staff
 from shortlist.platform.models import Token, User
+from shortlist.platform.projects import accounts, passwords
+from shortlist.platform.projects.access import require_staff
 
 
 class TokenSerializer(serializers.ModelSerializer[Token]):

@@ -1,8 +1,8 @@
 from rest_framework.authentication import TokenAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 
-from shortlist.platform.accounts import find_token
 from shortlist.platform.models import Token, User
+from shortlist.platform.projects.accounts import find_token
 
 
 class BearerAuthentication(TokenAuthentication):

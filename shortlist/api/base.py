@@ -15,10 +15,10 @@ from shortlist.api.idempotency import answer_once
 from shortlist.api.options import refuse_unknown
 from shortlist.api.schema import Schema
 from shortlist.jobs import control, health
-from shortlist.platform.access import visible
-from shortlist.platform.export import FORMATS
-from shortlist.platform.intake import storable
+from shortlist.platform.datasets.export import FORMATS
+from shortlist.platform.datasets.intake import storable
 from shortlist.platform.models import Project, User, Work
+from shortlist.platform.projects.access import visible
 
 Input = serializers.Serializer[Any]
 WORK_FIELDS = (

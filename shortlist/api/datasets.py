@@ -9,8 +9,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import DOWNLOAD, WORK_FIELDS, Input, WorkResource
-from shortlist.platform import datasets, deletion, export
+from shortlist.platform.datasets import datasets, export
 from shortlist.platform.models import Dataset
+from shortlist.platform.projects import deletion
 
 
 class DatasetSerializer(serializers.ModelSerializer[Dataset]):

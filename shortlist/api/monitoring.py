@@ -18,8 +18,8 @@ from prometheus_client.registry import Collector
 from shortlist.api.errors import error_body
 from shortlist.jobs import health
 from shortlist.jobs.kinds import TABLES
-from shortlist.platform.accounts import find_token
 from shortlist.platform.models import Dataset, LLMCall, Run
+from shortlist.platform.projects.accounts import find_token
 
 LATENCY_BUCKETS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 

@@ -8,7 +8,7 @@ from typing import Any
 from django.utils.datastructures import MultiValueDict
 from rest_framework import serializers
 
-from shortlist.platform.intake import storable
+from shortlist.platform.datasets.intake import storable
 
 MOST_NAMED = 20
 # A form may send a list as `texts[0]` or `items[0]text`.

@@ -8,9 +8,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import Input, Resource
-from shortlist.platform import review_queue
 from shortlist.platform.models import LLMCall, Prediction, Route, Run
-from shortlist.platform.predictions import REVIEW_STATES, Filters, find_predictions
+from shortlist.platform.review import review_queue
+from shortlist.platform.runs.predictions import REVIEW_STATES, Filters, find_predictions
 
 
 class PredictionSerializer(serializers.ModelSerializer[Prediction]):

@@ -9,8 +9,6 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import Input, Reference, Resource
-from shortlist.platform import deletion, labels, members, projects, webhooks
-from shortlist.platform.access import require
 from shortlist.platform.models import (
     Activity,
     Delivery,
@@ -21,6 +19,8 @@ from shortlist.platform.models import (
     Role,
     Webhook,
 )
+from shortlist.platform.projects import deletion, labels, members, projects, webhooks
+from shortlist.platform.projects.access import require
 
 
 class ProjectSerializer(serializers.ModelSerializer[Project]):

@@ -10,9 +10,9 @@ from rest_framework.response import Response
 
 from shortlist.api.base import Input, Resource
 from shortlist.api.predictions import FiltersSerializer, FullPredictionSerializer
-from shortlist.platform import annotations, audits, doubts, review_queue, reviews
 from shortlist.platform.models import Annotation, BulkAccept, Doubt, Model, Prediction, Run
-from shortlist.platform.predictions import Filters
+from shortlist.platform.review import annotations, audits, doubts, review_queue, reviews
+from shortlist.platform.runs.predictions import Filters
 
 
 class ReviewSerializer(serializers.ModelSerializer[Annotation]):

@@ -11,8 +11,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import DOWNLOAD, WORK_FIELDS, Input, Reference, Text, WorkResource
-from shortlist.platform import datasets, deletion, export, runs
+from shortlist.platform.datasets import datasets, export
 from shortlist.platform.models import Dataset, Model, Run
+from shortlist.platform.projects import deletion
+from shortlist.platform.runs import runs
 
 
 class RunSerializer(serializers.ModelSerializer[Run]):

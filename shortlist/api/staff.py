@@ -11,9 +11,10 @@ from rest_framework.response import Response
 
 from shortlist.api.base import WORK_FIELDS, Input, Resource, WorkResource
 from shortlist.jobs import health
-from shortlist.platform import servers, webhooks
-from shortlist.platform.access import require_staff
+from shortlist.platform.llm import servers
 from shortlist.platform.models import Pull, Server, WebhookOrigin
+from shortlist.platform.projects import webhooks
+from shortlist.platform.projects.access import require_staff
 
 
 class StaffResource(Resource):

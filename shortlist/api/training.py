@@ -12,9 +12,11 @@ from rest_framework.response import Response
 from shortlist.api.base import WORK_FIELDS, Input, Reference, Resource, Text, WorkResource
 from shortlist.api.predictions import PredictionSerializer
 from shortlist.jobs import control
-from shortlist.platform import comparisons, deletion, projects, serving, training
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.models import Comparison, Dataset, LLMPolicy, Model, Preset
+from shortlist.platform.projects import deletion, projects
+from shortlist.platform.runs import comparisons
+from shortlist.platform.training import serving, training
 
 
 class ModelSerializer(serializers.ModelSerializer[Model]):

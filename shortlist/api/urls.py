@@ -16,7 +16,7 @@ from shortlist.api.reviews import BulkAccepts, Doubts, Queue, Reviews
 from shortlist.api.runs import Runs
 from shortlist.api.staff import LLMs, Pulls, Servers, WebhookOrigins
 from shortlist.api.training import Comparisons, Models
-from shortlist.platform.export import FORMATS
+from shortlist.platform.datasets.export import FORMATS
 
 
 class Extension(StringConverter):

@@ -10,7 +10,7 @@ from shortlist.cli.accounts import token, user
 from shortlist.cli.backups import backup, restore
 from shortlist.cli.classify import classify
 from shortlist.cli.database import manage
-from shortlist.cli.services import web, worker
+from shortlist.cli.launch import web, worker
 from shortlist.cli.up import up
 from shortlist.local import StartError
 

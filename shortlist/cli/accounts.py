@@ -73,9 +73,9 @@ def add(name: str, admin: bool, password_stdin: bool) -> None:
         chosen = click.prompt("Password", hide_input=True, confirmation_prompt=True)
     password = chosen or _generate_password()
     with _tables_ready():
-        from shortlist.platform.accounts import add_user
         from shortlist.platform.errors import InputError
         from shortlist.platform.models import User
+        from shortlist.platform.projects.accounts import add_user
 
         account = User(username=name, is_staff=admin, is_superuser=admin)
         account.set_password(password)
@@ -94,8 +94,8 @@ def add(name: str, admin: bool, password_stdin: bool) -> None:
 def token(name: str) -> None:
     """Print a new API token for a user, and nothing else."""
     with _tables_ready():
-        from shortlist.platform.accounts import create_token
         from shortlist.platform.models import User
+        from shortlist.platform.projects.accounts import create_token
 
         account = User.objects.named(name)
         if account is None or not account.is_active:

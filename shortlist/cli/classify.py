@@ -21,7 +21,7 @@ SUFFIXES = (".csv", ".xlsx", ".jsonl")
 
 
 def _file_options(context: click.Context, flag: click.Parameter, pairs: Sequence[str]) -> Json:
-    from shortlist.platform.intake import Options
+    from shortlist.platform.datasets.intake import Options
 
     known = [field.name for field in fields(Options)]
     options: Json = {}
@@ -165,8 +165,8 @@ def _session(server: str | None) -> Iterator[Client]:
 def _local_token() -> Iterator[str]:
     """One of admin's that lasts as long as the command. Whoever owns the data folder may do so."""
     with django_ready():
-        from shortlist.platform.accounts import create_token
         from shortlist.platform.models import User
+        from shortlist.platform.projects.accounts import create_token
 
         admins = User.objects.filter(username=ADMIN, is_active=True)
         if has_pending_migrations() or not (admin := admins.first()):

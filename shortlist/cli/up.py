@@ -11,7 +11,7 @@ import click
 import django
 from filelock import FileLock, Timeout
 
-from shortlist.cli import services
+from shortlist.cli import launch
 from shortlist.cli.accounts import ADMIN, ensure_admin
 from shortlist.cli.database import database_errors_explained, migrated, private_postgres_lock
 from shortlist.home import DEFAULT_PORT, home, local_url, remember_local_url
@@ -66,20 +66,20 @@ class Application:
     def __init__(self, host: str, port: int) -> None:
         self.host, self.port = host, port
         own_host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        self.url = f"http://{services.address(own_host, port)}"
+        self.url = f"http://{launch.address(own_host, port)}"
         _check_port(host, port)
 
     def start(self, running: ExitStack, cpu_workers: int | None) -> list[Service]:
         """Start all three without waiting for any. The web server comes first in the list."""
-        tasks = {queue: services.default_concurrency(queue) for queue in services.QUEUES}
+        tasks = {queue: launch.default_concurrency(queue) for queue in launch.QUEUES}
         tasks["cpu"] = cpu_workers or tasks["cpu"]
         services = [
             Service(
                 "web",
-                services.web_command(self.host, self.port, processes=1),
+                launch.web_command(self.host, self.port, processes=1),
                 home(),
                 is_ready=lambda: answers(f"{self.url}/healthz"),
-                environment=services.service_environment(),
+                environment=launch.service_environment(),
                 stop_seconds=10,
                 orphan_signal=signal.SIGINT,
                 logs_to_terminal=True,
@@ -88,9 +88,9 @@ class Application:
         services += [
             Service(
                 f"{queue}-worker",
-                services.worker_command(queue, concurrency),
+                launch.worker_command(queue, concurrency),
                 home(),
-                environment=services.worker_environment(concurrency),
+                environment=launch.worker_environment(concurrency),
                 stop_seconds=WORKER_STOP_SECONDS,
                 orphan_signal=signal.SIGKILL,  # A gentle stop would wait for the broker.
                 logs_to_terminal=True,
@@ -140,7 +140,7 @@ def _check_port(host: str, port: int) -> None:
         except OSError as error:
             if time.monotonic() > deadline:
                 raise StartError(
-                    f"Cannot listen on {services.address(host, port)}: "
+                    f"Cannot listen on {launch.address(host, port)}: "
                     f"{str(error.strerror).partition(' (')[0]}. Choose another with --port."
                 ) from error
         time.sleep(0.1)

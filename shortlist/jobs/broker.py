@@ -6,15 +6,12 @@ message that is lost, late or delivered twice changes nothing.
 
 import logging
 import os
-import threading
-import time
 import warnings
 from typing import Any
 from urllib.parse import urlsplit
 
-from celery import Celery, signals
+from celery import Celery
 from django.conf import settings
-from django.db import close_old_connections
 from kombu.exceptions import OperationalError
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "shortlist.settings")
@@ -71,8 +68,8 @@ app.conf.update(
 def wake(queue: str, times: int = 1) -> None:
     try:
         for _ in range(times):
-            app.send_task(TASK, [queue], queue=queue, expires=MESSAGE_SECONDS, retry=False, ignore_result=True)
+            app.send_task(
+                TASK, [queue], queue=queue, expires=MESSAGE_SECONDS, retry=False, ignore_result=True
+            )
     except OperationalError as error:
         logger.warning("Redis does not answer (%s). Jobs go on when it is back.", error)
-
-

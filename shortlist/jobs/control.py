@@ -11,10 +11,11 @@ from django.utils import timezone
 from shortlist.jobs.broker import wake
 from shortlist.jobs.kinds import STEP_NAMES, jobs_of, lock
 from shortlist.jobs.models import Job
-from shortlist.platform import classifying, webhooks
-from shortlist.platform.access import require, require_staff
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.models import ACTIVE, Role, Run, Status, User, Work
+from shortlist.platform.projects import webhooks
+from shortlist.platform.projects.access import require, require_staff
+from shortlist.platform.runs import classifying
 from shortlist.platform.work import Step
 
 AnyWork = TypeVar("AnyWork", bound=Work)

@@ -6,10 +6,14 @@ from typing import Any
 from django.db.models import QuerySet
 
 from shortlist.jobs.models import Job
-from shortlist.platform import classifying, datasets, fitting, importing, servers, webhooks
+from shortlist.platform.datasets import datasets, importing
 from shortlist.platform.experiments import answering, choosing, splits
 from shortlist.platform.experiments import plan as experiments
+from shortlist.platform.llm import servers
 from shortlist.platform.models import Dataset, Delivery, Experiment, Model, Pull, Run, Work
+from shortlist.platform.projects import webhooks
+from shortlist.platform.runs import classifying
+from shortlist.platform.training import fitting
 from shortlist.platform.work import Step
 
 PLANS: dict[type[Work], Callable[[Any], list[Step]]] = {

@@ -11,15 +11,14 @@ from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import F, QuerySet, Value
 from django.db.models.functions import Coalesce, Now
 from django.utils import timezone
-from django.utils.module_loading import import_string
 
 from shortlist.jobs import control, health, sweep
 from shortlist.jobs.kinds import PLANS, RESCUES, STEPS, TABLES, jobs_of, lock, row_of
 from shortlist.jobs.leases import JobLease, LeaseLostError
 from shortlist.jobs.long_steps import claim_within_limit
 from shortlist.jobs.models import Job
-from shortlist.platform import servers
 from shortlist.platform.errors import DISK_FULL, InputError, is_disk_full
+from shortlist.platform.llm import servers
 from shortlist.platform.models import Status
 from shortlist.platform.work import NeedsInputError, WaitingError
 

@@ -10,9 +10,9 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 
-from shortlist.platform import accounts, passwords
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.models.accounts import User, name_key
+from shortlist.platform.projects import accounts, passwords
 from shortlist.web.forms import Form
 from shortlist.web.once import ShownOnce
 from shortlist.web.pages import FORM, POST, Request, signed_in

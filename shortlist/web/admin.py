@@ -20,11 +20,12 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.text import Truncator
 
-from shortlist.platform import access, accounts, labels, reviews
 from shortlist.platform.errors import InputError
 from shortlist.platform.models import Prediction, Project, Role, Run, User
 from shortlist.platform.models.runs import WRONG
-from shortlist.platform.predictions import REVIEW_STATES
+from shortlist.platform.projects import access, accounts, labels
+from shortlist.platform.review import reviews
+from shortlist.platform.runs.predictions import REVIEW_STATES
 from shortlist.web.accounts import SignInForm
 from shortlist.web.paging import whole_number, with_excerpts
 from shortlist.web.review import NONE_FITS

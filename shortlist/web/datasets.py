@@ -11,11 +11,11 @@ from django.shortcuts import redirect
 from django.utils.http import content_disposition_header
 
 from shortlist.jobs import control
-from shortlist.platform import datasets, export
-from shortlist.platform.dataset_report import report_today
-from shortlist.platform.intake.decoding import COMMON_ENCODINGS
-from shortlist.platform.intake.delimited import DELIMITER_CHOICES
-from shortlist.platform.intake.options import DELIMITER_NAMES, in_units
+from shortlist.platform.datasets import datasets, export
+from shortlist.platform.datasets.intake.decoding import COMMON_ENCODINGS
+from shortlist.platform.datasets.intake.delimited import DELIMITER_CHOICES
+from shortlist.platform.datasets.intake.options import DELIMITER_NAMES, in_units
+from shortlist.platform.datasets.report import report_today
 from shortlist.platform.models import Dataset, Project, Role
 from shortlist.web.forms import Form, ready_models
 from shortlist.web.pages import FORM, POST, Request, about, show, signed_in

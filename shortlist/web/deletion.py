@@ -10,9 +10,9 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
-from shortlist.platform import deletion
 from shortlist.platform.errors import InputError
 from shortlist.platform.models import Dataset, Experiment, Model, Project, Role, Run, User
+from shortlist.platform.projects import deletion
 from shortlist.web.forms import Form
 from shortlist.web.pages import FORM, Request, about, show
 from shortlist.web.templatetags.shortlist import counted

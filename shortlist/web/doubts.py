@@ -4,8 +4,9 @@ from django import forms
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
-from shortlist.platform import annotations, doubts, labels
 from shortlist.platform.models import Doubt, Model, Role
+from shortlist.platform.projects import labels
+from shortlist.platform.review import annotations, doubts
 from shortlist.web.forms import Form
 from shortlist.web.pages import POST, Request, about, back, show
 from shortlist.web.paging import page_of, with_excerpts

@@ -7,9 +7,9 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
-from shortlist.platform import access, labels
 from shortlist.platform.models import Label, Project, Role
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
+from shortlist.platform.projects import access, labels
 from shortlist.web.forms import Form
 from shortlist.web.pages import FORM, POST, Request, about, show
 from shortlist.web.paging import whole_number

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from django.conf import settings
 
-from shortlist.platform import servers
+from shortlist.platform.llm import servers
 from shortlist.platform.models import Project
 
 

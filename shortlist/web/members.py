@@ -6,8 +6,8 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
 
-from shortlist.platform import access, members
 from shortlist.platform.models import Member, Project, Role
+from shortlist.platform.projects import access, members
 from shortlist.web.forms import Form
 from shortlist.web.pages import FORM, POST, Request, about, show
 

@@ -5,9 +5,10 @@ from typing import Any
 
 from django.urls import reverse
 
-from shortlist.platform import annotations, audits, comparisons
 from shortlist.platform.models import ACTIVE, Model, Project, Role, Status
-from shortlist.platform.training_rows import unlearnt
+from shortlist.platform.review import annotations, audits
+from shortlist.platform.runs import comparisons
+from shortlist.platform.training.training_rows import unlearnt
 from shortlist.web.forms import labelled_datasets, ready_models
 
 

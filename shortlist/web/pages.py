@@ -14,9 +14,9 @@ from django.views.decorators.cache import never_cache
 from django_htmx.http import HttpResponseClientRefresh
 from django_htmx.middleware import HtmxDetails
 
-from shortlist.platform import access
 from shortlist.platform.errors import InputError
 from shortlist.platform.models import BulkAccept, Doubt, Prediction, Project, Role, User
+from shortlist.platform.projects import access
 from shortlist.platform.work import WaitingError
 from shortlist.web.once import act_once
 

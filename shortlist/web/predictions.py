@@ -10,9 +10,10 @@ from django.shortcuts import redirect
 from django.urls import reverse
 
 from shortlist import classifiers
-from shortlist.platform import labels, reviews
 from shortlist.platform.models import BulkAccept, Prediction, Role, Route, Run
-from shortlist.platform.predictions import Filters, find_predictions
+from shortlist.platform.projects import labels
+from shortlist.platform.review import reviews
+from shortlist.platform.runs.predictions import Filters, find_predictions
 from shortlist.web.forms import Form, PercentField
 from shortlist.web.pages import FORM, POST, Request, about, show
 from shortlist.web.paging import PAGE_ROWS, Cursor, Page, page_of, whole_number, with_excerpts

@@ -7,7 +7,6 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from shortlist.jobs.health import unattended_queues
-from shortlist.platform import access, audits, projects, webhooks
 from shortlist.platform.models import (
     Dataset,
     Delivery,
@@ -20,6 +19,8 @@ from shortlist.platform.models import (
     Webhook,
     WebhookOrigin,
 )
+from shortlist.platform.projects import access, projects, webhooks
+from shortlist.platform.review import audits
 from shortlist.web.forms import Form
 from shortlist.web.next_step import steps_of
 from shortlist.web.pages import FORM, POST, Request, about, show, signed_in

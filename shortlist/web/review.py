@@ -9,9 +9,10 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
-from shortlist.platform import audits, doubts, labels, review_queue, reviews
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.models import Annotation, Label, Prediction, Project, Role, Run
+from shortlist.platform.projects import labels
+from shortlist.platform.review import audits, doubts, review_queue, reviews
 from shortlist.web.forms import Form, ready_models
 from shortlist.web.pages import POST, Request, about, back, show
 from shortlist.web.paging import page_of, whole_number

@@ -8,9 +8,11 @@ from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
 from shortlist.jobs import control
-from shortlist.platform import audits, export, runs
+from shortlist.platform.datasets import export
 from shortlist.platform.models import Prediction, Project, Role, Run
 from shortlist.platform.models.runs import CLOSED
+from shortlist.platform.review import audits
+from shortlist.platform.runs import runs
 from shortlist.web import confusion, run_charts
 from shortlist.web.forms import DatasetField, Form, ModelField, ready_datasets, ready_models
 from shortlist.web.pages import FORM, Request, about, show

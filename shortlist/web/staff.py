@@ -12,8 +12,9 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 
 from shortlist.jobs import control, health
-from shortlist.platform import access, accounts, passwords, servers, webhooks
+from shortlist.platform.llm import servers
 from shortlist.platform.models import PasswordReset, Pull, Server, User, WebhookOrigin
+from shortlist.platform.projects import access, accounts, passwords, webhooks
 from shortlist.web.forms import Form
 from shortlist.web.once import ShownOnce
 from shortlist.web.pages import FORM, GET, POST, Request, View, signed_in

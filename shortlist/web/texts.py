@@ -5,8 +5,8 @@ from typing import Any
 from django.db.models import Count, Max
 from django.http import HttpResponse
 
-from shortlist.platform import annotations
 from shortlist.platform.models import Annotation, Prediction, Row, Source
+from shortlist.platform.review import annotations
 from shortlist.web.pages import Request, about, show
 
 SHOWN = 50

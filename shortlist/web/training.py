@@ -10,16 +10,10 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from shortlist.jobs import control
-from shortlist.platform import (
-    annotations,
-    audits,
-    doubts,
-    projects,
-    serving,
-    training,
-    training_rows,
-)
 from shortlist.platform.models import LLMPolicy, Model, Preset, Project, Role
+from shortlist.platform.projects import projects
+from shortlist.platform.review import annotations, audits, doubts
+from shortlist.platform.training import serving, training, training_rows
 from shortlist.web import model_charts
 from shortlist.web.forms import (
     DatasetsField,

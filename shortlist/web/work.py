@@ -6,8 +6,8 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from shortlist.jobs import control
 from shortlist.jobs.kinds import TABLES
-from shortlist.platform import access
 from shortlist.platform.models import Delivery, Pull, Work
+from shortlist.platform.projects import access
 from shortlist.web.pages import POST, Request, back, signed_in
 from shortlist.web.templatetags.shortlist import progress_of
 

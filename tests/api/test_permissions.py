@@ -8,10 +8,13 @@ from django.db import transaction
 from rest_framework.test import APIClient
 
 from shortlist.api.urls import calls
-from shortlist.platform import comparisons, projects, reviews, training, webhooks
 from shortlist.platform.models import Doubt, Pull, Server, User
-from tests.experiments.running import small_experiment
+from shortlist.platform.projects import projects, webhooks
+from shortlist.platform.review import reviews
+from shortlist.platform.runs import comparisons
+from shortlist.platform.training import training
 from tests.fixtures import client_for, csv_file, finish, import_rows, sample
+from tests.platform.experiments.running import small_experiment
 
 ROLES = ["viewer", "reviewer", "editor", "owner"]
 GRID = {"train": "{dataset}", "methods": ["base"]}

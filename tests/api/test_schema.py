@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
-from shortlist.platform.accounts import create_token
 from shortlist.platform.models import Server
+from shortlist.platform.projects.accounts import create_token
 from shortlist.wsgi import application
 from tests.api.test_permissions import ids  # noqa: F401 (a fixture)
 

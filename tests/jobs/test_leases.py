@@ -11,7 +11,8 @@ from shortlist.jobs.leases import JobLease, LeaseLostError, claim
 from shortlist.jobs.models import Job, Worker
 from shortlist.jobs.worker import work_once
 from shortlist.logs import PrivateFormatter
-from shortlist.platform import classifying, runs, training
+from shortlist.platform.runs import classifying, runs
+from shortlist.platform.training import training
 from tests.fixtures import finish, import_rows, sample, skip_waits, work_off
 
 

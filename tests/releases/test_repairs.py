@@ -3,7 +3,7 @@
 from django.db import transaction
 
 from shortlist.platform.models import Model
-from shortlist.platform.projects import next_number
+from shortlist.platform.projects.projects import next_number
 from tests.fixtures import as_released
 
 

@@ -5,9 +5,9 @@ from django.contrib.auth.hashers import make_password
 from django.db import IntegrityError
 from django.test import Client
 
-from shortlist.platform import accounts
 from shortlist.platform.errors import InputError
 from shortlist.platform.models.accounts import NAME_TAKEN, User
+from shortlist.platform.projects import accounts
 from tests.fixtures import as_released, client_for
 from tests.web.visits import refusals, signed_in_as, url
 

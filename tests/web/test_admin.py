@@ -5,8 +5,9 @@ from contextlib import suppress
 import pytest
 from django.db import connection
 
-from shortlist.platform import accounts, members, reviews
 from shortlist.platform.models import User
+from shortlist.platform.projects import accounts, members
+from shortlist.platform.review import reviews
 from tests.web.visits import refusals, signed_in_as, url
 
 

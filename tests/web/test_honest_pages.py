@@ -5,18 +5,12 @@ import tracemalloc
 
 import pytest
 
-from shortlist.platform import (
-    audits,
-    comparisons,
-    datasets,
-    deletion,
-    labels,
-    projects,
-    reviews,
-    runs,
-    training,
-)
+from shortlist.platform.datasets import datasets
 from shortlist.platform.models import Run
+from shortlist.platform.projects import deletion, labels, projects
+from shortlist.platform.review import audits, reviews
+from shortlist.platform.runs import comparisons, runs
+from shortlist.platform.training import training
 from shortlist.web.templatetags.shortlist import percent
 from tests.fixtures import csv_file, finish, import_rows, sample
 from tests.web.visits import refusals, signed_in_as, url

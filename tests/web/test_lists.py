@@ -8,8 +8,9 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from shortlist.platform import activity, labels, members, projects, reviews
 from shortlist.platform.models import Comparison, Doubt, Project, User
+from shortlist.platform.projects import activity, labels, members, projects
+from shortlist.platform.review import reviews
 from shortlist.web import predictions
 from shortlist.web.paging import PAGE_ROWS
 from tests.web.visits import signed_in_as, url

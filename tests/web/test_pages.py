@@ -4,8 +4,10 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.template.loader import render_to_string
 
 from shortlist.jobs.models import Worker
-from shortlist.platform import labels, runs, training
 from shortlist.platform.models import Dataset, Doubt, Project
+from shortlist.platform.projects import labels
+from shortlist.platform.runs import runs
+from shortlist.platform.training import training
 from tests.fixtures import finish, import_rows, sample, skip_waits, work_off
 from tests.web.visits import refusals, signed_in_as, url
 

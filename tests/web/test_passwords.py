@@ -7,9 +7,9 @@ from django.core.management import call_command
 from django.test import Client
 from django.utils import timezone
 
-from shortlist.platform import accounts, members, passwords
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.models import PasswordReset, User
+from shortlist.platform.projects import accounts, members, passwords
 from tests.fixtures import client_for
 from tests.web.test_accounts import PASSWORD, is_signed_in
 from tests.web.visits import signed_in_as, url

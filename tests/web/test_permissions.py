@@ -10,23 +10,16 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.urls import URLPattern
 
-from shortlist.platform import (
-    accounts,
-    comparisons,
-    datasets,
-    labels,
-    members,
-    projects,
-    reviews,
-    runs,
-    servers,
-    training,
-    webhooks,
-)
+from shortlist.platform.datasets import datasets
+from shortlist.platform.llm import servers
 from shortlist.platform.models import Doubt, Status, User
+from shortlist.platform.projects import accounts, labels, members, projects, webhooks
+from shortlist.platform.review import reviews
+from shortlist.platform.runs import comparisons, runs
+from shortlist.platform.training import training
 from shortlist.web.urls import urlpatterns
-from tests.experiments.running import small_experiment
 from tests.fixtures import csv_file, finish, import_rows, sample
+from tests.platform.experiments.running import small_experiment
 from tests.web.visits import refusals, signed_in_as, url
 
 ROLES = ["viewer", "reviewer", "editor", "owner"]

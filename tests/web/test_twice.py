@@ -6,8 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection
 
-from shortlist.platform import deletion, projects, runs, training
 from shortlist.platform.models import Project
+from shortlist.platform.projects import deletion, projects
+from shortlist.platform.runs import runs
+from shortlist.platform.training import training
 from tests.fixtures import finish
 from tests.web.visits import refusals, signed_in_as, url
 

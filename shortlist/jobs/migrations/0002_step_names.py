@@ -26,7 +26,9 @@ NAMES = {
 
 def name_steps(apps: Any, schema_editor: Any) -> None:
     for function, name in NAMES.items():
-        apps.get_model("jobs", "Job").objects.filter(step__endswith=f".{function}").update(step=name)
+        apps.get_model("jobs", "Job").objects.filter(step__endswith=f".{function}").update(
+            step=name
+        )
 
 
 class Migration(migrations.Migration):

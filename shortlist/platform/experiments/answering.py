@@ -7,9 +7,9 @@ from django.db.models import Avg, Count, F, Q, Sum
 from django.utils import timezone
 
 from shortlist.classifiers.llm import LLM, Example, Question
-from shortlist.platform import llm_calls
+from shortlist.platform.llm import llm_calls
 from shortlist.platform.models import Cell, CellPrediction, Experiment, LLMCall
-from shortlist.platform.scores import label_scores
+from shortlist.platform.runs.accuracy import label_scores
 from shortlist.platform.work import Lease
 
 

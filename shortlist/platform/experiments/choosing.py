@@ -15,11 +15,13 @@ from shortlist import classifiers
 from shortlist.classifiers.llm import LLM, Answer, Question, build_prompt, estimate_tokens
 from shortlist.classifiers.llm.prompts import examples_within
 from shortlist.classifiers.methods.sampling import training_sample
-from shortlist.platform import deletion, llm_calls, model_files
 from shortlist.platform.errors import InputError
 from shortlist.platform.experiments.answering import ask, score_cell
 from shortlist.platform.experiments.splits import Rows, read_rows
+from shortlist.platform.llm import llm_calls
 from shortlist.platform.models import Cell, CellPrediction, Experiment
+from shortlist.platform.projects import deletion
+from shortlist.platform.training import model_files
 from shortlist.platform.work import Lease
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from dataclasses import fields
 
 from django.http import HttpResponse
 
+from shortlist.platform.datasets.formulas import guard
 from shortlist.platform.experiments.results import Result, results_of
-from shortlist.platform.formulas import guard
 from shortlist.platform.models import Experiment
 
 CONTENT_TYPES = {"csv": "text/csv", "md": "text/markdown"}

@@ -12,13 +12,13 @@ from shortlist.classifiers.methods.variants import (
     PER_CLASS_BASELINES,
     Variant,
 )
-from shortlist.platform import llm_calls, pool, servers
 from shortlist.platform.errors import InputError
 from shortlist.platform.experiments.grids import Grid
 from shortlist.platform.experiments.operations import check_experiment
 from shortlist.platform.experiments.splits import expected_rows
+from shortlist.platform.llm import llm_calls, servers, slots
 from shortlist.platform.models import Dataset, Project, User
-from shortlist.platform.runs import sample_rows
+from shortlist.platform.runs.runs import sample_rows
 from shortlist.platform.work import WaitingError
 
 SAMPLE_ROWS = 100
@@ -114,7 +114,7 @@ def _pace(
     project: Project, name: str, texts: list[str], labels: list[str], deadline: float
 ) -> tuple[float, int]:
     """The LLM's seconds for each weighted token, and the size of its context."""
-    llm = pool.describe(name)
+    llm = slots.describe(name)
     timed = project.llm_calls.filter(digest=llm.digest, prompt_tokens__gt=0).order_by("key")
     if not timed.exists():
         # Only its length matters, so the examples need not have their own labels.

@@ -8,13 +8,15 @@ from django.conf import settings
 from django.db import transaction
 
 from shortlist.classifiers.methods.variants import Variant
-from shortlist.platform import activity, pool, servers, training
-from shortlist.platform.access import require
 from shortlist.platform.errors import InputError
 from shortlist.platform.experiments.grids import MOST_CELLS, MOST_PREDICTIONS, READY_MADE, Grid
 from shortlist.platform.experiments.splits import expected_rows
+from shortlist.platform.llm import servers, slots
 from shortlist.platform.models import Cell, Dataset, Experiment, Model, Preset, Project, Role, User
-from shortlist.platform.projects import next_number, require_ready
+from shortlist.platform.projects import activity
+from shortlist.platform.projects.access import require
+from shortlist.platform.projects.projects import next_number, require_ready
+from shortlist.platform.training import training
 
 
 def grid_from(options: Mapping[str, Any], ready_made: str = "") -> Grid:
@@ -33,7 +35,7 @@ def check_experiment(
             raise InputError(f"“{dataset}” has no labelled rows to compare methods on.", name)
     grid.check()
     if grid.llms and not servers.hosts():
-        raise InputError(pool.NO_SERVER, "llms")
+        raise InputError(slots.NO_SERVER, "llms")
     if "per-class-dense" in grid.methods and settings.ENCODER == "none":
         raise InputError(
             "per-class-dense needs an encoder, and this Shortlist has none.", "methods"

@@ -7,10 +7,10 @@ from collections import defaultdict
 from dataclasses import asdict
 
 from shortlist.classifiers.methods.variants import CONSULT_THE_LLM
-from shortlist.platform import llm_calls, pool
 from shortlist.platform.experiments.answering import answer_questions, score_cell
 from shortlist.platform.experiments.choosing import choose, fit_auto
 from shortlist.platform.experiments.splits import make_split
+from shortlist.platform.llm import llm_calls, slots
 from shortlist.platform.models import Cell, Experiment, Split
 from shortlist.platform.work import Lease, Step
 
@@ -41,7 +41,7 @@ def plan(experiment: Experiment) -> list[Step]:
 
 
 def find_llms(experiment: Experiment, lease: Lease) -> None:
-    llms = {name: asdict(pool.describe(name)) for name in experiment.grid["llms"]}
+    llms = {name: asdict(slots.describe(name)) for name in experiment.grid["llms"]}
     with lease.commit():
         experiment.store(llms=llms)
 

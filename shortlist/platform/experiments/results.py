@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 
 from shortlist.classifiers.methods.variants import PER_CLASS_BASELINES, Variant
 from shortlist.platform.models import Cell, CellPrediction, Experiment
-from shortlist.platform.scores import paired_p_value
+from shortlist.platform.runs.accuracy import paired_p_value
 
 Item = TypeVar("Item")
 

@@ -9,8 +9,11 @@ from django.core.files.base import ContentFile
 from django.core.management import BaseCommand, CommandError
 
 from shortlist.jobs import control
-from shortlist.platform import datasets, projects, runs, training
+from shortlist.platform.datasets import datasets
 from shortlist.platform.models import Dataset, Project, User
+from shortlist.platform.projects import projects
+from shortlist.platform.runs import runs
+from shortlist.platform.training import training
 
 PATIENCE_SECONDS = 300
 DESCRIPTION = "Support tickets of an online shop. Texts and labels are model-written, not real."

@@ -6,8 +6,8 @@ from typing import Any
 from django.contrib.auth.management.commands import changepassword
 from django.core.management import CommandError
 
-from shortlist.platform import passwords
 from shortlist.platform.models import User
+from shortlist.platform.projects import passwords
 
 
 class Command(changepassword.Command):

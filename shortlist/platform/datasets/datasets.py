@@ -1,0 +1,129 @@
+"""Making datasets: from an upload, which can be mended, or from a caller's items."""
+
+import uuid
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from django.core.files import File
+from django.db import transaction
+
+from shortlist.platform.datasets import importing
+from shortlist.platform.datasets.intake import IntakeError, NeedsInput, Options, storable
+from shortlist.platform.datasets.report import report_on
+from shortlist.platform.errors import ConflictError, InputError
+from shortlist.platform.models import Dataset, Project, Role, Status, User
+from shortlist.platform.projects import activity
+from shortlist.platform.projects.access import require
+from shortlist.platform.work import Step
+
+LONGEST_NAME = 255
+
+
+def upload_dataset(
+    user: User,
+    project: Project,
+    file: File,
+    options: Mapping[str, Any],
+    *,
+    name: str = "",
+    preview: bool = False,
+) -> Dataset:
+    """Store the file for a worker to import. With `preview`, it waits to be confirmed first.
+
+    `options` holds fields of `intake.Options`; one that is missing or None is left to Shortlist.
+    """
+    require(user, project, Role.EDITOR)
+    chosen = _checked(options)
+    try:
+        importing.limits().check_file(file.size)
+    except IntakeError as error:
+        raise InputError(str(error), "file") from error
+    filename = storable(file.name or "upload").rpartition("/")[2][-LONGEST_NAME:]
+    dataset = Dataset(
+        project=project,
+        created_by=user,
+        name=storable(name).strip()[:LONGEST_NAME] or filename,
+        filename=filename,
+        options=chosen,
+        stops_at_preview=preview,
+    )
+    dataset.file.save(f"projects/{project.pk}/datasets/{uuid.uuid4().hex}", file)
+    activity.record(user, project, "uploaded", f"the dataset “{dataset}”")
+    return dataset
+
+
+@transaction.atomic
+def mend_dataset(
+    user: User, dataset: Dataset, options: Mapping[str, Any], *, preview: bool = False
+) -> Dataset:
+    """Read the upload again, with `options` laid over the earlier ones. This confirms a preview."""
+    require(user, dataset.project, Role.EDITOR)
+    dataset = Dataset.objects.select_for_update(no_key=True).get(pk=dataset.pk)
+    if dataset.is_active:
+        raise ConflictError(f"“{dataset}” is being read. Wait for that to end, or cancel it.")
+    if not dataset.file:
+        raise ConflictError(f"“{dataset}” is imported and never changes. Upload the file again.")
+    dataset.store(
+        options=_checked({**dataset.options, **options}),
+        stops_at_preview=preview,
+        status=Status.QUEUED,
+        error="",
+        done=0,
+        total=0,
+        finished_at=None,
+    )
+    return dataset
+
+
+def plan(dataset: Dataset) -> list[Step]:
+    return [] if dataset.row_count else [Step(importing.import_file)]
+
+
+@transaction.atomic
+def dataset_from_items(user: User, project: Project, items: Sequence[Mapping[str, Any]]) -> Dataset:
+    """A dataset that is ready at once, from a caller's items of `id` and `text`."""
+    require(user, project, Role.EDITOR)
+    limits = importing.limits()
+    if not 0 < len(items) <= limits.rows:
+        raise InputError(f"Send 1 to {limits.rows:,} items.", "items")
+    rows = [
+        [storable("" if item.get("id") is None else str(item["id"])), storable(item["text"])]
+        for item in items
+    ]
+    for number, cells in enumerate(rows, start=1):
+        if any(len(cell.encode()) > limits.cell_bytes for cell in cells):
+            raise InputError(
+                f"Item {number:,} is past the limit of {limits.cell_bytes:,} bytes a text.", "items"
+            )
+    dataset = Dataset.objects.create(
+        project=project,
+        created_by=user,
+        name=f"{len(rows):,} item{'s' * (len(rows) > 1)} sent through the API",
+        status=Status.SUCCEEDED,
+        columns=["id", "text"],
+        row_count=len(rows),
+        longest_row=max(len(item_id) + len(text) for item_id, text in rows),
+        done=len(rows),
+        total=len(rows),
+    )
+    importing.copy_rows(
+        dataset, (importing.NewRow(cells[1].strip(), cells, cells[0]) for cells in rows)
+    )
+    dataset.store(report=report_on(dataset, Counter(), {}, []), finished_at=dataset.created_at)
+    return dataset
+
+
+def _checked(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Forms send blanks for choices left open. Only a blank label column means something."""
+    given = {
+        option: value
+        for option, value in options.items()
+        if value not in (None, "", [], [""]) or (option, value) == ("label_column", "")
+    }
+    try:
+        checked = asdict(Options(**given))
+    except NeedsInput as error:
+        raise InputError(str(error), error.option) from error
+    return {option: checked[option] for option in given}

@@ -1,0 +1,12 @@
+"""Downloads of runs, datasets and set-aside rows, for pages and REST alike."""
+
+from shortlist.platform.datasets.export.downloads import (
+    export_dataset,
+    export_run,
+    export_set_aside,
+)
+from shortlist.platform.datasets.export.writers import CONTENT_TYPES
+
+FORMATS = tuple(CONTENT_TYPES)
+
+__all__ = ["FORMATS", "export_dataset", "export_run", "export_set_aside"]

@@ -1,0 +1,149 @@
+"""What each export holds.
+
+Rows are fetched a page at a time, so a slow download holds no transaction or cursor open.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from django.http import StreamingHttpResponse
+from django.utils.http import content_disposition_header
+
+from shortlist.platform.datasets.export import writers
+from shortlist.platform.datasets.export.writers import Rows, Value
+from shortlist.platform.datasets.intake.names import PREDICTION_COLUMNS
+from shortlist.platform.errors import ConflictError, InputError
+from shortlist.platform.models import Dataset, Role, Run, User
+from shortlist.platform.projects import activity
+from shortlist.platform.projects.access import require
+
+PAGE_ROWS = 2_000
+PAGE_CHARACTERS = 2 * 2**20  # A stalled download holds one page.
+NOT_CLASSIFIED: list[Value] = [None] * len(PREDICTION_COLUMNS)
+
+
+def export_run(user: User, run: Run, file_format: str) -> StreamingHttpResponse:
+    """Every row of the run's dataset. In a partial run, those without an answer yet are blank."""
+    require(user, run.project, Role.VIEWER)
+    dataset = run.dataset
+    columns = [*dataset.columns, *_beside(dataset.columns, PREDICTION_COLUMNS)]
+    name = f"{_stem(dataset)}-run-{run.number}{'' if run.is_ready else '-partial'}"
+    if dataset.set_aside_count:
+        name += f"-without-{dataset.set_aside_count}-set-aside"
+    sheet = "Results" if run.is_ready else "Partial results"
+    response = _download(name, file_format, columns, _run_rows(run), dataset.row_count, sheet)
+    response["X-Shortlist-Partial"] = "false" if run.is_ready else "true"
+    response["X-Shortlist-Set-Aside"] = dataset.set_aside_count
+    activity.record(user, run.project, "exported", run)
+    return response
+
+
+def export_dataset(user: User, dataset: Dataset, file_format: str) -> StreamingHttpResponse:
+    _require_ready(user, dataset)
+    rows = (cells for page in _pages(dataset) for _, cells in page)
+    name = _stem(dataset)
+    response = _download(name, file_format, dataset.columns, rows, dataset.row_count, "Rows")
+    activity.record(user, dataset.project, "exported", f"the dataset “{dataset}”")
+    return response
+
+
+def export_set_aside(user: User, dataset: Dataset, file_format: str) -> StreamingHttpResponse:
+    """Each row's line and reason, its cells by column, and any cells past the last column."""
+    _require_ready(user, dataset)
+    line, reason, extra = _beside(dataset.columns, ["line", "reason", "extra_cells"])
+    columns = [line, reason, *dataset.columns, extra]
+    name, rows = f"{_stem(dataset)}-set-aside", _set_aside_rows(dataset)
+    response = _download(name, file_format, columns, rows, dataset.set_aside_count, "Set aside")
+    activity.record(user, dataset.project, "exported", f"the set-aside rows of “{dataset}”")
+    return response
+
+
+def _download(
+    name: str, file_format: str, columns: list[str], rows: Rows, row_count: int, sheet_name: str
+) -> StreamingHttpResponse:
+    if file_format == "csv":
+        content = writers.write_csv(columns, rows)
+    elif file_format == "jsonl":
+        content = writers.write_jsonl(columns, rows)
+    elif file_format == "xlsx":
+        writers.check_fits_a_sheet(row_count)
+        content = writers.write_xlsx(columns, rows, sheet_name)
+    else:
+        raise InputError(f"Export as one of {', '.join(writers.CONTENT_TYPES)}.", "format")
+    response = StreamingHttpResponse(content, content_type=writers.CONTENT_TYPES[file_format])
+    response["Content-Disposition"] = str(content_disposition_header(True, f"{name}.{file_format}"))
+    return response
+
+
+def _require_ready(user: User, dataset: Dataset) -> None:
+    require(user, dataset.project, Role.VIEWER)
+    if not dataset.is_ready:
+        raise ConflictError(f"“{dataset}” is not imported, so there is nothing to export.")
+
+
+def _stem(dataset: Dataset) -> str:
+    stem = re.sub(r"(?i)(\.(csv|tsv|txt|xlsx?|json|jsonl|ndjson|gz))+$", "", dataset.name)
+    return re.sub(r"[^\w-]+", "-", stem).strip("-")[:80] or "dataset"
+
+
+def _beside(theirs: Sequence[str], ours: Sequence[str]) -> list[str]:
+    """Our column names, changed where the user's file has them already."""
+    taken = {name.casefold() for name in theirs}
+    free = []
+    for name in ours:
+        candidate = name
+        while candidate in taken:
+            candidate = f"shortlist_{candidate}"
+        free.append(candidate)
+    return free
+
+
+def _page_rows(dataset: Dataset) -> int:
+    return max(1, min(PAGE_ROWS, PAGE_CHARACTERS // (dataset.longest_row + 1)))
+
+
+def _pages(dataset: Dataset) -> Iterator[list[tuple[int, list[str]]]]:
+    """Each row's id and cells, in the order of the file."""
+    size = _page_rows(dataset)
+    for start in range(0, dataset.row_count, size):
+        rows = dataset.rows.filter(position__gte=start, position__lt=start + size)
+        page = list(rows.order_by("position").values_list("id", "cells"))
+        _require_still_there(dataset)
+        yield page
+
+
+def _run_rows(run: Run) -> Iterator[list[Value]]:
+    # Read once, so that a label has one name throughout the file.
+    names = {pk: label.name for pk, label in run.project.current_labels().items()}
+    predicted = {label["name"]: names[label["ids"][0]] for label in run.model.labels}
+    for page in _pages(run.dataset):
+        settled = run.predictions.filter(
+            row__gte=page[0][0], row__lte=page[-1][0], llm_gain__isnull=True
+        ).values_list(
+            "row_id", "annotation", "annotation__label", "annotation__label__name", "bulk_accept",
+            "predicted_label", "confidence", "shortlist", "decided_by", "needs_review",
+        )  # fmt: skip
+        answers: dict[int, list[Any]] = {}
+        for row_id, decision, decided, decided_name, accept, label, *details in settled:
+            final = names.get(decided, decided_name or "") if decision else predicted.get(label, "")
+            answers[row_id] = [label, *details, final if decision or accept else None, final]
+        _require_still_there(run)
+        for row_id, cells in page:
+            yield [*cells, *answers.get(row_id, NOT_CLASSIFIED)]
+
+
+def _require_still_there(work: Dataset | Run) -> None:
+    """Call after each read. Breaking the download off tells the client that it is not whole."""
+    if not type(work).objects.filter(pk=work.pk).exists():
+        raise ConflictError(f"“{work}” was deleted during its export.")
+
+
+def _set_aside_rows(dataset: Dataset) -> Iterator[list[Value]]:
+    width, after = len(dataset.columns), 0
+    rows = dataset.set_aside.order_by("line").values_list("line", "reason", "cells")
+    while page := list(rows.filter(line__gt=after)[: _page_rows(dataset)]):
+        for line, reason, cells in page:
+            yield [line, reason, *(cells + [""] * width)[:width], cells[width:] or None]
+        after = page[-1][0]
+    _require_still_there(dataset)

@@ -1,0 +1,123 @@
+"""CSV, JSON Lines and xlsx, each as a stream of bytes in constant memory."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain
+from tempfile import TemporaryFile
+from typing import IO
+
+import xlsxwriter
+
+from shortlist import scratch
+from shortlist.platform import lanes
+from shortlist.platform.datasets.formulas import guard
+from shortlist.platform.errors import InputError
+
+Value = str | float | bool | list[str] | None
+Rows = Iterable[Sequence[Value]]
+
+CONTENT_TYPES = {
+    "csv": "text/csv; charset=utf-8",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "jsonl": "application/jsonl; charset=utf-8",
+}
+SHEET_ROWS = 1_048_576
+CELL_CHARACTERS = 32_767
+BLOCK_BYTES = 2**16
+ROWS_A_TURN = 500
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
+# JSON allows these in a string, but many readers take them for the end of the line.
+_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
+
+
+def write_csv(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
+    buffer = io.StringIO()
+    buffer.write("\ufeff")  # without it, Excel reads the file in the computer's legacy encoding
+    writer = csv.writer(buffer)
+    for row in chain([columns], rows):
+        writer.writerow([guard(_as_text(value)) for value in row])
+        if buffer.tell() >= BLOCK_BYTES:
+            yield _drain(buffer).encode()
+    yield _drain(buffer).encode()
+
+
+def write_jsonl(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
+    def block() -> bytes:
+        return _LINE_BREAKS.sub(lambda found: f"\\u{ord(found[0]):04x}", _drain(buffer)).encode()
+
+    buffer = io.StringIO()
+    for row in rows:
+        buffer.write(_to_json(dict(zip(columns, row, strict=True))) + "\n")
+        if buffer.tell() >= BLOCK_BYTES:
+            yield block()
+    yield block()
+
+
+def check_fits_a_sheet(row_count: int) -> None:
+    if row_count >= SHEET_ROWS:
+        raise InputError(
+            f"{row_count:,} rows do not fit in a sheet, which holds {SHEET_ROWS - 1:,} below its "
+            "header. Export CSV or JSON Lines instead."
+        )
+
+
+def write_xlsx(columns: Sequence[str], rows: Rows, sheet_name: str) -> Iterator[bytes]:
+    """The workbook is built on disk before this returns, so a misfit is an error, not a stump."""
+    file = TemporaryFile()  # noqa: SIM115 (it must outlive this call; _blocks closes it)
+    try:
+        _build_workbook(file, columns, rows, sheet_name)
+    except BaseException:
+        file.close()
+        raise
+    return _blocks(file)
+
+
+def _build_workbook(file: IO[bytes], columns: Sequence[str], rows: Rows, sheet_name: str) -> None:
+    with (
+        lanes.within(lanes.EXPORTS),
+        scratch.folder() as folder,
+        xlsxwriter.Workbook(
+            file, {"constant_memory": True, "tmpdir": str(folder), "use_zip64": True}
+        ) as workbook,
+    ):
+        sheet = workbook.add_worksheet(sheet_name)
+        sheet.freeze_panes(1, 0)
+        sheet.set_column(0, len(columns) - 1, 20)
+        for number, row in enumerate(chain([columns], rows)):
+            if number % ROWS_A_TURN == 0:
+                lanes.change_to(lanes.EXPORTS)  # Other exports get their turn.
+            for index, text in enumerate(map(_as_text, row)):
+                if len(text) > CELL_CHARACTERS:
+                    raise InputError(
+                        f"Row {number:,} does not fit in a sheet: its “{columns[index][:60]}” has "
+                        f"{len(text):,} characters, and a cell holds {CELL_CHARACTERS:,}. "
+                        "Export CSV or JSON Lines instead."
+                    )
+                if text.startswith("<r>") and text.endswith("</r>"):
+                    # XlsxWriter would take this for its own markup and write it unescaped.
+                    sheet.write_rich_string(number, index, text[0], text[1], text[2:])
+                elif text:
+                    sheet.write_string(number, index, text)
+
+
+def _blocks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        yield from iter(partial(file.read, BLOCK_BYTES), b"")
+
+
+def _drain(buffer: io.StringIO) -> str:
+    text = buffer.getvalue()
+    buffer.seek(0)
+    buffer.truncate()
+    return text
+
+
+def _as_text(value: Value) -> str:
+    if isinstance(value, str):
+        return value
+    return "" if value is None else _to_json(value)

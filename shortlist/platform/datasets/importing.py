@@ -1,0 +1,227 @@
+"""The step that turns an uploaded file into a dataset's rows.
+
+It reads the file twice. The first pass stores nothing, so a refusal or a question is quick. The
+second loads every row in one transaction, so a failure leaves nothing half-made.
+"""
+
+import json
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from django.conf import settings
+from django.db import connection
+
+from shortlist.classifiers.texts import text_key
+from shortlist.platform.datasets.intake import (
+    IntakeError,
+    Limits,
+    NeedsInput,
+    Options,
+    SetAside,
+    Survey,
+    Table,
+    TableRow,
+    open_table,
+    survey,
+)
+from shortlist.platform.datasets.report import report_on
+from shortlist.platform.errors import InputError
+from shortlist.platform.models import Dataset, Label, Project, SetAsideRow
+from shortlist.platform.models.projects import MAX_LABEL_LENGTH
+from shortlist.platform.projects.deletion import remove_files
+from shortlist.platform.projects.labels import ensure_labels, labels_in_use
+from shortlist.platform.projects.spelling import label_key
+from shortlist.platform.work import Lease, NeedsInputError
+
+PROGRESS_ROWS = 5_000
+ANALYZE_FROM_ROWS = 50_000
+LABELS_AT_ONCE = 100_000
+PREVIEW_CHARACTERS = 500
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
+class NewRow(NamedTuple):
+    text: str
+    cells: list[str]
+    item_id: str = ""  # the caller's own
+    group: str = ""
+    date: datetime | None = None
+
+
+def limits() -> Limits:
+    return Limits(
+        file_bytes=settings.MAX_FILE_BYTES,
+        rows=settings.MAX_ROWS,
+        cell_bytes=settings.MAX_CELL_BYTES,
+        labels=settings.MAX_LABELS,
+        label_characters=MAX_LABEL_LENGTH,
+    )
+
+
+def import_file(dataset: Dataset, lease: Lease) -> None:
+    if dataset.row_count:
+        return
+    options = Options(**dataset.options)
+    lease.progress("Opening the file", 0, 0)
+    try:
+        with (
+            dataset.file.open("rb") as upload,
+            open_table(upload, dataset.filename, options, limits()) as table,
+        ):
+            found = survey(table, options, lambda read: lease.progress("Reading rows", read, 0))
+            _store_preview(dataset, lease, table.preview | _counts(found))
+            if dataset.stops_at_preview:
+                raise NeedsInputError("Check the preview, then confirm the import.")
+            with lease.commit():
+                _load(dataset, table, found, lease)
+    except NeedsInput as error:
+        question = {"option": error.option, "choices": error.choices}
+        _store_preview(dataset, lease, error.preview | {"question": question})
+        raise NeedsInputError(str(error)) from error
+    except IntakeError as error:
+        _store_preview(dataset, lease, {})
+        raise InputError(str(error)) from error
+    if found.rows >= ANALYZE_FROM_ROWS:
+        # Otherwise the first run's queries are planned for the table as it was before.
+        with connection.cursor() as cursor:
+            cursor.execute("ANALYZE (SKIP_LOCKED) platform_row, platform_annotation")
+
+
+def copy_rows(dataset: Dataset, rows: Iterable[NewRow]) -> None:
+    _copy(
+        'platform_row (dataset_id, position, text, text_key, cells, item_id, "group", date)',
+        (
+            (dataset.pk, position, text, text_key(text), _to_json(cells), *rest)
+            for position, (text, cells, *rest) in enumerate(rows)
+        ),
+    )
+
+
+def _annotate(dataset: Dataset, label_ids: "array[int]") -> None:
+    """Record the label of each row, by position. 0 stands for none."""
+    with connection.cursor() as cursor:
+        for start in range(0, len(label_ids), LABELS_AT_ONCE):
+            cursor.execute(
+                """
+                INSERT INTO platform_annotation
+                    (project_id, field_id, text_key, row_id, label_id, source, user_id, created_at)
+                SELECT %(project)s, %(field)s, r.text_key, r.id, said.label, 'file', %(user)s, now()
+                FROM unnest(%(labels)s::bigint[]) WITH ORDINALITY said(label, place),
+                LATERAL (
+                    SELECT id, text_key FROM platform_row
+                    WHERE dataset_id = %(dataset)s AND position = %(start)s + said.place - 1 LIMIT 1
+                ) r
+                WHERE said.label > 0
+                """,
+                {
+                    "project": dataset.project_id,
+                    "field": dataset.project.field.pk,
+                    "user": dataset.created_by_id,
+                    "dataset": dataset.pk,
+                    "labels": label_ids[start : start + LABELS_AT_ONCE].tolist(),
+                    "start": start,
+                },
+            )
+
+
+def _copy(target: str, rows: Iterable[tuple[object, ...]]) -> None:
+    with (
+        connection.cursor() as cursor,
+        connection.wrap_database_errors,
+        cursor.copy(f"COPY {target} FROM STDIN") as copy,
+    ):
+        for row in rows:
+            copy.write_row(row)
+
+
+def _store_preview(dataset: Dataset, lease: Lease, preview: dict[str, Any]) -> None:
+    with lease.commit():
+        dataset.store(
+            preview=preview
+            | {
+                part: _cut(preview[part])
+                for part in ("first_lines", "first_rows")
+                if part in preview
+            }
+        )
+
+
+def _cut(shown: Any) -> Any:
+    """Nested lists, with no more of each cell than a preview shows."""
+    if isinstance(shown, list):
+        return [_cut(part) for part in shown]
+    return shown[:PREVIEW_CHARACTERS] if isinstance(shown, str) else shown
+
+
+def _counts(found: Survey) -> dict[str, Any]:
+    names: dict[str, str] = {}
+    labels: Counter[str] = Counter()
+    for spelling, count in found.spellings.most_common():
+        labels[names.setdefault(label_key(spelling), spelling.strip())] += count
+    return {
+        "rows": found.rows,
+        "labels": labels.most_common(),
+        "set_aside": found.set_aside,
+        "first_set_aside": [[row.line, row.reason] for row in found.first_set_aside],
+        "non_ascii_texts": found.non_ascii_texts,
+        "notes": found.notes,
+    }
+
+
+def _load(dataset: Dataset, table: Table, found: Survey, lease: Lease) -> None:
+    labels = _labels(dataset.project, found.spellings)
+    label_ids = {spelling: label.pk for spelling, label in labels.items()}
+    row_labels, chosen = array("q"), table.chosen
+
+    def rows() -> Iterator[NewRow]:
+        imported = (row for row in table.rows() if isinstance(row, TableRow))
+        for done, row in enumerate(imported):
+            if done % PROGRESS_ROWS == 0:
+                lease.progress("Importing rows", done, found.rows)
+            row_labels.append(label_ids.get(row.label, 0))
+            group, date = table.cell(row, chosen.group_column), table.cell(row, chosen.date_column)
+            yield NewRow(row.text, row.cells, "", group, found.dates.read(date))
+
+    copy_rows(dataset, rows())
+    if labels:
+        _annotate(dataset, row_labels)
+    if found.set_aside:
+        _copy(
+            f"{SetAsideRow._meta.db_table} (dataset_id, line, reason, cells)",
+            (
+                (dataset.pk, row.line, row.reason, _to_json(row.cells))
+                for row in table.rows()
+                if isinstance(row, SetAside)
+            ),
+        )
+    lease.progress("Looking for copies", found.rows, found.rows)
+    dataset.row_count, dataset.set_aside_count = found.rows, found.set_aside
+    remove_files([dataset.file.name])
+    dataset.store(
+        file="",
+        columns=table.columns,
+        row_count=found.rows,
+        labelled_count=found.spellings.total(),
+        set_aside_count=found.set_aside,
+        longest_row=found.longest_row,
+        total=found.rows,
+        report=report_on(dataset, found.spellings, labels, found.notes),
+    )
+
+
+def _labels(project: Project, spellings: Counter[str]) -> dict[str, Label]:
+    """The label for each spelling. A new label is named by its commonest spelling."""
+    known = {alias.key: alias.label for alias in project.aliases.select_related("label")}
+    # Adding labels locks them until the last row is in, so that is done only when needed.
+    if all(label_key(spelling) in known for spelling in spellings):
+        return {spelling: known[label_key(spelling)] for spelling in spellings}
+    labels = ensure_labels(project, [spelling for spelling, _ in spellings.most_common()])
+    if labels_in_use(project).count() > settings.MAX_LABELS:
+        raise InputError(
+            f"With this file's labels the project would pass the limit of {settings.MAX_LABELS:,} "
+            "labels. Remove unused labels, or upload it to another project."
+        )
+    return labels

@@ -1,0 +1,154 @@
+"""One pass over a table, before anything is stored: counts, limits and reasons to stop and ask."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from shortlist.platform.datasets.intake import names
+from shortlist.platform.datasets.intake.dates import Dates
+from shortlist.platform.datasets.intake.delimited import DELIMITER_CHOICES
+from shortlist.platform.datasets.intake.options import IntakeError, NeedsInput, Options, quoted
+from shortlist.platform.datasets.intake.table import PREVIEW_ROWS, SetAside, Table
+from shortlist.platform.projects.spelling import label_key
+
+PROGRESS_ROWS = 20_000
+MOST_MISSHAPEN_SHARE = 0.1
+SHOWN_LINES = 5
+
+
+@dataclass
+class Survey:
+    dates: Dates
+    rows: int = 0  # to be imported
+    set_aside: int = 0
+    empty_texts: int = 0
+    longest_row: int = 0  # in characters
+    spellings: Counter[str] = field(default_factory=Counter)  # rows by label as typed
+    first_set_aside: list[SetAside] = field(default_factory=list)
+    non_ascii_texts: list[str] = field(default_factory=list)  # shown to check the encoding by
+    notes: list[str] = field(default_factory=list)
+
+
+def survey(table: Table, options: Options, progress: Callable[[int], None]) -> Survey:
+    """`progress` is told the number of rows read so far."""
+    found = Survey(Dates(table.chosen.date_column), notes=list(table.chosen.notes))
+    labels: set[str] = set()
+    misshapen, short = _Lines(), _Lines()
+    for read, row in enumerate(table.rows(), start=1):
+        if read > table.limits.rows:
+            table.limits.check_rows(read)
+        if read % PROGRESS_ROWS == 0:
+            progress(read)
+        if (length := sum(map(len, row.cells))) > found.longest_row:
+            found.longest_row = length
+        if isinstance(row, SetAside):
+            found.set_aside += 1
+            if row.is_misshapen:
+                misshapen.add(row.line)
+            if len(found.first_set_aside) < PREVIEW_ROWS:
+                found.first_set_aside.append(row)
+            continue
+        found.rows += 1
+        if found.dates.column:
+            found.dates.note(row.line, table.cell(row, found.dates.column))
+        if not row.text:
+            found.empty_texts += 1
+        elif len(found.non_ascii_texts) < SHOWN_LINES and not row.text.isascii():
+            at = next(index for index, letter in enumerate(row.text) if not letter.isascii())
+            found.non_ascii_texts.append(row.text[max(at - 30, 0) : at + 170])
+        if row.is_short:
+            short.add(row.line)
+        if row.label:
+            if row.label not in found.spellings:
+                labels.add(label_key(row.label))
+                _check_label_count(table, len(labels))
+            found.spellings[row.label] += 1
+
+    if table.grid.format == "csv" and options.delimiter is None and options.quote is None:
+        _check_shape(table, found, misshapen, short)
+    if not found.rows:
+        first = found.first_set_aside[0]
+        raise IntakeError(f"No row could be imported. Line {first.line:,}: {first.reason}")
+    if found.empty_texts == found.rows:
+        raise NeedsInput(
+            f"Every cell of {quoted(table.chosen.text_columns)} is empty. "
+            "Choose the column that holds the text.",
+            "text_columns",
+            table.columns,
+        )
+    _check_labels_are_not_ids(table, found.spellings)
+    found.dates.check()
+    encoding = str(table.grid.options.get("encoding", "utf-8"))
+    if found.non_ascii_texts and not options.encoding and not encoding.startswith("utf"):
+        found.notes.append(
+            f"The file was read as {encoding}. If {quoted(found.non_ascii_texts[:1])} looks "
+            "garbled, choose another encoding."
+        )
+    if short.count:
+        found.notes.append(f"The cells missing from the end of {short} were taken as empty.")
+    return found
+
+
+@dataclass
+class _Lines:
+    count: int = 0
+    first: list[int] = field(default_factory=list)
+
+    def add(self, line: int) -> None:
+        self.count += 1
+        if len(self.first) < SHOWN_LINES:
+            self.first.append(line)
+
+    def __str__(self) -> str:
+        more = f" and {self.count - SHOWN_LINES:,} more" if self.count > SHOWN_LINES else ""
+        return f"line{'s' * (self.count > 1)} {', '.join(map(str, self.first))}{more}"
+
+
+def _check_shape(table: Table, found: Survey, misshapen: _Lines, short: _Lines) -> None:
+    """A few damaged rows are set aside. Many, or any without a header, suggest a wrong dialect."""
+    uneven = _Lines(
+        misshapen.count + short.count, sorted(misshapen.first + short.first)[:SHOWN_LINES]
+    )
+    has_known_header = any(names.is_known(name) for name in table.columns)
+    share = MOST_MISSHAPEN_SHARE * (found.rows + found.set_aside)
+    if uneven.count > (max(share, 2) if has_known_header else 0):
+        raise NeedsInput(
+            f"Most rows should have {table.width} cell{'s' * (table.width > 1)}, but the number "
+            f"of cells or the quoting differs on {uneven}. Choose the delimiter or the quotation "
+            "mark (“none” for one text a line, or for no quoting). If they are right, choose the "
+            "delimiter all the same: rows that do not fit are then set aside.",
+            "delimiter",
+            DELIMITER_CHOICES,
+        )
+
+
+def _check_label_count(table: Table, count: int) -> None:
+    if count > table.limits.labels:
+        raise _wrong_label_column(
+            table,
+            f"has more than the limit of {table.limits.labels:,} labels, "
+            "as a column of ids or texts would",
+        )
+
+
+def _check_labels_are_not_ids(table: Table, spellings: Counter[str]) -> None:
+    labelled = spellings.total()
+    if names.is_id(table.chosen.label_column):
+        fewest_rows = 3
+    elif all(any(map(str.isdigit, label)) for label in spellings):
+        fewest_rows = 20
+    else:
+        fewest_rows = 200  # a small file may well hold one example of each label
+    if labelled >= fewest_rows and len(spellings) >= 0.95 * labelled:
+        raise _wrong_label_column(
+            table, f"looks like an id: it has {len(spellings):,} values in {labelled:,} rows"
+        )
+
+
+def _wrong_label_column(table: Table, cause: str) -> NeedsInput:
+    return NeedsInput(
+        f"Column {quoted([table.chosen.label_column])} {cause}. Choose the column "
+        "that holds the labels, or none for an unlabelled file.",
+        "label_column",
+        table.columns,
+    )

@@ -1,0 +1,1 @@
+"""The Ollama servers, their free slots, and the calls made to them."""

@@ -1,0 +1,91 @@
+"""Asking the LLM, once for each distinct request within a project."""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+
+from django.conf import settings
+from django.db.models import Avg
+
+from shortlist.classifiers.llm import LLM, Answer, LLMRefused, Outage, Question, request_key
+from shortlist.platform.errors import InputError
+from shortlist.platform.llm import slots
+from shortlist.platform.models import LLMCall
+from shortlist.platform.work import WaitingError
+
+JOB_SECONDS = 5
+MOST_CALLS_A_JOB = 25
+
+
+def ask(
+    project_id: int,
+    llm: LLM,
+    question: Question,
+    check: Callable[[], None],
+    deadline: float | None = None,
+) -> LLMCall:
+    """The stored call for this question, made now if need be. Never call it in a transaction.
+
+    Raises WaitingError when no server answers, or none before `deadline` (in `time.monotonic`),
+    and InputError when none ever will. `check` may raise to give up the wait for a slot.
+    """
+    identity = {"project_id": project_id, "digest": llm.digest, "key": request_key(llm, question)}
+    stored = LLMCall.objects.filter(**identity)
+    failed: set[str] = set()
+
+    def seconds_left() -> float:
+        left = settings.LLM_TIMEOUT_SECONDS if deadline is None else deadline - time.monotonic()
+        if left <= 0:
+            raise WaitingError("The LLM did not answer in time.")
+        return left
+
+    def keep_waiting() -> None:
+        check()
+        seconds_left()
+
+    while not (call := stored.first()):
+        try:
+            with slots.slot(llm, keep_waiting) as host:
+                answer = host.client.ask(llm, question, seconds_left())
+        except LLMRefused as refusal:
+            raise InputError(str(refusal)) from refusal
+        except Outage as outage:
+            seconds_left()  # A caller's short deadline says nothing about the server's health.
+            slots.mark_down(host, str(outage))
+            if host.url in failed:
+                raise WaitingError(str(outage)) from outage
+            failed.add(host.url)
+            continue
+        if slots.still_serves(host, llm):
+            fields = asdict(answer)
+            examples = [asdict(question.examples[place]) for place in fields.pop("examples_shown")]
+            call = LLMCall(**identity, **fields, examples=examples)
+            LLMCall.objects.bulk_create([call], ignore_conflicts=True)
+    return call
+
+
+def answer_of(call: LLMCall) -> Answer:
+    return Answer(
+        label=call.label,
+        problem=call.problem,
+        reply=call.reply,
+        prompt=call.prompt,
+        examples_shown=list(range(len(call.examples))),
+        prompt_tokens=call.prompt_tokens,
+        reply_tokens=call.reply_tokens,
+        seconds=call.seconds,
+    )
+
+
+def seconds_a_call(project_id: int, digest: str) -> float | None:
+    """The mean over some of the project's calls to these weights; None before the first."""
+    calls = LLMCall.objects.filter(project_id=project_id, digest=digest).order_by("key")[:200]
+    return calls.aggregate(mean=Avg("seconds"))["mean"]
+
+
+def calls_a_job(project_id: int, digest: str) -> int:
+    """As many as keep a job short, so that other work gets its turn."""
+    seconds = seconds_a_call(project_id, digest)
+    if seconds is None:
+        return 4
+    return max(1, min(MOST_CALLS_A_JOB, int(JOB_SECONDS / max(seconds, 0.01))))

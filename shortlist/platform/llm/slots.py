@@ -1,0 +1,153 @@
+"""Which Ollama server takes the next call: a healthy one with the right weights and a free slot.
+
+A slot is a PostgreSQL advisory lock, so the limit holds across all workers and web processes, and
+the slot of a killed process is free at once. The lock belongs to the session, not to a transaction.
+"""
+
+import random
+import threading
+import time
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from django.db import OperationalError, connection, transaction
+from psycopg.errors import LockNotAvailable
+
+from shortlist.classifiers.llm import LLM, LLMRefused, Outage
+from shortlist.platform.errors import InputError
+from shortlist.platform.llm.servers import Host, hosts
+from shortlist.platform.work import WaitingError
+
+RECHECK_SECONDS = 4
+NO_SERVER = "No Ollama server is set up. Start Shortlist with --llm NAME, or set OLLAMA_HOST."
+
+
+@dataclass
+class Health:
+    """What this process last learnt of a server."""
+
+    digests: dict[str, str] = field(default_factory=dict)
+    problem: str = ""
+    checked_at: float | None = None
+    checking: threading.Lock = field(default_factory=threading.Lock)
+
+
+_health: dict[str, Health] = defaultdict(Health)
+
+
+def describe(name: str) -> LLM:
+    """The LLM as the first server that has it describes it."""
+    outages, refusals = [], []
+    for host in hosts():
+        try:
+            return host.client.describe(name)
+        except Outage as outage:
+            outages.append(str(outage))
+        except LLMRefused as refusal:
+            refusals.append(str(refusal))
+    if outages:
+        raise WaitingError(" ".join(outages))
+    raise InputError(refusals[0] if refusals else NO_SERVER, "llm")
+
+
+def mark_down(host: Host, problem: str) -> None:
+    health = _health[host.url]
+    health.problem, health.checked_at = problem, time.monotonic()
+
+
+def still_serves(host: Host, llm: LLM) -> bool:
+    """Ask afresh. A reply names no digest, so this is how an answer is tied to its weights."""
+    _check(host)
+    return _serves(host, llm)
+
+
+@contextmanager
+def slot(llm: LLM, check: Callable[[], None]) -> Iterator[Host]:
+    """Wait for a free slot. `check` is called about once a second, and may raise to give up."""
+    taken = None
+    while taken is None:
+        check()
+        slots = [(host, number) for host in _serving(llm) for number in range(host.slots)]
+        random.shuffle(slots)
+        taken = next((s for s in slots if _try_lock(_key(*s))), None)
+        if taken is None and _wait_for_lock(_key(*slots[0])):
+            taken = slots[0]
+    try:
+        yield taken[0]
+    finally:
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_unlock_all()")
+
+
+def _serving(llm: LLM) -> list[Host]:
+    known = hosts()
+    for host in known:
+        _check_when_due(host)
+    if serving := [host for host in known if _serves(host, llm)]:
+        return serving
+    states = [_health[host.url] for host in known]
+    if problems := [state.problem for state in states if state.problem]:
+        raise WaitingError(" ".join(problems))
+    # Asked afresh, lest a tag that was pulled just before training pass for a changed one.
+    if serving := [host for host in known if still_serves(host, llm)]:
+        return serving
+    if any(llm.tag in state.digests for state in states):
+        raise InputError(
+            f"The weights of {llm.name} have changed since this model was trained, so what was "
+            "measured no longer holds. Train a new model, or restore the old weights and resume."
+        )
+    raise WaitingError(f"No Ollama server has {llm.name}. Pull it again." if known else NO_SERVER)
+
+
+def _serves(host: Host, llm: LLM) -> bool:
+    health = _health[host.url]
+    return not health.problem and health.digests.get(llm.tag) == llm.digest
+
+
+def _check_when_due(host: Host) -> None:
+    health = _health[host.url]
+    # One thread asks. The others go on with what is known, so a server that hangs holds up one.
+    if health.checking.acquire(blocking=health.checked_at is None):
+        try:
+            if health.checked_at is None or time.monotonic() - health.checked_at > RECHECK_SECONDS:
+                _check(host)
+        finally:
+            health.checking.release()
+
+
+def _check(host: Host) -> None:
+    health = _health[host.url]
+    try:
+        health.digests, health.problem = host.client.digests(), ""
+    except (Outage, LLMRefused) as problem:
+        health.problem = str(problem)
+    health.checked_at = time.monotonic()
+
+
+def _key(host: Host, number: int) -> int:
+    return zlib.crc32(host.url.encode()) << 16 | number
+
+
+def _try_lock(key: int) -> bool:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_try_advisory_lock(%s)", [key])
+        return bool(cursor.fetchone()[0])
+
+
+def _wait_for_lock(key: int) -> bool:
+    """PostgreSQL hands a slot to its longest waiter the moment it is free."""
+    try:
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SET LOCAL lock_timeout = '1s'")
+            cursor.execute("SELECT pg_advisory_lock(%s)", [key])
+    except OperationalError as error:
+        if not isinstance(error.__cause__, LockNotAvailable):
+            raise
+        # The lock can be granted in the very moment of the timeout.
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_unlock_all()")
+        return False
+    return True

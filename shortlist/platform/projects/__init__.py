@@ -1,0 +1,1 @@
+"""Projects, and what belongs to each as a whole: people, labels, activity and webhooks."""

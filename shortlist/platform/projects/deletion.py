@@ -1,0 +1,146 @@
+"""Deleting runs, models, datasets, experiments and projects, with their files.
+
+Rows, annotations and predictions have nothing that cascades from them, so Django removes them in
+one statement without loading them.
+"""
+
+from collections.abc import Iterable
+
+from django.core.files.storage import default_storage
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+
+from shortlist.platform.errors import ConflictError
+from shortlist.platform.locks import lock_decisions
+from shortlist.platform.models import (
+    ACTIVE,
+    Annotation,
+    Dataset,
+    Experiment,
+    Model,
+    Prediction,
+    Project,
+    Role,
+    Row,
+    Run,
+    User,
+)
+from shortlist.platform.projects import activity
+from shortlist.platform.projects.access import require
+from shortlist.platform.projects.projects import lock
+from shortlist.platform.review import annotations
+
+Deletable = Dataset | Experiment | Model | Run
+
+
+def obstacle(subject: Deletable | Project) -> str:
+    """Why it cannot be deleted now; empty if it can."""
+    if isinstance(subject, Project):
+        tables = (subject.datasets, subject.models, subject.runs, subject.experiments)
+        active = (works.filter(status__in=ACTIVE).first() for works in tables)
+        return next((obstacle(work) for work in active if work), "")
+    if subject.is_active:
+        return f"“{subject}” is still running. Cancel it first."
+    if subject == subject.project.promoted_model:
+        return f"{subject} is promoted. Promote another model first."
+    users: list[object] = []
+    if isinstance(subject, Dataset):
+        experiments = subject.project.experiments.filter(Q(train=subject) | Q(test=subject))
+        users = [*subject.models.all(), *subject.runs.all(), *experiments]
+    elif isinstance(subject, Model):
+        users = [*subject.runs.all()]
+    if not users:
+        return ""
+    more = f" and {len(users) - 10} more" if len(users) > 10 else ""
+    return f"“{subject}” is used by {', '.join(map(str, users[:10]))}{more}. Delete those first."
+
+
+def decisions_lost_with(dataset: Dataset) -> QuerySet[Annotation]:
+    """People's decisions on the texts that no other dataset of the project holds."""
+    return _decisions_on(dataset).filter(~Exists(_elsewhere(dataset)))
+
+
+@transaction.atomic
+def delete_run(user: User, run: Run) -> None:
+    """People's decisions stay with their texts."""
+    _prepare(user, run)
+    annotations.decisions(run.project).filter(prediction__run=run).update(prediction=None)
+    run.predictions.all().delete()
+    run.delete()
+
+
+@transaction.atomic
+def delete_model(user: User, model: Model) -> None:
+    _prepare(user, model)
+    sharing = model.project.models.filter(file=model.file.name or "").exclude(pk=model.pk).last()
+    if sharing:
+        model.doubts.update(model=sharing)
+    else:
+        remove_files([model.file.name])
+    model.delete()
+
+
+@transaction.atomic
+def delete_dataset(user: User, dataset: Dataset) -> None:
+    _prepare(user, dataset)
+    decisions_lost_with(dataset).delete()
+    _decisions_on(dataset).update(row=Subquery(_elsewhere(dataset).values("pk")[:1]))
+    annotations.file_labels([dataset]).delete()
+    dataset.rows.all().delete()
+    remove_files([dataset.file.name])
+    dataset.delete()
+
+
+@transaction.atomic
+def delete_experiment(user: User, experiment: Experiment) -> None:
+    """Its LLM calls stay in the project, for later experiments to reuse."""
+    _prepare(user, experiment)
+    remove_files(experiment.cells.values_list("file", flat=True))
+    experiment.delete()
+
+
+@transaction.atomic
+def delete_project(user: User, project: Project) -> None:
+    require(user, project, Role.OWNER)
+    lock_decisions(project.pk)
+    lock(project)
+    if reason := obstacle(project):
+        raise ConflictError(reason)
+    for with_files in (project.datasets, project.models, project.cells):
+        remove_files(with_files.values_list("file", flat=True))
+    Annotation.objects.filter(row__dataset__project=project).delete()
+    Prediction.objects.filter(run__project=project).delete()
+    Row.objects.filter(dataset__project=project).delete()
+    project.llm_calls.all().delete()
+    project.delete()
+
+
+def _prepare(user: User, work: Deletable) -> None:
+    """Check that the work can go, keep it so until the commit, and log that it went."""
+    project = work.project
+    require(user, project, Role.EDITOR)
+    lock_decisions(project.pk)
+    lock(project)
+    row = type(work).objects.select_for_update().filter(pk=work.pk)
+    status = row.values_list("status", flat=True).first()
+    if status is None:
+        raise ConflictError(f"“{work}” has already been deleted.")
+    work.status = status
+    if reason := obstacle(work):
+        raise ConflictError(reason)
+    activity.record(user, project, "deleted", work)
+
+
+def _decisions_on(dataset: Dataset) -> QuerySet[Annotation]:
+    return annotations.decisions(dataset.project).filter(row__dataset=dataset)
+
+
+def _elsewhere(dataset: Dataset) -> QuerySet[Row]:
+    others = Row.objects.filter(dataset__project=dataset.project_id).exclude(dataset=dataset)
+    return others.filter(text_key=OuterRef("text_key"))
+
+
+def remove_files(names: Iterable[str | None]) -> None:
+    for name in set(filter(None, names)):
+        # Not a partial: Django asks a callback that fails for its name.
+        transaction.on_commit(lambda name=name: default_storage.delete(name), robust=True)  # type: ignore[misc]

@@ -1,0 +1,151 @@
+"""Telling other programs that work has finished."""
+
+import hashlib
+import hmac
+import json
+import secrets
+import ssl
+import time
+from dataclasses import dataclass
+
+import httpx
+from django.db import transaction
+from django.db.models import Count
+
+from shortlist.platform.errors import ConflictError, InputError
+from shortlist.platform.models import Delivery, Project, Role, User, Webhook, WebhookOrigin, Work
+from shortlist.platform.projects import activity
+from shortlist.platform.projects.access import require, require_staff
+from shortlist.platform.work import Lease, Step, WaitingError
+
+TIMEOUT_SECONDS = 10
+RETRY_SECONDS = (5, 30, 120, 600, 3600, 4 * 3600, 12 * 3600)
+
+
+@dataclass(frozen=True)
+class Use:
+    """What staff may know of a project's webhooks to an origin. Their addresses are secret."""
+
+    project: Project
+    count: int
+
+    @property
+    def owners(self) -> list[str]:
+        owners = self.project.members.filter(role=Role.OWNER)
+        return list(owners.values_list("user__username", flat=True))
+
+
+def allow_origin(user: User, url: str) -> WebhookOrigin:
+    require_staff(user)
+    origin = _origin_of(url, "origin")
+    if httpx.URL(url).userinfo:
+        raise InputError(
+            "An origin cannot hold user:password@. That belongs in a webhook's own address.",
+            "origin",
+        )
+    return WebhookOrigin.objects.get_or_create(origin=origin)[0]
+
+
+def uses_of(origin: WebhookOrigin) -> list[Use]:
+    projects = Project.objects.filter(webhooks__origin=origin).annotate(count=Count("webhooks"))
+    return [Use(project, project.count) for project in projects.order_by("name", "pk")]
+
+
+@transaction.atomic
+def forbid_origin(user: User, origin: WebhookOrigin, with_webhooks: bool = False) -> None:
+    require_staff(user)
+    WebhookOrigin.objects.select_for_update().filter(pk=origin.pk).first()
+    uses = uses_of(origin)
+    if uses and not with_webhooks:
+        names = ", ".join(f"“{use.project}”" for use in uses)
+        raise ConflictError(
+            f"Webhooks of {names} use {origin}. Confirm that they are to be deleted with it.",
+            "with_webhooks",
+        )
+    for use in uses:
+        lost = "the webhook" if use.count == 1 else f"the {use.count} webhooks"
+        activity.record(user, use.project, "deleted", f"{lost} to {origin}, no longer allowed")
+    origin.delete()
+
+
+@transaction.atomic
+def add_webhook(user: User, project: Project, url: str) -> Webhook:
+    require(user, project, Role.OWNER)
+    origin = WebhookOrigin.objects.select_for_update().filter(origin=_origin_of(url, "url")).first()
+    if origin is None:
+        raise InputError(f"Ask staff to allow webhooks to {_origin_of(url, 'url')} first.", "url")
+    activity.record(user, project, "added", f"a webhook to {origin}")
+    return project.webhooks.create(origin=origin, url=url, secret=secrets.token_urlsafe(32))
+
+
+def remove_webhook(user: User, webhook: Webhook) -> None:
+    require(user, webhook.project, Role.OWNER)
+    activity.record(user, webhook.project, "deleted", f"a webhook to {webhook.origin}")
+    webhook.delete()
+
+
+def announce(work: Work) -> list[Delivery]:
+    """Call in the transaction that ends the work, so that no end goes untold."""
+    if (project_id := getattr(work, "project_id", None)) is None:
+        return []
+    payload = {
+        "event": f"{work.kind}.{work.status}",
+        "project": project_id,
+        "id": work.pk,
+        "status": work.status,
+    }
+    webhooks = Webhook.objects.filter(project=project_id)
+    return [webhook.deliveries.create(payload=payload, total=1) for webhook in webhooks]
+
+
+def plan(delivery: Delivery) -> list[Step]:
+    return [] if delivery.done else [Step(deliver, queue="llm")]
+
+
+def deliver(delivery: Delivery, lease: Lease) -> None:
+    problem = _post(delivery)
+    with lease.commit():
+        delivery.store(tries=delivery.tries + 1, done=0 if problem else 1)
+    if problem and delivery.tries > len(RETRY_SECONDS):
+        raise InputError(problem)
+    if problem:
+        raise WaitingError(problem, RETRY_SECONDS[delivery.tries - 1])
+
+
+def _post(delivery: Delivery) -> str:
+    """What went wrong, if anything. Redirects are not followed: staff allowed only this origin."""
+    body, now = json.dumps(delivery.payload), int(time.time())
+    signature = hmac.new(delivery.webhook.secret.encode(), f"{now}.{body}".encode(), hashlib.sha256)
+    headers = {
+        "Content-Type": "application/json",
+        "Shortlist-Delivery": str(delivery.pk),
+        "Shortlist-Timestamp": str(now),
+        "Shortlist-Signature": f"sha256={signature.hexdigest()}",
+    }
+    try:
+        with httpx.stream(
+            "POST",
+            delivery.webhook.url,
+            content=body,
+            headers=headers,
+            timeout=TIMEOUT_SECONDS,
+            verify=ssl.create_default_context(),
+        ) as response:
+            return "" if response.is_success else f"The receiver answered {response.status_code}."
+    except httpx.HTTPError as error:
+        return f"The receiver could not be reached ({type(error).__name__})."
+
+
+def _origin_of(url: str, field: str) -> str:
+    """Parsed by the library that will make the call, so both read the same host."""
+    try:
+        address = httpx.URL(url)
+        if (
+            address.scheme in ("http", "https")
+            and len(address.host) > 0
+            and len(address.netloc) < 240
+        ):
+            return f"{address.scheme}://{address.netloc.decode()}"
+    except (httpx.InvalidURL, UnicodeError):
+        pass
+    raise InputError("Give a full address, such as https://hooks.example.org/shortlist.", field)

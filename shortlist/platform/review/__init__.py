@@ -1,0 +1,1 @@
+"""What people say of texts: annotations, the queue, audits and doubted labels."""

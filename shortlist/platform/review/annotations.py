@@ -1,0 +1,104 @@
+"""The one record of what files and people said of a project's texts.
+
+A person's annotation is a decision. The latest decision on a text stands, and every prediction of
+that text points to it.
+"""
+
+from collections.abc import Iterable
+
+from django.core.exceptions import PermissionDenied
+from django.db import connection, transaction
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
+from django.utils import timezone
+
+from shortlist.platform import locks
+from shortlist.platform.errors import ConflictError
+from shortlist.platform.models import (
+    Annotation,
+    Dataset,
+    Label,
+    Prediction,
+    Project,
+    Role,
+    Row,
+    Source,
+    User,
+)
+from shortlist.platform.models.annotations import BY_PEOPLE
+from shortlist.platform.projects.access import require
+
+
+def file_labels(datasets: Iterable[Dataset]) -> QuerySet[Annotation]:
+    """One for each labelled row."""
+    return Annotation.objects.filter(source=Source.FILE, row__dataset__in=datasets).order_by()
+
+
+def file_label_of(row: str = "row", column: str = "label") -> Subquery:
+    """The id of the label that a row has in its file, for a query in which `row` leads to it."""
+    of_row = Annotation.objects.filter(source=Source.FILE, row=OuterRef(row)).order_by()
+    return Subquery(of_row.values(column)[:1])
+
+
+def decisions(project: Project) -> QuerySet[Annotation]:
+    """People's annotations, the newest first, with those that were undone or replaced."""
+    return project.field.annotations.filter(BY_PEOPLE)
+
+
+def standing(project: Project) -> QuerySet[Annotation]:
+    """The decision that stands for each text that has one."""
+    valid = decisions(project).filter(undone_at=None)
+    return valid.filter(~Exists(valid.filter(text_key=OuterRef("text_key"), pk__gt=OuterRef("pk"))))
+
+
+def rows_with(project: Project, text_key: int) -> QuerySet[Row]:
+    return Row.objects.filter(dataset__project=project, text_key=text_key)
+
+
+def record(
+    user: User, row: Row, label: Label | None, source: Source, prediction: Prediction | None = None
+) -> Annotation:
+    """Call with the project's decisions locked."""
+    project = row.dataset.project
+    decision = Annotation.objects.create(
+        project=project,
+        field=project.field,
+        text_key=row.text_key,
+        row=row,
+        label=label,
+        source=source,
+        prediction=prediction,
+        user=user,
+    )
+    _show_in_runs(project, row.text_key, decision)
+    return decision
+
+
+@transaction.atomic
+def undo(user: User, decision: Annotation) -> None:
+    """Take back one's own decision. The one before it stands again."""
+    project = decision.project
+    require(user, project, Role.REVIEWER)
+    if decision.user_id != user.pk or decision.source == Source.FILE:
+        raise PermissionDenied("Only its author can undo a review. Review the row again instead.")
+    locks.lock_decisions(project.pk)
+    decision.refresh_from_db(fields=["undone_at"])
+    if decision.undone_at:
+        return
+    of_text = standing(project).filter(text_key=decision.text_key)
+    if of_text.first() != decision:
+        raise ConflictError("This text has been reviewed again since, so there is nothing to undo.")
+    decision.undone_at = timezone.now()
+    decision.save(update_fields=["undone_at"])
+    _show_in_runs(project, decision.text_key, of_text.first())
+
+
+def _show_in_runs(project: Project, text_key: int, decision: Annotation | None) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute(
+            """
+            UPDATE platform_prediction p SET annotation_id = %s
+            FROM platform_row r JOIN platform_run run ON run.dataset_id = r.dataset_id
+            WHERE r.text_key = %s AND run.project_id = %s AND (p.run_id, p.row_id) = (run.id, r.id)
+            """,
+            [decision.pk if decision else None, text_key, project.pk],
+        )

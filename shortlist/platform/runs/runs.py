@@ -1,0 +1,91 @@
+"""Asking for a run, and what to expect of one."""
+
+import random
+import time
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from shortlist.platform.llm import llm_calls, servers
+from shortlist.platform.models import Dataset, Model, Project, Role, Row, Run, User
+from shortlist.platform.projects import activity
+from shortlist.platform.projects.access import require
+from shortlist.platform.projects.projects import next_number, require_ready
+from shortlist.platform.training import model_files
+
+ESTIMATE_ROWS = 400
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """From a random sample. Copies of a text share a call, so `llm_calls` is an upper estimate."""
+
+    rows: int
+    sampled_rows: int
+    llm_calls: int
+    # The rows that go to review for sure, and with those that the LLM may yet settle.
+    review_rows_least: int
+    review_rows_most: int
+    # For one CPU core.
+    base_seconds: float
+    # None until the project has timed a call to this LLM.
+    llm_seconds: float | None
+
+
+@transaction.atomic
+def create_run(
+    user: User, project: Project, model: Model, dataset: Dataset, max_llm_calls: int | None = None
+) -> Run:
+    require(user, project, Role.EDITOR)
+    number = next_number(project, "run")  # Its lock keeps both from being deleted meanwhile.
+    require_ready(project, model, "model")
+    require_ready(project, dataset, "dataset")
+    run = Run.objects.create(
+        project=project,
+        model=model,
+        dataset=dataset,
+        number=number,
+        max_llm_calls=max_llm_calls,
+        total=dataset.row_count,
+        created_by=user,
+    )
+    activity.record(user, project, "started", f"{run}: {model} on “{dataset}”")
+    return run
+
+
+def estimate_run(
+    user: User, project: Project, model: Model, dataset: Dataset, max_llm_calls: int | None = None
+) -> Estimate:
+    """Runs the base classifier on a sample, which takes about a second. No LLM is called."""
+    require(user, project, Role.EDITOR)
+    require_ready(project, model, "model")
+    require_ready(project, dataset, "dataset")
+    texts = list(sample_rows(dataset, ESTIMATE_ROWS).values_list("text", flat=True))
+    classifier = model_files.classifier_of(model)
+    started = time.perf_counter()
+    with model_files.encoder_errors():
+        predictions = classifier.predict(texts)
+    seconds = time.perf_counter() - started
+    scale = dataset.row_count / len(texts)
+    wanted = round(scale * sum(p.llm_gain is not None for p in predictions))
+    calls = wanted if max_llm_calls is None else min(wanted, max_llm_calls)
+    unsure = round(scale * sum(bool(p.review_reason) for p in predictions))
+    llm_seconds = None if calls else 0.0
+    if model.llm and (pace := llm_calls.seconds_a_call(project.pk, model.llm["digest"])):
+        llm_seconds = calls * pace / max(1, servers.total_slots())
+    return Estimate(
+        rows=dataset.row_count,
+        sampled_rows=len(texts),
+        llm_calls=calls,
+        review_rows_least=max(0, unsure - calls),
+        review_rows_most=unsure,
+        base_seconds=seconds * scale,
+        llm_seconds=llm_seconds,
+    )
+
+
+def sample_rows(dataset: Dataset, size: int) -> QuerySet[Row]:
+    """The same random rows each time."""
+    positions = random.Random(0).sample(range(dataset.row_count), min(size, dataset.row_count))
+    return dataset.rows.filter(position__in=positions)

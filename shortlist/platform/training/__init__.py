@@ -1,0 +1,1 @@
+"""Models: asking for one, training it, keeping its file and serving it."""

@@ -1,0 +1,174 @@
+"""The steps that train a model: finding its LLM, fitting, and certifying."""
+
+from collections import defaultdict
+from dataclasses import asdict
+from typing import Any
+
+from django.core.files.storage import default_storage
+
+from shortlist import classifiers
+from shortlist.classifiers.llm import LLM, Answer
+from shortlist.platform.errors import InputError
+from shortlist.platform.llm import llm_calls, slots
+from shortlist.platform.models import (
+    Doubt,
+    InTraining,
+    Label,
+    LLMPolicy,
+    Model,
+    Preset,
+    Source,
+)
+from shortlist.platform.training import model_files
+from shortlist.platform.training.training_rows import TrainingRows, lost_labels, training_rows
+from shortlist.platform.work import Lease, Step
+
+MOST_DOUBTS = 2000
+
+
+def wants_llm(model: Model) -> bool:
+    return bool(model.llm_name) and model.llm_policy != LLMPolicy.NEVER
+
+
+def plan(model: Model) -> list[Step]:
+    if wants_llm(model) and model.llm is None:
+        return [Step(find_llm, queue="llm")]
+    if not model.file:
+        return [Step(fit)]
+    if model.policy is None:
+        return [Step(certify, queue="llm" if model.llm else "cpu")]
+    return []
+
+
+def find_llm(model: Model, lease: Lease) -> None:
+    llm = slots.describe(model.llm_name)
+    with lease.commit():
+        model.store(llm=asdict(llm))
+
+
+def fit(model: Model, lease: Lease) -> None:
+    if model.file:
+        return
+    lease.progress("Reading the rows", 0, 100)
+    said = training_rows(model)
+    encoder, encoder_problem = None, ""
+    try:
+        if model.preset == Preset.AUTO:
+            encoder = model_files.default_encoder()
+    except classifiers.EncoderUnavailable as problem:
+        encoder_problem = str(problem)
+    try:
+        with model_files.encoder_errors():
+            fitted = classifiers.fit(
+                [row.text for row in said.rows],
+                [str(row.label) for row in said.rows],
+                settings_of(model),
+                encoder=encoder,
+                decisions=[
+                    classifiers.Decision(each.text, each.label and each.label.name, each.group)
+                    for each in said.decisions
+                ],
+                groups=[row.group for row in said.rows],
+                dates=[row.date for row in said.rows],
+                progress=lambda stage, share: lease.progress(stage, round(100 * share), 100),
+            )
+    except classifiers.TrainingError as error:
+        raise InputError(str(error)) from error
+    by_name = {label.name: label for label in said.labels.values()}
+    learnt = [by_name[name] for name in fitted.labels]
+    lost = lost_labels(model.parent, set(learnt))
+    name = model_files.store_fitted(model.project_id, fitted)
+    try:
+        with lease.commit():
+            _store_doubts(model, said, fitted, by_name)
+            model.store(
+                file=name,
+                labels=_snapshot(learnt, said.labels),
+                sources=_sources(said, fitted),
+                report={"encoder_problem": encoder_problem, "lost_labels": list(map(str, lost))},
+            )
+    except Exception:
+        # A commit can go through although its answer is lost.
+        if not Model.objects.filter(file=name).exists():
+            default_storage.delete(name)
+        raise
+
+
+def certify(model: Model, lease: Lease) -> None:
+    """Try the LLM, if there is one, and settle what the model accepts."""
+    fitted = model_files.fitted_of(model)
+    with model_files.encoder_errors():
+        answers = _try_llm(model, fitted, lease) if model.llm else None
+        policy = classifiers.make_policy(fitted, settings_of(model), answers)
+    with lease.commit():
+        model.store(policy=policy.to_json(), report=model.report | fitted.report | policy.report)
+
+
+def _try_llm(model: Model, fitted: "classifiers.Fitted", lease: Lease) -> list[Answer]:
+    llm, descriptions = llm_of(model), model_files.descriptions_of(model)
+    answers: list[Answer] = []
+    while questions := classifiers.trial_questions(
+        fitted, settings_of(model), descriptions, answers
+    ):
+        model.store(done=len(answers), total=len(answers) + len(questions))
+        model.begin_stage("Trying the LLM on held-out rows")
+        for question in questions:
+            answers.append(
+                llm_calls.answer_of(llm_calls.ask(model.project_id, llm, question, lease.check))
+            )
+            with lease.commit():
+                model.store(done=len(answers))
+    return answers
+
+
+def llm_of(model: Model) -> LLM:
+    assert model.llm is not None
+    return LLM(**model.llm)
+
+
+def settings_of(model: Model) -> "classifiers.Settings":
+    return classifiers.Settings(
+        preset=model.preset,
+        target_accuracy=model.target_accuracy,
+        target_coverage=model.target_coverage,
+        llm_policy=model.llm_policy,
+        per_class=model.per_class,
+        seed=model.seed,
+    )
+
+
+def _snapshot(learnt: list[Label], labels: dict[int, Label]) -> list[dict[str, Any]]:
+    ids = defaultdict(list)
+    for pk, label in labels.items():
+        ids[label].append(pk)
+    return [
+        {"name": label.name, "description": label.description, "ids": ids[label]}
+        for label in learnt
+    ]
+
+
+def _sources(said: TrainingRows, fitted: "classifiers.Fitted") -> dict[str, int]:
+    """Only the decisions that were learnt count: one on a held-out text is not."""
+    splits = fitted.splits([each.text_key for each in said.decisions])
+    learnt = [
+        each.source
+        for each, split in zip(said.decisions, splits, strict=True)
+        if each.label and split == InTraining.FITTED
+    ]
+    corrections = learnt.count(Source.CORRECTION)
+    return {"rows": len(said.rows), "reviews": len(learnt), "corrections": corrections}
+
+
+def _store_doubts(
+    model: Model, said: TrainingRows, fitted: "classifiers.Fitted", labels: dict[str, Label]
+) -> None:
+    """One for each text: a correction holds for all its copies."""
+    doubts: dict[int, Doubt] = {}
+    for place, name, score in fitted.doubts:
+        row = said.rows[place]
+        doubts.setdefault(
+            row.text_key, Doubt(model=model, row_id=row.row_id, label=labels[name], score=score)
+        )
+    for doubt, split in zip(doubts.values(), fitted.splits(list(doubts)), strict=True):
+        doubt.held_out = bool(split == InTraining.HELD_OUT)
+    Doubt.objects.bulk_create(list(doubts.values())[:MOST_DOUBTS])

@@ -1,0 +1,89 @@
+"""Keeping fitted arrays in storage, and the classifiers in use loaded in each process."""
+
+import tempfile
+import uuid
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO, cast
+
+from django.conf import settings
+from django.core.files import File
+from django.core.files.storage import default_storage
+
+from shortlist import classifiers, home
+from shortlist.classifiers.llm import LLMRefused, Outage
+from shortlist.platform.errors import InputError
+from shortlist.platform.llm import servers
+from shortlist.platform.models import Cell, Model
+from shortlist.platform.training.loaded import Loaded
+from shortlist.platform.work import WaitingError
+
+# A model in use takes up to about three times its arrays, and a table to look up n-grams in.
+MEMORY_FACTOR, TABLE_BYTES = 3, 2**25
+
+
+def default_encoder() -> "classifiers.Encoder | None":
+    """The operator's encoder. Raises EncoderUnavailable."""
+    name = settings.ENCODER or classifiers.DEFAULT_ENCODER
+    return None if name == "none" else _encoders.get(name)
+
+
+def store_fitted(project_id: int, fitted: "classifiers.Fitted") -> str:
+    name = f"projects/{project_id}/models/{uuid.uuid4().hex}.npz"
+    with tempfile.TemporaryFile() as draft:
+        fitted.save(cast(BinaryIO, draft))
+        return default_storage.save(name, File(draft))
+
+
+def fitted_of(model: Model | Cell) -> "classifiers.Fitted":
+    with encoder_errors():
+        return _models.get(str(model.file.name))
+
+
+def classifier_of(model: Model) -> "classifiers.Classifier":
+    assert model.policy is not None
+    policy = classifiers.Policy.from_json(model.policy)
+    return classifiers.Classifier(fitted_of(model), policy, descriptions_of(model))
+
+
+def descriptions_of(model: Model) -> dict[str, str]:
+    return {label["name"]: label["description"] for label in model.labels if label["description"]}
+
+
+@contextmanager
+def encoder_errors() -> Iterator[None]:
+    """Work waits for a model's encoder, which may be a download or a server."""
+    try:
+        yield
+    except (classifiers.EncoderUnavailable, Outage) as problem:
+        raise WaitingError(str(problem), seconds=15) from problem
+    except (classifiers.ModelFileError, LLMRefused) as problem:
+        raise InputError(str(problem)) from problem
+
+
+def _load_model(name: str) -> "tuple[classifiers.Fitted, int]":
+    try:
+        with default_storage.open(name) as file:
+            fitted = classifiers.Fitted.load(cast(BinaryIO, file), _encoders.get)
+            with zipfile.ZipFile(file) as arrays:
+                size = sum(array.file_size for array in arrays.infolist())
+            return fitted, MEMORY_FACTOR * size + TABLE_BYTES
+    except FileNotFoundError as error:
+        raise InputError(
+            "The model's file is not in storage. All workers must share one storage."
+        ) from error
+
+
+def _load_encoder(name: str) -> "tuple[classifiers.Encoder, int]":
+    encoder = classifiers.load_encoder(
+        name,
+        cache=home.cache() / "encoders",
+        threads=settings.THREADS,
+        ollama=next((host.client for host in servers.hosts()), None),
+    )
+    return encoder, 1
+
+
+_models = Loaded(_load_model, room=settings.MODEL_CACHE_BYTES)
+_encoders = Loaded(_load_encoder, room=2)

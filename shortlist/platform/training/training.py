@@ -1,0 +1,138 @@
+"""Asking for a model: a new one, a retrained one, or one with another target."""
+
+from collections.abc import Sequence
+from typing import TypedDict, Unpack
+
+from django.conf import settings
+from django.db import transaction
+
+from shortlist.platform.errors import ConflictError, InputError
+from shortlist.platform.llm import servers, slots
+from shortlist.platform.models import (
+    Dataset,
+    LLMPolicy,
+    Model,
+    Preset,
+    Project,
+    Role,
+    Status,
+    User,
+)
+from shortlist.platform.projects import activity
+from shortlist.platform.projects.access import require
+from shortlist.platform.projects.projects import next_number, require_ready
+from shortlist.platform.training.fitting import wants_llm
+
+LOWEST_TARGET, HIGHEST_TARGET = 0.5, 0.999
+
+
+class PolicyChoices(TypedDict, total=False):
+    """What can change without fitting again. An empty `llm` means none."""
+
+    llm: str
+    llm_policy: str
+    target_accuracy: float
+    target_coverage: float | None
+
+
+def create_model(
+    user: User,
+    project: Project,
+    datasets: Sequence[Dataset],
+    *,
+    parent: Model | None = None,
+    preset: str = Preset.AUTO,
+    seed: int = 42,
+    per_class: bool = False,
+    with_reviews: bool = True,
+    **choices: Unpack[PolicyChoices],
+) -> Model:
+    require(user, project, Role.EDITOR)
+    model = Model(
+        project=project,
+        parent=parent,
+        preset=preset,
+        seed=seed,
+        per_class=per_class,
+        with_reviews=with_reviews,
+        llm_name=settings.DEFAULT_LLM,
+        llm_policy=LLMPolicy.AUTO if preset == Preset.AUTO else LLMPolicy.ALWAYS,
+    )
+    return _save_new(user, model, datasets, choices)
+
+
+def retrain_model(
+    user: User,
+    parent: Model,
+    dataset: Dataset | None = None,
+    datasets: Sequence[Dataset] | None = None,
+) -> Model:
+    """A new model with the same settings that also learns from people's decisions.
+
+    `dataset` is added to the parent's datasets, and `datasets` replaces them.
+    """
+    require(user, parent.project, Role.EDITOR)
+    model = _child_of(parent)
+    model.with_reviews = True
+    kept = parent.datasets.all() if datasets is None else datasets
+    return _save_new(user, model, [*kept, *filter(None, [dataset])], {})
+
+
+def derive_model(user: User, parent: Model, **choices: Unpack[PolicyChoices]) -> Model:
+    """A new model with another target or LLM decision, sharing the fitted arrays."""
+    require(user, parent.project, Role.EDITOR)
+    if not parent.file:
+        raise ConflictError(f"{parent} has not been fitted yet.")
+    model = _child_of(parent)
+    model.file, model.labels, model.sources = parent.file.name, parent.labels, parent.sources
+    model.report = {"encoder_problem": parent.report.get("encoder_problem", "")}
+    return _save_new(user, model, list(parent.datasets.all()), choices)
+
+
+def present_model(project: Project) -> Model | None:
+    """The model that a new one is measured against: the promoted one, or else the newest."""
+    return project.promoted_model or project.models.filter(status=Status.SUCCEEDED).first()
+
+
+def _child_of(parent: Model) -> Model:
+    inherited = (
+        "project", "preset", "seed", "per_class", "with_reviews",
+        "llm_name", "llm_policy", "target_accuracy", "target_coverage",
+    )  # fmt: skip
+    return Model(parent=parent, **{name: getattr(parent, name) for name in inherited})
+
+
+def _require_labelled(project: Project, datasets: Sequence[Dataset]) -> None:
+    if not datasets:
+        raise InputError("Choose at least one dataset to learn from.", "datasets")
+    for dataset in datasets:
+        require_ready(project, dataset, "dataset")
+        if not dataset.labelled_count:
+            raise InputError(
+                f"“{dataset}” has no labelled rows. Training needs a dataset with a label column.",
+                "dataset",
+            )
+
+
+@transaction.atomic
+def _save_new(
+    user: User, model: Model, datasets: Sequence[Dataset], choices: PolicyChoices
+) -> Model:
+    model.number = next_number(model.project, "model")
+    _require_labelled(model.project, datasets)
+    for name, value in choices.items():
+        setattr(model, "llm_name" if name == "llm" else name, value)
+    for name in ("target_accuracy", "target_coverage"):
+        target = getattr(model, name)
+        if target is not None and not LOWEST_TARGET <= target <= HIGHEST_TARGET:
+            raise InputError(
+                f"Give a fraction from {LOWEST_TARGET} to {HIGHEST_TARGET}, such as 0.95.", name
+            )
+    if wants_llm(model) and not servers.hosts():
+        raise InputError(slots.NO_SERVER, "llm")
+    model.created_by = user
+    model.save()
+    model.datasets.set(datasets)
+    names = ", ".join(f"“{dataset}”" for dataset in dict.fromkeys(datasets))
+    activity.record(user, model.project, "trained", f"{model} on {names}")
+    return model

@@ -1,0 +1,113 @@
+import hashlib
+import hmac
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from shortlist.platform.errors import InputError
+from shortlist.platform.projects import webhooks
+from tests.fixtures import client_for, import_rows, sample, skip_waits, work_off
+from tests.web.visits import refusals, signed_in_as, url
+
+
+@pytest.fixture
+def receiver():
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.received.append(
+                (self.headers, self.rfile.read(int(self.headers["Content-Length"])))
+            )
+            self.send_response(server.statuses.pop(0) if server.statuses else 500)
+            self.send_header("Location", "/elsewhere")
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.received, server.statuses = [], []
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def webhook(team, project, receiver):
+    webhooks.allow_origin(team["staff"], receiver.url)
+    return webhooks.add_webhook(team["owner"], project, f"{receiver.url}/hook")
+
+
+def retry_for_long():
+    for _ in range(12):
+        skip_waits()
+        work_off()
+
+
+def test_a_finished_job_is_reported_signed_and_retried(owner, project, webhook, receiver):
+    receiver.statuses += [503, 307, 204]
+    dataset = import_rows(owner, project, sample("new"))
+    assert len(receiver.received) == 1
+    retry_for_long()
+    assert len(receiver.received) == 3
+    headers, body = receiver.received[-1]
+    assert json.loads(body) == {
+        "event": "dataset.succeeded",
+        "project": project.pk,
+        "id": dataset.pk,
+        "status": "succeeded",
+    }
+    signed = f"{headers['Shortlist-Timestamp']}.".encode() + body
+    assert (
+        headers["Shortlist-Signature"]
+        == "sha256=" + hmac.new(webhook.secret.encode(), signed, hashlib.sha256).hexdigest()
+    )
+    assert webhook.deliveries.get().status == "succeeded"
+
+
+def test_retries_end(owner, project, webhook, receiver):
+    import_rows(owner, project, sample("new"))
+    retry_for_long()
+    assert (len(receiver.received), webhook.deliveries.get().status) == (8, "failed")
+
+
+def test_only_allowed_origins_can_be_named(owner, project, webhook, receiver):
+    for address in (
+        f"{receiver.url}@example.org/",
+        f"{receiver.url}0/",
+        "file:///etc/passwd",
+        "http://",
+    ):
+        with pytest.raises(InputError):
+            webhooks.add_webhook(owner, project, address)
+
+
+def test_removing_an_origin_asks_first_and_tells_the_projects(team, project, webhook, receiver):
+    client, page = signed_in_as(team["staff"]), url("forbid-origin", webhook.origin)
+    question = client.get(page)
+    assert [(u.project, u.owners, u.count) for u in question.context["uses"]] == [
+        (project, ["owner"], 1)
+    ]
+    assert webhook.url not in question.text
+    webhooks.add_webhook(team["owner"], project, f"{receiver.url}/added-meanwhile")
+    assert "Tickets" in refusals(client.post(page, {"shown": question.context["shown"]}))[0]
+    assert project.webhooks.count() == 2
+    client.post(page, {"shown": client.get(page).context["shown"]})
+    assert project.webhooks.count() == 0
+    assert str(project.activity.first()).startswith(
+        f"staff deleted the 2 webhooks to {receiver.url}"
+    )
+
+
+def test_rest_removes_an_origin_in_use_only_when_told_to(team, project, webhook):
+    api, path = client_for(team["staff"]), f"/api/v1/webhook-origins/{webhook.origin_id}/"
+    refused = api.delete(path)
+    assert (refused.status_code, list(refused.json()["fields"])) == (409, ["with_webhooks"])
+    assert webhook.url not in refused.text
+    assert project.webhooks.count() == 1
+    assert api.delete(f"{path}?with_webhooks=true").status_code == 204
+    assert project.webhooks.count() == 0
+
+
+def test_a_password_in_an_origin_is_refused(team, receiver):
+    with pytest.raises(InputError, match="user:password@"):
+        webhooks.allow_origin(team["staff"], receiver.url.replace("://", "://me:secret@"))
