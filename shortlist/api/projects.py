@@ -135,7 +135,7 @@ class Labels(Resource):
 
     @extend_schema(request=LabelChangeSerializer)
     def partial_update(self, request: Request, **path: int) -> Response:
-        """Rename or describe the label. Trained models keep predicting its old name."""
+        """Rename or describe the label. Trained models and their runs keep the old name."""
         labels.change_label(self.user, self.get_object(), **self.read(LabelChangeSerializer))
         return self.answer(self.get_object())
 

@@ -49,7 +49,7 @@ class Reviews(Resource):
         said = annotations.decisions(prediction.run.project).filter(
             text_key=prediction.row.text_key
         )
-        return self.answer_page(said.select_related("user", "label__merged_into"))
+        return self.answer_page(said.select_related("user", "label"))
 
     @extend_schema(request=NewReviewSerializer)
     def create(self, request: Request, **path: int) -> Response:

@@ -267,7 +267,7 @@ class PredictionAdmin(MembersAdmin):
     list_filter = (RunFilter, WrongFilter, StateFilter, "decided_by", LabelFilter)
     search_fields = ("row__text",)
     search_help_text = "Finds the texts of this run that hold all the words, in any order."
-    list_select_related = ("row", "annotation__label__merged_into")
+    list_select_related = ("row", "annotation")
     list_display = (
         "excerpt", "predicted_label", "true_label", "certainty", "decided_by", "state",
         "reviewed_label",

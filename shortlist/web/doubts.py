@@ -22,7 +22,7 @@ def index(request: Request, model: Model) -> HttpResponse:
         return redirect("model", model.pk)
     project, found = model.project, doubts.open_doubts(model)
     page, today = page_of(request, with_excerpts(found, 1200), "id"), project.current_labels()
-    decisions = annotations.decisions(project).select_related("user", "label__merged_into")
+    decisions = annotations.decisions(project).select_related("user", "label")
     decided = decisions.in_bulk([doubt.decision for doubt in page.rows if doubt.decision])
     return show(
         request,

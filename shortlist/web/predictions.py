@@ -165,7 +165,7 @@ def _in_words(field: forms.BoundField) -> tuple[str, str]:
 
 @about(Prediction)
 def detail(request: Request, prediction: Prediction) -> HttpResponse:
-    run = prediction.run
+    run, decision = prediction.run, prediction.annotation
     return show(
         request,
         "predictions/detail.html",
@@ -175,6 +175,8 @@ def detail(request: Request, prediction: Prediction) -> HttpResponse:
         call=prediction.llm_call,
         cells=zip(run.dataset.columns, prediction.row.cells, strict=False),
         labels=labels.labels_in_use(run.project),
-        chosen=prediction.final_label,
+        chosen=run.project.current_labels().get(decision.label_id or 0)
+        if decision
+        else run.labels_today.get(prediction.predicted_label),
         **history_of(prediction.row),
     )

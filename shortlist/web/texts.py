@@ -16,7 +16,7 @@ SHOWN = 50
 def detail(request: Request, row: Row) -> HttpResponse:
     project = row.dataset.project
     copies = annotations.rows_with(project, row.text_key)
-    first_copies = copies.order_by("dataset", "position").distinct("dataset")
+    first_copies = copies.order_by("dataset_id", "position").distinct("dataset_id")
     predictions = Prediction.objects.filter(
         run__in=list(project.runs.values_list("pk", flat=True)),
         row__in=list(first_copies.values_list("pk", flat=True)),
@@ -28,7 +28,7 @@ def detail(request: Request, row: Row) -> HttpResponse:
         row=row,
         copies=copies.count(),
         cells=zip(row.dataset.columns, row.cells, strict=False),
-        predictions=predictions.select_related("run__model").order_by("-run")[:SHOWN],
+        predictions=predictions.select_related("run__model").order_by("-run_id")[:SHOWN],
         **history_of(row),
     )
 
@@ -43,9 +43,7 @@ def history_of(row: Row) -> dict[str, Any]:
     grouped = in_files.values("row__dataset", "row__dataset__name", "label")
     today = project.current_labels()
     return {
-        "decisions": decisions.select_related("user", "label__merged_into", "prediction__run")[
-            :SHOWN
-        ],
+        "decisions": decisions.select_related("user", "label", "prediction__run")[:SHOWN],
         "standing": decisions.filter(undone_at=None).first(),
         "file_labels": [
             said | {"label": today[said["label"]]}

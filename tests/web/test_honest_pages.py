@@ -82,6 +82,7 @@ def test_a_broken_promise_shows_wherever_the_promise_does(
     run.store(metrics=run.metrics)
     assert not any(says_broken(place) for place in places)
     if shown_by == "audit":
+        run.predictions.update(needs_review=False)
         audits.draw_audit(owner, run, 5)
         for prediction in audits.open_rows(run):
             reviews.review_prediction(owner, prediction, None)

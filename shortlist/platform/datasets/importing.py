@@ -183,7 +183,9 @@ def _load(dataset: Dataset, table: Table, found: Survey, lease: Lease) -> None:
                 lease.progress("Importing rows", done, found.rows)
             row_labels.append(label_ids.get(row.label, 0))
             group, date = table.cell(row, chosen.group_column), table.cell(row, chosen.date_column)
-            yield NewRow(row.text, row.cells, "", group, found.dates.read(date))
+            yield NewRow(
+                row.text, row.cells, "", group, found.dates.read(date) if row.label else None
+            )
 
     copy_rows(dataset, rows())
     if labels:

@@ -63,5 +63,4 @@ class Annotation(models.Model):
 
     @property
     def label_name(self) -> str:
-        """As the label is called today."""
-        return (self.label.merged_into or self.label).name if self.label else ""
+        return self.label.name if self.label else ""

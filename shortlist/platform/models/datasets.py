@@ -46,7 +46,7 @@ class Row(models.Model):
     text = models.TextField()
     text_key = models.BigIntegerField(db_index=True)
     item_id = models.TextField(blank=True)
-    # From the dataset's group column and date column, if it has them.
+    # From the dataset's group and date columns, if it has them. Only a labelled row has a date.
     group = models.TextField(blank=True, db_default="")
     date = models.DateTimeField(null=True)
     # As typed, in the order of the dataset's columns.

@@ -46,6 +46,19 @@ class Run(Work):
         labels = self.project.current_labels()
         return {label["name"]: labels[label["ids"][0]] for label in self.model.labels}
 
+    @cached_property
+    def label_names(self) -> dict[int | None, str]:
+        """What this run calls each label, by id, so that a label has one name in its results.
+
+        That is the model's name for it, and today's for a label that the model lacks.
+        """
+        known = {pk: label["name"] for label in self.model.labels for pk in label["ids"]}
+        merged = {label: name for name, label in self.labels_today.items()}
+        return {
+            pk: known.get(pk) or known.get(label.pk) or merged.get(label, label.name)
+            for pk, label in self.project.current_labels().items()
+        }
+
 
 class Route(models.TextChoices):
     BASE = "base", "Base classifier"
@@ -148,22 +161,15 @@ class Prediction(models.Model):
         return bool(self.annotation_id or self.bulk_accept_id)
 
     @property
-    def is_overruled(self) -> bool:
-        predicted = self.run.labels_today.get(self.predicted_label)
-        return self.annotation is not None and self.final_label != str(predicted or "")
-
-    @property
     def reviewed_label(self) -> str | None:
         """None until reviewed or accepted in bulk; empty when a person said that no label fits."""
         return self.final_label if self.is_closed else None
 
     @property
     def final_label(self) -> str:
-        """By today's name. A prediction that is not stored keeps the model's."""
         if self.annotation:
-            return self.annotation.label_name
-        label = self.pk and self.run.labels_today.get(self.predicted_label)
-        return label.name if label else self.predicted_label
+            return self.run.label_names.get(self.annotation.label_id, "")
+        return self.predicted_label
 
 
 class Comparison(models.Model):

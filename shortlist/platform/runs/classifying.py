@@ -11,7 +11,7 @@ from shortlist import classifiers
 from shortlist.platform.errors import InputError
 from shortlist.platform.llm import llm_calls
 from shortlist.platform.locks import lock_decisions
-from shortlist.platform.models import Model, Route, Run
+from shortlist.platform.models import Route, Run
 from shortlist.platform.models.runs import PENDING
 from shortlist.platform.review import annotations
 from shortlist.platform.runs.metrics import measure
@@ -138,7 +138,7 @@ def _insert(
     predictions: "list[classifiers.Prediction]",
     splits: list[int],
 ) -> None:
-    names = _label_names(run.model) if run.dataset.labelled_count else {}
+    names = run.label_names if run.dataset.labelled_count else {}
     records = [
         columns_of(prediction)
         | {
@@ -167,13 +167,6 @@ def _writing(run: Run, lease: Lease) -> Iterator[None]:
     with lease.commit():
         lock_decisions(run.project_id, shared=True)
         yield
-
-
-def _label_names(model: Model) -> dict[int | None, str]:
-    """Each label's name as the model knows it; today's name for one that it does not know."""
-    known = {pk: label["name"] for label in model.labels for pk in label["ids"]}
-    labels = model.project.current_labels()
-    return {pk: known.get(pk) or known.get(label.pk, label.name) for pk, label in labels.items()}
 
 
 def _llm_steps(run: Run) -> list[Step]:

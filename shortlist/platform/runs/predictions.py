@@ -71,7 +71,7 @@ def find_predictions(run: Run, filters: Filters) -> QuerySet[Prediction]:
 
 def listed(predictions: QuerySet[Prediction]) -> QuerySet[Prediction]:
     """With the text and the standing decision, and without the rest of the row."""
-    return predictions.select_related("row", "annotation__label__merged_into").defer("row__cells")
+    return predictions.select_related("row", "annotation").defer("row__cells")
 
 
 def holds_words(search: str) -> Q:

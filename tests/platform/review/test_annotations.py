@@ -89,6 +89,7 @@ def test_undo_passes_over_what_was_overruled_and_keeps_to_its_screen(team, owner
     reviews.review_prediction(owner, second, "Invoice", replaces=overruled.pk)
     assert reviews.last_review(reviewer, run) == kept
     assert reviews.last_review(reviewer, run, audit=True) is None
+    run.predictions.filter(annotation=None).update(needs_review=False)
     audits.draw_audit(owner, run, 1)
     checked = reviews.review_prediction(reviewer, audits.open_rows(run).get(), "Return")
     assert reviews.last_review(reviewer, run, audit=True) == checked
@@ -129,8 +130,8 @@ def test_a_label_has_one_name_in_an_export_and_over_rest(owner, project, run, ap
     listed = api.get(f"/api/v1/runs/{run.pk}/predictions/?page_size=200").json()["results"]
     for rows in (exported(owner, run), listed):
         returns = [row for row in rows if row["predicted_label"] == "Return"]
-        assert {row["final_label"] for row in returns} == {"Sending back"}
-        assert {row["reviewed_label"] for row in returns} == {None, "Sending back"}
+        assert {row["final_label"] for row in returns} == {"Return"}
+        assert {row["reviewed_label"] for row in returns} == {None, "Return"}
 
 
 def test_an_export_breaks_off_when_its_run_is_deleted(owner, run, monkeypatch):

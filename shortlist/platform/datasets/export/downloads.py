@@ -114,19 +114,18 @@ def _pages(dataset: Dataset) -> Iterator[list[tuple[int, list[str]]]]:
 
 
 def _run_rows(run: Run) -> Iterator[list[Value]]:
-    # Read once, so that a label has one name throughout the file.
-    names = {pk: label.name for pk, label in run.project.current_labels().items()}
-    predicted = {label["name"]: names[label["ids"][0]] for label in run.model.labels}
     for page in _pages(run.dataset):
         settled = run.predictions.filter(
             row__gte=page[0][0], row__lte=page[-1][0], llm_gain__isnull=True
         ).values_list(
-            "row_id", "annotation", "annotation__label", "annotation__label__name", "bulk_accept",
+            "row_id", "annotation", "annotation__label", "bulk_accept",
             "predicted_label", "confidence", "shortlist", "decided_by", "needs_review",
         )  # fmt: skip
         answers: dict[int, list[Any]] = {}
-        for row_id, decision, decided, decided_name, accept, label, *details in settled:
-            final = names.get(decided, decided_name or "") if decision else predicted.get(label, "")
+        for row_id, decision, decided, accept, label, *details in settled:
+            if decided and decided not in run.label_names:  # added since the download began
+                del run.label_names
+            final = run.label_names.get(decided, "") if decision else label
             answers[row_id] = [label, *details, final if decision or accept else None, final]
         _require_still_there(run)
         for row_id, cells in page:

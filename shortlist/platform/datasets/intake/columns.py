@@ -55,7 +55,7 @@ def choose_columns(
         _named(name, header, option) if (name := getattr(options, option)) else ""
         for option in ("group_column", "date_column")
     )
-    columns = [each for each in columns if each.name not in (*ours, group, date)] or columns
+    columns = [each for each in columns if each.name not in (*ours, date)] or columns
     if options.text_columns:
         texts = [_named(name, header, "text_columns") for name in options.text_columns]
     else:

@@ -10,8 +10,7 @@ from shortlist.platform.datasets.intake.options import NeedsInput, quoted
 _DAY_AND_MONTH = re.compile(r"(?:^|\s)(\d\d?)([-./])(\d\d?)\2\d\d")
 _SINCE_1970 = re.compile(r"\d{10}(\d{3})?")
 _LONGEST = 60
-# Two, so that a part which a cell leaves out shows as a difference.
-_FILLERS = (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 1, tzinfo=UTC))
+_NO_YEAR = datetime(4, 1, 1, tzinfo=UTC)
 
 
 class Dates:
@@ -64,15 +63,15 @@ class Dates:
 
     def _written_out(self, cell: str) -> datetime:
         day_first = True in self._day_first and not re.match(r"\d{4}", cell)
-        one, other = (
-            parser.parse(
-                cell[:_LONGEST], filler, dayfirst=day_first, tzinfos=lambda _, offset: offset or 0
-            )
-            for filler in _FILLERS
+        moment: datetime = parser.parse(
+            cell[:_LONGEST],
+            default=_NO_YEAR,
+            dayfirst=day_first,
+            tzinfos=lambda _, ahead: ahead or 0,
         )
-        if one != other:
-            raise ValueError("A date has a year and a month.")
-        return one
+        if moment.year == _NO_YEAR.year:
+            raise ValueError("A date has a year.")
+        return moment
 
     def _question(self, cause: str) -> NeedsInput:
         return NeedsInput(

@@ -49,7 +49,7 @@ def survey(table: Table, options: Options, progress: Callable[[int], None]) -> S
                 found.first_set_aside.append(row)
             continue
         found.rows += 1
-        if found.dates.column:
+        if found.dates.column and row.label:  # Only training looks at dates.
             found.dates.note(row.line, table.cell(row, found.dates.column))
         if not row.text:
             found.empty_texts += 1
