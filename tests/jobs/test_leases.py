@@ -156,7 +156,7 @@ def test_the_sweep_starts_work_that_nobody_started(owner, project):
 
 
 def test_the_progress_bar_says_what_queued_work_waits_for(owner, project, dataset, client):
-    first, second = (control.start(training.create_model(owner, project, dataset)) for _ in "12")
+    first, second = (control.start(training.create_model(owner, project, [dataset])) for _ in "12")
     claim(Job.objects.filter(work_id=first.pk))
     client.force_login(owner, "django.contrib.auth.backends.ModelBackend")
     bars = [

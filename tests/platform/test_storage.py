@@ -61,14 +61,14 @@ def store(platform, settings):
 @pytest.mark.parametrize("fault", ["hangs up", "503", "breaks off"])
 def test_all_work_waits_for_the_bucket_and_rest_says_unavailable(store, owner, project, api, fault):
     data = import_rows(owner, project, sample("train")[:60])
-    model = finish(training.create_model(owner, project, data, preset="cicle"))
+    model = finish(training.create_model(owner, project, [data], preset="cicle"))
     # Under a new name, so that this process has to load it.
     [stored] = [path for path in store.files if path.endswith(".npz")]
     store.files[f"{stored}2"] = store.files[stored]
     model.store(file=f"{model.file.name}2")
     upload = datasets.upload_dataset(owner, project, csv_file(sample("new")), {})
     run = runs.create_run(owner, project, model, data)
-    works = [upload, run, training.create_model(owner, project, data, preset="cicle")]
+    works = [upload, run, training.create_model(owner, project, [data], preset="cicle")]
 
     store.fault = fault
     for work in works:
