@@ -12,12 +12,12 @@ from sklearn.metrics import f1_score
 
 from benchmarks import corpus
 from shortlist.classifiers.llm import build_prompt, estimate_tokens
-from shortlist.classifiers.methods.catalogue import build_method
-from shortlist.classifiers.methods.challenge import smallest_margins
-from shortlist.classifiers.methods.interface import Choice
-from shortlist.classifiers.methods.sampling import stratified_order, training_sample
-from shortlist.classifiers.methods.training import Training
-from shortlist.classifiers.methods.variants import Variant
+from shortlist.classifiers.baselines.catalogue import build_method
+from shortlist.classifiers.baselines.challenge import smallest_margins
+from shortlist.classifiers.baselines.interface import Choice
+from shortlist.classifiers.baselines.sampling import stratified_order, training_sample
+from shortlist.classifiers.baselines.training import Training
+from shortlist.classifiers.baselines.variants import Variant
 from shortlist.classifiers.selectors import MetaSel, Pool
 
 SEEDS = (42, 43, 44)

@@ -14,7 +14,7 @@ from django.db.models import F
 from shortlist import classifiers
 from shortlist.classifiers.llm import LLM, Answer, Question, build_prompt, estimate_tokens
 from shortlist.classifiers.llm.prompts import examples_within
-from shortlist.classifiers.methods.sampling import training_sample
+from shortlist.classifiers.baselines.sampling import training_sample
 from shortlist.platform import deletion, llm_calls, model_files
 from shortlist.platform.errors import InputError
 from shortlist.platform.experiments.answering import ask, score_cell
@@ -23,8 +23,8 @@ from shortlist.platform.models import Cell, CellPrediction, Experiment
 from shortlist.platform.work import Lease
 
 if TYPE_CHECKING:
-    from shortlist.classifiers.methods.interface import Choice
-    from shortlist.classifiers.methods.training import Training
+    from shortlist.classifiers.baselines.interface import Choice
+    from shortlist.classifiers.baselines.training import Training
 
 TURN_SECONDS = 20
 FIRST_EXAMPLES = 5
@@ -67,7 +67,7 @@ class Consultation:
 
 
 def fit_auto(experiment: Experiment, lease: Lease, cell_id: int) -> None:
-    from shortlist.classifiers.methods.auto import fit_arrays
+    from shortlist.classifiers.baselines.auto import fit_arrays
 
     cell = experiment.cells.get(pk=cell_id)
     if cell.file or cell.facts:
@@ -107,7 +107,7 @@ def choose(experiment: Experiment, lease: Lease, cell_ids: list[int]) -> None:
 
 
 def _training(experiment: Experiment, cells: list[Cell], lease: Lease) -> "Training":
-    from shortlist.classifiers.methods.training import Training
+    from shortlist.classifiers.baselines.training import Training
 
     first, split = cells[0], experiment.split
     rows = read_rows(split, split.train_ids)
@@ -132,7 +132,7 @@ def _training(experiment: Experiment, cells: list[Cell], lease: Lease) -> "Train
 def _choose_for(
     experiment: Experiment, cell: Cell, lease: Lease, training: "Training", test: Rows
 ) -> None:
-    from shortlist.classifiers.methods.catalogue import build_method, timed_choices
+    from shortlist.classifiers.baselines.catalogue import build_method, timed_choices
 
     consultation = Consultation(experiment, cell, lease)
     consult = consultation if cell.llm else None

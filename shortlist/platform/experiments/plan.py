@@ -6,7 +6,7 @@ A cell's method chooses what to ask for every test row, the LLM answers, and the
 from collections import defaultdict
 from dataclasses import asdict
 
-from shortlist.classifiers.methods.variants import CONSULT_THE_LLM
+from shortlist.classifiers.baselines.variants import CONSULT_THE_LLM
 from shortlist.platform import llm_calls, pool
 from shortlist.platform.experiments.answering import answer_questions, score_cell
 from shortlist.platform.experiments.choosing import choose, fit_auto

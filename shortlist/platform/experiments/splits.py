@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from shortlist.classifiers.methods.sampling import stratified_order, training_sample
+from shortlist.classifiers.baselines.sampling import stratified_order, training_sample
 from shortlist.platform.errors import InputError
 from shortlist.platform.experiments.grids import MOST_TEST_ROWS, MOST_TRAIN_ROWS, Grid
 from shortlist.platform.labels import current_labels
@@ -124,7 +124,7 @@ def _test_ids(split: Split, grid: Grid, test: np.ndarray) -> list[int]:
     ids = test["id"][stratified_order(test["label"], SPLIT_SEED)[:MOST_TEST_ROWS]].tolist()
     if grid.test_size and grid.test_subset == "challenge":
         # Imported here because scikit-learn is slow to load, and web processes never get this far.
-        from shortlist.classifiers.methods.challenge import smallest_margins
+        from shortlist.classifiers.baselines.challenge import smallest_margins
 
         train, candidates = read_rows(split, split.train_ids), read_rows(split, ids)
         hardest = smallest_margins(train.texts, train.labels, candidates.texts)

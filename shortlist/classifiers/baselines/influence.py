@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shortlist.classifiers.methods.interface import Selector
+from shortlist.classifiers.baselines.interface import Selector
 from shortlist.classifiers.selectors.features import Features, word_cosine
 from shortlist.classifiers.selectors.ranking import rank
 

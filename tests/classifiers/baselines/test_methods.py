@@ -11,12 +11,12 @@ from scipy.special import entr, log_softmax, softmax
 
 from shortlist.classifiers import Classifier, Settings, fit, make_policy
 from shortlist.classifiers.llm import Answer, build_prompt
-from shortlist.classifiers.methods import a2c
-from shortlist.classifiers.methods.catalogue import METHODS, build_method, timed_choices
-from shortlist.classifiers.methods.challenge import smallest_margins
-from shortlist.classifiers.methods.sampling import stratified_order, training_sample
-from shortlist.classifiers.methods.training import Training
-from shortlist.classifiers.methods.variants import LEARNERS, METHOD_NAMES, Variant
+from shortlist.classifiers.baselines import a2c
+from shortlist.classifiers.baselines.catalogue import METHODS, build_method, timed_choices
+from shortlist.classifiers.baselines.challenge import smallest_margins
+from shortlist.classifiers.baselines.sampling import stratified_order, training_sample
+from shortlist.classifiers.baselines.training import Training
+from shortlist.classifiers.baselines.variants import LEARNERS, METHOD_NAMES, Variant
 from tests.selectors.topics import WORDS, topics
 
 TEXTS, LABELS = topics(240)

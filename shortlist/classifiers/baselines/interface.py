@@ -8,8 +8,8 @@ from typing import ClassVar
 import numpy as np
 
 from shortlist.classifiers.llm import Answer, Example, Question
-from shortlist.classifiers.methods.training import Training
-from shortlist.classifiers.methods.variants import Variant
+from shortlist.classifiers.baselines.training import Training
+from shortlist.classifiers.baselines.variants import Variant
 from shortlist.classifiers.selectors.features import Features
 from shortlist.classifiers.texts import text_key
 

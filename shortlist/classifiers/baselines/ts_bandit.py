@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from shortlist.classifiers.methods.learner import Episode, Learner
-from shortlist.classifiers.methods.training import Training
-from shortlist.classifiers.methods.variants import Variant
+from shortlist.classifiers.baselines.learner import Episode, Learner
+from shortlist.classifiers.baselines.training import Training
+from shortlist.classifiers.baselines.variants import Variant
 from shortlist.classifiers.selectors.features import Features
 from shortlist.classifiers.selectors.ranking import take_best
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from shortlist.classifiers import Classifier, Fitted, Settings, fit, make_policy, trial_questions
 from shortlist.classifiers.llm import Answer
-from shortlist.classifiers.methods.interface import Ask, Choice, Method
-from shortlist.classifiers.methods.training import Training
-from shortlist.classifiers.methods.variants import Variant
+from shortlist.classifiers.baselines.interface import Ask, Choice, Method
+from shortlist.classifiers.baselines.training import Training
+from shortlist.classifiers.baselines.variants import Variant
 
 
 def fit_arrays(training: Training) -> Fitted:

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import entr
 
-from shortlist.classifiers.methods.interface import Selector
-from shortlist.classifiers.methods.training import Training
-from shortlist.classifiers.methods.variants import Variant
+from shortlist.classifiers.baselines.interface import Selector
+from shortlist.classifiers.baselines.training import Training
+from shortlist.classifiers.baselines.variants import Variant
 from shortlist.classifiers.selectors.features import Features, word_cosine
 from shortlist.classifiers.selectors.ranking import blocks, rank, take_best
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shortlist.classifiers.methods.interface import Selector
-from shortlist.classifiers.methods.training import Training
-from shortlist.classifiers.methods.variants import Variant
+from shortlist.classifiers.baselines.interface import Selector
+from shortlist.classifiers.baselines.training import Training
+from shortlist.classifiers.baselines.variants import Variant
 from shortlist.classifiers.selectors.features import Features
 
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shortlist.classifiers.methods.interface import Selector
-from shortlist.classifiers.methods.training import Training
-from shortlist.classifiers.methods.variants import META_TRAINING, Variant
+from shortlist.classifiers.baselines.interface import Selector
+from shortlist.classifiers.baselines.training import Training
+from shortlist.classifiers.baselines.variants import META_TRAINING, Variant
 from shortlist.classifiers.selectors import MetaSel
 from shortlist.classifiers.selectors.features import Features
 from shortlist.classifiers.selectors.ranking import rank

@@ -4,22 +4,22 @@ import time
 from collections.abc import Iterator, Sequence
 
 from shortlist.classifiers.llm import Answer, Question
-from shortlist.classifiers.methods.a2c import A2C
-from shortlist.classifiers.methods.auto import Auto
-from shortlist.classifiers.methods.chain_of_thought import FewShotCoT, ZeroShotCoT
-from shortlist.classifiers.methods.cicle import Base, Cicle
-from shortlist.classifiers.methods.diversity import Diversity
-from shortlist.classifiers.methods.influence import Influence
-from shortlist.classifiers.methods.interface import Ask, Choice, Method
-from shortlist.classifiers.methods.learner import Learner
-from shortlist.classifiers.methods.meta_sel import MetaSelMethod
-from shortlist.classifiers.methods.per_class import PerClassDense, PerClassRandom, PerClassSparse
-from shortlist.classifiers.methods.random_examples import ICL, Random
-from shortlist.classifiers.methods.rdes import RDES, Reinforce
-from shortlist.classifiers.methods.training import Training
-from shortlist.classifiers.methods.ts_bandit import TSBandit
-from shortlist.classifiers.methods.uncertainty import Uncertainty
-from shortlist.classifiers.methods.variants import Variant
+from shortlist.classifiers.baselines.a2c import A2C
+from shortlist.classifiers.baselines.auto import Auto
+from shortlist.classifiers.baselines.chain_of_thought import FewShotCoT, ZeroShotCoT
+from shortlist.classifiers.baselines.cicle import Base, Cicle
+from shortlist.classifiers.baselines.diversity import Diversity
+from shortlist.classifiers.baselines.influence import Influence
+from shortlist.classifiers.baselines.interface import Ask, Choice, Method
+from shortlist.classifiers.baselines.learner import Learner
+from shortlist.classifiers.baselines.meta_sel import MetaSelMethod
+from shortlist.classifiers.baselines.per_class import PerClassDense, PerClassRandom, PerClassSparse
+from shortlist.classifiers.baselines.random_examples import ICL, Random
+from shortlist.classifiers.baselines.rdes import RDES, Reinforce
+from shortlist.classifiers.baselines.training import Training
+from shortlist.classifiers.baselines.ts_bandit import TSBandit
+from shortlist.classifiers.baselines.uncertainty import Uncertainty
+from shortlist.classifiers.baselines.variants import Variant
 
 METHODS: dict[str, type[Method]] = {
     "base": Base,

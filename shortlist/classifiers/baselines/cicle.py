@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from shortlist.classifiers.conformal import score_limits, shortlisted
-from shortlist.classifiers.methods.interface import Choice, Method
-from shortlist.classifiers.methods.per_class import nearest_first
-from shortlist.classifiers.methods.training import Training
-from shortlist.classifiers.methods.variants import EXAMPLES_PER_LABEL, Variant
+from shortlist.classifiers.baselines.interface import Choice, Method
+from shortlist.classifiers.baselines.per_class import nearest_first
+from shortlist.classifiers.baselines.training import Training
+from shortlist.classifiers.baselines.variants import EXAMPLES_PER_LABEL, Variant
 from shortlist.classifiers.selectors import nearest_per_label
 
 COVERAGE = 0.95  # alpha = 0.05

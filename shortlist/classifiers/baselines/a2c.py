@@ -7,9 +7,9 @@ two features, are ours.
 import numpy as np
 from scipy.special import log_softmax, softmax
 
-from shortlist.classifiers.methods.learner import Episode, Learner
-from shortlist.classifiers.methods.training import Training
-from shortlist.classifiers.methods.variants import Variant
+from shortlist.classifiers.baselines.learner import Episode, Learner
+from shortlist.classifiers.baselines.training import Training
+from shortlist.classifiers.baselines.variants import Variant
 from shortlist.classifiers.selectors.features import Features, length_ratio, word_cosine
 from shortlist.classifiers.selectors.ranking import take_best
 

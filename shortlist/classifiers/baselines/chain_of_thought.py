@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from shortlist.classifiers.llm import Example, Question, reasoning_of
-from shortlist.classifiers.methods.interface import Ask, Selector
-from shortlist.classifiers.methods.random_examples import ICL
-from shortlist.classifiers.methods.training import Training
-from shortlist.classifiers.methods.variants import Variant
+from shortlist.classifiers.baselines.interface import Ask, Selector
+from shortlist.classifiers.baselines.random_examples import ICL
+from shortlist.classifiers.baselines.training import Training
+from shortlist.classifiers.baselines.variants import Variant
 from shortlist.classifiers.selectors.features import Features
 
 
