@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from shortlist.classifiers.bases.ngrams import MAX_CHARACTERS
+
 UNFAMILIAR = 0.97  # a text of higher novelty goes to review
 LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 
@@ -35,5 +37,7 @@ def least_known(known: np.ndarray) -> float:
 
 def unreadable(texts: Sequence[str], known: np.ndarray, least: float) -> np.ndarray:
     """Gibberish, other scripts, emoji alone and empty texts, whatever an encoder makes of them."""
-    wordless = np.array([not LETTER_OR_DIGIT.search(text) for text in texts], dtype=bool)
+    wordless = np.array(
+        [not LETTER_OR_DIGIT.search(text, endpos=MAX_CHARACTERS) for text in texts], dtype=bool
+    )
     return wordless | (known <= least)

@@ -10,6 +10,7 @@ from scipy.special import softmax
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
+from shortlist.classifiers.bases.ngrams import MAX_CHARACTERS
 from shortlist.classifiers.bases.sampling import checked_rows, folds
 from shortlist.classifiers.bases.scores import Scores
 from shortlist.classifiers.progress import Progress
@@ -25,10 +26,12 @@ class PaperBase:
     idf: np.ndarray
     weights: np.ndarray  # (words, labels)
     intercepts: np.ndarray
+    max_characters: int | None = None  # read of a text; None: all, as in the first models
 
     @classmethod
     def fit(cls, texts: Sequence[str], truths: np.ndarray, label_count: int) -> "PaperBase":
         """`truths` holds each text's label as a number below `label_count`."""
+        texts = [text[:MAX_CHARACTERS] for text in texts]
         vectoriser = TfidfVectorizer(
             tokenizer=split_words, token_pattern=None, max_features=MAX_WEIGHTS // label_count
         )
@@ -36,11 +39,11 @@ class PaperBase:
             vectoriser.set_params(vocabulary=[""])  # scikit-learn refuses an empty vocabulary
         tfidf = vectoriser.fit_transform(texts)
         words = vectoriser.get_feature_names_out().tolist()
-        return cls(words, vectoriser.idf_, *_regress(tfidf, truths, label_count))
+        return cls(words, vectoriser.idf_, *_regress(tfidf, truths, label_count), MAX_CHARACTERS)
 
     def score(self, texts: Sequence[str]) -> Scores:
         """Novelty is 1 for a text without a known word, and otherwise 0."""
-        tfidf = self._vectoriser.transform(texts)
+        tfidf = self._vectoriser.transform(text[: self.max_characters] for text in texts)
         probabilities = softmax(tfidf @ self.weights + self.intercepts, axis=1)
         return Scores(probabilities, (np.diff(tfidf.indptr) == 0).astype(float))
 

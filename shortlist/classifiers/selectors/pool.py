@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from shortlist.classifiers.bases.ngrams import MAX_CHARACTERS
 from shortlist.classifiers.llm import Example
 from shortlist.classifiers.selectors.features import Features, quantise
 
@@ -34,6 +35,7 @@ class Pool:
     label_ids: np.ndarray  # each row's position in `labels`
     features: Features
     vectoriser: TfidfVectorizer
+    max_characters: int | None = None  # kept or read of a text; None: all, as in the first models
 
     @classmethod
     def fit(
@@ -44,6 +46,7 @@ class Pool:
         stop_words: str | None = "english",
     ) -> "Pool":
         """Meta-Sel removes English stop words; CICLe keeps them, with `stop_words=None`."""
+        texts = [text[:MAX_CHARACTERS] for text in texts]
         vectoriser = TfidfVectorizer(
             tokenizer=split_words, token_pattern=None, stop_words=stop_words, max_features=MAX_WORDS
         )
@@ -53,7 +56,8 @@ class Pool:
         names = sorted(set(labels))
         ids = {name: position for position, name in enumerate(names)}
         label_ids = np.array([ids[label] for label in labels], dtype=np.int32)
-        return cls(list(texts), names, label_ids, _features(tfidf, texts, vectors), vectoriser)
+        features = _features(tfidf, texts, vectors)
+        return cls(texts, names, label_ids, features, vectoriser, MAX_CHARACTERS)
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -61,6 +65,7 @@ class Pool:
     def queries(self, texts: Sequence[str], vectors: np.ndarray | None = None) -> Features:
         if len(texts) == 0:
             return self.features[:0]
+        texts = [text[: self.max_characters] for text in texts]
         return _features(self.vectoriser.transform(texts), texts, vectors)
 
     @cached_property
@@ -110,6 +115,8 @@ class Pool:
         }
         if self.features.vectors is not None:
             arrays["vectors"] = self.features.vectors
+        if self.max_characters is not None:
+            arrays["max_characters"] = np.array(self.max_characters)
         return arrays
 
     @classmethod
@@ -124,7 +131,9 @@ class Pool:
         )
         tfidf.check_format()  # SciPy's products trust the indices, and these come from a file
         features = Features(tfidf, _lengths(texts), arrays.get("vectors"))
-        return cls(texts, _unpack("labels", arrays), arrays["label_ids"], features, vectoriser)
+        labels = _unpack("labels", arrays)
+        most = int(arrays["max_characters"]) if "max_characters" in arrays else None
+        return cls(texts, labels, arrays["label_ids"], features, vectoriser, most)
 
 
 def _features(
