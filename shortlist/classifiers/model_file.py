@@ -1,10 +1,11 @@
 """The model file: a zip of NumPy arrays, one of them JSON that says how they fit together."""
 
 import json
+import zlib
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Any, BinaryIO
-from zipfile import BadZipFile
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 import numpy as np
 
@@ -38,7 +39,15 @@ def write(file: BinaryIO, model: object, parts: tuple[type, ...]) -> None:
 
     outline = {"format_version": FORMAT_VERSION, "model": describe(model, "model")}
     arrays["outline"] = np.frombuffer(json.dumps(outline, allow_nan=False).encode(), np.uint8)
-    np.savez(file, allow_pickle=False, **arrays)
+    _write_arrays(file, arrays)
+
+
+def _write_arrays(file: BinaryIO, arrays: dict[str, np.ndarray]) -> None:
+    """As `np.savez_compressed`, whose level of compression takes several times as long."""
+    with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
 
 
 def read(file: BinaryIO, parts: tuple[type, ...], load_encoder: Callable[[str], Encoder]) -> Any:
@@ -67,7 +76,7 @@ def read(file: BinaryIO, parts: tuple[type, ...], load_encoder: Callable[[str], 
                     f"reads format {FORMAT_VERSION}. Upgrade Shortlist, or train the model again."
                 )
             return build(outline["model"])
-    except (BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
+    except (BadZipFile, EOFError, KeyError, TypeError, ValueError, zlib.error) as error:
         raise ModelFileError(
             "The model file is damaged. Restore it from a backup, or train the model again."
         ) from error

@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from sklearn import config_context
-from sklearn.svm import LinearSVC
 
 from shortlist.classifiers.bases.ngrams import Vocabulary
+from shortlist.classifiers.bases.rounding import round_weights
 from shortlist.classifiers.bases.sampling import checked_rows, folds, rank_within_label
+from shortlist.classifiers.bases.svm import fit_svms
 from shortlist.classifiers.progress import Progress
 
 MAX_WEIGHTS = 32_000_000
@@ -78,7 +78,7 @@ def fit_lexical(
             out_of_fold.known[rows] = tfidf.power(2) @ shared
 
     weights, intercepts = fit(_shards(truths, shard_rows), progress.part(len(splits) * step, 1))
-    return Lexical(vocabulary, weights.astype(np.float16), intercepts), out_of_fold
+    return Lexical(vocabulary, round_weights(weights), intercepts), out_of_fold
 
 
 def _shards(truths: np.ndarray, size: int) -> list[np.ndarray]:
@@ -101,20 +101,18 @@ def _fit_averaged(
     label_count = int(truths.max()) + 1
     weights = np.zeros((label_count, len(vocabulary.features)), dtype=np.float32)
     intercepts = np.zeros(label_count, dtype=np.float32)
-    # The loose tolerance takes a third of the time of liblinear's own and scores the same.
-    svm = LinearSVC(dual=True, tol=1.0, intercept_scaling=0.5, random_state=0)
     for shard, rows in enumerate(shards):
-        tfidf = vocabulary.transform([texts[row] for row in rows]).astype(np.float64)
-        for label in range(label_count):
-            has_label = truths[rows] == label
-            if has_label.all() or not has_label.any():
-                intercepts[label] += 1 if has_label.all() else -1
-                continue
-            with config_context(assume_finite=True, skip_parameter_validation=True):
-                svm.fit(tfidf, has_label)
-            weights[label] += svm.coef_[0]
-            intercepts[label] += svm.intercept_[0]
-            progress((shard + (label + 1) / label_count) / len(shards))
+        present = np.unique(truths[rows])
+        # Without rows on both sides there is nothing to learn, and a label gets a constant margin.
+        constants = np.full(label_count, -1, dtype=np.float32)
+        constants[present] = len(present) == 1
+        intercepts += constants
+        if len(present) > 1:
+            tfidf = vocabulary.transform([texts[row] for row in rows])
+            part = progress.part(shard / len(shards), (shard + 1) / len(shards))
+            for label, own_weights, intercept in fit_svms(tfidf, truths[rows], part):
+                weights[label] += own_weights
+                intercepts[label] += intercept
     weights /= len(shards)
     return np.ascontiguousarray(weights.T), intercepts / len(shards)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+MANY_LABELS = 200  # above this, what has a number for every label fills the time and the file
 MAX_FOLD_ROWS = 30_000
 MAX_CHECKED_SCORES = 40_000_000
 

@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from shortlist.classifiers.bases.rounding import FINE_UNIT, round_coefficients
 from shortlist.classifiers.progress import Progress
 
 MAX_ROWS = 14_000  # the kernel matrix of so many takes 0.8 GB
 VECTOR_UNIT = 2048  # dot products of unit vectors stay near 2**22; float32 is exact to 2**24
-KERNEL_UNIT = 65_536  # for kernel values and coefficients, whose products are added in float64
+KERNEL_UNIT = 65_536  # for kernel values, whose products with coefficients are added in float64
 ROWS_AT_ONCE = 128
 
 
@@ -50,11 +51,12 @@ class Semantic:
     # these where they were kept.
     sentences: np.ndarray | None
     label_starts: np.ndarray  # each label's first row in `vectors`
-    coefficients: np.ndarray  # (vectors, labels), int32 in KERNEL_UNITs
+    coefficients: np.ndarray  # (vectors, labels), whole numbers
     sharpness: float
+    coefficient_unit: int = FINE_UNIT
 
     def score(self, layers: np.ndarray) -> Likeness:
-        queries = _join(layers, self.mean)
+        queries, unit = _join(layers, self.mean), KERNEL_UNIT * self.coefficient_unit
         ridge, nearest = np.empty((2, len(queries), len(self.label_starts)), dtype=np.float32)
         for start in range(0, len(queries), ROWS_AT_ONCE):
             block = slice(start, start + ROWS_AT_ONCE)
@@ -62,7 +64,7 @@ class Semantic:
             nearest[block] = np.maximum.reduceat(cosines, self.label_starts, axis=1)
             kernel = _kernel(cosines, self.sharpness)
             kernel *= KERNEL_UNIT
-            ridge[block] = np.rint(kernel, out=kernel) @ self._coefficients / KERNEL_UNIT**2
+            ridge[block] = np.rint(kernel, out=kernel) @ self._coefficients / unit
         closest = nearest.max(axis=1)
         if self._sentences is not None:
             for start in range(0, len(queries), ROWS_AT_ONCE):
@@ -123,11 +125,11 @@ def fit_semantic(
     centre = _unit(rows) @ _unit(sums).T
     centre[np.arange(len(rows)), truths] = (_unit(rows) * _unit(sums[truths] - rows)).sum(axis=1)
 
-    whole = np.rint(coefficients * KERNEL_UNIT).astype(np.int32, order="C")
+    whole, unit = round_coefficients(coefficients)
     back = np.argsort(order)
     left_out = Likeness(ridge[back], nearest[back], centre[back], closest[back])
-    stage = Semantic(mean, rows.astype(np.int16), sentences, starts, whole, smoothing.sharpness)
-    return stage, left_out
+    vectors = rows.astype(np.int16)
+    return Semantic(mean, vectors, sentences, starts, whole, smoothing.sharpness, unit), left_out
 
 
 def _closest_other(rows: np.ndarray) -> np.ndarray:

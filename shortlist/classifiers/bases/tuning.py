@@ -1,6 +1,5 @@
 """Fitting the blend. Every choice is made on out-of-fold scores, so held-out rows stay unseen."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +15,9 @@ from shortlist.classifiers.bases.blend import (
     settled,
 )
 from shortlist.classifiers.bases.lexical import Margins, fit_lexical
+from shortlist.classifiers.bases.names import given_away, with_names, withhold_label
 from shortlist.classifiers.bases.novelty import least_known, unreadable
+from shortlist.classifiers.bases.rounding import round_probabilities
 from shortlist.classifiers.bases.sampling import balanced_subset
 from shortlist.classifiers.bases.scores import Scores
 from shortlist.classifiers.bases.stages import StageFit, fit_head, fit_stage, log_loss
@@ -26,7 +27,6 @@ from shortlist.classifiers.progress import Progress
 MAX_TUNING_ROWS = 20_000
 MAX_WORD_ROWS = 8000  # every text is compared with these
 ROWS_AT_ONCE = 1024
-NAMED_BELOW_ROWS = 20
 # Lower ones lose little accuracy, but blur the confidence by which a high target accepts rows.
 SKIP_CANDIDATES = (0.9999, 0.9997, 0.999, 0.998, 0.995, 0.99, 0.98, 0.97, 0.96)
 NEVER_SKIP = 2.0
@@ -54,8 +54,8 @@ def fit_blend(
     progress: Progress,
 ) -> BlendFit:
     """The rows come in random order, and every label has at least one."""
-    count = len(texts)
-    texts, truths = _with_names(texts, truths, labels)
+    count, withheld = len(texts), given_away(texts, truths, labels)
+    texts, truths = with_names(texts, truths, labels)
     lexical, margins = fit_lexical(
         texts, truths, progress.part(0, 0.35 if encoder else 1, "Learning words and spellings")
     )
@@ -63,6 +63,7 @@ def fit_blend(
     tuning = slice(0, min(len(margins.known), MAX_TUNING_ROWS))
     head = fit_head(*first_features(margins[tuning]), truths)
     scores = _score_in_blocks(head, margins)
+    withhold_label(scores, truths, withheld)
     first = StageFit(None, head, scores[tuning])
     rows = np.union1d(np.arange(tuning.stop), balanced_subset(truths, semantic.MAX_ROWS))
     report = {
@@ -75,7 +76,9 @@ def fit_blend(
     def fit_on(layers: np.ndarray, progress: Progress, *, of_sentences: bool) -> StageFit:
         most = semantic.MAX_ROWS if of_sentences else min(MAX_WORD_ROWS, semantic.MAX_ROWS)
         fitted = np.searchsorted(rows, balanced_subset(truths, most))
-        return fit_stage(layers, truths[rows], fitted, margins[tuning], of_sentences, progress)
+        stage = fit_stage(layers, truths[rows], fitted, margins[tuning], of_sentences, progress)
+        withhold_label(stage.scores, truths, withheld)
+        return stage
 
     second, vectors = None, None
     if encoder:
@@ -84,10 +87,11 @@ def fit_blend(
         learning = progress.part(0.75, 1, "Learning from the encoded texts")
         both = fit_on(layers, learning.part(0, 0.6), of_sentences=True)
         report["blend_accuracy"] = _accuracy(both.scores, truths)
-        if both.semantic and _encoder_helps(first.scores, both.scores, truths):
+        fair = np.flatnonzero(~withheld[tuning])  # the others are wrong whatever is chosen
+        if both.semantic and _encoder_helps(first.scores[fair], both.scores[fair], truths[fair]):
             if (words := encoder.encode_words(encoded)).size:
                 first = fit_on(words, learning.part(0.6, 1), of_sentences=False)
-            skip_from = _choose_skip(first.scores, both.scores, truths)
+            skip_from = _choose_skip(first.scores[fair], both.scores[fair], truths[fair])
             second = SecondStage(encoder, both.semantic, both.head, skip_from)
             vectors = layers[rows < count, 0]
             skipped = settled(first.scores, skip_from)
@@ -100,19 +104,11 @@ def fit_blend(
                 scores[tuning], truths
             )
 
+    round_probabilities(scores.probabilities)
     least = least_known(margins.known)
     scores.novelty[unreadable(texts[: len(scores)], margins.known, least)] = 1
     blend = Blend(lexical, first.semantic, first.head, least, second)
     return BlendFit(blend, scores, rows[rows < count], vectors, report)
-
-
-def _with_names(
-    texts: Sequence[str], truths: np.ndarray, labels: Sequence[str]
-) -> tuple[list[str], np.ndarray]:
-    """The name of a label with few rows is one more row. It is fitted, and never scored."""
-    named = np.flatnonzero(np.bincount(truths) < NAMED_BELOW_ROWS)
-    names = [re.sub(r"[_-]+", " ", labels[label]) for label in named.tolist()]
-    return [*texts, *names], np.concatenate([truths, named])
 
 
 def _encode(encoder: Encoder, texts: list[str], progress: Progress) -> np.ndarray:
@@ -152,6 +148,8 @@ def _encoder_helps(alone: Scores, both: Scores, truths: np.ndarray) -> bool:
 
 def _choose_skip(alone: Scores, both: Scores, truths: np.ndarray) -> float:
     """The lowest confidence at which the accuracy lost, plus two standard errors, is affordable."""
+    if not len(both):
+        return NEVER_SKIP
     losses = _right(both, truths).astype(int) - _right(alone, truths)
     errors = 1 - _accuracy(both, truths)
     affordable = np.clip(MAX_SKIP_COST_IN_ERRORS * errors, MAX_SKIP_COST / 4, MAX_SKIP_COST)

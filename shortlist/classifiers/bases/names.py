@@ -1,0 +1,59 @@
+"""A label's name as one more training row, which must not tell a left-out row its own answer."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from shortlist.classifiers.bases.ngrams import MAX_CHARACTERS
+from shortlist.classifiers.bases.scores import Scores
+from shortlist.classifiers.texts import normalise
+
+NAMED_BELOW_ROWS = 20
+WORD = re.compile(r"[^\W_]+")
+LEAST_SHARE = 2 / 3  # of a name's runs of three letters, so that a slip of the hand is no disguise
+
+
+def with_names(
+    texts: Sequence[str], truths: np.ndarray, labels: Sequence[str]
+) -> tuple[list[str], np.ndarray]:
+    """The name of a label with few rows is one more row. It is fitted, and never scored.
+
+    Where one of several rows already is the name, that row takes its place.
+    """
+    names = {}
+    for label in np.flatnonzero(np.bincount(truths) < NAMED_BELOW_ROWS).tolist():
+        own = [texts[row] for row in np.flatnonzero(truths == label).tolist()]
+        if len(own) == 1 or _letters(labels[label]) not in map(_letters, own):
+            names[label] = re.sub(r"[_-]+", " ", labels[label])
+    return [*texts, *names.values()], np.concatenate([truths, np.fromiter(names, truths.dtype)])
+
+
+def given_away(texts: Sequence[str], truths: np.ndarray, labels: Sequence[str]) -> np.ndarray:
+    """Whether each row is its label's only one and contains the name, so may be made from it."""
+    rows = np.bincount(truths)[truths] == 1
+    for row in np.flatnonzero(rows).tolist():
+        rows[row] = _contains(texts[row], labels[truths[row]])
+    return rows
+
+
+def withhold_label(scores: Scores, truths: np.ndarray, withheld: np.ndarray) -> None:
+    """In place, score the rows `withheld` as a model would that did not have their label."""
+    rows = np.flatnonzero(withheld[: len(scores)])
+    others = scores.probabilities[rows].clip(min=np.finfo(np.float32).tiny)
+    others[np.arange(len(rows)), truths[rows]] = 0
+    scores.probabilities[rows] = others / others.sum(axis=1, keepdims=True)
+
+
+def _contains(text: str, name: str) -> bool:
+    runs = [word[at : at + 3] for word in _words(name) for at in range(max(len(word) - 2, 1))]
+    letters = _letters(text)
+    return sum(run in letters for run in runs) >= LEAST_SHARE * len(runs)
+
+
+def _letters(text: str) -> str:
+    return "".join(_words(text))
+
+
+def _words(text: str) -> list[str]:
+    return WORD.findall(normalise(text[:MAX_CHARACTERS]))
