@@ -2,7 +2,16 @@
 
 from pathlib import Path
 
-from benchmarks import accuracy, corpus, llm_trial, promise, review_loop, speed, training_scale
+from benchmarks import (
+    accuracy,
+    corpus,
+    habits,
+    llm_trial,
+    promise,
+    review_loop,
+    speed,
+    training_scale,
+)
 
 
 def main() -> None:
@@ -18,6 +27,7 @@ def main() -> None:
         training_scale.run(arguments.data)
     for benchmark in (accuracy, promise, llm_trial, review_loop):
         benchmark.run(arguments.data)
+    habits.run()
 
 
 if __name__ == "__main__":

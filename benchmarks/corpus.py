@@ -4,7 +4,7 @@ import argparse
 import csv
 import random
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -15,6 +15,7 @@ from shortlist import home
 from shortlist.classifiers import (
     DEFAULT_ENCODER,
     Classifier,
+    Decision,
     Encoder,
     Fitted,
     Prediction,
@@ -23,6 +24,7 @@ from shortlist.classifiers import (
     load_encoder,
     make_policy,
 )
+from shortlist.classifiers.llm import Answer, Question
 
 
 @dataclass(frozen=True)
@@ -86,9 +88,9 @@ def shared_encoder() -> Encoder:
     return RememberingEncoder(default_encoder())
 
 
-def train(rows: Rows, seed: int = 42, held_out: Sequence[bool] | None = None) -> Fitted:
+def train(rows: Rows, seed: int = 42, decisions: Sequence[Decision] = ()) -> Fitted:
     settings = Settings(seed=seed)
-    return fit(rows.texts, rows.labels, settings, encoder=shared_encoder(), held_out=held_out)
+    return fit(rows.texts, rows.labels, settings, encoder=shared_encoder(), decisions=decisions)
 
 
 @cache
@@ -99,6 +101,17 @@ def default_fit(folder: Path) -> Fitted:
 def without_llm(fitted: Fitted, target_accuracy: float = 0.95) -> Classifier:
     settings = Settings(fitted.preset, target_accuracy)
     return Classifier(fitted, make_policy(fitted, settings, answers=None))
+
+
+def with_llm(
+    classifier: Classifier, texts: Sequence[str], llm: Callable[[Question], Answer]
+) -> list[Prediction]:
+    predictions = classifier.predict(texts)
+    questions = classifier.fitted.asker.about_unsure(texts, predictions, {})
+    return [
+        classifier.settle(prediction, llm(question)) if question else prediction
+        for prediction, question in zip(predictions, questions, strict=True)
+    ]
 
 
 def accepted(predictions: Sequence[Prediction]) -> np.ndarray:

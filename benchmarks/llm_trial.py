@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import corpus
-from benchmarks.corpus import Rows, accepted, default_fit, header, read, row, without_llm
-from shortlist.classifiers import Classifier, Fitted, Settings, make_policy, trial_questions
+from benchmarks.corpus import Rows, accepted, default_fit, header, read, row, with_llm, without_llm
+from shortlist.classifiers import Classifier, Fitted, Settings, make_policy, try_llm
 from shortlist.classifiers.llm import Answer, OllamaServer, Question
 
-Ask = Callable[[Question], Answer]
+StandIn = Callable[[Question], Answer]
 SEEDS = range(5)
 TIMEOUT_SECONDS = 600
 
@@ -47,7 +47,7 @@ def try_real_llm(data: Path, url: str, name: str) -> None:
     print(classifier.policy.report["trial"])
 
 
-def _stand_in(truth: dict[str, str], skill: float, seed: int) -> Ask:
+def _stand_in(truth: dict[str, str], skill: float, seed: int) -> StandIn:
     """Right with probability `skill` when the true label is a candidate; otherwise at random."""
 
     def ask(question: Question) -> Answer:
@@ -59,24 +59,19 @@ def _stand_in(truth: dict[str, str], skill: float, seed: int) -> Ask:
     return ask
 
 
-def _after_trial(fitted: Fitted, llm_policy: str, ask: Ask) -> Classifier:
+def _after_trial(fitted: Fitted, llm_policy: str, ask: StandIn) -> Classifier:
     settings = Settings(llm_policy=llm_policy)
-    answers: list[Answer] = []
-    while questions := trial_questions(fitted, settings, {}, answers):
-        answers += map(ask, questions)
+    answers = try_llm(fitted, settings, {}, lambda questions: list(map(ask, questions)))
     return Classifier(fitted, make_policy(fitted, settings, answers))
 
 
-def _evaluate(fitted: Fitted, llm_policy: str, ask: Ask, test: Rows) -> list[float]:
+def _evaluate(fitted: Fitted, llm_policy: str, ask: StandIn, test: Rows) -> list[float]:
     classifier = _after_trial(fitted, llm_policy, ask)
-    predictions = classifier.predict(test.texts)
-    asked = [at for at, each in enumerate(predictions) if each.llm_gain is not None]
-    questions = classifier.questions(test.take(asked).texts, [predictions[at] for at in asked])
-    for at, question in zip(asked, questions, strict=True):
-        predictions[at] = classifier.settle(predictions[at], ask(question))
+    asked = np.mean([each.llm_gain is not None for each in classifier.predict(test.texts)])
+    predictions = with_llm(classifier, test.texts, ask)
     right, taken = test.right(predictions), accepted(predictions)
     calls = classifier.policy.report["trial"]["calls"]
-    return [right.mean(), len(asked) / len(test), taken.mean(), right[taken].mean(), calls]
+    return [right.mean(), asked, taken.mean(), right[taken].mean(), calls]
 
 
 def main() -> None:

@@ -11,13 +11,13 @@ import numpy as np
 from sklearn.metrics import f1_score
 
 from benchmarks import corpus
-from shortlist.classifiers.llm import build_prompt, estimate_tokens
 from shortlist.classifiers.baselines.catalogue import build_method
 from shortlist.classifiers.baselines.challenge import smallest_margins
 from shortlist.classifiers.baselines.interface import Choice
 from shortlist.classifiers.baselines.sampling import stratified_order, training_sample
 from shortlist.classifiers.baselines.training import Training
 from shortlist.classifiers.baselines.variants import Variant
+from shortlist.classifiers.llm import build_prompt, estimate_tokens
 from shortlist.classifiers.selectors import MetaSel, Pool
 
 SEEDS = (42, 43, 44)
@@ -71,12 +71,12 @@ def smoothed_share(training: Training, queries: list[str]) -> float:
     That is how the authors' notebooks do it. They also ask the LLM about a single label, so this
     is their share of the baselines' examples.
     """
-    texts, truths = training.part(held_out=True)
-    calibration = 1 - training.base.score(texts).probabilities[np.arange(len(texts)), truths]
-    scores = 1 - training.base.score(queries).probabilities
+    probabilities, truths = training.calibration
+    calibration = 1 - probabilities[np.arange(len(truths)), truths]
+    nonconformity = 1 - training.base.score(queries).probabilities
     random = np.random.default_rng(training.seed)
     kept = []
-    for label, column in enumerate(scores.T):
+    for label, column in enumerate(nonconformity.T):
         own = calibration[truths == label]
         higher, equal = (own > column[:, None]).sum(axis=1), (own == column[:, None]).sum(axis=1)
         kept.append((higher + random.random(len(column)) * (equal + 1)) / (len(own) + 1) > 0.05)

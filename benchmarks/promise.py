@@ -9,7 +9,7 @@ from benchmarks import corpus
 from benchmarks.corpus import accepted, default_fit, header, read, row, without_llm
 from shortlist.classifiers import Fitted
 from shortlist.classifiers.bases.scores import Scores
-from shortlist.classifiers.fitted import Evidence
+from shortlist.classifiers.promise.evidence import Evidence
 
 SPLITS = 200
 
@@ -22,22 +22,19 @@ def run(data: Path) -> None:
     )
     for name in ("banking77", "clinc150"):
         fitted = default_fit(data / name)
-        rows = _pooled(fitted, data / name / "test.csv")
+        rows = _all_rows(fitted, data / name / "test.csv")
         for target in (0.95, 0.98):
             results = np.array([_split(fitted, rows, target, seed) for seed in range(SPLITS)])
             row(name, f"{target:.0%}", *(f"{mean:.1%}" for mean in results.mean(axis=0)))
 
 
-def _pooled(fitted: Fitted, path: Path) -> Evidence:
+def _all_rows(fitted: Fitted, path: Path) -> Evidence:
     test, held_out = read(path), fitted.calibration
     scores = fitted.base.score(test.texts)
-    return Evidence(
+    return Evidence.of_single_rows(
         held_out.texts + test.texts,
         np.concatenate([held_out.truths, [fitted.labels.index(name) for name in test.labels]]),
-        Scores(
-            np.concatenate([held_out.scores.probabilities, scores.probabilities]),
-            np.concatenate([held_out.scores.novelty, scores.novelty]),
-        ),
+        Scores.join([held_out.scores, scores]),
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from benchmarks import corpus
 from benchmarks.corpus import Rows, header, read, row, train, without_llm
+from shortlist.classifiers import Decision
 
 SEEDS = range(3)
 REVIEWED = (0, 250, 500, 750, 1000)
@@ -23,17 +24,18 @@ def run(data: Path) -> None:
 
 def _curve(rows: Rows, test: Rows, order: str, seed: int) -> list[float]:
     """From 10 rows a label. True labels stand in for the reviewer, and reviews are only fitted."""
-    known = rows.few_per_label(10, seed)
+    known, decisions = rows.few_per_label(10, seed), []
     waiting = sorted(set(range(len(rows))) - set(known))
     random.Random(seed).shuffle(waiting)
     accuracies = []
     for reviewed in REVIEWED:
-        classifier = without_llm(train(rows.take(known), held_out=[False] * len(known)))
+        classifier = without_llm(train(rows.take(known), decisions=decisions))
         accuracies.append(test.right(classifier.predict(test.texts)).mean())
         if order != "random" and (reviewed == 0 or order != "queue"):
             priorities = [each.priority for each in classifier.predict(rows.take(waiting).texts)]
             waiting = [waiting[at] for at in np.argsort(priorities, kind="stable")[::-1]]
-        known, waiting = known + waiting[: REVIEWED[1]], waiting[REVIEWED[1] :]
+        decisions += [Decision(rows.texts[at], rows.labels[at]) for at in waiting[: REVIEWED[1]]]
+        waiting = waiting[REVIEWED[1] :]
     return accuracies
 
 
@@ -43,7 +45,7 @@ def wrong_labels(rows: Rows) -> None:
     for at in swapped:
         labels[at] = chance.choice([name for name in names if name != labels[at]])
     fitted = train(Rows(rows.texts, labels))
-    top = {at for at, _, _ in fitted.suspects[: round(0.07 * len(rows))]}
+    top = {at for at, _, _ in fitted.doubts[: round(0.07 * len(rows))]}
     found = np.mean([at in top for at in swapped])
     print(f"\nSwapped labels that are among the most doubted 7% of rows: {found:.1%}")
 

@@ -8,19 +8,21 @@ classifier.predict(["Where is my card?"])
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from shortlist.classifiers.decision import Decision
 from shortlist.classifiers.encoders import DEFAULT_ENCODER, Encoder, load_encoder
 from shortlist.classifiers.errors import EncoderUnavailable, ModelFileError, TrainingError
 from shortlist.classifiers.prediction import REVIEW_REASONS, Prediction
-from shortlist.classifiers.settings import LLM_POLICIES, PRESETS, Settings
+from shortlist.classifiers.presets import PRESETS, Preset
+from shortlist.classifiers.settings import LLM_POLICIES, Settings
 from shortlist.classifiers.texts import text_key
 
 if TYPE_CHECKING:
-    from shortlist.classifiers.certification import make_policy
     from shortlist.classifiers.classifier import Classifier
     from shortlist.classifiers.fitted import Fitted
+    from shortlist.classifiers.llm.trial import MAX_TRIAL_CALLS, try_llm
     from shortlist.classifiers.policy import Policy
+    from shortlist.classifiers.promise.certification import make_policy
     from shortlist.classifiers.training import fit
-    from shortlist.classifiers.trial import MAX_TRIAL_CALLS, trial_questions
 
 __all__ = [
     "DEFAULT_ENCODER",
@@ -29,30 +31,32 @@ __all__ = [
     "PRESETS",
     "REVIEW_REASONS",
     "Classifier",
+    "Decision",
     "Encoder",
     "EncoderUnavailable",
     "Fitted",
     "ModelFileError",
     "Policy",
     "Prediction",
+    "Preset",
     "Settings",
     "TrainingError",
     "fit",
     "load_encoder",
     "make_policy",
     "text_key",
-    "trial_questions",
+    "try_llm",
 ]
 
 # These bring in SciPy and scikit-learn, which take over a second, so they load on first use.
 _MODULES = {
-    "MAX_TRIAL_CALLS": "trial",
+    "MAX_TRIAL_CALLS": "llm.trial",
     "Classifier": "classifier",
     "Fitted": "fitted",
     "Policy": "policy",
     "fit": "training",
-    "make_policy": "certification",
-    "trial_questions": "trial",
+    "make_policy": "promise.certification",
+    "try_llm": "llm.trial",
 }
 
 

@@ -2,15 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from shortlist.classifiers.drift import measure_drift
 from shortlist.classifiers.fitted import Fitted
 from shortlist.classifiers.llm import Answer, Example, Question
 from shortlist.classifiers.policy import Policy
 from shortlist.classifiers.prediction import Prediction
-from shortlist.classifiers.questions import build_questions
-from shortlist.classifiers.texts import cut
+from shortlist.classifiers.promise.drift import measure_drift
+from shortlist.classifiers.reports import DriftReport
 
 ROWS_AT_ONCE = 4096
 
@@ -27,21 +25,22 @@ class Classifier:
         """Base predictions. One whose `llm_gain` is not None waits for `settle`."""
         predictions = []
         for start in range(0, len(texts), ROWS_AT_ONCE):
-            block = [cut(text) for text in texts[start : start + ROWS_AT_ONCE]]
-            scores = self.fitted.base.score(block)
+            scores = self.fitted.base.score(texts[start : start + ROWS_AT_ONCE])
             predictions += self.policy.decide(scores, self.fitted.labels)
         return predictions
 
     def questions(self, texts: Sequence[str], predictions: Sequence[Prediction]) -> list[Question]:
-        return build_questions(self.fitted, texts, predictions, self.descriptions)
+        shortlists = [prediction.shortlist for prediction in predictions]
+        return self.fitted.asker.questions(texts, shortlists, self.descriptions)
 
     def settle(self, prediction: Prediction, answer: Answer, rationed: bool = False) -> Prediction:
         return self.policy.settle(prediction, answer, rationed)
 
     def similar(self, text: str, k: int) -> list[Example]:
-        return self.fitted.similar(cut(text), k)
+        return self.fitted.similar(text, k)
 
-    def drift(self, predictions: Sequence[Prediction]) -> dict[str, Any]:
+    def drift(self, predictions: Sequence[Prediction]) -> DriftReport:
         """Compare a random sample of a run with the rows that the model was calibrated on."""
-        reference = self.policy.decide(self.fitted.reference.scores, self.fitted.labels)
+        evidence = self.fitted.reference
+        reference = self.policy.decide(evidence.scores[evidence.as_rows()], self.fitted.labels)
         return measure_drift(reference, predictions, self.policy.promised_accuracy is not None)

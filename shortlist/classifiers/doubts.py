@@ -1,34 +1,48 @@
-"""Training labels that are likely to be wrong."""
+"""Labels in the files that are likely to be wrong."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from shortlist.classifiers.roles import Roles
+from shortlist.classifiers.bases.fitting import Lesson
+from shortlist.classifiers.bases.sampling import groups_a_label
+from shortlist.classifiers.labelled import Labelled
 
-MAX_SUSPECTS = 5000
+MAX_DOUBTS = 5000
 
 
-def find_suspects(
-    labels: Sequence[str], roles: Roles, scored: np.ndarray, probabilities: np.ndarray
-) -> list[tuple[int, str, float]]:
-    """(input row, suggested label, score) where the predicted label differs, worst first.
+class Doubt(NamedTuple):
+    row: int  # of the texts given to `fit`
+    label: str  # the one that the model suggests
+    score: float  # from 0.5 to 1: its share of the probability that it and the given label have
 
-    `probabilities` belongs to the entries `scored` of `roles`, and has not seen their labels. The
-    score, from 0.5 to 1, is the suggested label's share of what it and the given label have.
+
+def find_doubts(
+    labelled: Labelled,
+    lesson: Lesson,
+    scored: Sequence[tuple[np.ndarray, np.ndarray]],
+    decided: np.ndarray,
+) -> list[Doubt]:
+    """The rows whose predicted label differs, worst first, but for texts with a `decided` key.
+
+    Each of `scored` holds keys, and those texts' probabilities from a model that did not see them.
     """
-    place = np.full(len(roles.keys), -1)
-    place[scored] = np.arange(len(scored))
-    positions = {label: position for position, label in enumerate(roles.labels)}
-    given = np.array([positions.get(label, -1) for label in labels])
-    # Out of fold, a label's only text is always given another label, which says nothing.
-    supported = np.bincount(roles.truths[~roles.held_out])[given] > 1
-    rows = np.flatnonzero((place[roles.text_of_row] >= 0) & (given >= 0) & supported)
-    places = place[roles.text_of_row[rows]]
-
-    suggested = probabilities.argmax(axis=1)[places]
-    best = probabilities[places, suggested].astype(np.float64)
-    scores = best / (best + probabilities[places, given[rows]])
-    differing = np.flatnonzero(suggested != given[rows])
-    worst = differing[np.argsort(-scores[differing], kind="stable")][:MAX_SUSPECTS]
-    return [(int(rows[at]), roles.labels[suggested[at]], float(scores[at])) for at in worst]
+    given = labelled.positions_in(lesson.labels)[labelled.label_of_row]
+    row_keys = labelled.keys[labelled.text_of_row]
+    # Out of fold, a label's only group is always given another label, which says nothing.
+    supported = (given >= 0) & (groups_a_label(lesson.truths, lesson.groups)[given] > 1)
+    open_to_doubt = supported & ~np.isin(row_keys, decided)
+    doubts: list[Doubt] = []
+    for keys, probabilities in scored:
+        rows = np.flatnonzero(open_to_doubt & np.isin(row_keys, keys))
+        order = np.argsort(keys)
+        places = order[np.searchsorted(keys[order], row_keys[rows])]
+        suggested = probabilities.argmax(axis=1)[places]
+        best = probabilities[places, suggested].astype(np.float64)
+        shares = best / (best + probabilities[places, given[rows]])
+        doubts += [
+            Doubt(int(rows[at]), lesson.labels[suggested[at]], float(shares[at]))
+            for at in np.flatnonzero(suggested != given[rows])
+        ]
+    return sorted(doubts, key=lambda doubt: (-doubt.score, doubt.row))[:MAX_DOUBTS]

@@ -2,22 +2,113 @@
 
 import json
 import zlib
-from collections.abc import Callable
-from dataclasses import fields
+from collections.abc import Callable, Mapping
 from typing import Any, BinaryIO
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 import numpy as np
 
+from shortlist.classifiers import old_formats
+from shortlist.classifiers.bases.blend import Blend, Head, SecondStage
+from shortlist.classifiers.bases.lexical import Lexical
+from shortlist.classifiers.bases.ngrams import Vocabulary
+from shortlist.classifiers.bases.novelty import NoveltyScale
+from shortlist.classifiers.bases.paper import PaperBase
+from shortlist.classifiers.bases.scores import Scores
+from shortlist.classifiers.bases.semantic import Semantic
+from shortlist.classifiers.doubts import Doubt
 from shortlist.classifiers.encoders import Encoder
 from shortlist.classifiers.errors import ModelFileError
+from shortlist.classifiers.fitted import Fitted
+from shortlist.classifiers.promise.evidence import Evidence
 from shortlist.classifiers.selectors import Pool
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+# The format: every kind of part that a file may hold, and the names of what is in it. Only the
+# classes and the values, which name their attributes, may change without a new version.
+PARTS: dict[str, tuple[type, dict[str, str]]] = {
+    "model": (
+        Fitted,
+        {
+            "preset": "preset",
+            "labels": "labels",
+            "base": "base",
+            "pool": "pool",
+            "pool_groups": "pool_groups",
+            "meta_sel_weights": "meta_sel_weights",
+            "tuning": "tuning",
+            "calibration": "calibration",
+            "keys": "keys",
+            "splits": "key_splits",
+            "doubts": "doubts",
+            "report": "report",
+        },
+    ),
+    "evidence": (
+        Evidence,
+        {
+            "texts": "texts",
+            "truths": "truths",
+            "scores": "scores",
+            "weights": "weights",
+            "groups": "groups",
+            "large": "large",
+            "recurring": "recurring",
+        },
+    ),
+    "scores": (Scores, {"probabilities": "probabilities", "novelty": "novelty"}),
+    "word_regression": (
+        PaperBase,
+        {
+            "words": "words",
+            "idf": "idf",
+            "weights": "weights",
+            "intercepts": "intercepts",
+            "max_characters": "max_characters",
+        },
+    ),
+    "blend": (
+        Blend,
+        {
+            "lexical": "lexical",
+            "words": "words",
+            "head": "head",
+            "least_known": "least_known",
+            "second": "second",
+        },
+    ),
+    "second_stage": (
+        SecondStage,
+        {"encoder": "encoder", "semantic": "semantic", "head": "head", "skip_from": "skip_from"},
+    ),
+    "head": (Head, {"weights": "weights", "scale": "scale"}),
+    "novelty_scale": (NoveltyScale, {"weights": "weights", "reference": "reference"}),
+    "ngram_svm": (
+        Lexical,
+        {"vocabulary": "vocabulary", "weights": "weights", "intercepts": "intercepts"},
+    ),
+    "ngrams": (
+        Vocabulary,
+        {"features": "features", "texts_with": "texts_with", "texts_seen": "texts_seen"},
+    ),
+    "kernel_ridge": (
+        Semantic,
+        {
+            "mean": "mean",
+            "vectors": "vectors",
+            "sentences": "sentences",
+            "label_starts": "label_starts",
+            "coefficients": "coefficients",
+            "coefficient_unit": "coefficient_unit",
+            "sharpness": "sharpness",
+        },
+    ),
+}
 
 
-def write(file: BinaryIO, model: object, parts: tuple[type, ...]) -> None:
-    """`model` is a tree of the dataclasses `parts`, arrays, a pool, an encoder and JSON values."""
+def write(file: BinaryIO, fitted: Fitted) -> None:
+    kinds = {cls: kind for kind, (cls, _) in PARTS.items()}
     arrays: dict[str, Any] = {}
 
     def describe(value: Any, path: str) -> dict[str, Any]:
@@ -25,61 +116,63 @@ def write(file: BinaryIO, model: object, parts: tuple[type, ...]) -> None:
             arrays[path] = value
             return {"array": path}
         if isinstance(value, Pool):
-            pool = value.to_arrays()
-            return {"pool": {name: describe(pool[name], f"{path}.{name}") for name in pool}}
-        if type(value) in parts:
-            names = [field.name for field in fields(value)]
-            content = {name: describe(getattr(value, name), f"{path}.{name}") for name in names}
-            return {"part": type(value).__name__, "fields": content}
-        if path.endswith(".encoder"):
+            kind, content = "pool", value.to_arrays()
+        elif type(value) in kinds:
+            kind = kinds[type(value)]
+            content = {name: getattr(value, field) for name, field in PARTS[kind][1].items()}
+        elif value is fitted.encoder and value is not None:
             return {"encoder": value.name, "digest": value.digest}
-        if path.endswith(".suspects"):
-            return {"tuples": value}
-        return {"value": value}
+        elif value is fitted.doubts:
+            return {"doubts": [[each.row, each.label, each.score] for each in value]}
+        else:
+            return {"value": value}
+        described = {name: describe(content[name], f"{path}.{name}") for name in content}
+        return {"kind": kind, "content": described}
 
-    outline = {"format_version": FORMAT_VERSION, "model": describe(model, "model")}
+    outline = {"format_version": FORMAT_VERSION, "model": describe(fitted, "model")}
     arrays["outline"] = np.frombuffer(json.dumps(outline, allow_nan=False).encode(), np.uint8)
-    _write_arrays(file, arrays)
-
-
-def _write_arrays(file: BinaryIO, arrays: dict[str, np.ndarray]) -> None:
-    """As `np.savez_compressed`, whose level of compression takes several times as long."""
+    # As `np.savez_compressed`, whose level of compression takes several times as long.
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
-def read(file: BinaryIO, parts: tuple[type, ...], load_encoder: Callable[[str], Encoder]) -> Any:
-    classes = {part.__name__: part for part in parts}
-
-    def build(node: dict[str, Any]) -> Any:
-        match node:
-            case {"array": path}:
-                return arrays[path]
-            case {"pool": content}:
-                return Pool.from_arrays({name: build(content[name]) for name in content})
-            case {"part": part, "fields": content}:
-                return classes[part](**{name: build(content[name]) for name in content})
-            case {"encoder": name, "digest": digest}:
-                return _same_encoder(load_encoder(name), digest)
-            case {"tuples": rows}:
-                return [tuple(row) for row in rows]
-        return node["value"]
-
+def read(file: BinaryIO, load_encoder: Callable[[str], Encoder]) -> Fitted:
     try:
-        with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-            outline = json.loads(arrays["outline"].tobytes())
+        with np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
+            outline = json.loads(stored["outline"].tobytes())
+            outline, arrays = old_formats.current_model(outline, stored)
             if outline["format_version"] != FORMAT_VERSION:
                 raise ModelFileError(
                     f"The model file has format {outline['format_version']}, and this release "
-                    f"reads format {FORMAT_VERSION}. Upgrade Shortlist, or train the model again."
+                    f"reads formats up to {FORMAT_VERSION}. Upgrade Shortlist, or train the model "
+                    "again."
                 )
-            return build(outline["model"])
+            return _build(outline["model"], arrays, load_encoder)
     except (BadZipFile, EOFError, KeyError, TypeError, ValueError, zlib.error) as error:
         raise ModelFileError(
             "The model file is damaged. Restore it from a backup, or train the model again."
         ) from error
+
+
+def _build(
+    node: dict[str, Any], arrays: Mapping[str, np.ndarray], load_encoder: Callable[[str], Encoder]
+) -> Any:
+    match node:
+        case {"array": path}:
+            return arrays[path]
+        case {"kind": kind, "content": content}:
+            built = {name: _build(content[name], arrays, load_encoder) for name in content}
+            if kind == "pool":
+                return Pool.from_arrays(built)
+            cls, fields = PARTS[kind]
+            return cls(**{field: built[name] for name, field in fields.items()})
+        case {"encoder": name, "digest": digest}:
+            return _same_encoder(load_encoder(name), digest)
+        case {"doubts": doubts}:
+            return [Doubt(row=row, label=label, score=score) for row, label, score in doubts]
+    return node["value"]
 
 
 def _same_encoder(encoder: Encoder, digest: str) -> Encoder:

@@ -1,59 +1,98 @@
 """The rule that turns scores into predictions. Serving and certifying both go through it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from shortlist.classifiers import old_formats
 from shortlist.classifiers.bases.novelty import UNFAMILIAR
 from shortlist.classifiers.bases.scores import Scores
-from shortlist.classifiers.conformal import shortlisted
+from shortlist.classifiers.errors import ModelFileError
 from shortlist.classifiers.llm import Answer
 from shortlist.classifiers.prediction import Prediction
+from shortlist.classifiers.presets import PRESETS, Preset
+from shortlist.classifiers.promise.conformal import shortlisted
+from shortlist.classifiers.reports import PolicyReport
 
 TOP_LABELS = 5
 DECIMALS = 6
-ANY_CONFIDENCE = 2.0
+POLICY_FORMAT = 2
+
+
+@dataclass(frozen=True)
+class LLMUse:
+    ask_below: float | None = None  # the base confidence under which it is asked; None: at any
+    vote_weight: float | None = None  # multiplies the probability of its label; None: it wins
+
+    def wanted_at(self, confidence: np.ndarray) -> np.ndarray:
+        if self.ask_below is None:
+            return np.ones(len(confidence), dtype=bool)
+        return confidence < self.ask_below
 
 
 @dataclass(frozen=True)
 class Policy:
     preset: str
-    score_limits: list[float]  # the conformal limit of each label
-    ask_below: float | None = None  # the base confidence under which the LLM is asked; None: never
-    vote_weight: float | None = None  # multiplies the probability of the LLM's label; None: it wins
+    shortlist_limits: list[float]  # the conformal limit of each label
+    llm: LLMUse | None = None
     # The confidence from which each route's rows are accepted; None: the route is not certified.
     base_threshold: float | None = 0.0
     llm_threshold: float | None = 0.0
     promised_accuracy: float | None = None
-    report: dict[str, Any] = field(default_factory=dict)
+    report: PolicyReport = field(default_factory=PolicyReport)
 
     @property
     def uses_llm(self) -> bool:
-        return self.ask_below is not None
+        return self.llm is not None
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        llm = self.llm and {"ask_below": self.llm.ask_below, "vote_weight": self.llm.vote_weight}
+        return {
+            "format": POLICY_FORMAT,
+            "preset": self.preset,
+            "shortlist_limits": self.shortlist_limits,
+            "llm": llm,
+            "accept_from": {"base": self.base_threshold, "llm": self.llm_threshold},
+            "promised_accuracy": self.promised_accuracy,
+            "report": self.report,
+        }
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Policy":
-        return cls(**stored)
+        """Raises ModelFileError for the format of a later release."""
+        stored = old_formats.current_policy(stored)
+        if stored["format"] != POLICY_FORMAT:
+            raise ModelFileError(
+                f"The model's policy has format {stored['format']}, and this release reads "
+                f"formats up to {POLICY_FORMAT}. Upgrade Shortlist, or train the model again."
+            )
+        llm = stored["llm"]
+        return cls(
+            preset=stored["preset"],
+            shortlist_limits=stored["shortlist_limits"],
+            llm=llm and LLMUse(llm["ask_below"], llm["vote_weight"]),
+            base_threshold=stored["accept_from"]["base"],
+            llm_threshold=stored["accept_from"]["llm"],
+            promised_accuracy=stored["promised_accuracy"],
+            report=stored["report"],
+        )
 
     def asks(self, scores: Scores) -> np.ndarray:
         """Whether each row goes to the LLM."""
-        if self.ask_below is None:
+        if self.llm is None:
             return np.zeros(len(scores), dtype=bool)
-        asks = scores.probabilities.max(axis=1).astype(float).round(DECIMALS) < self.ask_below
-        if self.preset != "meta-sel":
-            asks &= shortlisted(scores.probabilities, np.array(self.score_limits)).sum(axis=1) > 1
-        if self.preset == "auto":
+        asks = self.llm.wanted_at(scores.probabilities.max(axis=1).astype(float).round(DECIMALS))
+        if self._preset.asks_from_shortlist:
+            asks &= self._shortlisted(scores).sum(axis=1) > 1
+        if self._preset.promises:  # No promise can cover a text that the model cannot read.
             asks &= scores.novelty < 1
         return asks
 
     def decide(self, scores: Scores, labels: Sequence[str]) -> list[Prediction]:
         """Base predictions. Ties go to the earlier label."""
-        members = shortlisted(scores.probabilities, np.array(self.score_limits))
+        members = self._shortlisted(scores)
         order, top = _best(scores.probabilities, TOP_LABELS)
         names = np.array(labels, dtype=object)
         shortlists = _shortlists(scores.probabilities, members, names)
@@ -94,7 +133,7 @@ class Policy:
         then not the rows that were certified, and go to review.
         """
         vote = answer.label
-        if vote is None or (self.preset != "meta-sel" and vote not in prediction.shortlist):
+        if vote is None or (self._preset.asks_from_shortlist and vote not in prediction.shortlist):
             return replace(
                 prediction, decided_by="fallback", review_reason="llm_invalid", llm_gain=None
             )
@@ -104,7 +143,7 @@ class Policy:
         elif self.llm_threshold is None or confidence < self.llm_threshold:
             reason = "llm_uncertified"
         else:
-            reason = "llm_budget" if rationed and self.preset == "auto" else ""
+            reason = "llm_budget" if rationed and self._preset.promises else ""
         return replace(
             prediction,
             label=label,
@@ -113,6 +152,13 @@ class Policy:
             review_reason=reason,
             llm_gain=None,
         )
+
+    @property
+    def _preset(self) -> Preset:
+        return PRESETS[self.preset]
+
+    def _shortlisted(self, scores: Scores) -> np.ndarray:
+        return shortlisted(scores.probabilities, np.array(self.shortlist_limits))
 
     def _review_reason(
         self, confidence: float, shortlist_size: int, novelty: float, asks: bool
@@ -123,7 +169,7 @@ class Policy:
             return "empty_shortlist"
         if asks:
             return "unsure"
-        if self.preset != "auto":
+        if not self._preset.promises:
             return "several_labels" if shortlist_size > 1 else ""
         if self.base_threshold is None:
             return "uncertified"
@@ -131,12 +177,13 @@ class Policy:
 
     def _count_vote(self, prediction: Prediction, vote: str) -> tuple[str, float]:
         voted = probability_of(prediction, vote)
-        if self.vote_weight is None:
+        weight = self.llm.vote_weight if self.llm else None
+        if weight is None:
             return vote, voted
-        total = 1 + (self.vote_weight - 1) * voted
+        total = 1 + (weight - 1) * voted
         base = prediction.probabilities[prediction.base_label]
-        if self.vote_weight * voted >= base:
-            return vote, round(self.vote_weight * voted / total, DECIMALS)
+        if weight * voted >= base:
+            return vote, round(weight * voted / total, DECIMALS)
         return prediction.base_label, round(base / total, DECIMALS)
 
 

@@ -25,5 +25,9 @@ class Progress:
         part(0)
         return part
 
+    def as_one_stage(self) -> "Progress":
+        """This stretch, reported under its own name whatever its steps are called."""
+        return Progress(lambda _, done: self(done))
+
     def _overall(self, done: float) -> float:
         return self.start * (1 - done) + self.end * done

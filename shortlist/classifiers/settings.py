@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from shortlist.classifiers.errors import TrainingError
+from shortlist.classifiers.presets import PRESETS
 
-PRESETS = ("auto", "cicle", "meta-sel")
 LLM_POLICIES = ("auto", "always", "never")
 
 
@@ -12,8 +12,8 @@ LLM_POLICIES = ("auto", "always", "never")
 class Settings:
     preset: str = "auto"
     target_accuracy: float = 0.95
-    target_coverage: float | None = None  # None: 95% in the papers' presets, else from the data
-    llm_policy: str | None = None  # None: "always" in the papers' presets, else "auto"
+    target_coverage: float | None = None  # None: the preset's
+    llm_policy: str | None = None  # None: the preset's
     per_class: bool = False
     seed: int = 42
 
@@ -30,9 +30,5 @@ class Settings:
             raise TrainingError("seed must not be negative.")
 
     @property
-    def follows_paper(self) -> bool:
-        return self.preset != "auto"
-
-    @property
     def effective_llm_policy(self) -> str:
-        return self.llm_policy or ("always" if self.follows_paper else "auto")
+        return self.llm_policy or PRESETS[self.preset].default_llm_policy

@@ -1,28 +1,33 @@
 """From labelled texts to a Fitted."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
 
 import numpy as np
-from sklearn.metrics import f1_score
 
-from shortlist.classifiers.bases.blend import Blend
-from shortlist.classifiers.bases.paper import PaperBase, paper_out_of_fold
-from shortlist.classifiers.bases.scores import Scores
-from shortlist.classifiers.bases.tuning import fit_blend
+from shortlist.classifiers.bases.fitting import BaseFit, Lesson
+from shortlist.classifiers.bases.sampling import rank_within
+from shortlist.classifiers.bases.scores import Scores, score_in_blocks
+from shortlist.classifiers.decision import Decision
+from shortlist.classifiers.doubts import find_doubts
 from shortlist.classifiers.encoders import Encoder
-from shortlist.classifiers.fitted import FITTED, HELD_OUT, Evidence, Fitted
+from shortlist.classifiers.errors import TrainingError
+from shortlist.classifiers.fitted import Fitted
+from shortlist.classifiers.labelled import Labelled
+from shortlist.classifiers.measuring import training_report
+from shortlist.classifiers.presets import PRESETS
 from shortlist.classifiers.progress import Progress
-from shortlist.classifiers.roles import MAX_HELD_OUT_SCORES, Roles, assign_roles
+from shortlist.classifiers.promise.evidence import Evidence
+from shortlist.classifiers.promise.groups import find_groups
+from shortlist.classifiers.promise.newest import measure_newest
+from shortlist.classifiers.promise.samples import MAX_TEXTS_A_GROUP, Sample, draw_samples
+from shortlist.classifiers.promise.split import FITTED, HELD_OUT
 from shortlist.classifiers.selectors import MetaSel, Pool
 from shortlist.classifiers.settings import Settings
-from shortlist.classifiers.suspects import find_suspects
+from shortlist.classifiers.teaching import Taught, lesson_of, teach
 
-MAX_TUNING_EVIDENCE = 5000
-MAX_TUNING_SCORES = 2_000_000  # rows x labels, which the model file keeps
-FEWEST_MEASURED_TEXTS = 20
-THIN_LABEL_TEXTS = 10
-ROWS_AT_ONCE = 512
+MAX_LABELS = 2000
+FEWEST_TUNING_TEXTS = 200
 
 
 def fit(
@@ -31,155 +36,152 @@ def fit(
     settings: Settings,
     *,
     encoder: Encoder | None = None,
-    held_out: Sequence[bool | None] | None = None,
+    decisions: Sequence[Decision] = (),
+    groups: Sequence[str] | None = None,
+    dates: Sequence[datetime | None] | None = None,
     progress: Callable[[str, float], None] | None = None,
 ) -> Fitted:
-    """Train on `texts`. Only the preset and the seed of `settings` matter here.
+    """Train on the rows of labelled files, copies included. They are the only evidence.
 
-    `held_out[row]` is True or False for a role that must be kept, and None for one to be drawn.
-    `progress(stage, fraction)` is called often and may raise to cancel.
+    `groups` names each row's group, with "" for none, and `dates` says when it was written. Of
+    `settings`, only the preset and the seed matter here. `progress(stage, fraction)` is called
+    often and may raise to cancel.
     """
-    whole = Progress(progress, "Splitting the rows")
-    whole(0)
-    roles = assign_roles(texts, labels, settings, held_out)
-    shuffled = np.random.default_rng([settings.seed, 1]).permutation(len(roles.keys))
-    rows = shuffled[~roles.held_out[shuffled]]
-    rows = rows[np.argsort(~roles.reclaimed[rows], kind="stable")]  # so that they get scored
-    fitted_texts, truths = [roles.texts[row] for row in rows], roles.truths[rows]
+    _check(texts, labels, decisions, groups, dates)
+    preset, seed = PRESETS[settings.preset], settings.seed
+    named = [""] * len(texts) if groups is None else groups
+    whole = Progress(progress)
+    end = 0.55 if dates is not None and any(dates) else 1
+    steps = whole.part(0, end, "Splitting the rows")
+    labelled = Labelled.gather(texts, labels, find_groups(texts, named))
+    split = preset.split(labelled, seed)
+    for_tuning, for_calibration = draw_samples(labelled, split, seed)
+    teaching = teach(labelled, split, decisions, texts, named)
 
-    base: PaperBase | Blend
-    if settings.follows_paper:
-        whole.part(0.02, 0.3, "Learning words")
-        base = PaperBase.fit(fitted_texts, truths, len(roles.labels))
-        out_of_fold = paper_out_of_fold(
-            fitted_texts, truths, whole.part(0.3, 0.9, "Checking the labels")
-        )
-        example_rows, vectors = rows, None
-        report: dict[str, Any] = {"encoder": "", "encoder_note": "This preset uses no encoder."}
-    else:
-        result = fit_blend(fitted_texts, truths, roles.labels, encoder, whole.part(0.02, 0.9))
-        base, out_of_fold = result.blend, result.out_of_fold
-        example_rows, vectors = rows[result.example_rows], result.example_vectors
-        report = result.report
+    sampled = labelled.keys[np.concatenate([for_tuning.texts, for_calibration.texts])]
+    keys = _in_order(teaching.by_key, sampled, seed)
+    lesson = lesson_of([teaching.by_key[key] for key in keys.tolist()])
+    learnt = preset.fit_base(lesson, encoder, steps.part(0.02, 0.9))
 
-    whole.part(0.9, 0.93, "Learning to choose examples")
+    steps.part(0.9, 0.93, "Learning to choose examples")
     pool = Pool.fit(
-        [roles.texts[row] for row in example_rows],
-        [roles.labels[truth] for truth in roles.truths[example_rows]],
-        vectors,
-        stop_words=None if settings.preset == "cicle" else "english",
+        [lesson.texts[row] for row in learnt.example_rows],
+        [lesson.labels[truth] for truth in lesson.truths[learnt.example_rows]],
+        learnt.example_vectors,
+        preset.stop_words,
     )
-    weights = {} if settings.preset == "cicle" else MetaSel.fit(pool, settings.seed).weights
+    weights = MetaSel.fit(pool, seed).weights if preset.uses_meta_sel else {}
 
-    scored = rows[: len(out_of_fold)]
-    unseen = Evidence(fitted_texts[: len(scored)], roles.truths[scored], out_of_fold)
-    # Without held-out rows, the reclaimed ones alone would be a sample of nothing but errors.
-    stand_ins = int(roles.reclaimed.sum()) if roles.held_out.any() else 0
-    held_rows = shuffled[roles.held_out[shuffled]]
-    calibration = _calibration(
-        base,
-        roles,
-        held_rows,
-        unseen[np.arange(stand_ins)],
-        whole.part(0.93, 1, "Scoring the held-out rows"),
-    )
-    probabilities = out_of_fold.probabilities
-    if not settings.follows_paper:  # The papers' split is drawn anew, so it would take corrections.
-        scored = np.concatenate([scored, held_rows])
-        of_held_rows = calibration.scores.probabilities[: len(held_rows)]
-        probabilities = np.concatenate([probabilities, of_held_rows], dtype=np.float32)
-    calibration = calibration[np.random.default_rng(0).permutation(len(calibration))]
-    if settings.follows_paper:
-        calibration = calibration[
-            np.arange(len(calibration))[: MAX_HELD_OUT_SCORES // len(roles.labels)]
-        ]
-    most = min(MAX_TUNING_EVIDENCE, MAX_TUNING_SCORES // len(roles.labels))
-    tuning = unseen[np.arange(stand_ins, len(unseen))[:most]]
-    report |= _rows_report(roles, calibration if len(calibration) else tuning)
-    if isinstance(base, Blend):
-        if report["accuracy"] is None:
-            report |= dict.fromkeys(result.report)
-        report |= _encoder_report(base, encoder, report)
-    report |= {"preset": settings.preset, "meta_sel_weights": weights}
-    whole(1)
+    scoring = steps.part(0.93, 1, "Scoring the held-out rows")
+    tuning_scores = _scores(for_tuning, labelled, keys, learnt, scoring.part(0, 0.1))
+    calibration_scores = _scores(for_calibration, labelled, keys, learnt, scoring.part(0.1, 1))
+    tuning = for_tuning.evidence(labelled, lesson.labels, tuning_scores)
+    tuning = _with_decisions(tuning, lesson, learnt.out_of_fold, ~np.isin(keys, labelled.keys))
+    calibration = for_calibration.evidence(labelled, lesson.labels, calibration_scores)
+    unseen = split.held_out[for_calibration.texts]
+    scored = [
+        (keys[: len(learnt.out_of_fold)], learnt.out_of_fold.probabilities),
+        (labelled.keys[for_calibration.texts[unseen]], calibration_scores.probabilities[unseen]),
+    ]
+
+    newest = None
+    if dates is not None and any(dates):
+        testing = whole.part(end, 1, "Testing on the newest rows").as_one_stage()
+        newest = measure_newest(labelled, dates, preset, encoder, seed, testing)
+
+    trained_on = np.union1d(keys, labelled.keys[split.held_out])
+    whole.part(1, 1, "Writing the report")
     return Fitted(
-        preset=settings.preset,
-        labels=roles.labels,
-        base=base,
+        preset=preset.name,
+        labels=lesson.labels,
+        base=learnt.base,
         pool=pool,
+        pool_groups=lesson.groups[learnt.example_rows],
         meta_sel_weights=weights,
         tuning=tuning,
         calibration=calibration,
-        keys=roles.keys,
-        key_roles=np.where(roles.held_out, HELD_OUT, FITTED).astype(np.int8),
-        held_out=roles.held_out[roles.text_of_row],
-        suspects=find_suspects(labels, roles, scored, probabilities),
-        report=report,
-    )
-
-
-def _calibration(
-    base: PaperBase | Blend, roles: Roles, rows: np.ndarray, stand_ins: Evidence, progress: Progress
-) -> Evidence:
-    texts = [roles.texts[row] for row in rows]
-    blocks = []
-    for start in range(0, len(texts), ROWS_AT_ONCE):
-        blocks.append(base.score(texts[start : start + ROWS_AT_ONCE]))
-        progress(start / len(texts))
-    blocks.append(stand_ins.scores)
-    return Evidence(
-        texts + stand_ins.texts,
-        np.concatenate([roles.truths[rows], stand_ins.truths]),
-        Scores(
-            np.concatenate([block.probabilities for block in blocks]),
-            np.concatenate([block.novelty for block in blocks]),
+        keys=trained_on,
+        key_splits=np.where(np.isin(trained_on, keys), FITTED, HELD_OUT).astype(np.int8),
+        doubts=find_doubts(labelled, lesson, scored, teaching.decided),
+        report=training_report(
+            preset=preset,
+            labelled=labelled,
+            split=split,
+            teaching=teaching,
+            lesson=lesson,
+            fit=learnt,
+            offered=encoder,
+            reference=calibration if len(calibration) else tuning,
+            newest=newest,
+            meta_sel_weights=weights,
         ),
     )
 
 
-def _encoder_report(blend: Blend, offered: Encoder | None, tuned: dict[str, Any]) -> dict[str, str]:
-    if offered is None:
-        note = "Trained without an encoder, on words and spellings alone."
-        return {"encoder": "", "encoder_note": note}
-    if tuned["accuracy"] is None:
-        used = offered.name if blend.second else ""
-        note = f"Uses the encoder {used}." if used else f"The encoder {offered.name} was left out."
-        return {"encoder": used, "encoder_note": note}
-    comparison = (
-        f"{tuned['blend_accuracy']:.1%} of training rows were right with it and "
-        f"{tuned['lexical_accuracy']:.1%} without"
-    )
-    if blend.second is None:
-        note = f"The encoder {offered.name} was left out because it did not help: {comparison}."
-        return {"encoder": "", "encoder_note": note}
-    note = f"Uses the encoder {offered.name}: {comparison}."
-    if skipped := tuned["encoder_skipped_share"]:
-        note += f" About {skipped:.0%} of rows are clear from their words alone and skip it."
-    return {"encoder": offered.name, "encoder_note": note}
+def _check(
+    texts: Sequence[str],
+    labels: Sequence[str],
+    decisions: Sequence[Decision],
+    groups: Sequence[str] | None,
+    dates: Sequence[datetime | None] | None,
+) -> None:
+    for name, column in (("labels", labels), ("groups", groups), ("dates", dates)):
+        if column is not None and len(column) != len(texts):
+            raise TrainingError(f"There are {len(texts):,} texts but {len(column):,} {name}.")
+    names = {*labels, *(each.label for each in decisions if each.label is not None)}
+    if not names:
+        raise TrainingError("There are no labelled rows. Choose the column that holds the labels.")
+    if len(names) == 1:
+        raise TrainingError(
+            f"Every row has the label “{names.pop()}”. Add rows of at least one other label."
+        )
+    if len(names) > MAX_LABELS:
+        raise TrainingError(
+            f"There are {len(names):,} different labels, and a model can have {MAX_LABELS:,}. "
+            "Check the label column, or merge labels."
+        )
 
 
-def _rows_report(roles: Roles, reference: Evidence) -> dict[str, Any]:
-    predicted = reference.scores.probabilities.argmax(axis=1)
-    sizes = np.bincount(roles.truths[roles.truths >= 0])
-    held_out_rows = int(roles.held_out[roles.text_of_row].sum())
-    # A label's only text cannot be told from other texts of its label, only from its name.
-    measurable = (sizes[reference.truths] > 1).sum() >= max(
-        FEWEST_MEASURED_TEXTS, len(reference) / 2
+def _in_order(taught: Mapping[int, Taught], sampled: np.ndarray, seed: int) -> np.ndarray:
+    """The keys of the texts to fit, a random group after another.
+
+    The base classifiers give their costlier parts only the first texts. So those of the samples
+    come first, as they need out-of-fold scores, and the bulk of a huge group comes last.
+    """
+    random = np.random.default_rng([seed, 1])
+    keys = random.permutation(np.array(sorted(taught), dtype=np.int64))
+    groups, group_of = np.unique([taught[key].group for key in keys.tolist()], return_inverse=True)
+    turns = rank_within(group_of) // MAX_TEXTS_A_GROUP
+    places = random.permutation(len(groups))[group_of]
+    return keys[np.lexsort((places, turns, ~np.isin(keys, sampled)))]
+
+
+def _scores(
+    sample: Sample, labelled: Labelled, fitted_keys: np.ndarray, learnt: BaseFit, progress: Progress
+) -> Scores:
+    """Out of fold for a fitted text that will not come again. For any other, as it is served."""
+    keys = labelled.keys[sample.texts]
+    folded = np.isin(keys, fitted_keys) & ~sample.recurring
+    order = np.argsort(fitted_keys)
+    out_of_fold = learnt.out_of_fold[order[np.searchsorted(fitted_keys[order], keys[folded])]]
+    others = [labelled.texts[text] for text in sample.texts[~folded]]
+    label_count = out_of_fold.probabilities.shape[1]
+    served = score_in_blocks(learnt.base.score, others, label_count, progress)
+    return Scores.join([out_of_fold, served])[np.argsort(np.argsort(~folded, kind="stable"))]
+
+
+def _with_decisions(
+    tuning: Evidence, lesson: Lesson, out_of_fold: Scores, only_decided: np.ndarray
+) -> Evidence:
+    """With few rows in files, decided texts help to make the choices. They stand for no row."""
+    missing = max(FEWEST_TUNING_TEXTS - len(tuning), 0)
+    rows = np.flatnonzero(only_decided[: len(out_of_fold)])[:missing]
+    return Evidence(
+        texts=tuning.texts + [lesson.texts[row] for row in rows],
+        truths=np.concatenate([tuning.truths, lesson.truths[rows]]),
+        scores=Scores.join([tuning.scores, out_of_fold[rows]]),
+        weights=np.pad(tuning.weights, (0, len(rows))),
+        groups=np.concatenate([tuning.groups, lesson.groups[rows]]),
+        large=np.pad(tuning.large, (0, len(rows))),
+        recurring=np.pad(tuning.recurring, (0, len(rows))),
     )
-    macro_f1 = f1_score(reference.truths, predicted, average="macro", zero_division=0)
-    return {
-        "rows": len(roles.text_of_row),
-        "distinct_texts": len(roles.keys),
-        "fitted_rows": len(roles.text_of_row) - held_out_rows,
-        "held_out_rows": held_out_rows,
-        "label_count": len(roles.labels),
-        "thin_labels": {
-            roles.labels[label]: int(sizes[label])
-            for label in np.argsort(sizes, kind="stable")
-            if sizes[label] < THIN_LABEL_TEXTS
-        },
-        "measured_on": "held-out rows" if held_out_rows else "out-of-fold scores",
-        "measured_rows": len(reference),
-        "accuracy": float((predicted == reference.truths).mean()) if measurable else None,
-        "macro_f1": float(macro_f1) if measurable else None,
-    }

@@ -4,7 +4,19 @@ import csv
 import random
 from importlib.resources import files
 
-from shortlist.classifiers import Classifier, Settings, make_policy
+import numpy as np
+
+from shortlist.classifiers import Classifier, Settings, make_policy, text_key
+
+
+class NoiseEncoder:
+    name = digest = "noise"
+
+    def encode_layers(self, texts):
+        vectors = [np.random.default_rng(abs(text_key(text))).normal(size=16) for text in texts]
+        return np.array([[vector / np.linalg.norm(vector)] for vector in vectors], np.float32)
+
+    encode_words = encode_layers
 
 
 def sample(name):

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from shortlist.classifiers.bases.ngrams import MAX_CHARACTERS
 from shortlist.classifiers.bases.novelty import unreadable
 from shortlist.classifiers.bases.paper import PaperBase
 from shortlist.classifiers.selectors import Pool
+from shortlist.classifiers.texts import MAX_CHARACTERS
 
 PADDING = "." * MAX_CHARACTERS
 TEXTS = [f"parcel{PADDING} hidden", f"price{PADDING} unseen"]

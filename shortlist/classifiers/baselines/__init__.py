@@ -1,4 +1,4 @@
-"""Every method of the Meta-Sel and CICLe papers, for experiments.
+"""Every method of the Meta-Sel and CICLe papers. Only experiments may import them.
 
 `variants` names them and imports nothing heavy; `catalogue` builds them.
 """

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from shortlist.classifiers import Classifier, Fitted, Settings, fit, make_policy, trial_questions
-from shortlist.classifiers.llm import Answer
-from shortlist.classifiers.baselines.interface import Ask, Choice, Method
+from shortlist.classifiers import Classifier, Fitted, Settings, fit, make_policy, try_llm
+from shortlist.classifiers.baselines.interface import Choice, Method
 from shortlist.classifiers.baselines.training import Training
 from shortlist.classifiers.baselines.variants import Variant
+from shortlist.classifiers.llm import Ask
 
 
 def fit_arrays(training: Training) -> Fitted:
@@ -28,24 +28,18 @@ class Auto(Method):
         self.fitted = training.fitted or fit_arrays(training)
 
     def learn(self, ask: Ask | None) -> None:
-        """The trial on held-out training rows, which decides whether the LLM is used at all."""
+        """The trial on training rows, which decides whether the LLM is used at all."""
         settings, descriptions = Settings(seed=self.training.seed), self.training.descriptions
-        answers: list[Answer] = []
-        while ask and (questions := trial_questions(self.fitted, settings, descriptions, answers)):
-            answers += ask(questions)
-        policy = make_policy(self.fitted, settings, answers if ask else None)
+        answers = try_llm(self.fitted, settings, descriptions, ask) if ask else None
+        policy = make_policy(self.fitted, settings, answers)
         self.classifier = Classifier(self.fitted, policy, descriptions)
 
     def choose(self, texts: Sequence[str]) -> list[Choice]:
         predictions = self.classifier.predict(texts)
-        unsure = [row for row, each in enumerate(predictions) if each.llm_gain is not None]
-        asked = self.classifier.questions(
-            [texts[row] for row in unsure], [predictions[row] for row in unsure]
-        )
-        questions = dict(zip(unsure, asked, strict=True))
+        questions = self.fitted.asker.about_unsure(texts, predictions, self.training.descriptions)
         return [
-            Choice(questions.get(row), prediction.label, shortlist=prediction.shortlist)
-            for row, prediction in enumerate(predictions)
+            Choice(question, prediction.label, shortlist=prediction.shortlist)
+            for question, prediction in zip(questions, predictions, strict=True)
         ]
 
     def settle(self, texts: Sequence[str], choices: list[Choice], ask: Ask) -> list[Choice]:

@@ -3,14 +3,13 @@
 import time
 from collections.abc import Iterator, Sequence
 
-from shortlist.classifiers.llm import Answer, Question
 from shortlist.classifiers.baselines.a2c import A2C
 from shortlist.classifiers.baselines.auto import Auto
 from shortlist.classifiers.baselines.chain_of_thought import FewShotCoT, ZeroShotCoT
 from shortlist.classifiers.baselines.cicle import Base, Cicle
 from shortlist.classifiers.baselines.diversity import Diversity
 from shortlist.classifiers.baselines.influence import Influence
-from shortlist.classifiers.baselines.interface import Ask, Choice, Method
+from shortlist.classifiers.baselines.interface import Choice, Method
 from shortlist.classifiers.baselines.learner import Learner
 from shortlist.classifiers.baselines.meta_sel import MetaSelMethod
 from shortlist.classifiers.baselines.per_class import PerClassDense, PerClassRandom, PerClassSparse
@@ -20,6 +19,7 @@ from shortlist.classifiers.baselines.training import Training
 from shortlist.classifiers.baselines.ts_bandit import TSBandit
 from shortlist.classifiers.baselines.uncertainty import Uncertainty
 from shortlist.classifiers.baselines.variants import Variant
+from shortlist.classifiers.llm import Answer, Ask, Question
 
 METHODS: dict[str, type[Method]] = {
     "base": Base,
@@ -72,7 +72,7 @@ def _online(
     """The rows before `start` are gone through again: the learner's state comes from them."""
     seconds = 0.0
 
-    def untimed(questions: Sequence[Question]) -> list[Answer]:
+    def untimed(questions: Sequence[Question]) -> Sequence[Answer]:
         nonlocal seconds
         assert ask is not None
         started = time.perf_counter()

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from shortlist.classifiers.llm import Example, Question, reasoning_of
-from shortlist.classifiers.baselines.interface import Ask, Selector
+from shortlist.classifiers.baselines.interface import Selector
 from shortlist.classifiers.baselines.random_examples import ICL
 from shortlist.classifiers.baselines.training import Training
 from shortlist.classifiers.baselines.variants import Variant
+from shortlist.classifiers.llm import Ask, Example, Question, reasoning_of
 from shortlist.classifiers.selectors.features import Features
 
 

@@ -5,17 +5,16 @@ Learning".
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-import numpy as np
-
-from shortlist.classifiers.conformal import score_limits, shortlisted
 from shortlist.classifiers.baselines.interface import Choice, Method
 from shortlist.classifiers.baselines.per_class import nearest_first
 from shortlist.classifiers.baselines.training import Training
-from shortlist.classifiers.baselines.variants import EXAMPLES_PER_LABEL, Variant
-from shortlist.classifiers.selectors import nearest_per_label
-
-COVERAGE = 0.95  # alpha = 0.05
+from shortlist.classifiers.baselines.variants import Variant
+from shortlist.classifiers.llm.asking import Asker
+from shortlist.classifiers.policy import LLMUse, Policy
+from shortlist.classifiers.presets.papers import CICLE, PAPERS_COVERAGE
+from shortlist.classifiers.promise.conformal import shortlist_limits
 
 
 class Base(Method):
@@ -23,7 +22,7 @@ class Base(Method):
 
     def __init__(self, training: Training, variant: Variant) -> None:
         super().__init__(training, variant)
-        self.base, self.labels = training.base, training.roles.labels
+        self.base, self.labels = training.base, training.lesson.labels
 
     def choose(self, texts: Sequence[str]) -> list[Choice]:
         likeliest = self.base.score(texts).probabilities.argmax(axis=1)
@@ -31,29 +30,23 @@ class Base(Method):
 
 
 class Cicle(Base):
+    """The `cicle` preset's policy and questions, without the folds that only a model needs."""
+
     def __init__(self, training: Training, variant: Variant) -> None:
         super().__init__(training, variant)
-        self.pool = training.cicle_pool
-        texts, truths = training.part(held_out=True)
-        scored = self.base.score(texts).probabilities if texts else np.empty((0, len(self.labels)))
-        self.limits = score_limits(scored, truths, COVERAGE, variant.per_class)
+        (limits,) = shortlist_limits(*training.calibration, [PAPERS_COVERAGE], variant.per_class)
+        self.policy = Policy(CICLE.name, limits.tolist(), LLMUse())
+        self.asker = Asker(CICLE, training.cicle_pool)
 
     def choose(self, texts: Sequence[str]) -> list[Choice]:
-        probabilities = self.base.score(texts).probabilities
-        orders = np.argsort(-probabilities, axis=1, kind="stable")
-        shortlists = [
-            [self.labels[label] for label in order[kept[order]]]
-            for order, kept in zip(orders, shortlisted(probabilities, self.limits), strict=True)
-        ]
-        unsure = [shortlist if len(shortlist) > 1 else [] for shortlist in shortlists]
-        found = nearest_per_label(self.pool, texts, unsure, EXAMPLES_PER_LABEL)
+        predictions = self.policy.decide(self.base.score(texts), self.labels)
+        questions = self.asker.about_unsure(texts, predictions, self.training.descriptions)
         choices = []
-        for text, order, shortlist, examples in zip(texts, orders, shortlists, found, strict=True):
-            question = None
-            if len(shortlist) > 1:
-                shown = nearest_first(examples) if self.variant.nearest_first else examples
-                question = self.question(text, shortlist, shown, "cicle")
+        for prediction, asked in zip(predictions, questions, strict=True):
+            question, shortlist = asked, prediction.shortlist
+            if asked and self.variant.nearest_first:
+                question = replace(asked, examples=nearest_first(asked.examples))
             # Calibrated per class, a shortlist need not hold the likeliest label of all.
-            label = shortlist[0] if shortlist else self.labels[order[0]]
+            label = shortlist[0] if shortlist else prediction.label
             choices.append(Choice(question, label, shortlist=shortlist))
         return choices

@@ -1,19 +1,17 @@
 """What every method of the two papers is given, and what it does."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from shortlist.classifiers.llm import Answer, Example, Question
 from shortlist.classifiers.baselines.training import Training
 from shortlist.classifiers.baselines.variants import Variant
+from shortlist.classifiers.llm import Ask, Example, Question
 from shortlist.classifiers.selectors.features import Features
 from shortlist.classifiers.texts import text_key
-
-Ask = Callable[[Sequence[Question]], list[Answer]]
 
 
 @dataclass(frozen=True)

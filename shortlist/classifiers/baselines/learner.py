@@ -10,10 +10,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from shortlist.classifiers.llm import Question
-from shortlist.classifiers.baselines.interface import Ask, Choice, Selector
+from shortlist.classifiers.baselines.interface import Choice, Selector
 from shortlist.classifiers.baselines.training import Training
 from shortlist.classifiers.baselines.variants import Variant
+from shortlist.classifiers.llm import Ask, Question
 from shortlist.classifiers.selectors.features import Features
 from shortlist.classifiers.texts import text_key
 

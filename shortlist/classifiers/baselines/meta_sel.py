@@ -21,7 +21,7 @@ class MetaSelMethod(Selector):
             self.meta_sel = MetaSel(self.pool, {"cosine": 1.0})
 
     def pick(self, texts: Sequence[str], queries: Features) -> np.ndarray:
-        return rank(queries, self.pool.features, self.meta_sel.score, self.k)
+        return rank(queries, self.pool.features, self.meta_sel.merit, self.k)
 
     def facts(self) -> dict[str, object]:
         return {"weights": self.meta_sel.weights}

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shortlist.classifiers.errors import TrainingError
-from shortlist.classifiers.llm import Example
 from shortlist.classifiers.baselines.interface import Choice, Method
 from shortlist.classifiers.baselines.training import Training
 from shortlist.classifiers.baselines.variants import EXAMPLES_PER_LABEL, Variant
+from shortlist.classifiers.errors import TrainingError
+from shortlist.classifiers.llm import Example
 from shortlist.classifiers.selectors import Pool, nearest_per_label
 
 TEXTS_ENCODED_AT_ONCE = 500

@@ -6,12 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
+from shortlist.classifiers.bases.fitting import Lesson
 from shortlist.classifiers.bases.paper import PaperBase
+from shortlist.classifiers.bases.scores import score_in_blocks
 from shortlist.classifiers.encoders import Encoder
 from shortlist.classifiers.fitted import Fitted
-from shortlist.classifiers.roles import Roles, assign_roles
+from shortlist.classifiers.labelled import Labelled
+from shortlist.classifiers.presets.papers import CICLE, META_SEL
+from shortlist.classifiers.progress import Progress
+from shortlist.classifiers.promise.split import Split
 from shortlist.classifiers.selectors import Pool
-from shortlist.classifiers.settings import Settings
+from shortlist.classifiers.teaching import as_in_the_files, lesson_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,23 +32,36 @@ class Training:
     @cached_property
     def pool(self) -> Pool:
         """Shared by Meta-Sel and its baselines: every row, without English stop words."""
-        return Pool.fit(self.texts, self.labels)
+        return Pool.fit(self.texts, self.labels, stop_words=META_SEL.stop_words)
 
     @cached_property
-    def roles(self) -> Roles:
-        """CICLe's stratified split: four fifths to fit, and a fifth to calibrate."""
-        return assign_roles(self.texts, self.labels, Settings(preset="cicle", seed=self.seed))
+    def labelled(self) -> Labelled:
+        return Labelled.gather(self.texts, self.labels)
+
+    @cached_property
+    def split(self) -> Split:
+        """CICLe's: four fifths to fit, and a fifth to calibrate."""
+        return CICLE.split(self.labelled, self.seed)
+
+    @cached_property
+    def lesson(self) -> Lesson:
+        fitted = np.flatnonzero(~self.split.held_out)
+        return lesson_of(list(as_in_the_files(self.labelled, self.split.groups, fitted).values()))
 
     @cached_property
     def cicle_pool(self) -> Pool:
-        texts, truths = self.part(held_out=False)
-        return Pool.fit(texts, [self.roles.labels[truth] for truth in truths], stop_words=None)
+        labels = [self.lesson.labels[truth] for truth in self.lesson.truths]
+        return Pool.fit(self.lesson.texts, labels, stop_words=CICLE.stop_words)
 
     @cached_property
     def base(self) -> PaperBase:
-        return PaperBase.fit(*self.part(held_out=False), len(self.roles.labels))
+        return PaperBase.fit(self.lesson.texts, self.lesson.truths, len(self.lesson.labels))
 
-    def part(self, held_out: bool) -> tuple[list[str], np.ndarray]:
-        """Texts on one side of CICLe's split, and their labels' positions in `roles.labels`."""
-        rows = np.flatnonzero(self.roles.held_out == held_out)
-        return [self.roles.texts[row] for row in rows], self.roles.truths[rows]
+    @cached_property
+    def calibration(self) -> tuple[np.ndarray, np.ndarray]:
+        """The held-out texts' probabilities, and their labels' positions in `lesson.labels`."""
+        labelled, labels = self.labelled, self.lesson.labels
+        held_out = np.flatnonzero(self.split.held_out)
+        texts = [labelled.texts[text] for text in held_out]
+        scores = score_in_blocks(self.base.score, texts, len(labels), Progress())
+        return scores.probabilities, labelled.positions_in(labels)[labelled.commonest[held_out]]

@@ -35,7 +35,7 @@ class SecondStage:
     encoder: Encoder
     semantic: Semantic
     head: Head
-    skip_from: float  # the first stage's confidence from which a row is not encoded
+    skip_from: float | None  # the first stage's confidence from which a row is not encoded, if any
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +45,10 @@ class Blend:
     head: Head
     least_known: float
     second: SecondStage | None
+
+    @property
+    def encoder(self) -> Encoder | None:
+        return self.second.encoder if self.second else None
 
     def score(self, texts: Sequence[str]) -> Scores:
         margins, second, likeness = self.lexical.score(texts), self.second, None
@@ -69,6 +73,8 @@ def second_features(margins: Margins, sentences: Likeness) -> Features:
     return [margins.margins, *sentences.features], sentences.familiarity
 
 
-def settled(first: Scores, skip_from: float) -> np.ndarray:
+def settled(first: Scores, skip_from: float | None) -> np.ndarray:
+    if skip_from is None:
+        return np.zeros(len(first), dtype=bool)
     confident = first.probabilities.max(axis=1) >= skip_from
     return confident & (first.novelty <= MAX_SKIPPED_NOVELTY)

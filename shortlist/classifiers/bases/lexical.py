@@ -10,7 +10,7 @@ from scipy import sparse
 
 from shortlist.classifiers.bases.ngrams import Vocabulary
 from shortlist.classifiers.bases.rounding import round_weights
-from shortlist.classifiers.bases.sampling import checked_rows, folds, rank_within_label
+from shortlist.classifiers.bases.sampling import checked_rows, folds, rank_within, shared_groups
 from shortlist.classifiers.bases.svm import fit_svms
 from shortlist.classifiers.progress import Progress
 
@@ -51,7 +51,7 @@ class Lexical:
 
 
 def fit_lexical(
-    texts: Sequence[str], truths: np.ndarray, progress: Progress
+    texts: Sequence[str], truths: np.ndarray, groups: np.ndarray, progress: Progress
 ) -> tuple[Lexical, Margins]:
     """The stage, and out-of-fold margins of the first rows."""
     label_count = int(truths.max()) + 1
@@ -62,14 +62,14 @@ def fit_lexical(
     def fit(shards: list[np.ndarray], progress: Progress) -> tuple[np.ndarray, np.ndarray]:
         return _fit_averaged(vocabulary, texts, truths, shards, progress)
 
-    splits = [(fitted[:shard_rows], scored) for fitted, scored in folds(truths)]
+    splits = [(fitted[:shard_rows], scored) for fitted, scored in folds(truths, groups)]
     fold_rows = sum(len(fitted) for fitted, _ in splits)
     step = fold_rows / (fold_rows + len(texts)) / len(splits)
 
     count = checked_rows(truths)
     out_of_fold = Margins(np.empty((count, label_count), dtype=np.float32), np.empty(count))
-    # To a training text, an n-gram is known only if another text has it too.
-    shared = (vocabulary.texts_with > 1).astype(np.float32)
+    # To a training text, an n-gram is known only if another group has it too.
+    shared = (_groups_with(vocabulary, texts, groups) > 1).astype(np.float32)
     for fold, (fitted, scored) in enumerate(splits):
         weights, intercepts = fit([fitted], progress.part(fold * step, (fold + 1) * step))
         for rows in np.array_split(scored, math.ceil(len(scored) / ROWS_AT_ONCE)):
@@ -81,12 +81,26 @@ def fit_lexical(
     return Lexical(vocabulary, round_weights(weights), intercepts), out_of_fold
 
 
+def _groups_with(vocabulary: Vocabulary, texts: Sequence[str], groups: np.ndarray) -> np.ndarray:
+    """How many groups hold each feature. One that spans two blocks of rows may count twice."""
+    counts = vocabulary.texts_with.astype(np.int64)
+    together = np.concatenate([np.arange(0), *shared_groups(groups)])
+    for start in range(0, len(together), ROWS_AT_ONCE):
+        rows = together[start : start + ROWS_AT_ONCE]
+        found = vocabulary.transform([texts[row] for row in rows]).tocoo()
+        group_of = np.unique(groups[rows], return_inverse=True)[1]
+        distinct = np.unique(group_of[found.row] * len(counts) + found.col) % len(counts)
+        counts += np.bincount(distinct, minlength=len(counts))
+        counts -= np.bincount(found.col, minlength=len(counts))
+    return counts
+
+
 def _shards(truths: np.ndarray, size: int) -> list[np.ndarray]:
     """Stratified parts of about `size` rows. A small label goes whole into every part."""
     count = math.ceil(len(truths) / size)
     sizes = np.bincount(truths)
     small = (sizes <= max(count, size // (4 * len(sizes))))[truths]
-    shard_of = rank_within_label(truths) % count
+    shard_of = rank_within(truths) % count
     return [np.flatnonzero(small | (shard_of == shard)) for shard in range(count)]
 
 

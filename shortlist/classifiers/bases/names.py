@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shortlist.classifiers.bases.ngrams import MAX_CHARACTERS
 from shortlist.classifiers.bases.scores import Scores
-from shortlist.classifiers.texts import normalise
+from shortlist.classifiers.texts import cut, normalise
 
 NAMED_BELOW_ROWS = 20
 WORD = re.compile(r"[^\W_]+")
@@ -56,4 +55,4 @@ def _letters(text: str) -> str:
 
 
 def _words(text: str) -> list[str]:
-    return WORD.findall(normalise(text[:MAX_CHARACTERS]))
+    return WORD.findall(normalise(cut(text)))

@@ -8,9 +8,8 @@ from functools import cache, cached_property
 import numpy as np
 from scipy import sparse
 
-from shortlist.classifiers.texts import normalise
+from shortlist.classifiers.texts import cut, normalise
 
-MAX_CHARACTERS = 20_000  # read for words
 MAX_SPELLED = 1_000  # read for character n-grams, which are many
 LONGEST_NGRAM = 5
 
@@ -77,7 +76,7 @@ def _blocks(texts: Sequence[str]) -> Iterator[Sequence[str]]:
 
 def _count(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Rows, features and how often each occurs, sorted by row and then by feature."""
-    plain = [normalise(text[:MAX_CHARACTERS]) for text in texts]
+    plain = [normalise(cut(text)) for text in texts]
     keys = np.concatenate(
         [*_character_keys([text[:MAX_SPELLED] for text in plain]), *_word_keys(plain)]
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shortlist.classifiers.bases.ngrams import MAX_CHARACTERS
+from shortlist.classifiers.texts import MAX_CHARACTERS
 
 UNFAMILIAR = 0.97  # a text of higher novelty goes to review
 LETTER_OR_DIGIT = re.compile(r"[^\W_]")

@@ -10,11 +10,12 @@ from scipy.special import softmax
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from shortlist.classifiers.bases.ngrams import MAX_CHARACTERS
+from shortlist.classifiers.bases.fitting import BaseFit, Lesson
 from shortlist.classifiers.bases.sampling import checked_rows, folds
 from shortlist.classifiers.bases.scores import Scores
 from shortlist.classifiers.progress import Progress
 from shortlist.classifiers.selectors.pool import split_words
+from shortlist.classifiers.texts import MAX_CHARACTERS, cut
 
 MAX_WEIGHTS = 5_000_000  # L-BFGS keeps some twenty copies of them
 UNSEEN_LABEL = -30.0  # the intercept of a label that has no row
@@ -26,12 +27,12 @@ class PaperBase:
     idf: np.ndarray
     weights: np.ndarray  # (words, labels)
     intercepts: np.ndarray
-    max_characters: int | None = None  # read of a text; None: all, as in the first models
+    max_characters: int | None  # read of a text; None: all of it
 
     @classmethod
     def fit(cls, texts: Sequence[str], truths: np.ndarray, label_count: int) -> "PaperBase":
         """`truths` holds each text's label as a number below `label_count`."""
-        texts = [text[:MAX_CHARACTERS] for text in texts]
+        texts = [cut(text) for text in texts]
         vectoriser = TfidfVectorizer(
             tokenizer=split_words, token_pattern=None, max_features=MAX_WEIGHTS // label_count
         )
@@ -40,6 +41,10 @@ class PaperBase:
         tfidf = vectoriser.fit_transform(texts)
         words = vectoriser.get_feature_names_out().tolist()
         return cls(words, vectoriser.idf_, *_regress(tfidf, truths, label_count), MAX_CHARACTERS)
+
+    @property
+    def encoder(self) -> None:
+        return None
 
     def score(self, texts: Sequence[str]) -> Scores:
         """Novelty is 1 for a text without a known word, and otherwise 0."""
@@ -56,11 +61,19 @@ class PaperBase:
         return vectoriser
 
 
-def paper_out_of_fold(texts: Sequence[str], truths: np.ndarray, progress: Progress) -> Scores:
-    """Scores of the first rows, each from a classifier that has not seen it."""
+def fit_paper_base(lesson: Lesson, progress: Progress) -> BaseFit:
+    progress.part(0, 0.3, "Learning words")
+    base = PaperBase.fit(lesson.texts, lesson.truths, len(lesson.labels))
+    out_of_fold = _out_of_fold(lesson, progress.part(0.3, 1, "Checking the labels"))
+    return BaseFit(base, out_of_fold, np.arange(len(lesson.texts)))
+
+
+def _out_of_fold(lesson: Lesson, progress: Progress) -> Scores:
+    """Scores of the first rows, each from a classifier that has not seen its group."""
+    texts, truths = lesson.texts, lesson.truths
     count, label_count = checked_rows(truths), int(truths.max()) + 1
     scores = Scores(np.empty((count, label_count), dtype=np.float32), np.empty(count))
-    splits = folds(truths)
+    splits = folds(truths, lesson.groups)
     for done, (fitted, scored) in enumerate(splits, start=1):
         base = PaperBase.fit([texts[row] for row in fitted], truths[fitted], label_count)
         fold = base.score([texts[row] for row in scored])

@@ -7,17 +7,31 @@ MAX_FOLD_ROWS = 30_000
 MAX_CHECKED_SCORES = 40_000_000
 
 
-def rank_within_label(truths: np.ndarray) -> np.ndarray:
-    """For each row, how many earlier rows have its label."""
-    order = np.argsort(truths, kind="stable")
-    ranks = np.empty(len(truths), dtype=np.intp)
-    ranks[order] = np.arange(len(truths)) - np.searchsorted(truths[order], truths[order])
+def rank_within(kinds: np.ndarray) -> np.ndarray:
+    """For each row, how many earlier rows are of its kind, such as its label or its group."""
+    order = np.argsort(kinds, kind="stable")
+    ranks = np.empty(len(kinds), dtype=np.intp)
+    ranks[order] = np.arange(len(kinds)) - np.searchsorted(kinds[order], kinds[order])
     return ranks
+
+
+def groups_a_label(truths: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """How many groups have a row of each label."""
+    return np.bincount(np.unique(np.column_stack([truths, groups]), axis=0)[:, 0])
+
+
+def shared_groups(groups: np.ndarray) -> list[np.ndarray]:
+    """The rows of each group that has several."""
+    order = np.argsort(groups, kind="stable")
+    _, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
+    return [
+        order[start : start + size] for start, size in np.column_stack([starts, sizes])[sizes > 1]
+    ]
 
 
 def balanced_subset(truths: np.ndarray, size: int) -> np.ndarray:
     """At most `size` rows, in order, dropping rows of the largest labels first."""
-    return np.sort(np.argsort(rank_within_label(truths), kind="stable")[:size])
+    return np.sort(np.argsort(rank_within(truths), kind="stable")[:size])
 
 
 def checked_rows(truths: np.ndarray) -> int:
@@ -25,11 +39,17 @@ def checked_rows(truths: np.ndarray) -> int:
     return min(len(truths), MAX_CHECKED_SCORES // (int(truths.max()) + 1))
 
 
-def folds(truths: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Stratified pairs of rows to fit and rows to score. Small data can afford more of them."""
+def folds(truths: np.ndarray, groups: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Stratified pairs of rows to fit and rows to score. Small data can afford more of them.
+
+    A group lies in one fold, unless it is the only one.
+    """
     count = 10 if len(truths) <= 1000 else 5 if len(truths) <= 3000 else 3
-    fold_of = np.empty(len(truths), dtype=np.intp)
-    fold_of[np.argsort(truths, kind="stable")] = np.arange(len(truths)) % count
+    _, firsts, group_of = np.unique(groups, return_index=True, return_inverse=True)
+    if len(firsts) == 1:
+        firsts = group_of = np.arange(len(truths))
+    places = np.argsort(np.lexsort((firsts, truths[firsts])))
+    fold_of = places[group_of] % count
     checked = fold_of[: checked_rows(truths)]
     return [
         (np.flatnonzero(fold_of != fold)[:MAX_FOLD_ROWS], np.flatnonzero(checked == fold))

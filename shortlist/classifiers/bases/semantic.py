@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from shortlist.classifiers.bases.rounding import FINE_UNIT, round_coefficients
+from shortlist.classifiers.bases.rounding import round_coefficients
+from shortlist.classifiers.bases.sampling import shared_groups
 from shortlist.classifiers.progress import Progress
 
 MAX_ROWS = 14_000  # the kernel matrix of so many takes 0.8 GB
@@ -53,7 +54,7 @@ class Semantic:
     label_starts: np.ndarray  # each label's first row in `vectors`
     coefficients: np.ndarray  # (vectors, labels), whole numbers
     sharpness: float
-    coefficient_unit: int = FINE_UNIT
+    coefficient_unit: int
 
     def score(self, layers: np.ndarray) -> Likeness:
         queries, unit = _join(layers, self.mean), KERNEL_UNIT * self.coefficient_unit
@@ -92,14 +93,16 @@ class Semantic:
 def fit_semantic(
     layers: np.ndarray,
     truths: np.ndarray,
+    groups: np.ndarray,
     smoothing: Smoothing,
     of_sentences: bool,
     progress: Progress,
 ) -> tuple[Semantic, Likeness]:
-    """The stage, and each row's scores as if that row had been left out. Every label has a row."""
+    """The stage, and each row's scores as if its group had been left out. Every label has a row."""
     order = np.argsort(truths, kind="stable")
     mean = layers.mean(axis=0)
     rows, truths = _join(layers[order], mean), truths[order]
+    together = shared_groups(groups[order])
     sizes = np.bincount(truths)
     starts = np.cumsum(sizes) - sizes
     targets = (truths[:, None] == np.arange(len(sizes))).astype(np.float32)
@@ -107,10 +110,14 @@ def fit_semantic(
     matrix = _cosines(rows, rows)
     np.fill_diagonal(matrix, 0)
     nearest = np.maximum.reduceat(matrix, starts, axis=1)
+    for group in together:
+        to_others = matrix[group]
+        to_others[:, group] = 0
+        nearest[group] = np.maximum.reduceat(to_others, starts, axis=1)
     sentences, closest = None, nearest.max(axis=1)
     if of_sentences:
         sentences = _whole(layers[order, 0]).astype(np.int16)
-        closest = _closest_other(sentences.astype(np.float32))
+        closest = _closest_other(sentences.astype(np.float32), groups[order])
     np.fill_diagonal(_kernel(matrix, smoothing.sharpness), 1 + smoothing.ridge)
     progress(0.2)
     # The transpose is the same matrix in Fortran's order, so LAPACK works in place.
@@ -124,6 +131,13 @@ def fit_semantic(
     sums = np.add.reduceat(rows, starts)
     centre = _unit(rows) @ _unit(sums).T
     centre[np.arange(len(rows)), truths] = (_unit(rows) * _unit(sums[truths] - rows)).sum(axis=1)
+    for group in together:
+        # For several rows, the inverse's block takes the place of its diagonal.
+        columns = inverse[:, group]
+        ridge[group] = targets[group] - np.linalg.solve(columns.T @ columns, coefficients[group])
+        own = np.unique(truths[group])
+        others = sums[own] - targets[np.ix_(group, own)].T @ rows[group]
+        centre[np.ix_(group, own)] = _unit(rows[group]) @ _unit(others).T
 
     whole, unit = round_coefficients(coefficients)
     back = np.argsort(order)
@@ -132,11 +146,11 @@ def fit_semantic(
     return Semantic(mean, vectors, sentences, starts, whole, smoothing.sharpness, unit), left_out
 
 
-def _closest_other(rows: np.ndarray) -> np.ndarray:
+def _closest_other(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
     closest = []
     for start in range(0, len(rows), ROWS_AT_ONCE):
         cosines = _cosines(rows[start : start + ROWS_AT_ONCE], rows)
-        np.fill_diagonal(cosines[:, start:], 0)
+        cosines[groups[start : start + ROWS_AT_ONCE, None] == groups] = 0
         closest.append(cosines.max(axis=1))
     return np.concatenate(closest)
 

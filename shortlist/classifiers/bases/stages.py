@@ -9,6 +9,7 @@ from scipy.special import log_softmax
 from shortlist.classifiers.bases.blend import Head, first_features, second_features
 from shortlist.classifiers.bases.lexical import Margins
 from shortlist.classifiers.bases.novelty import NoveltyScale
+from shortlist.classifiers.bases.sampling import groups_a_label
 from shortlist.classifiers.bases.scores import Scores
 from shortlist.classifiers.bases.semantic import Likeness, Semantic, Smoothing, fit_semantic
 from shortlist.classifiers.progress import Progress
@@ -30,11 +31,13 @@ class StageFit:
     scores: Scores
 
 
-def fit_head(features: list[np.ndarray], familiarity: np.ndarray, truths: np.ndarray) -> Head:
+def fit_head(
+    features: list[np.ndarray], familiarity: np.ndarray, truths: np.ndarray, groups: np.ndarray
+) -> Head:
     """Weigh the features of the first rows by log loss."""
     count, label_count = features[0].shape
-    # Out of fold, a label's only row has just the name to go by, and would flatten the weights.
-    rows = np.flatnonzero(np.bincount(truths)[truths[:count]] > 2)
+    # Out of fold, a label's only group has just the name to go by, and would flatten the weights.
+    rows = np.flatnonzero(groups_a_label(truths, groups)[truths[:count]] > 2)
     rows = rows[: MAX_WEIGHING_SCORES // label_count]
     stacked = np.stack([feature[rows] for feature in features]).astype(np.float64)
     right, prior = (np.arange(len(rows)), truths[rows]), PRIORS[len(features)]
@@ -54,6 +57,7 @@ def fit_head(features: list[np.ndarray], familiarity: np.ndarray, truths: np.nda
 def fit_stage(
     layers: np.ndarray,
     truths: np.ndarray,
+    groups: np.ndarray,
     fitted: np.ndarray,
     margins: Margins,
     of_sentences: bool,
@@ -69,11 +73,11 @@ def fit_stage(
     for place, smoothing in enumerate(tried):
         part = progress.part(place / len(tried), (place + 1) / len(tried))
         semantic, left_out = fit_semantic(
-            layers[fitted], truths[fitted], smoothing, of_sentences, part
+            layers[fitted], truths[fitted], groups[fitted], smoothing, of_sentences, part
         )
         pairs = zip(astuple(left_out), astuple(semantic.score(layers[others])), strict=True)
         features = join(margins, Likeness(*(np.concatenate(pair)[order] for pair in pairs)))
-        head = fit_head(*features, truths)
+        head = fit_head(*features, truths, groups)
         fits.append(StageFit(semantic, head, head.score(*features)))
     return min(fits, key=lambda fit: log_loss(fit.scores, truths))
 

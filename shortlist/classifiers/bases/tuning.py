@@ -1,9 +1,5 @@
 """Fitting the blend. Every choice is made on out-of-fold scores, so held-out rows stay unseen."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 
 from shortlist.classifiers.bases import semantic
@@ -14,6 +10,7 @@ from shortlist.classifiers.bases.blend import (
     first_features,
     settled,
 )
+from shortlist.classifiers.bases.fitting import BaseFit, Lesson
 from shortlist.classifiers.bases.lexical import Margins, fit_lexical
 from shortlist.classifiers.bases.names import given_away, with_names, withhold_label
 from shortlist.classifiers.bases.novelty import least_known, unreadable
@@ -23,13 +20,13 @@ from shortlist.classifiers.bases.scores import Scores
 from shortlist.classifiers.bases.stages import StageFit, fit_head, fit_stage, log_loss
 from shortlist.classifiers.encoders import Encoder
 from shortlist.classifiers.progress import Progress
+from shortlist.classifiers.reports import BlendReport
 
 MAX_TUNING_ROWS = 20_000
 MAX_WORD_ROWS = 8000  # every text is compared with these
 ROWS_AT_ONCE = 1024
 # Lower ones lose little accuracy, but blur the confidence by which a high target accepts rows.
 SKIP_CANDIDATES = (0.9999, 0.9997, 0.999, 0.998, 0.995, 0.99, 0.98, 0.97, 0.96)
-NEVER_SKIP = 2.0
 MAX_SKIP_COST = 0.002
 MAX_SKIP_COST_IN_ERRORS = 0.04  # 0.2 points would be a tenth more errors for a model at 98%
 LEAST_ACCURACY_GAIN = 0.003
@@ -37,36 +34,26 @@ LEAST_LOSS_GAIN = 0.03
 FEWEST_ROWS_TO_DROP_ENCODER = 100
 
 
-@dataclass(frozen=True, eq=False)
-class BlendFit:
-    blend: Blend
-    out_of_fold: Scores  # of the first rows, by the rule as served
-    example_rows: np.ndarray  # the rows that prompts may show
-    example_vectors: np.ndarray | None
-    report: dict[str, Any]
-
-
-def fit_blend(
-    texts: Sequence[str],
-    truths: np.ndarray,
-    labels: Sequence[str],
-    encoder: Encoder | None,
-    progress: Progress,
-) -> BlendFit:
-    """The rows come in random order, and every label has at least one."""
+def fit_blend(lesson: Lesson, encoder: Encoder | None, progress: Progress) -> BaseFit:
+    texts, truths, labels = lesson.texts, lesson.truths, lesson.labels
     count, withheld = len(texts), given_away(texts, truths, labels)
     texts, truths = with_names(texts, truths, labels)
+    groups = np.unique(lesson.groups, return_inverse=True)[1]
+    groups = np.append(groups, np.arange(count, len(texts)))  # Each name is a group of its own.
     lexical, margins = fit_lexical(
-        texts, truths, progress.part(0, 0.35 if encoder else 1, "Learning words and spellings")
+        texts,
+        truths,
+        groups,
+        progress.part(0, 0.35 if encoder else 1, "Learning words and spellings"),
     )
     margins = margins[:count]
     tuning = slice(0, min(len(margins.known), MAX_TUNING_ROWS))
-    head = fit_head(*first_features(margins[tuning]), truths)
+    head = fit_head(*first_features(margins[tuning]), truths, groups)
     scores = _score_in_blocks(head, margins)
     withhold_label(scores, truths, withheld)
     first = StageFit(None, head, scores[tuning])
     rows = np.union1d(np.arange(tuning.stop), balanced_subset(truths, semantic.MAX_ROWS))
-    report = {
+    report: BlendReport = {
         "lexical_accuracy": _accuracy(first.scores, truths),
         "blend_accuracy": None,
         "encoder_skipped_share": None,
@@ -76,7 +63,9 @@ def fit_blend(
     def fit_on(layers: np.ndarray, progress: Progress, *, of_sentences: bool) -> StageFit:
         most = semantic.MAX_ROWS if of_sentences else min(MAX_WORD_ROWS, semantic.MAX_ROWS)
         fitted = np.searchsorted(rows, balanced_subset(truths, most))
-        stage = fit_stage(layers, truths[rows], fitted, margins[tuning], of_sentences, progress)
+        stage = fit_stage(
+            layers, truths[rows], groups[rows], fitted, margins[tuning], of_sentences, progress
+        )
         withhold_label(stage.scores, truths, withheld)
         return stage
 
@@ -108,7 +97,7 @@ def fit_blend(
     least = least_known(margins.known)
     scores.novelty[unreadable(texts[: len(scores)], margins.known, least)] = 1
     blend = Blend(lexical, first.semantic, first.head, least, second)
-    return BlendFit(blend, scores, rows[rows < count], vectors, report)
+    return BaseFit(blend, scores, rows[rows < count], vectors, report)
 
 
 def _encode(encoder: Encoder, texts: list[str], progress: Progress) -> np.ndarray:
@@ -146,14 +135,14 @@ def _encoder_helps(alone: Scores, both: Scores, truths: np.ndarray) -> bool:
     )
 
 
-def _choose_skip(alone: Scores, both: Scores, truths: np.ndarray) -> float:
+def _choose_skip(alone: Scores, both: Scores, truths: np.ndarray) -> float | None:
     """The lowest confidence at which the accuracy lost, plus two standard errors, is affordable."""
     if not len(both):
-        return NEVER_SKIP
+        return None
     losses = _right(both, truths).astype(int) - _right(alone, truths)
     errors = 1 - _accuracy(both, truths)
     affordable = np.clip(MAX_SKIP_COST_IN_ERRORS * errors, MAX_SKIP_COST / 4, MAX_SKIP_COST)
-    chosen = NEVER_SKIP
+    chosen = None
     for candidate in SKIP_CANDIDATES:
         lost = losses[settled(alone, candidate)]
         if lost.sum() + 2 * np.sqrt(np.abs(lost).sum() + 0.5) > affordable * len(losses):

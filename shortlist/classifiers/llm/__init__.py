@@ -6,6 +6,7 @@ from shortlist.classifiers.llm.prompts import build_prompt, estimate_tokens
 from shortlist.classifiers.llm.questions import (
     LLM,
     Answer,
+    Ask,
     Example,
     LLMRefused,
     Outage,
@@ -16,6 +17,7 @@ from shortlist.classifiers.llm.server import OllamaServer
 __all__ = [
     "LLM",
     "Answer",
+    "Ask",
     "Example",
     "LLMRefused",
     "OllamaServer",

@@ -1,49 +1,89 @@
-"""What each preset asks the LLM about a text."""
+"""What a preset asks the LLM about a text."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from shortlist.classifiers.fitted import Fitted
-from shortlist.classifiers.llm import Example, Question
+from shortlist.classifiers.encoders import Encoder
+from shortlist.classifiers.llm.questions import Example, Question
 from shortlist.classifiers.prediction import Prediction
-from shortlist.classifiers.texts import cut, read_alike
+from shortlist.classifiers.presets import Preset
+from shortlist.classifiers.selectors import MetaSel, Pool, nearest_per_label
+from shortlist.classifiers.texts import read_alike
 
-META_SEL_EXAMPLES = 5
-EXAMPLES_PER_LABEL = 2
+MAX_SPARE_EXAMPLES = 50
 
 
-def build_questions(
-    fitted: Fitted,
-    texts: Sequence[str],
-    predictions: Sequence[Prediction],
-    descriptions: Mapping[str, str],
-) -> list[Question]:
-    if not texts:
-        return []
-    texts = [cut(text) for text in texts]
-    whole_pool = fitted.preset == "meta-sel"
-    candidates = [fitted.labels if whole_pool else each.shortlist for each in predictions]
-    count = META_SEL_EXAMPLES if whole_pool else EXAMPLES_PER_LABEL
-    # One to spare, because a text is never shown as its own example.
-    found = fitted.examples(texts, candidates, count + 1)
-    questions = []
-    for text, labels, examples in zip(texts, candidates, found, strict=True):
-        others = [example for example in examples if not read_alike(example.text, text)]
-        questions.append(
+@dataclass(frozen=True, eq=False)
+class Asker:
+    preset: Preset
+    pool: Pool
+    meta_sel_weights: dict[str, float] = field(default_factory=dict)
+    encoder: Encoder | None = None
+
+    def questions(
+        self,
+        texts: Sequence[str],
+        shortlists: Sequence[Sequence[str]],
+        descriptions: Mapping[str, str],
+        hidden: Sequence[Collection[str]] | None = None,
+    ) -> list[Question]:
+        """A text is never shown as its own example, nor are the pool's texts `hidden` from it."""
+        if not texts:
+            return []
+        texts = [text[: self.pool.max_characters] for text in texts]
+        hidden = hidden or [()] * len(texts)
+        candidates = (
+            shortlists if self.preset.asks_from_shortlist else [self.pool.labels] * len(texts)
+        )
+        spare = min(max(1, *map(len, hidden)), MAX_SPARE_EXAMPLES)
+        found = self._examples(texts, candidates, self.preset.example_count + spare)
+        return [
             Question(
                 text=text,
                 candidates=tuple(labels),
-                examples=tuple(others[:count]) if whole_pool else _first_per_label(others, count),
-                style="meta-sel" if whole_pool else "cicle",
+                examples=self._enough(
+                    each
+                    for each in examples
+                    if each.text not in unseen and not read_alike(each.text, text)
+                ),
+                style=self.preset.prompt_style,
                 descriptions={name: descriptions[name] for name in labels if name in descriptions},
             )
+            for text, labels, examples, unseen in zip(texts, candidates, found, hidden, strict=True)
+        ]
+
+    def about_unsure(
+        self,
+        texts: Sequence[str],
+        predictions: Sequence[Prediction],
+        descriptions: Mapping[str, str],
+    ) -> list[Question | None]:
+        """A question for each text whose prediction waits for the LLM, and None for the others."""
+        rows = [row for row, each in enumerate(predictions) if each.llm_gain is not None]
+        asked = self.questions(
+            [texts[row] for row in rows], [predictions[row].shortlist for row in rows], descriptions
         )
-    return questions
+        by_row = dict(zip(rows, asked, strict=True))
+        return [by_row.get(row) for row in range(len(texts))]
 
+    def _examples(
+        self, texts: Sequence[str], candidates: Sequence[Sequence[str]], k: int
+    ) -> list[tuple[Example, ...]]:
+        if not self.preset.uses_meta_sel:
+            return nearest_per_label(self.pool, texts, candidates, k)
+        meta_sel = MetaSel(self.pool, self.meta_sel_weights)
+        vectors = self.encoder.encode(texts) if self.encoder else None
+        if self.preset.asks_from_shortlist:
+            return meta_sel.select_per_label(texts, candidates, k, vectors)
+        return meta_sel.select(texts, k, vectors)
 
-def _first_per_label(examples: list[Example], count: int) -> tuple[Example, ...]:
-    """`examples` are grouped by label."""
-    return tuple(
-        example
-        for place, example in enumerate(examples)
-        if place < count or examples[place - count].label != example.label
-    )
+    def _enough(self, examples: Iterable[Example]) -> tuple[Example, ...]:
+        taken: Counter[str] = Counter()
+        kept = []
+        for example in examples:
+            quota = example.label if self.preset.asks_from_shortlist else ""
+            taken[quota] += 1
+            if taken[quota] <= self.preset.example_count:
+                kept.append(example)
+        return tuple(kept)

@@ -1,7 +1,8 @@
 """What is asked of an LLM, what comes back, and the two ways a call can fail."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 
 class Outage(Exception):
@@ -32,6 +33,33 @@ class Question:
     style: str  # a key of prompts.STYLES
     descriptions: Mapping[str, str] = field(default_factory=dict)
 
+    def to_json(self) -> dict[str, Any]:
+        """Without the descriptions, which all questions of an experiment share."""
+        examples = [
+            {
+                "text": each.text,
+                "label": each.label,
+                "similarity": each.similarity,
+                "reasoning": each.reasoning,
+            }
+            for each in self.examples
+        ]
+        return {
+            "text": self.text,
+            "candidates": list(self.candidates),
+            "examples": examples,
+            "style": self.style,
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any], descriptions: Mapping[str, str]) -> "Question":
+        examples = tuple(
+            Example(each["text"], each["label"], each["similarity"], each["reasoning"])
+            for each in stored["examples"]
+        )
+        candidates = tuple(stored["candidates"])
+        return cls(stored["text"], candidates, examples, stored["style"], descriptions)
+
 
 @dataclass(frozen=True)
 class LLM:
@@ -48,6 +76,29 @@ class LLM:
     thinking_tokens: int = 0  # allowed on top of the answer itself
     server_version: str = ""
 
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "digest": self.digest,
+            "tag": self.tag,
+            "num_ctx": self.num_ctx,
+            "think": self.think,
+            "thinking_tokens": self.thinking_tokens,
+            "server_version": self.server_version,
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "LLM":
+        return cls(
+            name=stored["name"],
+            digest=stored["digest"],
+            tag=stored["tag"],
+            num_ctx=stored["num_ctx"],
+            think=stored["think"],
+            thinking_tokens=stored["thinking_tokens"],
+            server_version=stored["server_version"],
+        )
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -61,3 +112,7 @@ class Answer:
     prompt_tokens: int = 0
     reply_tokens: int = 0
     seconds: float = 0.0
+
+
+# Answers a round of questions, in their order.
+Ask = Callable[[Sequence[Question]], Sequence[Answer]]

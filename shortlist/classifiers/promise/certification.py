@@ -2,66 +2,63 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from shortlist.classifiers import reports
 from shortlist.classifiers.fitted import Fitted
 from shortlist.classifiers.llm import Answer
+from shortlist.classifiers.llm.trial import Asked, Trial, replay_trial
 from shortlist.classifiers.policy import Policy
 from shortlist.classifiers.prediction import Prediction
-from shortlist.classifiers.promise import RISK, Outcomes, certify, is_within_reach
+from shortlist.classifiers.presets import PRESETS
+from shortlist.classifiers.promise import reporting
+from shortlist.classifiers.promise.evidence import Evidence
+from shortlist.classifiers.promise.shortlists import calibrate_shortlists
+from shortlist.classifiers.promise.thresholds import RISK, Outcomes, certify, is_within_reach
+from shortlist.classifiers.reports import PolicyReport, PromiseReport
 from shortlist.classifiers.settings import Settings
-from shortlist.classifiers.shortlists import calibrate_shortlists
-from shortlist.classifiers.trial import Asked, Trial, run_trial, trial_report
 
 LOWER_TARGETS = (0.99, 0.98, 0.97, 0.96, 0.95, 0.93, 0.9, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5)
 
 
 def make_policy(fitted: Fitted, settings: Settings, answers: Sequence[Answer] | None) -> Policy:
-    """`answers` are those to every round of `trial_questions`, or None when there is no LLM."""
-    trial = run_trial(fitted, settings, answers)
-    if len(trial.pending):
-        raise ValueError("The trial is not over: answer trial_questions() until it returns [].")
-    policy = trial.policy
-    reference = policy.decide(fitted.reference.scores, fitted.labels)
-    base = _outcomes(reference, fitted.reference.names(fitted.labels))
-    asked_share = float(np.mean([each.llm_gain is not None for each in reference]))
+    """`answers` are what `try_llm` gave for the same settings, or None when there is no LLM."""
+    limits, shortlists = calibrate_shortlists(fitted, settings)
+    trial = Trial(Policy(fitted.preset, limits))
+    if answers is not None:
+        trial = replay_trial(fitted, settings, trial.policy, answers)
+    policy, reference = trial.policy, fitted.reference
+    asked_share = reference.mean(policy.asks(reference.scores))
 
-    if fitted.preset == "auto":
+    promise, curve = reporting.no_promise(fitted.preset), []
+    if PRESETS[fitted.preset].promises:
+        base = _base_outcomes(reference, policy, fitted.labels)
         policy, promise = _promise(fitted, settings.target_accuracy, trial, base, asked_share)
-    else:
-        promise = reports.no_promise(fitted.preset)
-    has_curve = fitted.preset == "auto" and fitted.report["accuracy"] is not None
-    tried = trial_report(trial, settings)
-    report = {
-        "promise": promise,
-        "curve": reports.curve(base, len(reference)) if has_curve else [],
-        "shortlists": calibrate_shortlists(fitted, settings)[1],
-        "llm": reports.llm_use(policy, settings, answers is not None, asked_share, tried),
-        "trial": tried,
-    }
+        if fitted.report["accuracy"] is not None:
+            curve = reporting.curve(base, reference.weights.sum())
+    report = PolicyReport(
+        promise=promise,
+        curve=curve,
+        shortlists=shortlists,
+        llm=reporting.llm_use(policy, settings, answers is not None, asked_share, trial.report),
+        trial=trial.report,
+    )
     return replace(policy, report=report)
 
 
 def _promise(
     fitted: Fitted, target: float, trial: Trial, base: Outcomes, asked_share: float
-) -> tuple[Policy, dict[str, Any]]:
+) -> tuple[Policy, PromiseReport]:
     """Certify the two routes apart. They share the risk only if both are tested."""
     policy = trial.policy
-    risk = RISK / 2 if len(trial.certifying) else RISK
-    planning = _outcomes(
-        policy.decide(fitted.tuning.scores, fitted.labels), fitted.tuning.names(fitted.labels)
-    )
-    llm_planning, llm = (
-        _llm_outcomes(trial.choosing, policy),
-        _llm_outcomes(trial.certifying, policy),
-    )
-    if not len(trial.choosing):
-        # An overridden decision has no trial rows. The base's confidence in the LLM's label is
-        # then taken at its word to plan the sequence, which reads no held-out label.
-        llm_planning = Outcomes(llm.confidence, llm.confidence >= 0.5)
+    risk = RISK / 2 if trial.certifying else RISK
+    planning = _base_outcomes(fitted.tuning, policy, fitted.labels)
+    llm = _llm_outcomes(trial.certifying, policy) if trial.certifying else Outcomes.none()
+    # An overridden decision has no trial rows. The base's confidence in the LLM's label is then
+    # taken at its word to plan the sequence, which reads no held-out label.
+    llm_planning = replace(llm, right=llm.confidence >= 0.5)
+    if trial.choosing:
+        llm_planning = _llm_outcomes(trial.choosing, policy)
 
     def thresholds(target: float) -> tuple[float | None, float | None]:
         if not len(fitted.calibration):
@@ -69,27 +66,37 @@ def _promise(
         return certify(planning, base, target, risk), certify(llm_planning, llm, target, risk)
 
     base_threshold, llm_threshold = thresholds(target)
-    routes = [reports.route("base", base, base_threshold, 1 / len(fitted.reference))]
+    routes = [reporting.route("base", base, base_threshold, fitted.reference.weights.sum())]
     if policy.uses_llm:
-        row_share = asked_share / max(len(trial.certifying), 1)
-        routes.append(reports.route("llm", llm, llm_threshold, row_share))
+        whole = trial.certifying.evidence.weights.sum() / asked_share if trial.certifying else 0
+        routes.append(reporting.route("llm", llm, llm_threshold, whole))
     policy = replace(policy, base_threshold=base_threshold, llm_threshold=llm_threshold)
     if (base_threshold, llm_threshold) != (None, None):
-        return replace(policy, promised_accuracy=target), reports.kept(target, routes)
+        return replace(policy, promised_accuracy=target), reporting.kept(target, routes)
 
     lower = (each for each in LOWER_TARGETS if each < target and thresholds(each) != (None, None))
-    within_reach = is_within_reach(planning, target)
-    return policy, reports.unkept(fitted, target, routes, next(lower, None), within_reach)
+    cause = reporting.cause(fitted, target, base, is_within_reach(planning, target))
+    return policy, reporting.unkept(target, routes, next(lower, None), *cause)
 
 
-def _outcomes(predictions: Sequence[Prediction], truths: Sequence[str | None]) -> Outcomes:
-    """The rows that a policy without thresholds accepts: a threshold can only take some away."""
-    rows = [pair for pair in zip(predictions, truths, strict=True) if not pair[0].review_reason]
+def _outcomes(
+    evidence: Evidence, predictions: Sequence[Prediction], truths: Sequence[str | None]
+) -> Outcomes:
+    """The entries that a policy without thresholds accepts: a threshold only takes some away."""
+    entries = [at for at, prediction in enumerate(predictions) if not prediction.review_reason]
     return Outcomes(
-        np.array([prediction.confidence for prediction, _ in rows]),
-        np.array([prediction.label == truth for prediction, truth in rows], dtype=bool),
+        confidence=np.array([predictions[entry].confidence for entry in entries]),
+        right=np.array([predictions[entry].label == truths[entry] for entry in entries], bool),
+        weights=evidence.weights[entries],
+        groups=evidence.groups[entries],
+        large=evidence.large[entries],
+        recurring=evidence.recurring[entries],
     )
 
 
+def _base_outcomes(evidence: Evidence, policy: Policy, labels: list[str]) -> Outcomes:
+    return _outcomes(evidence, policy.decide(evidence.scores, labels), evidence.names(labels))
+
+
 def _llm_outcomes(asked: Asked, policy: Policy) -> Outcomes:
-    return _outcomes(asked.settled(policy), asked.truths)
+    return _outcomes(asked.evidence, asked.settled(policy), asked.truths)

@@ -1,25 +1,32 @@
 """Conformal shortlists: the labels whose unsmoothed p-value exceeds 1 - coverage.
 
-A score is 1 minus a label's probability, and its p-value is (1 + calibration scores at least as
-high) / (calibration scores + 1). That is crepes' definition, turned into one limit a label.
+A label's nonconformity is 1 minus its probability. crepes gives the p-values. They fall as
+nonconformity rises, so one limit for each label says the same, and serving needs only that.
 """
+
+import warnings
+from collections.abc import Sequence
 
 import numpy as np
 
 
-def score_limits(
-    probabilities: np.ndarray, truths: np.ndarray, coverage: float, per_class: bool = False
+def shortlist_limits(
+    probabilities: np.ndarray,
+    truths: np.ndarray,
+    coverages: Sequence[float],
+    per_class: bool = False,
 ) -> np.ndarray:
-    """The highest score at which each label is shortlisted, from calibration rows.
+    """The highest nonconformity at which a label is shortlisted, shaped (coverages, labels).
 
-    `probabilities` is (rows, labels). A truth of -1 is a label that the classifier does not have.
+    `probabilities` is (calibration rows, labels). A truth of -1 is a label that it does not have.
     """
     label_count = probabilities.shape[1]
     given = probabilities[np.arange(len(truths)), truths].astype(np.float64)
-    scores = np.where(truths >= 0, 1 - given, 1.0)
+    nonconformity = np.where(truths >= 0, 1 - given, 1.0)
     if per_class:
-        return np.array([_limit(scores[truths == label], coverage) for label in range(label_count)])
-    return np.full(label_count, _limit(scores, coverage))
+        classes = (nonconformity[truths == label] for label in range(label_count))
+        return np.column_stack([_limits(each, coverages) for each in classes])
+    return np.column_stack([_limits(nonconformity, coverages)] * label_count)
 
 
 def shortlisted(probabilities: np.ndarray, limits: np.ndarray) -> np.ndarray:
@@ -27,8 +34,13 @@ def shortlisted(probabilities: np.ndarray, limits: np.ndarray) -> np.ndarray:
     return 1 - probabilities.astype(np.float64, copy=False) <= limits
 
 
-def _limit(scores: np.ndarray, coverage: float) -> float:
-    alpha = round(1 - coverage, 12)  # 1 - 0.9 is just under 0.1
-    p_values = (1 + np.arange(len(scores) + 1)) / (len(scores) + 1)
-    needed = int(np.argmax(p_values > alpha))
-    return float(np.sort(scores)[-needed]) if needed else 1.0
+def _limits(nonconformity: np.ndarray, coverages: Sequence[float]) -> list[float]:
+    with warnings.catch_warnings():  # Importing crepes is slow, and changes the warning filters.
+        from crepes import ConformalClassifier
+
+    # A p-value changes only at these. Smoothing would give a text another shortlist every time.
+    steps = np.unique(np.append(nonconformity, [0.0, 1.0]))
+    calibrated = ConformalClassifier().fit(nonconformity)
+    p_values = calibrated.predict_p(steps[:, None], smoothing=False)[:, 0]
+    alphas = (round(1 - coverage, 12) for coverage in coverages)  # 1 - 0.9 is just under 0.1
+    return [float(steps[p_values > alpha].max(initial=0)) for alpha in alphas]

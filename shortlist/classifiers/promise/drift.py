@@ -8,12 +8,12 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 
 from shortlist.classifiers.bases.novelty import UNFAMILIAR
 from shortlist.classifiers.prediction import Prediction
+from shortlist.classifiers.reports import DriftCheck, DriftReport
 
 FEWEST_ROWS = 20
 STANDARD_ERRORS = 3
@@ -24,7 +24,7 @@ MAX_LABEL_SHIFT = 0.20
 
 def measure_drift(
     reference: Sequence[Prediction], run: Sequence[Prediction], promised: bool
-) -> dict[str, Any]:
+) -> DriftReport:
     if len(run) < FEWEST_ROWS:
         message = "This run has too few rows to compare with the training data."
         return {"drifted": False, "message": message, "rows": len(run), "checks": []}
@@ -44,7 +44,7 @@ def measure_drift(
     return {"drifted": bool(findings), "message": message, "rows": len(run), "checks": checks}
 
 
-def _check(name: str, shift: float, limit: float, finding: str) -> dict[str, Any]:
+def _check(name: str, shift: float, limit: float, finding: str) -> DriftCheck:
     shift, limit = float(shift), float(limit)
     return {
         "name": name,
@@ -57,7 +57,7 @@ def _check(name: str, shift: float, limit: float, finding: str) -> dict[str, Any
 
 def _unfamiliar(
     reference: Sequence[Prediction], run: Sequence[Prediction], noise: float
-) -> dict[str, Any]:
+) -> DriftCheck:
     before, now = (fmean(each.novelty > UNFAMILIAR for each in rows) for rows in (reference, run))
     usual = max(before, 1 - UNFAMILIAR)
     limit = MAX_UNFAMILIAR_RISE + STANDARD_ERRORS * noise * math.sqrt(usual * (1 - usual))
@@ -67,7 +67,7 @@ def _unfamiliar(
 
 def _confidence(
     reference: Sequence[Prediction], run: Sequence[Prediction], noise: float
-) -> dict[str, Any]:
+) -> DriftCheck:
     """The one-sided Kolmogorov-Smirnov distance: being surer than in training is no alarm."""
     before, now = (
         np.sort([each.probabilities[each.base_label] for each in rows]) for rows in (reference, run)
@@ -83,13 +83,13 @@ def _confidence(
 
 def _label_mix(
     reference: Sequence[Prediction], run: Sequence[Prediction], noise: float
-) -> dict[str, Any]:
+) -> DriftCheck:
     """The share of rows that would have to change label for the two mixes to agree."""
     counts = [Counter(each.base_label for each in rows) for rows in (reference, run)]
     labels = sorted(counts[0] | counts[1])
     before, now = (np.array([count[label] for label in labels]) / count.total() for count in counts)
-    pooled = (before * len(reference) + now * len(run)) / (len(reference) + len(run))
-    by_chance = noise * np.sqrt(pooled * (1 - pooled) / (2 * math.pi)).sum()
+    overall = (before * len(reference) + now * len(run)) / (len(reference) + len(run))
+    by_chance = noise * np.sqrt(overall * (1 - overall) / (2 * math.pi)).sum()
     grown = int(np.argmax(now - before))
     finding = (
         f"“{labels[grown]}” is predicted for {now[grown]:.0%} of them, "

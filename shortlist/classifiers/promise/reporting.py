@@ -1,117 +1,138 @@
 """A policy's report: figures, and the plain sentences that pages show with them."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from shortlist.classifiers.fitted import Fitted
 from shortlist.classifiers.policy import Policy
-from shortlist.classifiers.promise import RISK, Outcomes
+from shortlist.classifiers.promise.split import FEWEST_GROUPS, FEWEST_TEXTS_PER_LABEL
+from shortlist.classifiers.promise.thresholds import RISK, Outcomes
+from shortlist.classifiers.reports import (
+    CurvePoint,
+    LLMReport,
+    PromiseReport,
+    RouteReport,
+    TrialReport,
+)
 from shortlist.classifiers.settings import Settings
 
 CURVE_POINTS = 50
+MORE_ROWS = "Add more labelled rows and train again."
 
 
-def curve(outcomes: Outcomes, rows: int) -> list[dict[str, float]]:
-    """Accuracy against the share of `rows` accepted, from the strictest threshold down."""
-    if not len(outcomes):
+def curve(outcomes: Outcomes, whole: float) -> list[CurvePoint]:
+    """Accuracy against the share accepted, from the strictest threshold down.
+
+    `whole` is the weight that stands for all rows.
+    """
+    confidence = outcomes.confidence[outcomes.weights > 0]
+    if not len(confidence):
         return []
     shares = np.arange(CURVE_POINTS) / CURVE_POINTS
-    thresholds = np.unique(np.quantile(outcomes.confidence, shares, method="lower"))[::-1]
+    thresholds = np.unique(np.quantile(confidence, shares, method="lower"))[::-1]
+    accepted = outcomes.totals(outcomes.weights, thresholds)
+    right = outcomes.totals(outcomes.weights * outcomes.right, thresholds)
     return [
-        {
-            "threshold": float(threshold),
-            "accepted_share": float(accepted / rows),
-            "accuracy": float(1 - wrong / accepted),
-        }
-        for threshold, accepted, wrong in zip(thresholds, *outcomes.counts(thresholds), strict=True)
+        CurvePoint(threshold=threshold, accepted_share=share, accuracy=accuracy)
+        for threshold, share, accuracy in np.column_stack(
+            [thresholds, accepted / whole, right / accepted]
+        ).tolist()
     ]
 
 
-def route(
-    name: str, outcomes: Outcomes, threshold: float | None, row_share: float
-) -> dict[str, Any]:
-    """`row_share` is the share of all rows that one tested row stands for."""
-    right = outcomes.right[outcomes.confidence >= (math.inf if threshold is None else threshold)]
-    return {
-        "route": name,
-        "certified": threshold is not None,
-        "threshold": threshold,
-        "tested_rows": len(outcomes),
-        "accepted_share": len(right) * row_share,
-        "accepted_accuracy": float(right.mean()) if len(right) else None,
+def route(name: str, outcomes: Outcomes, threshold: float | None, whole: float) -> RouteReport:
+    """`whole` is the weight that stands for all rows, of either route."""
+    taken = outcomes.confidence >= (math.inf if threshold is None else threshold)
+    accepted, right = outcomes.weights[taken].sum(), outcomes.weights[taken & outcomes.right].sum()
+    return RouteReport(
+        route=name,
+        certified=threshold is not None,
+        threshold=threshold,
+        tested_rows=len(outcomes),
+        accepted_share=float(accepted / whole) if accepted else 0.0,
+        accepted_accuracy=float(right / accepted) if accepted else None,
+    )
+
+
+def kept(target: float, routes: list[RouteReport]) -> PromiseReport:
+    share = sum(each["accepted_share"] for each in routes)
+    right = sum(each["accepted_share"] * (each["accepted_accuracy"] or 0) for each in routes)
+    return _promise(
+        f"About {share:.0%} of rows accepted, at least {_percent(target)} of them right",
+        f"On texts like the training data, at least {_percent(target)} of the rows that this "
+        f"model accepts are right, with {1 - RISK:.0%} confidence; the rest go to review.",
+    ) | {
+        "certified": True,
+        "target_accuracy": target,
+        "accepted_share": share,
+        "accepted_accuracy": right / share,
+        "routes": routes,
     }
 
 
-def kept(target: float, routes: list[dict[str, Any]]) -> dict[str, Any]:
-    certified = [each for each in routes if each["certified"]]
-    share = sum(each["accepted_share"] for each in certified)
-    right = sum(each["accepted_share"] * each["accepted_accuracy"] for each in certified)
-    return _promise(
-        certified=True,
-        target_accuracy=target,
-        accepted_share=share,
-        accepted_accuracy=right / share,
-        routes=routes,
-        headline=f"About {share:.0%} of rows accepted, at least {_percent(target)} of them right",
-        sentence=(
-            f"On texts like the training data, at least {_percent(target)} of the rows that this "
-            f"model accepts are right, with {1 - RISK:.0%} confidence; the rest go to review."
-        ),
-    )
+def cause(fitted: Fitted, target: float, base: Outcomes, within_reach: bool) -> tuple[str, str]:
+    """Why the target was not certified, and what to do.
+
+    The advice names no number of rows: that depends on how much the model learns from them.
+    """
+    goal, evidence = _percent(target), fitted.calibration
+    if not len(evidence):
+        return (
+            "There are too few labelled rows to set any aside for checking. That takes at least "
+            f"{FEWEST_GROUPS} different texts, and {FEWEST_TEXTS_PER_LABEL} for each label on "
+            "average. Near copies and the messages of one thread count once towards the "
+            f"{FEWEST_GROUPS}.",
+            MORE_ROWS,
+        )
+    repeated = base.weights[base.recurring & ~base.right].sum() / evidence.weights.sum()
+    if repeated > (1 - target) / 2:
+        return (
+            f"Texts that are repeated many times get a wrong answer in {repeated:.1%} of all rows.",
+            "Check the labels that your files give to their most repeated texts.",
+        )
+    if not within_reach:
+        return (
+            f"Even the rows that the model is surest of are not clearly {goal} right.",
+            f"Look for wrong labels, and for labels that overlap. {MORE_ROWS}",
+        )
+    rows = fitted.report["held_out_rows"]
+    why = f"The {rows:,} rows that were set aside for checking are not enough to prove {goal}."
+    if len(np.unique(evidence.groups)) < 0.9 * rows:
+        why += " Many are copies or belong to one thread, and such rows prove less than others."
+    return why, MORE_ROWS
 
 
 def unkept(
-    fitted: Fitted,
-    target: float,
-    routes: list[dict[str, Any]],
-    certifiable: float | None,
-    within_reach: bool,
-) -> dict[str, Any]:
-    """The advice names no number of rows: that depends on how much the model learns from them."""
+    target: float, routes: list[RouteReport], certifiable: float | None, why: str, advice: str
+) -> PromiseReport:
     goal = _percent(target)
-    advice = "Add more labelled rows and train again."
-    if not len(fitted.calibration):
-        why = "There are too few labelled rows to set any aside for checking."
-    elif within_reach:
-        why = f"The {len(fitted.calibration):,} held-out rows are not enough to prove {goal}."
-    else:
-        why = f"Even the rows that the model is surest of are not clearly {goal} right."
-        advice = f"Look for wrong labels, and for labels that overlap. {advice}"
     if certifiable is not None:
         advice = f"A target of {_percent(certifiable)} can be certified now. {advice}"
     return _promise(
-        target_accuracy=target,
-        accepted_share=0.0,
-        routes=routes,
-        headline=f"{goal} could not be certified",
-        sentence=(
-            f"This model cannot promise {goal}: every row gets its best label and goes to review."
-        ),
-        why=why,
-        advice=advice,
-        certifiable_accuracy=certifiable,
-    )
+        f"{goal} could not be certified",
+        f"This model cannot promise {goal}, so every row gets its best label and goes to review.",
+    ) | {
+        "target_accuracy": target,
+        "accepted_share": 0.0,
+        "routes": routes,
+        "why": why,
+        "advice": advice,
+        "certifiable_accuracy": certifiable,
+    }
 
 
-def no_promise(preset: str) -> dict[str, Any]:
+def no_promise(preset: str) -> PromiseReport:
     return _promise(
-        headline="No accuracy promise",
-        sentence=(
-            f"The {preset} preset follows its paper and promises no accuracy; "
-            "train with auto for that."
-        ),
+        "No accuracy promise",
+        f"The {preset} preset follows its paper and promises no accuracy. "
+        "Train with the auto preset to get a promise.",
     )
 
 
 def llm_use(
-    policy: Policy,
-    settings: Settings,
-    has_llm: bool,
-    asked_share: float,
-    trial: dict[str, Any] | None,
-) -> dict[str, Any]:
+    policy: Policy, settings: Settings, has_llm: bool, asked_share: float, trial: TrialReport | None
+) -> LLMReport:
     asked = f"The LLM is asked about {asked_share:.0%} of rows"
     if not has_llm:
         sentence = "This model has no LLM: the base classifier answers every row."
@@ -129,29 +150,30 @@ def llm_use(
         )
         verdict = asked if policy.uses_llm else "The LLM is not used, as it showed no clear gain"
         sentence = f"{verdict}. {figures}"
-    return {
-        "policy": settings.effective_llm_policy,
-        "used": policy.uses_llm,
-        "asked_share": asked_share,
-        "vote_weight": policy.vote_weight,
-        "sentence": sentence,
-    }
+    return LLMReport(
+        policy=settings.effective_llm_policy,
+        used=policy.uses_llm,
+        asked_share=asked_share,
+        vote_weight=policy.llm.vote_weight if policy.llm else None,
+        sentence=sentence,
+    )
 
 
-def _promise(**known: Any) -> dict[str, Any]:
-    """Every promise has the same keys."""
-    return {
-        "certified": False,
-        "target_accuracy": None,
-        "confidence": 1 - RISK,
-        "accepted_share": None,
-        "accepted_accuracy": None,
-        "routes": [],
-        "why": "",
-        "advice": "",
-        "certifiable_accuracy": None,
-        "more_rows": None,
-    } | known
+def _promise(headline: str, sentence: str) -> PromiseReport:
+    return PromiseReport(
+        certified=False,
+        target_accuracy=None,
+        confidence=1 - RISK,
+        accepted_share=None,
+        accepted_accuracy=None,
+        routes=[],
+        headline=headline,
+        sentence=sentence,
+        why="",
+        advice="",
+        certifiable_accuracy=None,
+        more_rows=None,
+    )
 
 
 def _percent(fraction: float) -> str:

@@ -1,14 +1,14 @@
 """Certifying that the rows above a confidence threshold reach a target accuracy.
 
-This is fixed-sequence testing, as in Angelopoulos et al., "Learn then Test": exact binomial tests
-of ever lower thresholds, stopping at the first that fails. The sequence is planned on other rows
-than the ones it is tested on, so the chance of certifying a bad threshold is at most the risk.
+This is fixed-sequence testing, as in Angelopoulos et al., "Learn then Test": tests of ever lower
+thresholds, stopping at the first that fails. The sequence is planned on other rows than the ones
+it is tested on, so the chance of certifying a bad threshold is at most the risk.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import binom
+from scipy.stats import beta, binom
 
 RISK = 0.1
 FINEST_STEP = 0.005
@@ -17,39 +17,75 @@ ROWS_A_STEP = 8  # finer steps give a chance error more places to stop the seque
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """The rows of one route that could be accepted."""
+    """The entries of one route that could be accepted. The last four fields are as in Evidence."""
 
     confidence: np.ndarray
     right: np.ndarray
+    weights: np.ndarray
+    groups: np.ndarray
+    large: np.ndarray
+    recurring: np.ndarray
+
+    @classmethod
+    def none(cls) -> "Outcomes":
+        numbers, flags = np.empty(0), np.empty(0, dtype=bool)
+        return cls(numbers, flags, numbers, numbers, flags, flags)
 
     def __len__(self) -> int:
         return len(self.right)
 
-    def counts(self, thresholds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """How many rows each threshold accepts, and how many of those are wrong."""
-        wrong = self.confidence[~self.right]
-        return (
-            len(self) - np.searchsorted(np.sort(self.confidence), thresholds),
-            len(wrong) - np.searchsorted(np.sort(wrong), thresholds),
-        )
+    def totals(self, values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+        """The sum of `values` over the entries that each of the falling thresholds accepts."""
+        first = np.searchsorted(-thresholds, -self.confidence)
+        return np.bincount(first, values, len(thresholds) + 1)[:-1].cumsum()
+
+    def group_totals(self, values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+        """The same for each group, without recurring texts. Shaped (groups, thresholds)."""
+        keys, group_of = np.unique(self.groups, return_inverse=True)
+        totals = np.zeros((len(keys), len(thresholds) + 1))
+        first = np.searchsorted(-thresholds, -self.confidence)
+        np.add.at(totals, (group_of, first), values * ~self.recurring)
+        return totals[:, :-1].cumsum(axis=1)
 
 
 def certify(planning: Outcomes, testing: Outcomes, target: float, risk: float) -> float | None:
     """The lowest threshold that is certified, or None."""
     if not len(planning) or not len(testing):
         return None
-    thresholds = _thresholds(planning, len(testing))
-    accepted, wrong = testing.counts(thresholds)
-    allowed = errors_allowed(accepted, target, risk)
-    # Start where the test is likeliest to pass. That reads no label of the testing rows.
-    start = np.argmin(binom.sf(allowed, accepted, _error_rates(planning, thresholds)))
-    passed = int(np.cumprod(wrong[start:] <= allowed[start:]).sum())
+    thresholds = _thresholds(planning, len(np.unique(testing.groups)))
+    unseen = _wrong_group_weights(planning, thresholds)
+    start = _likeliest_to_pass(planning, testing, thresholds, unseen, target, risk)
+    passed = int(np.cumprod(p_values(testing, thresholds, unseen, target)[start:] < risk).sum())
     return float(thresholds[start + passed - 1]) if passed else None
 
 
-def errors_allowed(rows: np.ndarray, target: float, risk: float) -> np.ndarray:
-    """The most errors among so many rows that still certify the target; -1 if even none do not."""
-    return binom.ppf(risk, rows, 1 - target) - 1
+def p_values(
+    testing: Outcomes, thresholds: np.ndarray, unseen: np.ndarray, target: float
+) -> np.ndarray:
+    """For each threshold, against the hypothesis that the rows it accepts miss the target.
+
+    A group is one observation: its wrong rows, less the wrong rows that the target allows it. The
+    test adds a wholly wrong group of weight `unseen`, for the next one that might have come. It
+    multiplies each observation by an exponential random number, and gives the chance that the sum
+    is positive. That chance comes from gamma distributions with the mean and variance of the
+    positive and of the negative terms, so it is approximate when groups differ in size. When they
+    do not, this is precisely the exact binomial test.
+
+    Recurring texts are known and not sampled. Their errors count, but they lend no credit to other
+    texts: that a model knows them by heart says nothing of how it does on new ones.
+    """
+    excess = testing.weights * (target - testing.right)
+    by_group = testing.group_totals(excess, thresholds)
+    known = testing.totals(excess * testing.recurring, thresholds).clip(min=0)
+    next_one = unseen * target
+    over, under = by_group.clip(min=0), (-by_group).clip(min=0)
+    over_mean, under_mean = over.sum(axis=0) + next_one + known, under.sum(axis=0)
+    over_scale = ((over**2).sum(axis=0) + next_one**2) / over_mean
+    with np.errstate(invalid="ignore"):
+        under_scale = (under**2).sum(axis=0) / under_mean
+    tipping = under_scale / (over_scale + under_scale)
+    chances = beta.sf(tipping, over_mean / over_scale, under_mean / under_scale)
+    return np.where(under_mean > 0, chances, 1.0)
 
 
 def is_within_reach(planning: Outcomes, target: float) -> bool:
@@ -59,13 +95,41 @@ def is_within_reach(planning: Outcomes, target: float) -> bool:
     return bool(_error_rates(planning, _thresholds(planning, len(planning))).min() < 1 - target)
 
 
-def _thresholds(planning: Outcomes, testing_rows: int) -> np.ndarray:
+def _wrong_group_weights(planning: Outcomes, thresholds: np.ndarray) -> np.ndarray:
+    """How many rows go wrong together, as a wrong row finds it, at each threshold.
+
+    The testing rows cannot say: errors may hide in a few heavy groups that they happen to lack.
+    The planning rows are several times as many. One more group of the usual weight is taken to be
+    wholly wrong, which settles the matter where they have hardly any error.
+    """
+    weights = planning.weights * ~planning.large
+    whole = planning.group_totals(weights, np.zeros(1))
+    usual = max((whole**2).sum() / max(whole.sum(), 1), 1)
+    wrong = planning.group_totals(weights * ~planning.right, thresholds)
+    return ((wrong**2).sum(axis=0) + usual**2) / (wrong.sum(axis=0) + usual)
+
+
+def _likeliest_to_pass(
+    planning: Outcomes,
+    testing: Outcomes,
+    thresholds: np.ndarray,
+    unseen: np.ndarray,
+    target: float,
+    risk: float,
+) -> int:
+    """Where to start the sequence. A rough guess will do, but it must read no testing label."""
+    trials = np.rint(testing.totals(testing.weights * ~testing.recurring, thresholds) / unseen)
+    allowed = binom.ppf(risk, trials, 1 - target) - 1
+    return int(np.argmin(binom.sf(allowed, trials, _error_rates(planning, thresholds))))
+
+
+def _thresholds(planning: Outcomes, testing_groups: int) -> np.ndarray:
     """From the strictest down to 0, each accepting about the same number of further rows."""
-    steps = max(1, round(1 / max(FINEST_STEP, ROWS_A_STEP / testing_rows)))
+    steps = max(1, round(1 / max(FINEST_STEP, ROWS_A_STEP / testing_groups)))
     quantiles = np.quantile(planning.confidence, np.arange(1, steps) / steps, method="lower")
     return np.unique(np.append(quantiles, 0.0))[::-1]
 
 
 def _error_rates(planning: Outcomes, thresholds: np.ndarray) -> np.ndarray:
-    accepted, wrong = planning.counts(thresholds)
-    return (wrong + 0.5) / (accepted + 1)
+    wrong = planning.totals(~planning.right, thresholds)
+    return (wrong + 0.5) / (planning.totals(np.ones(len(planning)), thresholds) + 1)

@@ -52,23 +52,23 @@ class MetaSel:
             return unlearned
         return cls(pool, weights | {"intercept": float(model.intercept_[0])})
 
-    def score(self, queries: Features, rows: Features) -> np.ndarray:
-        """The linear score, less the intercept: it ranks as the paper's probability does."""
-        scores = length_ratio(queries, rows)
-        scores *= self.weights.get("length", 0)
+    def merit(self, queries: Features, rows: Features) -> np.ndarray:
+        """The regression's linear part, less the intercept: it ranks as its probability does."""
+        merits = length_ratio(queries, rows)
+        merits *= self.weights.get("length", 0)
         # Most pairs share no word, so the cosines stay sparse.
         cosines = (queries.tfidf @ rows.by_word).tocoo()
-        scores[cosines.row, cosines.col] += self.weights["cosine"] * cosines.data
+        merits[cosines.row, cosines.col] += self.weights["cosine"] * cosines.data
         if "encoder" in self.weights:
-            scores += self.weights["encoder"] * encoder_cosine(queries, rows)
-        return scores
+            merits += self.weights["encoder"] * encoder_cosine(queries, rows)
+        return merits
 
     def select(
         self, texts: Sequence[str], k: int = 5, vectors: np.ndarray | None = None
     ) -> list[tuple[Example, ...]]:
         """Each text's k best rows of the whole pool, best first."""
         queries = self.pool.queries(texts, vectors)
-        return self.pool.examples(queries, rank(queries, self.pool.features, self.score, k))
+        return self.pool.examples(queries, rank(queries, self.pool.features, self.merit, k))
 
     def select_per_label(
         self,
@@ -79,5 +79,5 @@ class MetaSel:
     ) -> list[tuple[Example, ...]]:
         """The k best rows of each of a text's labels, in the labels' order."""
         queries = self.pool.queries(texts, vectors)
-        picks = rank_per_label(queries, self.pool, self.score, labels, k)
+        picks = rank_per_label(queries, self.pool, self.merit, labels, k)
         return self.pool.examples(queries, picks)

@@ -10,9 +10,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from shortlist.classifiers.bases.ngrams import MAX_CHARACTERS
 from shortlist.classifiers.llm import Example
 from shortlist.classifiers.selectors.features import Features, quantise
+from shortlist.classifiers.texts import MAX_CHARACTERS, cut
 
 WORD = re.compile(r"\b\w\w+\b")  # scikit-learn's default
 # Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words.
@@ -35,7 +35,7 @@ class Pool:
     label_ids: np.ndarray  # each row's position in `labels`
     features: Features
     vectoriser: TfidfVectorizer
-    max_characters: int | None = None  # kept or read of a text; None: all, as in the first models
+    max_characters: int | None = None  # kept or read of a text; None: all of it
 
     @classmethod
     def fit(
@@ -46,7 +46,7 @@ class Pool:
         stop_words: str | None = "english",
     ) -> "Pool":
         """Meta-Sel removes English stop words; CICLe keeps them, with `stop_words=None`."""
-        texts = [text[:MAX_CHARACTERS] for text in texts]
+        texts = [cut(text) for text in texts]
         vectoriser = TfidfVectorizer(
             tokenizer=split_words, token_pattern=None, stop_words=stop_words, max_features=MAX_WORDS
         )

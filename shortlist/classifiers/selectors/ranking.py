@@ -1,4 +1,4 @@
-"""The best rows for many queries, scored in blocks so that memory stays bounded.
+"""The best rows for many queries, compared in blocks so that memory stays bounded.
 
 Ties always go to the earlier pool row.
 """
@@ -11,42 +11,42 @@ import numpy as np
 from shortlist.classifiers.selectors.features import Features
 from shortlist.classifiers.selectors.pool import Pool
 
-# (queries, rows) -> a new array of scores, shaped (queries, rows)
-Score = Callable[[Features, Features], np.ndarray]
+# (queries, rows) -> a new array of merits, shaped (queries, rows)
+Merit = Callable[[Features, Features], np.ndarray]
 
-SCORES_AT_ONCE = 250_000  # 2 MB, which stays in the processor's cache
+MERITS_AT_ONCE = 250_000  # 2 MB, which stays in the processor's cache
 FEWEST_QUERIES_AT_ONCE = 8
 
 
-def take_best(scores: np.ndarray, k: int) -> np.ndarray:
-    """Columns of each row's k highest scores, best first. Overwrites `scores`.
+def take_best(merits: np.ndarray, k: int) -> np.ndarray:
+    """Columns of each row's k highest merits, best first. Overwrites `merits`.
 
     For the few examples of a prompt, k passes of argmax beat a partition, and keep ties in order.
     """
-    every_row = np.arange(len(scores))
-    best = np.empty((len(scores), min(k, scores.shape[1])), dtype=np.intp)
+    every_row = np.arange(len(merits))
+    best = np.empty((len(merits), min(k, merits.shape[1])), dtype=np.intp)
     for place in range(best.shape[1]):
-        best[:, place] = scores.argmax(axis=1)
-        scores[every_row, best[:, place]] = -np.inf
+        best[:, place] = merits.argmax(axis=1)
+        merits[every_row, best[:, place]] = -np.inf
     return best
 
 
 def blocks(queries: int, rows: int) -> list[slice]:
-    """How to cut up the queries that are to be scored against this many rows."""
-    step = max(SCORES_AT_ONCE // rows, FEWEST_QUERIES_AT_ONCE)
+    """How to cut up the queries that are to be compared with this many rows."""
+    step = max(MERITS_AT_ONCE // rows, FEWEST_QUERIES_AT_ONCE)
     return [slice(start, start + step) for start in range(0, queries, step)]
 
 
-def rank(queries: Features, rows: Features, score: Score, k: int) -> np.ndarray:
+def rank(queries: Features, rows: Features, merit: Merit, k: int) -> np.ndarray:
     """Each query's k best rows, or all of them if there are fewer; shaped (queries, k)."""
     best = np.empty((len(queries), min(k, len(rows))), dtype=np.intp)
     for block in blocks(len(queries), len(rows)):
-        best[block] = take_best(score(queries[block], rows), k)
+        best[block] = take_best(merit(queries[block], rows), k)
     return best
 
 
 def rank_per_label(
-    queries: Features, pool: Pool, score: Score, labels: Sequence[Sequence[str]], k: int
+    queries: Features, pool: Pool, merit: Merit, labels: Sequence[Sequence[str]], k: int
 ) -> list[list[int]]:
     """For each query, the k best pool rows of each of its `labels`, label after label.
 
@@ -59,7 +59,7 @@ def rank_per_label(
     found: dict[tuple[int, str], list[int]] = {}
     for name in askers.keys() & pool.rows_by_label.keys():
         rows = pool.rows_by_label[name]
-        best = rank(queries[np.array(askers[name])], pool.features[rows], score, k)
+        best = rank(queries[np.array(askers[name])], pool.features[rows], merit, k)
         for query, picks in zip(askers[name], rows[best].tolist(), strict=True):
             found[query, name] = picks
     return [

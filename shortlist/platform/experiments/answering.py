@@ -1,12 +1,11 @@
 """The steps in which the LLM answers a cell's questions, and the cell is scored."""
 
 from collections import Counter
-from typing import Any
 
 from django.db.models import Avg, Count, F, Q, Sum
 from django.utils import timezone
 
-from shortlist.classifiers.llm import LLM, Example, Question
+from shortlist.classifiers.llm import LLM, Question
 from shortlist.platform import llm_calls
 from shortlist.platform.models import Cell, CellPrediction, Experiment, LLMCall
 from shortlist.platform.scores import label_scores
@@ -18,7 +17,7 @@ def ask(
 ) -> tuple[LLMCall, bool]:
     """The call that answers the question, and whether it had to be made."""
     before = timezone.now()
-    llm = LLM(**experiment.llms[cell.llm])
+    llm = LLM.from_json(experiment.llms[cell.llm])
     call = llm_calls.ask(experiment.project_id, llm, question, lease.check)
     if is_new := call.created_at >= before:
         with lease.commit():
@@ -35,7 +34,9 @@ def answer_questions(
     )
     waiting = cell.predictions.filter(question__isnull=False)
     for prediction in waiting.filter(position__in=positions):
-        call, _ = ask(experiment, cell, _question(prediction.question, descriptions), lease)
+        assert prediction.question is not None
+        question = Question.from_json(prediction.question, descriptions)
+        call, _ = ask(experiment, cell, question, lease)
         # As in the papers, an invalid answer is wrong: there is no falling back here.
         label = prediction.label if prediction.overruled and call.label else call.label or ""
         with lease.commit():
@@ -51,13 +52,6 @@ def answer_questions(
             )
             experiment.store(done=F("done") + answered)
     score_cell(experiment, lease, cell_id)
-
-
-def _question(stored: Any, descriptions: dict[str, str]) -> Question:
-    examples = tuple(Example(**example) for example in stored["examples"])
-    return Question(
-        stored["text"], tuple(stored["candidates"]), examples, stored["style"], descriptions
-    )
 
 
 def score_cell(experiment: Experiment, lease: Lease, cell_id: int) -> None:

@@ -6,15 +6,16 @@ import this module for its plan, never run it.
 
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from django.db.models import F
 
 from shortlist import classifiers
+from shortlist.classifiers.baselines.sampling import training_sample
+from shortlist.classifiers.baselines.variants import ENCODE
 from shortlist.classifiers.llm import LLM, Answer, Question, build_prompt, estimate_tokens
 from shortlist.classifiers.llm.prompts import examples_within
-from shortlist.classifiers.baselines.sampling import training_sample
 from shortlist.platform import deletion, llm_calls, model_files
 from shortlist.platform.errors import InputError
 from shortlist.platform.experiments.answering import ask, score_cell
@@ -112,7 +113,7 @@ def _training(experiment: Experiment, cells: list[Cell], lease: Lease) -> "Train
     first, split = cells[0], experiment.split
     rows = read_rows(split, split.train_ids)
     sample = training_sample(rows.labels, first.train_size, first.seed)
-    encodes = any(cell.variant.method in ("auto", "per-class-dense") for cell in cells)
+    encodes = any(cell.variant.method in ENCODE for cell in cells)
     try:
         encoder = model_files.default_encoder() if encodes else None
     except classifiers.EncoderUnavailable as problem:
@@ -136,7 +137,7 @@ def _choose_for(
 
     consultation = Consultation(experiment, cell, lease)
     consult = consultation if cell.llm else None
-    llm = LLM(**experiment.llms[cell.llm]) if cell.llm else None
+    llm = LLM.from_json(experiment.llms[cell.llm]) if cell.llm else None
     method = build_method(training, cell.variant)
     method.learn(consult)
     facts = {"learning_calls": consultation.calls}
@@ -180,7 +181,7 @@ def _prediction(
     if question and llm:
         # Two long tickets for each of many labels would be megabytes that no context can hold.
         kept = tuple(examples[place] for place in examples_within(question, 2 * llm.num_ctx))
-        prediction.question = asdict(replace(question, examples=kept, descriptions={}))
+        prediction.question = replace(question, examples=kept).to_json()
     elif question:
         prediction.prompt_tokens = estimate_tokens(build_prompt(question))
     return prediction

@@ -4,9 +4,8 @@ A cell's method chooses what to ask for every test row, the LLM answers, and the
 """
 
 from collections import defaultdict
-from dataclasses import asdict
 
-from shortlist.classifiers.baselines.variants import CONSULT_THE_LLM
+from shortlist.classifiers.baselines.variants import CONSULT_THE_LLM, ENCODE
 from shortlist.platform import llm_calls, pool
 from shortlist.platform.experiments.answering import answer_questions, score_cell
 from shortlist.platform.experiments.choosing import choose, fit_auto
@@ -41,7 +40,7 @@ def plan(experiment: Experiment) -> list[Step]:
 
 
 def find_llms(experiment: Experiment, lease: Lease) -> None:
-    llms = {name: asdict(pool.describe(name)) for name in experiment.grid["llms"]}
+    llms = {name: pool.describe(name).to_json() for name in experiment.grid["llms"]}
     with lease.commit():
         experiment.store(llms=llms)
 
@@ -57,7 +56,7 @@ def _choosing_steps(cells: list[Cell]) -> list[Step]:
         elif cell.llm and method in CONSULT_THE_LLM:
             steps.append(Step(choose, {"cell_ids": [cell.pk]}, queue="llm"))
         else:
-            encodes = method in ("auto", "per-class-dense")
+            encodes = method in ENCODE
             together[encodes, cell.train_size, cell.seed].append(cell.pk)
     return [Step(choose, {"cell_ids": ids}) for _, ids in sorted(together.items())] + steps
 

@@ -63,7 +63,7 @@ class Result:
 
     @property
     def variant(self) -> Variant:
-        return Variant(**self.settings)  # type: ignore[arg-type]
+        return Variant.from_json(self.settings)
 
 
 def results_of(experiment: Experiment) -> list[Result]:

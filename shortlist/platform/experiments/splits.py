@@ -1,7 +1,7 @@
 """Which rows an experiment trains and tests on."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -76,7 +76,7 @@ def make_split(experiment: Experiment, lease: Lease) -> None:
             llm=llm,
             train_size=size,
             seed=seed,
-            settings=asdict(variant),
+            settings=variant.to_json(),
         )
         for llm, size, seed, variant in places
     ]

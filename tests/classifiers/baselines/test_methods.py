@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from scipy.special import entr, log_softmax, softmax
 
 from shortlist.classifiers import Classifier, Settings, fit, make_policy
-from shortlist.classifiers.llm import Answer, build_prompt
 from shortlist.classifiers.baselines import a2c
 from shortlist.classifiers.baselines.catalogue import METHODS, build_method, timed_choices
 from shortlist.classifiers.baselines.challenge import smallest_margins
 from shortlist.classifiers.baselines.sampling import stratified_order, training_sample
 from shortlist.classifiers.baselines.training import Training
 from shortlist.classifiers.baselines.variants import LEARNERS, METHOD_NAMES, Variant
-from tests.selectors.topics import WORDS, topics
+from shortlist.classifiers.llm import LLM, Answer, Question, build_prompt
+from tests.classifiers.selectors.topics import WORDS, topics
 
 TEXTS, LABELS = topics(240)
 QUERIES, TRUTHS = topics(40, seed=1)
@@ -261,7 +261,7 @@ def test_the_per_class_baselines_differ_in_what_they_call_near():
         examples = shown(trained(f"per-class-{name}"))
         assert all(Counter(map(TRUTH.get, texts)) == dict.fromkeys(WORDS, 2) for texts in examples)
         pairs = [(q, e) for q, texts in zip(QUERIES, examples, strict=True) for e in texts]
-        assert {e for _, e in pairs} <= set(TRAINING.part(held_out=False)[0])
+        assert {e for _, e in pairs} <= set(TRAINING.lesson.texts)
         word_overlap[name] = np.mean([len(set(q.split()) & set(e.split())) for q, e in pairs])
         length_gap[name] = np.mean([abs(len(q) - len(e)) for q, e in pairs])
     assert word_overlap["sparse"] > 1.5 * max(word_overlap["random"], word_overlap["dense"])
@@ -304,3 +304,20 @@ def test_any_start_of_a_stratified_order_keeps_each_labels_share(labels, size):
     for label, count in Counter(labels).items():
         assert abs(taken[label] - taken.total() * count / len(labels)) <= 2
     assert {labels[row] for row in training_sample(labels, 3, seed=size)} == set(labels)
+
+
+def test_what_an_experiment_stores_has_names_of_its_own():
+    stored = {
+        "method": "cicle", "k": 3, "meta_training": "none", "per_class": True,
+        "nearest_first": False, "learning_rows": 7, "online": True,
+    }  # fmt: skip
+    example = {"text": "Paid twice", "label": "a", "similarity": 0.5, "reasoning": ""}
+    question = {"text": "Refund", "candidates": ["a", "b"], "examples": [example], "style": "cicle"}
+    llm = {
+        "name": "tiny", "digest": "ab", "tag": "tiny:latest", "num_ctx": 4096, "think": "low",
+        "thinking_tokens": 9, "server_version": "1",
+    }  # fmt: skip
+
+    assert Variant.from_json(stored).to_json() == stored
+    assert Question.from_json(question | {"descriptions": {}}, {"a": "A"}).to_json() == question
+    assert LLM.from_json(llm).to_json() == llm

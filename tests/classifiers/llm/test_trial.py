@@ -1,7 +1,9 @@
 import json
 import random
 from collections import Counter
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from shortlist.classifiers import (
@@ -11,10 +13,10 @@ from shortlist.classifiers import (
     fit,
     make_policy,
     text_key,
-    trial_questions,
+    try_llm,
 )
-from shortlist.classifiers.fitted import FITTED
-from shortlist.classifiers.llm import Answer
+from shortlist.classifiers.llm import Answer, trial
+from shortlist.classifiers.promise.split import FITTED
 from tests.classifiers.rows import accuracy, synthetic, without_llm
 
 TEXTS, LABELS = synthetic(1200, seed=1)
@@ -33,10 +35,8 @@ def stand_in(skill, seed=0):
 
 
 def after_trial(fitted, ask, **options):
-    settings, asked, answers = Settings(fitted.preset, **options), [], []
-    while questions := trial_questions(fitted, settings, {}, answers):
-        asked += questions
-        answers += map(ask, questions)
+    settings, asked = Settings(fitted.preset, **options), []
+    answers = try_llm(fitted, settings, {}, lambda new: asked.extend(new) or list(map(ask, new)))
     policy = make_policy(fitted, settings, answers)
     json.dumps(policy.to_json(), allow_nan=False)
     return Classifier(fitted, policy), asked
@@ -123,15 +123,15 @@ def test_rows_that_choose_do_not_certify_and_examples_are_other_fitted_rows(lexi
     classifier, asked = after_trial(lexical, stand_in(0.98))
     choosing = classifier.policy.report["trial"]["rows"]
 
-    roles = lexical.roles([text_key(question.text) for question in asked])
+    splits = lexical.splits([text_key(question.text) for question in asked])
 
-    assert (roles[:choosing] == FITTED).all()
-    assert len(roles) > choosing
-    assert (roles[choosing:] != FITTED).all()
+    assert (splits[:choosing] == FITTED).all()
+    assert len(splits) > choosing
+    assert (splits[choosing:] != FITTED).all()
     for question in asked:
         shown = [example.text for example in question.examples]
         assert question.text not in shown
-        assert (lexical.roles([text_key(text) for text in shown]) == FITTED).all()
+        assert (lexical.splits([text_key(text) for text in shown]) == FITTED).all()
 
 
 def test_another_target_asks_the_same_questions_and_never_asks_none(lexical):
@@ -139,7 +139,7 @@ def test_another_target_asks_the_same_questions_and_never_asks_none(lexical):
 
     assert after_trial(lexical, ask)[1] == after_trial(lexical, ask, target_accuracy=0.8)[1]
     assert after_trial(lexical, ask, llm_policy="never")[1] == []
-    with pytest.raises(ValueError, match="not over"):
+    with pytest.raises(ValueError, match="one answer to each"):
         make_policy(lexical, Settings(), [])
 
 
@@ -184,3 +184,67 @@ def test_meta_sel_asks_about_every_text_with_all_labels_and_five_examples():
     assert asked == []
     assert all(each.llm_gain is not None for each in predictions)
     assert {(len(each.candidates), len(each.examples)) for each in questions} == {(6, 5)}
+
+
+def test_a_round_is_judged_by_the_vote_that_earlier_rounds_tuned(lexical, monkeypatch):
+    """The only round shows that the LLM deserves any weight, but has to count as first planned."""
+    monkeypatch.setattr(trial, "MAX_CHOOSING_ROWS", trial.ROUND_ROWS)
+    monkeypatch.setattr(trial, "FIRST_VOTE_WEIGHT", 1.0)
+
+    report = after_trial(lexical, stand_in(1))[0].policy.report["trial"]
+
+    assert report["llm_accuracy"] > report["base_accuracy"] + 0.15
+    assert (report["fixed"], report["decision"]) == (0, "do not use")
+
+
+def test_held_out_labels_decide_no_route(lexical):
+    evidence = lexical.calibration
+    scrambled = replace(lexical, calibration=replace(evidence, truths=evidence.truths[::-1]))
+
+    honest, misled = (after_trial(each, stand_in(0.98))[0].policy for each in (lexical, scrambled))
+
+    assert (honest.shortlist_limits, honest.llm) == (misled.shortlist_limits, misled.llm)
+    assert (honest.promised_accuracy, misled.promised_accuracy) == (0.95, None)
+
+
+def test_the_trial_asks_once_about_a_thread_and_shows_it_no_example_from_itself():
+    texts, labels = synthetic(150)
+    truth = dict(zip(texts, labels, strict=True))
+    threads = {
+        " ".join(text.split()[at:] + text.split()[:at]): text for text in texts for at in (0, 2, 4)
+    }
+    fitted = fit(
+        list(threads),
+        [truth[first] for first in threads.values()],
+        Settings(),
+        groups=list(threads.values()),
+    )
+
+    _, asked = after_trial(fitted, lambda question: Answer(truth[threads[question.text]]))
+
+    assert len({threads[question.text] for question in asked}) == len(asked) > 20
+    for question in asked:
+        assert len(question.examples) == 2 * len(question.candidates)
+        assert threads[question.text] not in [threads[each.text] for each in question.examples]
+
+
+def test_a_common_text_that_the_llm_gets_wrong_counts_against_its_route(lexical):
+    ask = stand_in(1)
+    policy = after_trial(lexical, ask, target_accuracy=0.9, llm_policy="always")[0].policy
+    evidence = lexical.calibration
+    asked = np.flatnonzero(policy.asks(evidence.scores))
+    surest = asked[np.argmax(evidence.scores.probabilities[asked].max(axis=1))]
+    order = np.append(np.delete(np.arange(len(evidence)), surest), surest)
+    last = order == surest
+    wrong = np.where(last, -1, evidence.truths[order])
+    common = replace(
+        evidence[order], truths=wrong, weights=1 + 80 * last, large=last, recurring=last
+    )
+
+    worse = after_trial(
+        replace(lexical, calibration=common), ask, target_accuracy=0.9, llm_policy="always"
+    )[0].policy
+
+    assert len(asked) > trial.MAX_CERTIFYING_ROWS
+    assert policy.llm_threshold is not None
+    assert worse.llm_threshold is None or worse.llm_threshold > policy.llm_threshold + 0.1

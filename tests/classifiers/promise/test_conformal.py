@@ -3,7 +3,7 @@ import warnings
 import numpy as np
 import pytest
 
-from shortlist.classifiers.conformal import score_limits, shortlisted
+from shortlist.classifiers.promise.conformal import shortlist_limits, shortlisted
 
 
 def draw(random, rows, labels=5):
@@ -15,7 +15,7 @@ def draw(random, rows, labels=5):
 def test_a_case_worked_by_hand():
     # Scores 0.1, 0.2, 0.3 and 0.6. A score of 0.3 has p = 3/5, 0.5 has 2/5, and 0.7 has 1/5.
     calibration = np.array([[0.9, 0.1], [0.2, 0.8], [0.7, 0.3], [0.6, 0.4]])
-    limits = score_limits(calibration, np.array([0, 1, 0, 1]), coverage=0.8)
+    (limits,) = shortlist_limits(calibration, np.array([0, 1, 0, 1]), [0.8])
 
     members = shortlisted(np.array([[0.7, 0.3], [0.5, 0.5]]), limits)
 
@@ -24,7 +24,7 @@ def test_a_case_worked_by_hand():
 
 @pytest.mark.parametrize("per_class", [False, True])
 @pytest.mark.parametrize(("rows", "alpha"), [(9, 0.1), (19, 0.05), (99, 0.05), (200, 0.2)])
-def test_shortlists_agree_with_crepes(rows, alpha, per_class):
+def test_the_limits_give_the_shortlists_that_crepes_gives(rows, alpha, per_class):
     with warnings.catch_warnings():  # importing crepes changes the warning filters
         from crepes import ConformalClassifier
     random = np.random.default_rng(rows)
@@ -40,7 +40,7 @@ def test_shortlists_agree_with_crepes(rows, alpha, per_class):
         ]
     )
 
-    members = shortlisted(queries, score_limits(calibration, truths, 1 - alpha, per_class))
+    members = shortlisted(queries, shortlist_limits(calibration, truths, [1 - alpha], per_class)[0])
 
     assert (members == (p_values > alpha)).all()
 
@@ -49,7 +49,7 @@ def test_coverage_holds_over_many_splits():
     random = np.random.default_rng(0)
     covered = []
     for _ in range(200):
-        limits = score_limits(*draw(random, 60), coverage=0.9)
+        (limits,) = shortlist_limits(*draw(random, 60), [0.9])
         queries, truths = draw(random, 100)
         covered.append(shortlisted(queries, limits)[np.arange(100), truths].mean())
 

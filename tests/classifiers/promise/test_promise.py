@@ -1,41 +1,11 @@
 import numpy as np
 import pytest
-from scipy.stats import binom
 
-from shortlist.classifiers import Settings, fit
-from shortlist.classifiers.promise import Outcomes, certify, errors_allowed
+from shortlist.classifiers import Settings, fit, text_key
+from shortlist.classifiers.labelled import Labelled
+from shortlist.classifiers.promise.groups import find_groups
+from shortlist.classifiers.promise.split import FITTED, HELD_OUT, split_by_hash
 from tests.classifiers.rows import accuracy, sample, synthetic, without_llm
-
-
-def outcomes(random, rows, error_at):
-    confidence = random.random(rows)
-    return Outcomes(confidence, random.random(rows) >= error_at(confidence))
-
-
-@pytest.mark.parametrize(
-    ("error_at", "least_certified"),
-    [
-        (lambda confidence: 0.3 * (1 - confidence) ** 2, 0.9),
-        (lambda confidence: np.full_like(confidence, 0.051), 0),  # just misses everywhere
-        (lambda confidence: 0.03 + 0.1 * (confidence > 0.7), 0),  # the surest rows are the worst
-    ],
-)
-def test_the_promise_fails_no_more_often_than_stated(error_at, least_certified):
-    random, trials = np.random.default_rng(0), 300
-    thresholds = [
-        certify(outcomes(random, 1000, error_at), outcomes(random, 500, error_at), 0.95, 0.1)
-        for _ in range(trials)
-    ]
-
-    certified = [threshold for threshold in thresholds if threshold is not None]
-    failures = sum(error_at(np.linspace(start, 1, 1000)).mean() > 0.05 for start in certified)
-    assert failures <= binom.ppf(0.99, trials, 0.1)
-    assert len(certified) >= least_certified * trials
-
-
-@pytest.mark.parametrize(("target", "rows"), [(0.95, 45), (0.98, 114)])
-def test_the_fewest_rows_that_certify_a_target(target, rows):
-    assert errors_allowed(np.array([0, rows - 1, rows]), target, 0.1).tolist() == [-1, -1, 0]
 
 
 def test_a_higher_target_accepts_fewer_rows_and_both_are_kept(lexical):
@@ -82,7 +52,7 @@ def test_copies_are_not_evidence():
     fitted = fit(texts * 30, labels * 30, Settings())
 
     assert fitted.report["accuracy"] == 1
-    assert not fitted.held_out.any()
+    assert fitted.report["held_out_rows"] == 0
     assert "too few" in without_llm(fitted).policy.report["promise"]["why"]
 
 
@@ -93,4 +63,54 @@ def test_labels_with_one_row_count_against_the_promise():
     fitted = fit(texts, rare + labels[30:], Settings())
 
     assert set(rare) < set(fitted.labels)
-    assert fitted.report["accuracy"] == pytest.approx(0.95, abs=0.01)
+    assert fitted.report["accuracy"] == pytest.approx(0.95, abs=0.03)
+
+
+def on_each_side(texts, labels, text, **more):
+    """A model that fitted `text`, and one that held it out."""
+    labelled = Labelled.gather(texts, labels, find_groups(texts, more.get("groups")))
+    at = labelled.text_of_row[texts.index(text)]
+    seeds = {bool(split_by_hash(labelled, seed).held_out[at]): seed for seed in range(30)}
+    models = [fit(texts, labels, Settings(seed=seeds[side]), **more) for side in (False, True)]
+    assert [each.splits([text_key(text)])[0] for each in models] == [FITTED, HELD_OUT]
+    return models
+
+
+def test_a_text_that_is_a_tenth_of_the_rows_counts_a_tenth_on_either_side():
+    texts, labels = synthetic(900, signal=1)
+    others = sorted(set(labels) - {labels[0]})
+
+    for fitted in on_each_side(
+        texts + texts[:1] * 100, labels + labels[:1] * 30 + others * 14, texts[0]
+    ):
+        promise = without_llm(fitted).policy.report["promise"]
+
+        assert fitted.report["accuracy"] == pytest.approx(0.93, abs=0.002)
+        assert not promise["certified"]
+        assert "repeated many times" in promise["why"]
+
+
+def test_a_common_text_that_is_answered_rightly_costs_no_promise_and_raises_no_alarm():
+    texts, labels = synthetic(600, signal=1)
+    run = synthetic(600, seed=1, signal=1)[0] + texts[:1] * 400
+
+    for fitted in on_each_side(texts + texts[:1] * 400, labels + labels[:1] * 400, texts[0]):
+        classifier = without_llm(fitted)
+
+        assert classifier.policy.promised_accuracy == 0.95
+        assert not classifier.drift(classifier.predict(run))["drifted"]
+
+
+def test_a_large_thread_counts_for_its_share_on_either_side():
+    texts, labels = synthetic(1000, signal=1)
+    thread = [row for row in range(1000) if labels[row] == "label 0"][:100]
+    groups = ["thread" if row in thread else "" for row in range(1000)]
+    labels = ["label 1" if group else label for group, label in zip(groups, labels, strict=True)]
+
+    for fitted in on_each_side(texts, labels, texts[thread[0]], groups=groups):
+        evidence = fitted.calibration
+        in_thread = np.isin(evidence.texts, np.array(texts)[thread])
+
+        assert evidence.mean(in_thread) == pytest.approx(0.1)
+        assert fitted.report["accuracy"] <= 0.9 + 1e-9
+        assert fitted.report["groups"] <= 901

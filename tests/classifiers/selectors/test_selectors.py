@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics.pairwise import cosine_similarity
 
 from shortlist.classifiers.selectors import MetaSel, Pool, nearest, nearest_per_label, ranking
-from tests.selectors.topics import topics
+from tests.classifiers.selectors.topics import topics
 
 
 def labels_of(examples):
@@ -24,7 +24,7 @@ def test_the_best_columns_are_those_of_a_stable_sort(scores, k):
 
 
 def test_meta_sel_picks_what_the_papers_formula_picks_one_query_at_a_time(monkeypatch):
-    monkeypatch.setattr(ranking, "SCORES_AT_ONCE", 1)
+    monkeypatch.setattr(ranking, "MERITS_AT_ONCE", 1)
     texts, labels = topics(400)
     queries, _ = topics(30, seed=1)
     meta_sel = MetaSel.fit(Pool.fit(texts, labels))

@@ -1,11 +1,17 @@
 import numpy as np
 import pytest
 
+from shortlist.classifiers.bases.fitting import Lesson
 from shortlist.classifiers.bases.tuning import fit_blend
 from shortlist.classifiers.progress import Progress
 
 LABELS = ["late_parcel", "wrong-price", "LostPassword", "broken screen", "退款申请"]
 NAMES = ["late parcel", "wrong price", "lost password", "broken screen", "退款申请"]
+
+
+def blend_of(texts, truths, encoder):
+    lesson = Lesson(texts, truths, LABELS[: truths.max() + 1], np.arange(len(texts)))
+    return fit_blend(lesson, encoder, Progress())
 
 
 def right(fitted, truths):
@@ -27,14 +33,12 @@ def right(fitted, truths):
 def test_names_alone_score_nothing_out_of_fold_but_still_teach(texts, encoded, encoder):
     truths = np.arange(len(texts))
 
-    fitted = fit_blend(
-        texts, truths, LABELS[: len(texts)], encoder if encoded else None, Progress()
-    )
+    fitted = blend_of(texts, truths, encoder if encoded else None)
 
     assert not right(fitted, truths).any()
     assert not fitted.report["lexical_accuracy"]
     assert not fitted.report["blend_accuracy"]
-    served = fitted.blend.score(NAMES[: len(texts)]).probabilities
+    served = fitted.base.score(NAMES[: len(texts)]).probabilities
     assert (served.argmax(axis=1) == truths).all()
 
 
@@ -42,7 +46,7 @@ def test_a_name_among_other_rows_does_not_score_itself():
     texts = [*NAMES[:4], "aaa", "bbb", "ccc", "ddd", "aaa a", "bbb b", "ccc c", "ddd d"]
     truths = np.arange(12) % 4
 
-    fitted = fit_blend(texts, truths, LABELS[:4], None, Progress())
+    fitted = blend_of(texts, truths, None)
 
     assert fitted.out_of_fold.probabilities[np.arange(4), truths[:4]].max() < 0.5
 
@@ -51,7 +55,7 @@ def test_a_row_in_other_words_is_still_scored_by_the_name(encoder):
     texts = ["my delivery is overdue", "I was overcharged", "cannot log in", "display is cracked"]
     truths = np.arange(4)
 
-    fitted = fit_blend(texts, truths, LABELS[:4], encoder, Progress())
+    fitted = blend_of(texts, truths, encoder)
 
     assert fitted.out_of_fold.probabilities.diagonal().all()
     assert right(fitted, truths).any()

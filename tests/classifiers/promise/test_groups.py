@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shortlist.classifiers import text_key
-from shortlist.classifiers.groups import LARGEST, find_groups
+from shortlist.classifiers.promise.groups import LARGEST, find_groups
 from tests.classifiers.rows import sample
 
 TICKETS = [text for text in sample("train")[0] if len(text.split()) > 6][:300]
@@ -161,7 +161,7 @@ def test_the_key_is_the_smallest_of_its_group_in_any_order(texts, chance):
 
 def test_another_process_finds_the_same_groups():
     program = (
-        "from shortlist.classifiers.groups import find_groups;"
+        "from shortlist.classifiers.promise.groups import find_groups;"
         "from tests.classifiers.rows import sample;"
         "print(find_groups(sample('train')[0]).tolist())"
     )

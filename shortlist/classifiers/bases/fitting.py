@@ -1,0 +1,37 @@
+"""What a base classifier is fitted on, and what fitting it gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from shortlist.classifiers.bases.scores import Scores
+from shortlist.classifiers.encoders import Encoder
+from shortlist.classifiers.reports import BlendReport
+
+
+class Base(Protocol):
+    @property
+    def encoder(self) -> Encoder | None: ...
+
+    def score(self, texts: Sequence[str]) -> Scores: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """Distinct texts in random order. Every label has at least one."""
+
+    texts: list[str]
+    truths: np.ndarray  # positions in `labels`
+    labels: list[str]  # sorted
+    groups: np.ndarray  # a text is scored out of fold without any text of its group
+
+
+@dataclass(frozen=True, eq=False)
+class BaseFit:
+    base: Base
+    out_of_fold: Scores  # of the first texts, by the rule as served
+    example_rows: np.ndarray  # the texts that prompts may show
+    example_vectors: np.ndarray | None = None
+    report: BlendReport | None = None

@@ -1,0 +1,60 @@
+"""The rows of labelled files, gathered by text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from shortlist.classifiers.texts import cut, text_key
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """One entry for each distinct text, sorted by key, so the order of a file does not matter."""
+
+    keys: np.ndarray
+    texts: list[str]
+    groups: np.ndarray  # a key for each text's group
+    labels: list[str]  # sorted
+    text_of_row: np.ndarray
+    label_of_row: np.ndarray
+
+    @classmethod
+    def gather(
+        cls, texts: Sequence[str], labels: Sequence[str], groups: np.ndarray | None = None
+    ) -> "Labelled":
+        """`groups` holds a key for each row. Without it, only copies form a group."""
+        names = sorted(set(labels))
+        positions = {name: position for position, name in enumerate(names)}
+        row_keys = np.fromiter(map(text_key, texts), dtype=np.int64, count=len(texts))
+        keys, first_rows, text_of_row = np.unique(row_keys, return_index=True, return_inverse=True)
+        return cls(
+            keys=keys,
+            texts=[cut(texts[row]) for row in first_rows],
+            groups=keys if groups is None else groups[first_rows],
+            labels=names,
+            text_of_row=text_of_row,
+            label_of_row=np.array([positions[label] for label in labels], dtype=np.intp),
+        )
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @cached_property
+    def copies(self) -> np.ndarray:
+        """How many rows hold each text."""
+        return np.bincount(self.text_of_row)
+
+    @cached_property
+    def commonest(self) -> np.ndarray:
+        """Each text's commonest label among its copies. A tie goes to the latest row."""
+        pairs = self.text_of_row * len(self.labels) + self.label_of_row
+        _, pair_of_row, votes = np.unique(pairs, return_inverse=True, return_counts=True)
+        order = np.lexsort((votes[pair_of_row], self.text_of_row))
+        return self.label_of_row[order[self.copies.cumsum() - 1]]
+
+    def positions_in(self, labels: Sequence[str]) -> np.ndarray:
+        """Where each of these rows' labels stands in a model's `labels`; -1 if it is not there."""
+        positions = {label: position for position, label in enumerate(labels)}
+        return np.array([positions.get(label, -1) for label in self.labels], dtype=np.intp)

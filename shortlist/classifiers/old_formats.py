@@ -1,0 +1,89 @@
+"""Converting what earlier releases stored. No other module knows of these formats."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+# Format 1 named its parts after Python classes.
+KINDS = {
+    "Blend": "blend",
+    "Evidence": "evidence",
+    "Fitted": "model",
+    "Head": "head",
+    "Lexical": "ngram_svm",
+    "NoveltyScale": "novelty_scale",
+    "PaperBase": "word_regression",
+    "Scores": "scores",
+    "SecondStage": "second_stage",
+    "Semantic": "kernel_ridge",
+    "Vocabulary": "ngrams",
+}
+NO_LIMIT = 2.0  # stood for a confidence that no row reaches
+
+
+def current_policy(stored: dict[str, Any]) -> dict[str, Any]:
+    """A policy without a version as format 2, and any other as it is."""
+    if "format" in stored:
+        return stored
+    llm = None
+    if (ask_below := stored["ask_below"]) is not None:
+        ask_below = None if ask_below == NO_LIMIT else ask_below
+        llm = {"ask_below": ask_below, "vote_weight": stored["vote_weight"]}
+    return {
+        "format": 2,
+        "preset": stored["preset"],
+        "shortlist_limits": stored["score_limits"],
+        "llm": llm,
+        "accept_from": {"base": stored["base_threshold"], "llm": stored["llm_threshold"]},
+        "promised_accuracy": stored["promised_accuracy"],
+        "report": stored["report"],
+    }
+
+
+def current_model(
+    outline: dict[str, Any], arrays: Mapping[str, np.ndarray]
+) -> tuple[dict[str, Any], Mapping[str, np.ndarray]]:
+    """A model file of format 1 as format 2, and any other as it is.
+
+    Format 1 knew no groups but copies, and counted each text as one row.
+    """
+    if outline["format_version"] != 1:
+        return outline, arrays
+    added: dict[str, np.ndarray] = {}
+
+    def add(array: np.ndarray) -> dict[str, str]:
+        name = f"added.{len(added)}"
+        added[name] = array
+        return {"array": name}
+
+    def convert(node: dict[str, Any]) -> dict[str, Any]:
+        if "pool" in node:
+            return {"kind": "pool", "content": node["pool"]}
+        if "part" not in node:
+            return node
+        kind = KINDS[node["part"]]
+        content = {name: convert(field) for name, field in node["fields"].items()}
+        if kind == "second_stage" and content["skip_from"]["value"] == NO_LIMIT:
+            content["skip_from"] = {"value": None}
+        if kind == "kernel_ridge":
+            content["coefficient_unit"] = {"value": 65_536}
+        if kind == "word_regression":
+            content["max_characters"] = {"value": None}
+        if kind == "evidence":
+            count = len(content["texts"]["value"])
+            content["weights"], content["groups"] = add(np.ones(count)), add(np.arange(count))
+            content["large"] = content["recurring"] = add(np.zeros(count, dtype=bool))
+        return {"kind": kind, "content": content}
+
+    model = convert(outline["model"])
+    content = model["content"]
+    del content["held_out"]
+    content["splits"] = content.pop("key_roles")
+    content["doubts"] = {"doubts": content.pop("suspects")["tuples"]}
+    # Negative, so that no text of the pool seems to share a group with one of the evidence.
+    content["pool_groups"] = add(-1 - np.arange(len(arrays["model.pool.label_ids"])))
+    report = content["report"]["value"]
+    report |= dict.fromkeys(("decisions_learnt", "decisions_held_out", "newest"))
+    report["groups"] = report["distinct_texts"]
+    return {"format_version": 2, "model": model}, {**arrays, **added}

@@ -1,0 +1,55 @@
+"""Labelled texts whose scores say how a model does, and how many rows each stands for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shortlist.classifiers.bases.scores import Scores
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """One entry for each text and label that its copies carry. Groups come in random order."""
+
+    texts: list[str]
+    truths: np.ndarray  # -1 for a label that the model does not have
+    scores: Scores
+    weights: np.ndarray  # in proportion to the rows that an entry stands for
+    groups: np.ndarray  # the entries of one group may all be wrong together
+    large: np.ndarray  # of a group so large that it is here on either side of the split
+    recurring: np.ndarray  # a text so common that it will come again, scored as it is served
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __getitem__(self, entries: np.ndarray) -> "Evidence":
+        return Evidence(
+            texts=[self.texts[entry] for entry in entries],
+            truths=self.truths[entries],
+            scores=self.scores[entries],
+            weights=self.weights[entries],
+            groups=self.groups[entries],
+            large=self.large[entries],
+            recurring=self.recurring[entries],
+        )
+
+    @classmethod
+    def of_single_rows(cls, texts: list[str], truths: np.ndarray, scores: Scores) -> "Evidence":
+        count, no = len(texts), np.zeros(len(texts), dtype=bool)
+        return cls(texts, truths, scores, np.ones(count), np.arange(count), no, no)
+
+    def names(self, labels: list[str]) -> list[str | None]:
+        return [labels[truth] if truth >= 0 else None for truth in self.truths.tolist()]
+
+    def mean(self, values: np.ndarray) -> float:
+        """Over rows."""
+        return float(np.average(values, weights=self._weights()))
+
+    def as_rows(self) -> np.ndarray:
+        """As many entries, each repeated or left out in proportion to its rows."""
+        ends = self._weights().cumsum()
+        return np.searchsorted(ends, (np.arange(len(self)) + 0.5) / len(self) * ends[-1])
+
+    def _weights(self) -> np.ndarray:
+        """Without a labelled file, people's decisions are all that there is to describe."""
+        return self.weights if self.weights.any() else np.ones(len(self))

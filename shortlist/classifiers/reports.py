@@ -1,0 +1,130 @@
+"""The shapes of the reports. They are stored, and shown over REST, as JSON with these keys."""
+
+from typing import TypedDict
+
+
+class BlendReport(TypedDict, total=False):
+    """From out-of-fold scores. The papers' presets give none of these."""
+
+    lexical_accuracy: float | None
+    blend_accuracy: float | None
+    encoder_skipped_share: float | None
+    encoder_skip_cost: float | None
+
+
+class NewestReport(TypedDict):
+    rows: int
+    accuracy: float
+    interval: list[float]
+    since: str  # an ISO date
+
+
+class TrainingReport(BlendReport):
+    preset: str
+    rows: int
+    distinct_texts: int
+    groups: int
+    fitted_rows: int
+    held_out_rows: int
+    decisions_learnt: int | None  # None if the model file does not say
+    decisions_held_out: int | None
+    label_count: int
+    thin_labels: dict[str, int]
+    measured_on: str
+    measured_rows: int
+    accuracy: float | None  # None with too little to measure on
+    macro_f1: float | None
+    newest: NewestReport | None
+    encoder: str
+    encoder_note: str
+    meta_sel_weights: dict[str, float]
+
+
+class RouteReport(TypedDict):
+    route: str  # base or llm
+    certified: bool
+    threshold: float | None
+    tested_rows: int
+    accepted_share: float
+    accepted_accuracy: float | None
+
+
+class PromiseReport(TypedDict):
+    certified: bool
+    target_accuracy: float | None
+    confidence: float
+    accepted_share: float | None
+    accepted_accuracy: float | None
+    routes: list[RouteReport]
+    headline: str
+    sentence: str
+    why: str
+    advice: str
+    certifiable_accuracy: float | None
+    more_rows: int | None  # None when it is not known
+
+
+class CurvePoint(TypedDict):
+    threshold: float
+    accepted_share: float
+    accuracy: float
+
+
+class ShortlistsReport(TypedDict):
+    target_coverage: float
+    chosen_from_data: bool
+    per_class: bool
+    measured_coverage: float
+    mean_size: float
+    single_share: float
+    empty_share: float
+    always_shortlisted: list[str]
+
+
+class LLMReport(TypedDict):
+    policy: str
+    used: bool
+    asked_share: float
+    vote_weight: float | None
+    sentence: str
+
+
+class TrialReport(TypedDict):
+    rows: int
+    calls: int
+    base_accuracy: float
+    llm_accuracy: float
+    combined_accuracy: float
+    fixed: int
+    broken: int
+    gain: float
+    gain_interval: list[float]
+    invalid_answers: int
+    seconds_per_call: float
+    decision: str
+    overridden: bool
+
+
+class PolicyReport(TypedDict, total=False):
+    """Empty only while a policy is being made."""
+
+    promise: PromiseReport
+    curve: list[CurvePoint]
+    shortlists: ShortlistsReport
+    llm: LLMReport
+    trial: TrialReport | None
+
+
+class DriftCheck(TypedDict):
+    name: str
+    shift: float
+    limit: float
+    drifted: bool
+    finding: str
+
+
+class DriftReport(TypedDict):
+    drifted: bool
+    message: str
+    rows: int
+    checks: list[DriftCheck]

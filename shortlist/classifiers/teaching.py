@@ -1,0 +1,108 @@
+"""What a model is taught: the fitted side of the files, as people's decisions amend it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from shortlist.classifiers.bases.fitting import Lesson
+from shortlist.classifiers.decision import Decision
+from shortlist.classifiers.errors import TrainingError
+from shortlist.classifiers.labelled import Labelled
+from shortlist.classifiers.promise.groups import find_groups
+from shortlist.classifiers.promise.split import Split
+from shortlist.classifiers.texts import cut, text_key
+
+
+class Taught(NamedTuple):
+    text: str
+    label: str
+    group: int
+
+
+@dataclass(frozen=True, eq=False)
+class Teaching:
+    by_key: dict[int, Taught]
+    decided: np.ndarray  # the keys of all texts that a person has decided
+    decisions_held_out: int
+
+
+def teach(
+    labelled: Labelled,
+    split: Split,
+    decisions: Sequence[Decision],
+    texts: Sequence[str],
+    named_groups: Sequence[str],
+) -> Teaching:
+    """`texts` and `named_groups` are those of the rows that `labelled` was gathered from."""
+    taught = as_in_the_files(labelled, split.groups, np.flatnonzero(~split.held_out))
+    held_out = set(labelled.keys[split.held_out].tolist())
+    latest = {text_key(decision.text): decision for decision in decisions}
+    new = latest.keys() - taught.keys() - held_out
+    groups = _fitted_groups(labelled, split, latest, texts, named_groups) if new else {}
+    left_out = 0
+    for key, decision in latest.items():
+        if key not in taught and (key in held_out or key not in groups):
+            left_out += 1
+        elif decision.label is None:
+            taught.pop(key, None)
+        elif key in taught:
+            taught[key] = taught[key]._replace(label=decision.label)
+        else:
+            taught[key] = Taught(cut(decision.text), decision.label, groups[key])
+    return Teaching(taught, np.array(list(latest), dtype=np.int64), left_out)
+
+
+def as_in_the_files(labelled: Labelled, groups: np.ndarray, texts: np.ndarray) -> dict[int, Taught]:
+    return {
+        key: Taught(labelled.texts[text], labelled.labels[label], group)
+        for text, key, label, group in zip(
+            texts.tolist(),
+            labelled.keys[texts].tolist(),
+            labelled.commonest[texts].tolist(),
+            groups[texts].tolist(),
+            strict=True,
+        )
+    }
+
+
+def lesson_of(taught: Sequence[Taught]) -> Lesson:
+    labels = sorted({each.label for each in taught})
+    if len(labels) < 2:
+        raise TrainingError(
+            "Training needs different texts for at least two labels. Check the text column: the "
+            "same texts may be repeated under different labels."
+        )
+    positions = {label: position for position, label in enumerate(labels)}
+    return Lesson(
+        texts=[each.text for each in taught],
+        truths=np.array([positions[each.label] for each in taught]),
+        labels=labels,
+        groups=np.array([each.group for each in taught], dtype=np.int64),
+    )
+
+
+def _fitted_groups(
+    labelled: Labelled,
+    split: Split,
+    decisions: Mapping[int, Decision],
+    texts: Sequence[str],
+    named_groups: Sequence[str],
+) -> dict[int, int]:
+    """The group that each decided text joins, unless that would join it to a held-out text.
+
+    These groups are found apart from those of the split, which no decision may change.
+    """
+    joined = find_groups(
+        [*texts, *(decision.text for decision in decisions.values())],
+        [*named_groups, *(decision.group for decision in decisions.values())],
+    )
+    of_rows, of_decisions = np.split(joined, [len(texts)])
+    held_out = set(of_rows[split.held_out[labelled.text_of_row]].tolist())
+    in_split = dict(zip(of_rows.tolist(), split.groups[labelled.text_of_row].tolist(), strict=True))
+    return {
+        key: in_split.get(group, group)
+        for key, group in zip(decisions, of_decisions.tolist(), strict=True)
+        if group not in held_out
+    }
