@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from sklearn import config_context
-from sklearn.svm import LinearSVC
 
 from shortlist.classifiers.bases.ngrams import Vocabulary
-from shortlist.classifiers.bases.sampling import checked_rows, folds, rank_within_label
+from shortlist.classifiers.bases.rounding import round_weights
+from shortlist.classifiers.bases.sampling import checked_rows, folds, rank_within, shared_groups
+from shortlist.classifiers.bases.svm import fit_svms
 from shortlist.classifiers.progress import Progress
 
 MAX_WEIGHTS = 32_000_000
@@ -51,7 +51,7 @@ class Lexical:
 
 
 def fit_lexical(
-    texts: Sequence[str], truths: np.ndarray, progress: Progress
+    texts: Sequence[str], truths: np.ndarray, groups: np.ndarray, progress: Progress
 ) -> tuple[Lexical, Margins]:
     """The stage, and out-of-fold margins of the first rows."""
     label_count = int(truths.max()) + 1
@@ -62,14 +62,14 @@ def fit_lexical(
     def fit(shards: list[np.ndarray], progress: Progress) -> tuple[np.ndarray, np.ndarray]:
         return _fit_averaged(vocabulary, texts, truths, shards, progress)
 
-    splits = [(fitted[:shard_rows], scored) for fitted, scored in folds(truths)]
+    splits = [(fitted[:shard_rows], scored) for fitted, scored in folds(truths, groups)]
     fold_rows = sum(len(fitted) for fitted, _ in splits)
     step = fold_rows / (fold_rows + len(texts)) / len(splits)
 
     count = checked_rows(truths)
     out_of_fold = Margins(np.empty((count, label_count), dtype=np.float32), np.empty(count))
-    # To a training text, an n-gram is known only if another text has it too.
-    shared = (vocabulary.texts_with > 1).astype(np.float32)
+    # To a training text, an n-gram is known only if another group has it too.
+    shared = (_groups_with(vocabulary, texts, groups) > 1).astype(np.float32)
     for fold, (fitted, scored) in enumerate(splits):
         weights, intercepts = fit([fitted], progress.part(fold * step, (fold + 1) * step))
         for rows in np.array_split(scored, math.ceil(len(scored) / ROWS_AT_ONCE)):
@@ -78,7 +78,21 @@ def fit_lexical(
             out_of_fold.known[rows] = tfidf.power(2) @ shared
 
     weights, intercepts = fit(_shards(truths, shard_rows), progress.part(len(splits) * step, 1))
-    return Lexical(vocabulary, weights.astype(np.float16), intercepts), out_of_fold
+    return Lexical(vocabulary, round_weights(weights), intercepts), out_of_fold
+
+
+def _groups_with(vocabulary: Vocabulary, texts: Sequence[str], groups: np.ndarray) -> np.ndarray:
+    """How many groups hold each feature. One that spans two blocks of rows may count twice."""
+    counts = vocabulary.texts_with.astype(np.int64)
+    together = np.concatenate([np.arange(0), *shared_groups(groups)])
+    for start in range(0, len(together), ROWS_AT_ONCE):
+        rows = together[start : start + ROWS_AT_ONCE]
+        found = vocabulary.transform([texts[row] for row in rows]).tocoo()
+        group_of = np.unique(groups[rows], return_inverse=True)[1]
+        distinct = np.unique(group_of[found.row] * len(counts) + found.col) % len(counts)
+        counts += np.bincount(distinct, minlength=len(counts))
+        counts -= np.bincount(found.col, minlength=len(counts))
+    return counts
 
 
 def _shards(truths: np.ndarray, size: int) -> list[np.ndarray]:
@@ -86,7 +100,7 @@ def _shards(truths: np.ndarray, size: int) -> list[np.ndarray]:
     count = math.ceil(len(truths) / size)
     sizes = np.bincount(truths)
     small = (sizes <= max(count, size // (4 * len(sizes))))[truths]
-    shard_of = rank_within_label(truths) % count
+    shard_of = rank_within(truths) % count
     return [np.flatnonzero(small | (shard_of == shard)) for shard in range(count)]
 
 
@@ -101,20 +115,18 @@ def _fit_averaged(
     label_count = int(truths.max()) + 1
     weights = np.zeros((label_count, len(vocabulary.features)), dtype=np.float32)
     intercepts = np.zeros(label_count, dtype=np.float32)
-    # The loose tolerance takes a third of the time of liblinear's own and scores the same.
-    svm = LinearSVC(dual=True, tol=1.0, intercept_scaling=0.5, random_state=0)
     for shard, rows in enumerate(shards):
-        tfidf = vocabulary.transform([texts[row] for row in rows]).astype(np.float64)
-        for label in range(label_count):
-            has_label = truths[rows] == label
-            if has_label.all() or not has_label.any():
-                intercepts[label] += 1 if has_label.all() else -1
-                continue
-            with config_context(assume_finite=True, skip_parameter_validation=True):
-                svm.fit(tfidf, has_label)
-            weights[label] += svm.coef_[0]
-            intercepts[label] += svm.intercept_[0]
-            progress((shard + (label + 1) / label_count) / len(shards))
+        present = np.unique(truths[rows])
+        # Without rows on both sides there is nothing to learn, and a label gets a constant margin.
+        constants = np.full(label_count, -1, dtype=np.float32)
+        constants[present] = len(present) == 1
+        intercepts += constants
+        if len(present) > 1:
+            tfidf = vocabulary.transform([texts[row] for row in rows])
+            part = progress.part(shard / len(shards), (shard + 1) / len(shards))
+            for label, own_weights, intercept in fit_svms(tfidf, truths[rows], part):
+                weights[label] += own_weights
+                intercepts[label] += intercept
     weights /= len(shards)
     return np.ascontiguousarray(weights.T), intercepts / len(shards)
 

@@ -11,11 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from shortlist.classifiers.bases.rounding import round_coefficients
+from shortlist.classifiers.bases.sampling import shared_groups
 from shortlist.classifiers.progress import Progress
 
 MAX_ROWS = 14_000  # the kernel matrix of so many takes 0.8 GB
 VECTOR_UNIT = 2048  # dot products of unit vectors stay near 2**22; float32 is exact to 2**24
-KERNEL_UNIT = 65_536  # for kernel values and coefficients, whose products are added in float64
+KERNEL_UNIT = 65_536  # for kernel values, whose products with coefficients are added in float64
 ROWS_AT_ONCE = 128
 
 
@@ -50,11 +52,12 @@ class Semantic:
     # these where they were kept.
     sentences: np.ndarray | None
     label_starts: np.ndarray  # each label's first row in `vectors`
-    coefficients: np.ndarray  # (vectors, labels), int32 in KERNEL_UNITs
+    coefficients: np.ndarray  # (vectors, labels), whole numbers
     sharpness: float
+    coefficient_unit: int
 
     def score(self, layers: np.ndarray) -> Likeness:
-        queries = _join(layers, self.mean)
+        queries, unit = _join(layers, self.mean), KERNEL_UNIT * self.coefficient_unit
         ridge, nearest = np.empty((2, len(queries), len(self.label_starts)), dtype=np.float32)
         for start in range(0, len(queries), ROWS_AT_ONCE):
             block = slice(start, start + ROWS_AT_ONCE)
@@ -62,7 +65,7 @@ class Semantic:
             nearest[block] = np.maximum.reduceat(cosines, self.label_starts, axis=1)
             kernel = _kernel(cosines, self.sharpness)
             kernel *= KERNEL_UNIT
-            ridge[block] = np.rint(kernel, out=kernel) @ self._coefficients / KERNEL_UNIT**2
+            ridge[block] = np.rint(kernel, out=kernel) @ self._coefficients / unit
         closest = nearest.max(axis=1)
         if self._sentences is not None:
             for start in range(0, len(queries), ROWS_AT_ONCE):
@@ -90,14 +93,16 @@ class Semantic:
 def fit_semantic(
     layers: np.ndarray,
     truths: np.ndarray,
+    groups: np.ndarray,
     smoothing: Smoothing,
     of_sentences: bool,
     progress: Progress,
 ) -> tuple[Semantic, Likeness]:
-    """The stage, and each row's scores as if that row had been left out. Every label has a row."""
+    """The stage, and each row's scores as if its group had been left out. Every label has a row."""
     order = np.argsort(truths, kind="stable")
     mean = layers.mean(axis=0)
     rows, truths = _join(layers[order], mean), truths[order]
+    together = shared_groups(groups[order])
     sizes = np.bincount(truths)
     starts = np.cumsum(sizes) - sizes
     targets = (truths[:, None] == np.arange(len(sizes))).astype(np.float32)
@@ -105,10 +110,14 @@ def fit_semantic(
     matrix = _cosines(rows, rows)
     np.fill_diagonal(matrix, 0)
     nearest = np.maximum.reduceat(matrix, starts, axis=1)
+    for group in together:
+        to_others = matrix[group]
+        to_others[:, group] = 0
+        nearest[group] = np.maximum.reduceat(to_others, starts, axis=1)
     sentences, closest = None, nearest.max(axis=1)
     if of_sentences:
         sentences = _whole(layers[order, 0]).astype(np.int16)
-        closest = _closest_other(sentences.astype(np.float32))
+        closest = _closest_other(sentences.astype(np.float32), groups[order])
     np.fill_diagonal(_kernel(matrix, smoothing.sharpness), 1 + smoothing.ridge)
     progress(0.2)
     # The transpose is the same matrix in Fortran's order, so LAPACK works in place.
@@ -122,19 +131,26 @@ def fit_semantic(
     sums = np.add.reduceat(rows, starts)
     centre = _unit(rows) @ _unit(sums).T
     centre[np.arange(len(rows)), truths] = (_unit(rows) * _unit(sums[truths] - rows)).sum(axis=1)
+    for group in together:
+        # For several rows, the inverse's block takes the place of its diagonal.
+        columns = inverse[:, group]
+        ridge[group] = targets[group] - np.linalg.solve(columns.T @ columns, coefficients[group])
+        own = np.unique(truths[group])
+        others = sums[own] - targets[np.ix_(group, own)].T @ rows[group]
+        centre[np.ix_(group, own)] = _unit(rows[group]) @ _unit(others).T
 
-    whole = np.rint(coefficients * KERNEL_UNIT).astype(np.int32, order="C")
+    whole, unit = round_coefficients(coefficients)
     back = np.argsort(order)
     left_out = Likeness(ridge[back], nearest[back], centre[back], closest[back])
-    stage = Semantic(mean, rows.astype(np.int16), sentences, starts, whole, smoothing.sharpness)
-    return stage, left_out
+    vectors = rows.astype(np.int16)
+    return Semantic(mean, vectors, sentences, starts, whole, smoothing.sharpness, unit), left_out
 
 
-def _closest_other(rows: np.ndarray) -> np.ndarray:
+def _closest_other(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
     closest = []
     for start in range(0, len(rows), ROWS_AT_ONCE):
         cosines = _cosines(rows[start : start + ROWS_AT_ONCE], rows)
-        np.fill_diagonal(cosines[:, start:], 0)
+        cosines[groups[start : start + ROWS_AT_ONCE, None] == groups] = 0
         closest.append(cosines.max(axis=1))
     return np.concatenate(closest)
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 from django.db.models import QuerySet
 
-from shortlist.classifiers.methods.variants import PER_CLASS_BASELINES, Variant
+from shortlist.classifiers.baselines.variants import PER_CLASS_BASELINES, Variant
 from shortlist.platform.models import Cell, CellPrediction, Experiment
 from shortlist.platform.runs.accuracy import paired_p_value
 
@@ -63,7 +63,7 @@ class Result:
 
     @property
     def variant(self) -> Variant:
-        return Variant(**self.settings)  # type: ignore[arg-type]
+        return Variant.from_json(self.settings)
 
 
 def results_of(experiment: Experiment) -> list[Result]:

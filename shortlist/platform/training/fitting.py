@@ -1,13 +1,14 @@
 """The steps that train a model: finding its LLM, fitting, and certifying."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 from django.core.files.storage import default_storage
 
 from shortlist import classifiers
-from shortlist.classifiers.llm import LLM, Answer
+from shortlist.classifiers.llm import LLM, Answer, Question
 from shortlist.platform.errors import InputError
 from shortlist.platform.llm import llm_calls, slots
 from shortlist.platform.models import (
@@ -16,7 +17,6 @@ from shortlist.platform.models import (
     Label,
     LLMPolicy,
     Model,
-    Preset,
     Source,
 )
 from shortlist.platform.training import model_files
@@ -53,7 +53,7 @@ def fit(model: Model, lease: Lease) -> None:
     said = training_rows(model)
     encoder, encoder_problem = None, ""
     try:
-        if model.preset == Preset.AUTO:
+        if classifiers.PRESETS[model.preset].uses_encoder:
             encoder = model_files.default_encoder()
     except classifiers.EncoderUnavailable as problem:
         encoder_problem = str(problem)
@@ -105,20 +105,21 @@ def certify(model: Model, lease: Lease) -> None:
 
 
 def _try_llm(model: Model, fitted: "classifiers.Fitted", lease: Lease) -> list[Answer]:
-    llm, descriptions = llm_of(model), model_files.descriptions_of(model)
-    answers: list[Answer] = []
-    while questions := classifiers.trial_questions(
-        fitted, settings_of(model), descriptions, answers
-    ):
-        model.store(done=len(answers), total=len(answers) + len(questions))
-        model.begin_stage("Trying the LLM on held-out rows")
+    llm = llm_of(model)
+
+    def ask(questions: Sequence[Question]) -> list[Answer]:
+        model.store(total=model.done + len(questions))
+        model.begin_stage("Trying the LLM on unsure rows")
+        answers = []
         for question in questions:
-            answers.append(
-                llm_calls.answer_of(llm_calls.ask(model.project_id, llm, question, lease.check))
-            )
+            call = llm_calls.ask(model.project_id, llm, question, lease.check)
+            answers.append(llm_calls.answer_of(call))
             with lease.commit():
-                model.store(done=len(answers))
-    return answers
+                model.store(done=model.done + 1)
+        return answers
+
+    model.store(done=0)
+    return classifiers.try_llm(fitted, settings_of(model), model_files.descriptions_of(model), ask)
 
 
 def llm_of(model: Model) -> LLM:
@@ -148,15 +149,15 @@ def _snapshot(learnt: list[Label], labels: dict[int, Label]) -> list[dict[str, A
 
 
 def _sources(said: TrainingRows, fitted: "classifiers.Fitted") -> dict[str, int]:
-    """Only the decisions that were learnt count: one on a held-out text is not."""
-    splits = fitted.splits([each.text_key for each in said.decisions])
-    learnt = [
-        each.source
-        for each, split in zip(said.decisions, splits, strict=True)
-        if each.label and split == InTraining.FITTED
-    ]
-    corrections = learnt.count(Source.CORRECTION)
-    return {"rows": len(said.rows), "reviews": len(learnt), "corrections": corrections}
+    """A decision in a held-out group is counted, but not learnt."""
+    teaching = [each for each in said.decisions if each.label]
+    splits = fitted.splits([each.text_key for each in teaching])
+    return {
+        "rows": len(said.rows),
+        "reviews": len(teaching),
+        "corrections": sum(each.source == Source.CORRECTION for each in teaching),
+        "held_out_reviews": int((splits != InTraining.FITTED).sum()),
+    }
 
 
 def _store_doubts(

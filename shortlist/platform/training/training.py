@@ -6,11 +6,11 @@ from typing import TypedDict, Unpack
 from django.conf import settings
 from django.db import transaction
 
+from shortlist import classifiers
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.llm import servers, slots
 from shortlist.platform.models import (
     Dataset,
-    LLMPolicy,
     Model,
     Preset,
     Project,
@@ -56,7 +56,7 @@ def create_model(
         per_class=per_class,
         with_reviews=with_reviews,
         llm_name=settings.DEFAULT_LLM,
-        llm_policy=LLMPolicy.AUTO if preset == Preset.AUTO else LLMPolicy.ALWAYS,
+        llm_policy=classifiers.PRESETS[preset].default_llm_policy,
     )
     return _save_new(user, model, datasets, choices)
 

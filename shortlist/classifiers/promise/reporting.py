@@ -1,0 +1,180 @@
+"""A policy's report: figures, and the plain sentences that pages show with them."""
+
+import math
+
+import numpy as np
+
+from shortlist.classifiers.fitted import Fitted
+from shortlist.classifiers.policy import Policy
+from shortlist.classifiers.promise.split import FEWEST_GROUPS, FEWEST_TEXTS_PER_LABEL
+from shortlist.classifiers.promise.thresholds import RISK, Outcomes
+from shortlist.classifiers.reports import (
+    CurvePoint,
+    LLMReport,
+    PromiseReport,
+    RouteReport,
+    TrialReport,
+)
+from shortlist.classifiers.settings import Settings
+
+CURVE_POINTS = 50
+MORE_ROWS = "Add more labelled rows and train again."
+
+
+def curve(outcomes: Outcomes, whole: float) -> list[CurvePoint]:
+    """Accuracy against the share accepted, from the strictest threshold down.
+
+    `whole` is the weight that stands for all rows.
+    """
+    confidence = outcomes.confidence[outcomes.weights > 0]
+    if not len(confidence):
+        return []
+    shares = np.arange(CURVE_POINTS) / CURVE_POINTS
+    thresholds = np.unique(np.quantile(confidence, shares, method="lower"))[::-1]
+    accepted = outcomes.totals(outcomes.weights, thresholds)
+    right = outcomes.totals(outcomes.weights * outcomes.right, thresholds)
+    return [
+        CurvePoint(threshold=threshold, accepted_share=share, accuracy=accuracy)
+        for threshold, share, accuracy in np.column_stack(
+            [thresholds, accepted / whole, right / accepted]
+        ).tolist()
+    ]
+
+
+def route(name: str, outcomes: Outcomes, threshold: float | None, whole: float) -> RouteReport:
+    """`whole` is the weight that stands for all rows, of either route."""
+    taken = outcomes.confidence >= (math.inf if threshold is None else threshold)
+    accepted, right = outcomes.weights[taken].sum(), outcomes.weights[taken & outcomes.right].sum()
+    return RouteReport(
+        route=name,
+        certified=threshold is not None,
+        threshold=threshold,
+        tested_rows=len(outcomes),
+        accepted_share=float(accepted / whole) if accepted else 0.0,
+        accepted_accuracy=float(right / accepted) if accepted else None,
+    )
+
+
+def kept(target: float, routes: list[RouteReport]) -> PromiseReport:
+    share = sum(each["accepted_share"] for each in routes)
+    right = sum(each["accepted_share"] * (each["accepted_accuracy"] or 0) for each in routes)
+    return _promise(
+        f"About {share:.0%} of rows accepted, at least {_percent(target)} of them right",
+        f"On texts like the training data, at least {_percent(target)} of the rows that this "
+        f"model accepts are right, with {1 - RISK:.0%} confidence; the rest go to review.",
+    ) | {
+        "certified": True,
+        "target_accuracy": target,
+        "accepted_share": share,
+        "accepted_accuracy": right / share,
+        "routes": routes,
+    }
+
+
+def cause(fitted: Fitted, target: float, base: Outcomes, within_reach: bool) -> tuple[str, str]:
+    """Why the target was not certified, and what to do.
+
+    The advice names no number of rows: that depends on how much the model learns from them.
+    """
+    goal, evidence = _percent(target), fitted.calibration
+    if not len(evidence):
+        return (
+            "There are too few labelled rows to set any aside for checking. That takes at least "
+            f"{FEWEST_GROUPS} different texts, and {FEWEST_TEXTS_PER_LABEL} for each label on "
+            "average. Near copies and the messages of one thread count once towards the "
+            f"{FEWEST_GROUPS}.",
+            MORE_ROWS,
+        )
+    repeated = base.weights[base.recurring & ~base.right].sum() / evidence.weights.sum()
+    if repeated > (1 - target) / 2:
+        return (
+            f"Texts that are repeated many times get a wrong answer in {repeated:.1%} of all rows.",
+            "Check the labels that your files give to their most repeated texts.",
+        )
+    if not within_reach:
+        return (
+            f"Even the rows that the model is surest of are not clearly {goal} right.",
+            f"Look for wrong labels, and for labels that overlap. {MORE_ROWS}",
+        )
+    rows = fitted.report["held_out_rows"]
+    why = f"The {rows:,} rows that were set aside for checking are not enough to prove {goal}."
+    if len(np.unique(evidence.groups)) < 0.9 * rows:
+        why += " Many are copies or belong to one thread, and such rows prove less than others."
+    return why, MORE_ROWS
+
+
+def unkept(
+    target: float, routes: list[RouteReport], certifiable: float | None, why: str, advice: str
+) -> PromiseReport:
+    goal = _percent(target)
+    if certifiable is not None:
+        advice = f"A target of {_percent(certifiable)} can be certified now. {advice}"
+    return _promise(
+        f"{goal} could not be certified",
+        f"This model cannot promise {goal}, so every row gets its best label and goes to review.",
+    ) | {
+        "target_accuracy": target,
+        "accepted_share": 0.0,
+        "routes": routes,
+        "why": why,
+        "advice": advice,
+        "certifiable_accuracy": certifiable,
+    }
+
+
+def no_promise(preset: str) -> PromiseReport:
+    return _promise(
+        "No accuracy promise",
+        f"The {preset} preset follows its paper and promises no accuracy. "
+        "Train with the auto preset to get a promise.",
+    )
+
+
+def llm_use(
+    policy: Policy, settings: Settings, has_llm: bool, asked_share: float, trial: TrialReport | None
+) -> LLMReport:
+    asked = f"The LLM is asked about {asked_share:.0%} of rows"
+    if not has_llm:
+        sentence = "This model has no LLM: the base classifier answers every row."
+    elif settings.effective_llm_policy == "never":
+        sentence = "The LLM is switched off: the base classifier answers every row."
+    elif settings.effective_llm_policy == "always":
+        sentence = f"{asked}, and its answer always stands."
+    elif trial is None:
+        sentence = "The LLM is not used: the base classifier left no unsure rows to try it on."
+    else:
+        figures = (
+            f"On {trial['rows']} unsure rows, the base classifier got {trial['base_accuracy']:.0%} "
+            f"right, the LLM {trial['llm_accuracy']:.0%}, and the two together "
+            f"{trial['combined_accuracy']:.0%}."
+        )
+        verdict = asked if policy.uses_llm else "The LLM is not used, as it showed no clear gain"
+        sentence = f"{verdict}. {figures}"
+    return LLMReport(
+        policy=settings.effective_llm_policy,
+        used=policy.uses_llm,
+        asked_share=asked_share,
+        vote_weight=policy.llm.vote_weight if policy.llm else None,
+        sentence=sentence,
+    )
+
+
+def _promise(headline: str, sentence: str) -> PromiseReport:
+    return PromiseReport(
+        certified=False,
+        target_accuracy=None,
+        confidence=1 - RISK,
+        accepted_share=None,
+        accepted_accuracy=None,
+        routes=[],
+        headline=headline,
+        sentence=sentence,
+        why="",
+        advice="",
+        certifiable_accuracy=None,
+        more_rows=None,
+    )
+
+
+def _percent(fraction: float) -> str:
+    return f"{round(fraction * 100, 4):g}%"
