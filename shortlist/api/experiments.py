@@ -11,7 +11,7 @@ from rest_framework.response import Response
 
 from shortlist.api.base import WORK_FIELDS, Input, Reference, Resource, WorkResource
 from shortlist.api.training import ModelSerializer
-from shortlist.classifiers.baselines.variants import META_TRAINING, METHOD_NAMES
+from shortlist.classifiers.variants import META_TRAINING, METHOD_NAMES
 from shortlist.jobs import control
 from shortlist.platform.experiments import downloads, estimates, grids, operations, results
 from shortlist.platform.models import Cell, CellPrediction, Dataset, Experiment

@@ -7,7 +7,7 @@ from typing import Any
 from django import forms
 from django.conf import settings
 
-from shortlist.classifiers.baselines.variants import METHOD_NAMES
+from shortlist.classifiers.variants import METHOD_NAMES
 from shortlist.platform.experiments.grids import MOST_VALUES, Grid
 from shortlist.platform.experiments.operations import grid_from
 from shortlist.platform.models import Dataset, Project

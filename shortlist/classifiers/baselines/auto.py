@@ -6,8 +6,8 @@ from dataclasses import replace
 from shortlist.classifiers import Classifier, Fitted, Settings, fit, make_policy, try_llm
 from shortlist.classifiers.baselines.interface import Choice, Method
 from shortlist.classifiers.baselines.training import Training
-from shortlist.classifiers.baselines.variants import Variant
 from shortlist.classifiers.llm import Ask
+from shortlist.classifiers.variants import Variant
 
 
 def fit_arrays(training: Training) -> Fitted:

@@ -10,10 +10,10 @@ import numpy as np
 
 from shortlist.classifiers.baselines.interface import Choice, Method
 from shortlist.classifiers.baselines.training import Training
-from shortlist.classifiers.baselines.variants import EXAMPLES_PER_LABEL, Variant
 from shortlist.classifiers.errors import TrainingError
 from shortlist.classifiers.llm import Example
 from shortlist.classifiers.selectors import Pool, nearest_per_label
+from shortlist.classifiers.variants import EXAMPLES_PER_LABEL, Variant
 
 TEXTS_ENCODED_AT_ONCE = 500
 

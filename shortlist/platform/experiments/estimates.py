@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from shortlist import classifiers
-from shortlist.classifiers.baselines.variants import (
+from shortlist.classifiers.llm import Example, Question, build_prompt, estimate_tokens
+from shortlist.classifiers.variants import (
     EXAMPLES_PER_LABEL,
     LEARNERS,
     PER_CLASS_BASELINES,
     Variant,
 )
-from shortlist.classifiers.llm import Example, Question, build_prompt, estimate_tokens
 from shortlist.platform.errors import InputError
 from shortlist.platform.experiments.grids import Grid
 from shortlist.platform.experiments.operations import check_experiment

@@ -65,7 +65,9 @@ def fit(model: Model, lease: Lease) -> None:
                 settings_of(model),
                 encoder=encoder,
                 decisions=[
-                    classifiers.Decision(each.text, each.label and each.label.name, each.group)
+                    classifiers.Decision(
+                        each.text, each.label.name if each.label else None, each.group
+                    )
                     for each in said.decisions
                 ],
                 groups=[row.group for row in said.rows],
