@@ -6,15 +6,16 @@ import this module for its plan, never run it.
 
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from django.db.models import F
 
 from shortlist import classifiers
+from shortlist.classifiers.baselines.sampling import training_sample
 from shortlist.classifiers.llm import LLM, Answer, Question, build_prompt, estimate_tokens
 from shortlist.classifiers.llm.prompts import examples_within
-from shortlist.classifiers.methods.sampling import training_sample
+from shortlist.classifiers.variants import ENCODE
 from shortlist.platform.errors import InputError
 from shortlist.platform.experiments.answering import ask, score_cell
 from shortlist.platform.experiments.splits import Rows, read_rows
@@ -25,8 +26,8 @@ from shortlist.platform.training import model_files
 from shortlist.platform.work import Lease
 
 if TYPE_CHECKING:
-    from shortlist.classifiers.methods.interface import Choice
-    from shortlist.classifiers.methods.training import Training
+    from shortlist.classifiers.baselines.interface import Choice
+    from shortlist.classifiers.baselines.training import Training
 
 TURN_SECONDS = 20
 FIRST_EXAMPLES = 5
@@ -69,7 +70,7 @@ class Consultation:
 
 
 def fit_auto(experiment: Experiment, lease: Lease, cell_id: int) -> None:
-    from shortlist.classifiers.methods.auto import fit_arrays
+    from shortlist.classifiers.baselines.auto import fit_arrays
 
     cell = experiment.cells.get(pk=cell_id)
     if cell.file or cell.facts:
@@ -109,12 +110,12 @@ def choose(experiment: Experiment, lease: Lease, cell_ids: list[int]) -> None:
 
 
 def _training(experiment: Experiment, cells: list[Cell], lease: Lease) -> "Training":
-    from shortlist.classifiers.methods.training import Training
+    from shortlist.classifiers.baselines.training import Training
 
     first, split = cells[0], experiment.split
     rows = read_rows(split, split.train_ids)
     sample = training_sample(rows.labels, first.train_size, first.seed)
-    encodes = any(cell.variant.method in ("auto", "per-class-dense") for cell in cells)
+    encodes = any(cell.variant.method in ENCODE for cell in cells)
     try:
         encoder = model_files.default_encoder() if encodes else None
     except classifiers.EncoderUnavailable as problem:
@@ -134,11 +135,11 @@ def _training(experiment: Experiment, cells: list[Cell], lease: Lease) -> "Train
 def _choose_for(
     experiment: Experiment, cell: Cell, lease: Lease, training: "Training", test: Rows
 ) -> None:
-    from shortlist.classifiers.methods.catalogue import build_method, timed_choices
+    from shortlist.classifiers.baselines.catalogue import build_method, timed_choices
 
     consultation = Consultation(experiment, cell, lease)
     consult = consultation if cell.llm else None
-    llm = LLM(**experiment.llms[cell.llm]) if cell.llm else None
+    llm = LLM.from_json(experiment.llms[cell.llm]) if cell.llm else None
     method = build_method(training, cell.variant)
     method.learn(consult)
     facts = {"learning_calls": consultation.calls}
@@ -182,7 +183,7 @@ def _prediction(
     if question and llm:
         # Two long tickets for each of many labels would be megabytes that no context can hold.
         kept = tuple(examples[place] for place in examples_within(question, 2 * llm.num_ctx))
-        prediction.question = asdict(replace(question, examples=kept, descriptions={}))
+        prediction.question = replace(question, examples=kept).to_json()
     elif question:
         prediction.prompt_tokens = estimate_tokens(build_prompt(question))
     return prediction

@@ -37,8 +37,14 @@ def test_reviews_teach_but_move_no_text_across_the_split(owner, project, unseen)
 
     second = finish(training.retrain_model(owner, first))
     assert splits_of(second, dataset) == splits_of(first, dataset)
-    assert InTraining.HELD_OUT not in splits_of(second, unseen)
-    assert second.sources == {"rows": 1200, "reviews": 120, "corrections": 0}
+    unlearnt = 30 + splits_of(second, unseen).count(InTraining.NO)
+    assert 30 <= unlearnt < 35
+    assert second.sources == {
+        "rows": 1200,
+        "reviews": 150,
+        "corrections": 0,
+        "held_out_reviews": unlearnt,
+    }
     assert second.report["accuracy"] > first.report["accuracy"] - 0.05
 
 
@@ -89,7 +95,12 @@ def test_a_wrong_training_label_is_doubted_and_its_correction_learnt(owner, proj
         doubts.correct(owner, doubt, "Return")
     retrained = finish(training.retrain_model(owner, model))
     assert label_learnt(retrained, doubt.row.text) == "Invoice"
-    assert retrained.sources == {"rows": 1200, "reviews": 1, "corrections": 1}
+    assert retrained.sources == {
+        "rows": 1200,
+        "reviews": 2,
+        "corrections": 2,
+        "held_out_reviews": 1,
+    }
 
 
 def test_retraining_adds_a_dataset_and_says_when_labels_would_go(owner, project, api):

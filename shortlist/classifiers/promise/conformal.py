@@ -1,0 +1,46 @@
+"""Conformal shortlists: the labels whose unsmoothed p-value exceeds 1 - coverage.
+
+A label's nonconformity is 1 minus its probability. crepes gives the p-values. They fall as
+nonconformity rises, so one limit for each label says the same, and serving needs only that.
+"""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+
+
+def shortlist_limits(
+    probabilities: np.ndarray,
+    truths: np.ndarray,
+    coverages: Sequence[float],
+    per_class: bool = False,
+) -> np.ndarray:
+    """The highest nonconformity at which a label is shortlisted, shaped (coverages, labels).
+
+    `probabilities` is (calibration rows, labels). A truth of -1 is a label that it does not have.
+    """
+    label_count = probabilities.shape[1]
+    given = probabilities[np.arange(len(truths)), truths].astype(np.float64)
+    nonconformity = np.where(truths >= 0, 1 - given, 1.0)
+    if per_class:
+        classes = (nonconformity[truths == label] for label in range(label_count))
+        return np.column_stack([_limits(each, coverages) for each in classes])
+    return np.column_stack([_limits(nonconformity, coverages)] * label_count)
+
+
+def shortlisted(probabilities: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    """Whether each label is on each row's shortlist, shaped (rows, labels). A row may have none."""
+    return 1 - probabilities.astype(np.float64, copy=False) <= limits
+
+
+def _limits(nonconformity: np.ndarray, coverages: Sequence[float]) -> list[float]:
+    with warnings.catch_warnings():  # Importing crepes is slow, and changes the warning filters.
+        from crepes import ConformalClassifier
+
+    # A p-value changes only at these. Smoothing would give a text another shortlist every time.
+    steps = np.unique(np.append(nonconformity, [0.0, 1.0]))
+    calibrated = ConformalClassifier().fit(nonconformity)
+    p_values = calibrated.predict_p(steps[:, None], smoothing=False)[:, 0]
+    alphas = (round(1 - coverage, 12) for coverage in coverages)  # 1 - 0.9 is just under 0.1
+    return [float(steps[p_values > alpha].max(initial=0)) for alpha in alphas]
