@@ -16,6 +16,7 @@ from shortlist.web import (
     runs,
     staff,
     texts,
+    themes,
     training,
     work,
 )
@@ -87,6 +88,7 @@ urlpatterns = [
     path("reviews/<int:pk>/undo/", review.undo, name="undo"),
     path("models/<int:pk>/doubts/", doubts.index, name="doubts"),
     path("doubts/<int:pk>/correct/", doubts.correct, name="correct"),
+    *themes.urlpatterns,
     *experiments.urlpatterns,
     # Work of any kind
     path("work/<slug:kind>/<int:pk>/", work.progress, name="work-progress"),
