@@ -68,6 +68,15 @@ class FullPredictionSerializer(PredictionSerializer):
         return list(ExampleSerializer(review_queue.similar_examples(prediction), many=True).data)
 
 
+def as_check(prediction: Prediction) -> dict[str, Any]:
+    """With the fields of any prediction, but nothing that tells of the model's answer."""
+    plain = PredictionSerializer(prediction).data
+    return dict.fromkeys(FullPredictionSerializer.Meta.fields) | {
+        **{name: plain[name] for name in ("id", "item_id", "position", "text", "pending")},
+        **{"run": prediction.run_id, "shortlist": [], "probabilities": {}, "similar_examples": []},
+    }
+
+
 class FiltersSerializer(Input):
     search = serializers.CharField(
         required=False,

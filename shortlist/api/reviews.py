@@ -9,9 +9,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import Input, Resource
-from shortlist.api.predictions import FiltersSerializer, FullPredictionSerializer
+from shortlist.api.predictions import FiltersSerializer, FullPredictionSerializer, as_check
+from shortlist.jobs import control
 from shortlist.platform.models import Annotation, BulkAccept, Doubt, Model, Prediction, Run
-from shortlist.platform.review import annotations, audits, doubts, review_queue, reviews
+from shortlist.platform.review import annotations, audits, doubts, review_queue, reviews, verdicts
 from shortlist.platform.runs.predictions import Filters
 
 
@@ -84,25 +85,35 @@ class BulkAccepts(Resource):
 
 
 class QueueChoiceSerializer(Input):
-    audit = serializers.BooleanField(default=False, help_text="Take a row of the audit instead.")
+    audit = serializers.BooleanField(default=False, help_text="Take only the audit's checks.")
     forget_skips = serializers.BooleanField(default=False)
 
 
 class NextSerializer(Input):
     prediction = FullPredictionSerializer(allow_null=True)
+    blind = serializers.BooleanField(
+        help_text="The row is an audit's check, so all that tells of the model's answer is null."
+    )
 
 
 class AuditSerializer(Input):
     drawn = serializers.IntegerField()
     checked = serializers.IntegerField()
+    checks_left = serializers.IntegerField(allow_null=True, help_text="Null until it is started.")
     accuracy = serializers.FloatField(allow_null=True)
     interval = serializers.ListField(child=serializers.FloatField(), allow_null=True)
-    promised_accuracy = serializers.FloatField(allow_null=True)
+    promised_accuracy = serializers.FloatField(allow_null=True, help_text="What the model expects.")
+    target_accuracy = serializers.FloatField()
+    certified_rows = serializers.IntegerField()
     verdict = serializers.ChoiceField(["open", "kept", "broken"])
 
 
 class DrawSerializer(Input):
-    rows = serializers.IntegerField(min_value=1, max_value=audits.MAX_ROWS, required=False)
+    rows = serializers.IntegerField(
+        min_value=1, max_value=audits.MAX_ROWS, required=False,
+        help_text="Draw just so many more. Without it, checks are drawn as they are needed.",
+    )  # fmt: skip
+    stop = serializers.BooleanField(default=False, help_text="Settle for what is certified now.")
 
 
 class Queue(Resource):
@@ -111,12 +122,14 @@ class Queue(Resource):
 
     @extend_schema(request=QueueChoiceSerializer, responses=NextSerializer)
     def next(self, request: Request, **path: int) -> Response:
-        """The most useful row to review. Nobody else is handed it for ten minutes."""
+        """An audit's next check, or else the most useful row. It is yours for ten minutes."""
         run, choice = self.get_object(), self.read(QueueChoiceSerializer)
         if choice["forget_skips"]:
             review_queue.forget_skips(self.user, run)
-        prediction = review_queue.next_prediction(self.user, run, audit=choice["audit"])
-        return self.answer({"prediction": prediction}, 200, NextSerializer)
+        handed = review_queue.hand_out(self.user, run, audit=choice["audit"])
+        shown = as_check if handed.blind else lambda row: FullPredictionSerializer(row).data
+        prediction = shown(handed.predictions[0]) if handed.predictions else None
+        return Response({"prediction": prediction, "blind": handed.blind})
 
     @extend_schema(request=None, responses={204: None})
     def skip(self, request: Request, **path: int) -> Response:
@@ -124,13 +137,17 @@ class Queue(Resource):
         return Response(status=204)
 
     def audit(self, request: Request, **path: int) -> Response:
-        """The accuracy that the audit has measured so far."""
-        return Response(asdict(audits.audit_of(self.get_object())))
+        """How far the audit is, and what it has certified."""
+        return self.answer(verdicts.audit_state(self.get_object()))
 
     @extend_schema(request=DrawSerializer)
     def draw(self, request: Request, **path: int) -> Response:
-        """Add accepted rows to the audit at random."""
-        audits.draw_audit(self.user, self.get_object(), **self.read(DrawSerializer))
+        """Start the audit, go on with it, or stop it."""
+        run, asked = self.get_object(), self.read(DrawSerializer)
+        if asked["stop"]:
+            control.start(audits.stop_audit(self.user, run))
+        else:
+            control.start(audits.draw_audit(self.user, run, asked.get("rows")))
         return self.audit(request)
 
 

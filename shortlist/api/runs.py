@@ -18,6 +18,11 @@ from shortlist.platform.runs import runs
 
 
 class RunSerializer(serializers.ModelSerializer[Run]):
+    promise = serializers.ChoiceField(
+        ["certified", "expected", "none"],
+        help_text="Whether its audit certifies its accepted rows, or only its model expects so.",
+    )
+
     class Meta:
         model = Run
         fields = (
@@ -29,6 +34,8 @@ class RunSerializer(serializers.ModelSerializer[Run]):
             "max_llm_calls",
             "llm_calls",
             "metrics",
+            "promise",
+            "certified_accuracy",
         )
 
 

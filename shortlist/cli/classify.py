@@ -220,6 +220,7 @@ def _summary(output: Path, datasets: list[Json], model: Json, run: Json) -> Iter
         f"To review: {metrics['needs_review']:,}. LLM calls: {run['llm_calls']:,}."
     )
     yield model["report"]["promise"]["sentence"]
+    yield "These rows are not certified. To certify them, audit the run on its page."
     if metrics["accuracy"] is not None:
         yield (
             f"Accuracy: {metrics['accuracy']:.1%} on {metrics['labelled_rows']:,} labelled rows. "

@@ -6,7 +6,7 @@ from typing import Any
 from django.urls import reverse
 
 from shortlist.platform.models import ACTIVE, Model, Project, Role, Status
-from shortlist.platform.review import annotations, audits
+from shortlist.platform.review import verdicts, annotations, audits
 from shortlist.platform.runs import comparisons
 from shortlist.platform.training.training_rows import unlearnt
 from shortlist.web.forms import labelled_datasets, ready_models
@@ -125,7 +125,7 @@ def _why_not_promote(model: Model, served: Model | None) -> str:
         return f"{model} was rolled back."
     if model.report["promise"]["accepted_share"] == 0:
         return f"{model} accepts no row."
-    if broken := audits.broken_runs(model.runs.all()):
+    if broken := verdicts.broken_runs(model.runs.all()):
         return f"The promise of {model} is broken on {broken[0]}."
     if comparisons.verdict_on(model, served) == "worse":
         return f"{model} did worse in its comparison."

@@ -20,7 +20,7 @@ from shortlist.platform.models import (
     WebhookOrigin,
 )
 from shortlist.platform.projects import access, projects, webhooks
-from shortlist.platform.review import audits
+from shortlist.platform.review import verdicts, audits
 from shortlist.web.forms import Form
 from shortlist.web.next_step import steps_of
 from shortlist.web.pages import FORM, POST, Request, about, show, signed_in
@@ -62,7 +62,7 @@ def index(request: Request) -> HttpResponse:
     served = Run.objects.filter(
         model__in=[project.served for project in page.rows if project.served]
     )
-    broken = {run.model_id for run in audits.broken_runs(served)}
+    broken = {run.model_id for run in verdicts.broken_runs(served)}
     return render(request, "projects/list.html", {"page": page, "broken": broken})
 
 
@@ -93,7 +93,7 @@ def home(request: Request, project: Project) -> HttpResponse:
         may_take_step=access.covers(access.role_in(request.user, project), next_step.role),
         runs=runs,
         promoted=promoted,
-        broken=audits.broken_runs(promoted.runs.all()) if promoted else [],
+        broken=verdicts.broken_runs(promoted.runs.all()) if promoted else [],
         entries=project.activity.select_related("user")[:5],
         unattended=unattended_queues(),
     )

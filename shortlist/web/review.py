@@ -12,7 +12,7 @@ from django.urls import reverse
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.models import Annotation, Label, Prediction, Project, Role, Run
 from shortlist.platform.projects import labels
-from shortlist.platform.review import audits, doubts, review_queue, reviews
+from shortlist.platform.review import verdicts, audits, doubts, review_queue, reviews
 from shortlist.web.forms import Form, ready_models
 from shortlist.web.pages import POST, Request, about, back, show
 from shortlist.web.paging import page_of, whole_number
@@ -79,7 +79,7 @@ def screen(request: Request, run: Run, name: str) -> HttpResponse:
         labels=labels.labels_in_use(run.project),
         last=reviews.last_review(request.user, run, audit=name == "audit"),
         skipped=run.holds.filter(user=request.user, skipped=True).count(),
-        audit=audits.audit_of(run) if name == "audit" else None,
+        audit=verdicts.audit_state(run) if name == "audit" else None,
         audit_is_open=name == "audit" and audits.open_rows(run).exists(),
     )
 

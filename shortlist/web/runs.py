@@ -11,7 +11,7 @@ from shortlist.jobs import control
 from shortlist.platform.datasets import export
 from shortlist.platform.models import Prediction, Project, Role, Run
 from shortlist.platform.models.runs import CLOSED
-from shortlist.platform.review import audits
+from shortlist.platform.review import verdicts, audits
 from shortlist.platform.runs import runs
 from shortlist.web import confusion, run_charts
 from shortlist.web.forms import DatasetField, Form, ModelField, ready_datasets, ready_models
@@ -46,7 +46,7 @@ def with_progress(listed: list[Any]) -> list[Any]:
     """Adds `reviewed_rows`, `open_rows` and `is_broken`. Only closed rows are counted."""
     closed = Prediction.objects.filter(CLOSED, run__in=listed, needs_review=True)
     done = dict(closed.values_list("run").annotate(Count("pk")).order_by())
-    broken = audits.broken_runs(Run.objects.filter(pk__in=[run.pk for run in listed]))
+    broken = verdicts.broken_runs(Run.objects.filter(pk__in=[run.pk for run in listed]))
     for run in listed:
         run.reviewed_rows = done.get(run.pk, 0)
         run.open_rows = run.metrics["needs_review"] - run.reviewed_rows if run.metrics else None
@@ -97,10 +97,10 @@ def detail(request: Request, run: Run) -> HttpResponse:
         request,
         "runs/detail.html",
         run,
-        audit=audits.audit_of(run) if run.is_ready else None,
+        audit=verdicts.audit_state(run) if run.is_ready else None,
         reasons=sorted(metrics.get("review_reasons", {}).items(), key=lambda pair: -pair[1]),
         pairs=confusion.confused_pairs(metrics.get("confusion", []))[:6],
-        promise_verdict=audits.verdict_of_labels(run),
+        promise_verdict=verdicts.verdict_of_labels(run),
     )
 
 

@@ -12,7 +12,7 @@ from django.shortcuts import redirect, render
 from shortlist.jobs import control
 from shortlist.platform.models import LLMPolicy, Model, Preset, Project, Role
 from shortlist.platform.projects import projects
-from shortlist.platform.review import annotations, audits, doubts
+from shortlist.platform.review import verdicts, annotations, audits, doubts
 from shortlist.platform.training import serving, training, training_rows
 from shortlist.web import model_charts
 from shortlist.web.forms import (
@@ -109,7 +109,7 @@ def index(request: Request, project: Project) -> HttpResponse:
         "models/list.html",
         project,
         page=page_of(request, listed_models(project)),
-        broken={run.model_id for run in audits.broken_runs(project.runs.all())},
+        broken={run.model_id for run in verdicts.broken_runs(project.runs.all())},
         promoted=project.promoted_model,
         earlier=project.earlier_model,
         comparisons=compared[:10],
@@ -187,7 +187,7 @@ def detail(request: Request, model: Model) -> HttpResponse:
         is_promoted=project.promoted_model == model,
         unlearnt=training_rows.unlearnt(model) if model.is_ready else 0,
         datasets=model.datasets.only("name").order_by("id"),
-        broken=audits.broken_runs(model.runs.all()),
+        broken=verdicts.broken_runs(model.runs.all()),
         doubts=doubts.open_doubts(model).count() if model.is_ready else 0,
         policies=LLMPolicy.choices,
         targets=TARGETS,

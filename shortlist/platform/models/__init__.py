@@ -6,7 +6,9 @@ from shortlist.platform.models.datasets import Dataset, Row, SetAsideRow
 from shortlist.platform.models.experiments import Cell, CellPrediction, Experiment, Split
 from shortlist.platform.models.llm import LLMCall, Pull, Server
 from shortlist.platform.models.projects import Activity, Alias, Field, Label, Member, Project, Role
-from shortlist.platform.models.reviews import AuditRow, BulkAccept, Hold
+from shortlist.platform.models.reviews import BulkAccept, Hold
+from shortlist.platform.models.audits import Audit, AuditRow
+from shortlist.platform.models.labellings import Labelling, Phase
 from shortlist.platform.models.runs import Comparison, InTraining, Prediction, Route, Run
 from shortlist.platform.models.training import (
     Doubt,
@@ -23,7 +25,10 @@ __all__ = [
     "Activity",
     "Alias",
     "Annotation",
+    "Audit",
     "AuditRow",
+    "Labelling",
+    "Phase",
     "BulkAccept",
     "Cell",
     "CellPrediction",

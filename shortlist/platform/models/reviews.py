@@ -32,18 +32,3 @@ class Hold(models.Model):
 
     def __str__(self) -> str:
         return f"Hold {self.pk}"
-
-
-class AuditRow(models.Model):
-    """An accepted prediction drawn at random for a run's audit. Ids give the order of the draw."""
-
-    run = models.ForeignKey(Run, models.CASCADE, related_name="audit_rows")
-    prediction = models.OneToOneField(
-        Prediction, models.DO_NOTHING, related_name="audit_row", db_constraint=False
-    )
-
-    class Meta:
-        ordering = ("id",)
-
-    def __str__(self) -> str:
-        return f"Audit row {self.pk}"

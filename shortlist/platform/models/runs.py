@@ -33,12 +33,25 @@ class Run(Work):
     max_llm_calls = models.PositiveIntegerField(null=True)
     llm_calls = models.PositiveIntegerField(default=0)
     metrics = models.JSONField(default=dict)
+    # Set while its audit certifies the rows that it accepts.
+    certified_accuracy = models.FloatField(null=True)
 
     class Meta(Work.Meta):
         constraints = (models.UniqueConstraint(fields=["project", "number"], name="run_number"),)
 
     def __str__(self) -> str:
         return f"Run {self.number}"
+
+    @property
+    def promise(self) -> str:
+        """What stands behind its accepted rows: its audit, only its model, or nothing."""
+        if self.certified_accuracy:
+            return "certified"
+        return "expected" if self.expected_accuracy else "none"
+
+    @property
+    def expected_accuracy(self) -> float | None:
+        return self.metrics.get("promised_accuracy")
 
     @cached_property
     def labels_today(self) -> dict[str, Label]:

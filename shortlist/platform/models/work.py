@@ -24,6 +24,8 @@ class Work(models.Model):
 
     # What jobs, webhooks and addresses call this work.
     kind: ClassVar[str]
+    # Whether webhooks tell of its end. Some work ends and starts again many times.
+    is_announced: ClassVar[bool] = True
 
     status = models.CharField(max_length=12, choices=Status, default=Status.QUEUED, db_index=True)
     error = models.TextField(blank=True)

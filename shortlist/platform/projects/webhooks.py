@@ -86,7 +86,7 @@ def remove_webhook(user: User, webhook: Webhook) -> None:
 
 def announce(work: Work) -> list[Delivery]:
     """Call in the transaction that ends the work, so that no end goes untold."""
-    if (project_id := getattr(work, "project_id", None)) is None:
+    if not work.is_announced or (project_id := getattr(work, "project_id", None)) is None:
         return []
     payload = {
         "event": f"{work.kind}.{work.status}",

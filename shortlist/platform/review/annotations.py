@@ -55,10 +55,9 @@ def rows_with(project: Project, text_key: int) -> QuerySet[Row]:
 
 
 def record(
-    user: User, row: Row, label: Label | None, source: Source, prediction: Prediction | None = None
+    user: User, project: Project, row: Row, label: Label | None, source: Source, prediction: Prediction | None = None
 ) -> Annotation:
     """Call with the project's decisions locked."""
-    project = row.dataset.project
     decision = Annotation.objects.create(
         project=project,
         field=project.field,

@@ -1,116 +1,182 @@
-"""The random audit of a run's accepted rows, which measures whether the promise holds."""
+"""Auditing a run: people label random rows blind, and that certifies the rows which it accepts.
 
-from dataclasses import dataclass
+`classifiers/promise/auditing.py` holds the test. Here its checks are drawn and its answers read.
+"""
 
+from typing import TYPE_CHECKING
+
+import numpy as np
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, Max, OuterRef, QuerySet
 
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.models import AuditRow, Prediction, Role, Run, Source, User
+from shortlist.platform.locks import lock_decisions
+from shortlist.platform.models import Audit, AuditRow, Prediction, Role, Run, Source, Status, User
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
-from shortlist.platform.runs.accuracy import share
+from shortlist.platform.review import acceptance, annotations
+from shortlist.classifiers.promise import auditing
+from shortlist.classifiers.promise.auditing import Design, Finding
 
-DEFAULT_ROWS = 100
+FIRST_CHECKS = 20
 MAX_ROWS = 5000
 
 
-@dataclass(frozen=True)
-class Audit:
-    drawn: int
-    checked: int
-    accuracy: float | None
-    interval: list[float] | None
-    promised_accuracy: float | None
-    # "kept" or "broken" once the whole interval lies above or below the promise, else "open".
-    verdict: str
+@transaction.atomic
+def draw_audit(user: User, run: Run, rows: int | None = None, *, seen: int | None = None) -> Audit:
+    """Start the run's audit, which then draws checks for as long as they are worth making.
+
+    With `rows`, it draws so many more instead, and no others. `seen` is how many were drawn when
+    the user looked. If more are now, nothing is added.
+    """
+    require(user, run.project, Role.REVIEWER)
+    if rows is not None and not 1 <= rows <= MAX_ROWS:
+        raise InputError(f"An audit draws 1 to {MAX_ROWS:,} rows at a time.", "rows")
+    if not run.is_ready:
+        raise ConflictError("An audit samples all of a run's rows, so the run has to finish first.")
+    lock_decisions(run.project_id)
+    audit = audit_of(run)
+    if audit and seen not in (None, run.audit_rows.count()):
+        return audit
+    if audit is None:
+        if (audit := begin_audit(run, user)) is None:
+            raise ConflictError("This run has no rows left that an audit could certify.")
+        activity.record(user, run.project, "started", f"the audit of {run}")
+    audit.store(steers=rows is None, is_stopped=False)
+    if rows and not _draw(audit, rows):
+        raise ConflictError("This audit has no rows left to draw.")
+    advance(audit, wanted=0 if rows else FIRST_CHECKS)
+    return audit
 
 
 @transaction.atomic
-def draw_audit(user: User, run: Run, rows: int = DEFAULT_ROWS, *, seen: int | None = None) -> int:
-    """Add accepted rows to the audit at random, and say how many there were.
-
-    `seen` is how many were drawn when the user looked. If more are now, nothing is added.
-    """
+def stop_audit(user: User, run: Run) -> Audit:
+    """Settle for the rows that are certified now. The others go to review."""
     require(user, run.project, Role.REVIEWER)
-    if not 1 <= rows <= MAX_ROWS:
-        raise InputError(f"An audit draws 1 to {MAX_ROWS:,} rows at a time.", "rows")
-    if not run.is_ready:
-        raise ConflictError("An audit samples all accepted rows, so the run has to finish first.")
-    Run.objects.select_for_update(no_key=True).values("pk").get(pk=run.pk)
-    if seen not in (None, run.audit_rows.count()):
-        return 0
-    fresh = run.predictions.filter(needs_review=False, audit_row=None).order_by("?")
-    drawn = AuditRow.objects.bulk_create(
-        AuditRow(run=run, prediction_id=pk) for pk in fresh.values_list("pk", flat=True)[:rows]
+    lock_decisions(run.project_id)
+    audit = audit_of(run)
+    if audit is None or not audit.certified_rows:
+        raise ConflictError("The audit has certified no rows yet, so there is nothing to settle for.")
+    audit.store(is_stopped=True)
+    advance(audit)
+    return audit
+
+
+def audit_of(run: Run) -> Audit | None:
+    audit = Audit.objects.filter(run=run).first()
+    if audit:
+        audit.run = run
+    return audit
+
+
+def begin_audit(run: Run, user: User | None, risk: float = auditing.RISK) -> Audit | None:
+    """Fix the design. None if no row is left to certify. Call with the decisions locked."""
+    last = annotations.decisions(run.project).aggregate(last=Max("pk", default=0))["last"]
+    rows = acceptance.certifiable(run, last).order_by("pk").values_list("pk", "score")
+    found = np.fromiter(rows.iterator(50_000), [("id", np.int64), ("score", float)])
+    if not len(found):
+        return None
+    design = auditing.design_audit(
+        found["score"], run.model.target_accuracy, np.random.default_rng(), risk
     )
-    if not drawn:
-        raise ConflictError("This run has no accepted rows left to audit.")
-    activity.record(user, run.project, "drew", f"{len(drawn):,} rows to audit {run}")
-    return len(drawn)
+    return Audit.objects.create(
+        run=run,
+        design={
+            "target": design.target,
+            "risk": design.risk,
+            "thresholds": design.thresholds.tolist(),
+            "sizes": design.sizes.tolist(),
+            "weights": design.weights.tolist(),
+            "expected_errors": design.expected_errors.tolist(),
+        },
+        order=found["id"][design.order].tolist(),
+        tiers=design.tiers.tolist(),
+        last_decision=last,
+        status=Status.SUCCEEDED,
+        created_by=user,
+    )
 
 
-def open_rows(run: Run) -> QuerySet[Prediction]:
-    """Accepting a list in bulk is not checking its rows."""
-    return run.predictions.filter(annotation=None, audit_row__run=run).order_by("audit_row")
+def advance(audit: Audit, wanted: int = 0) -> None:
+    """Read the answers, and act on what they show. Call with the decisions locked.
+
+    If the audit steers and goes on, up to `wanted` further checks are drawn.
+    """
+    run, design = audit.run, _design(audit)
+    outcomes = _outcomes(audit)
+    finding = auditing.judge(design, outcomes)
+    unanswered = int((outcomes == auditing.UNANSWERED).sum())
+    left = 0 if audit.is_stopped else max(finding.checks_left, 0 if audit.steers else unanswered)
+    certified = 0 if finding.certified is None else int(design.sizes[finding.certified])
+    audit.store(checks_left=left, certified_rows=certified)
+    if left and audit.steers and wanted:
+        _draw(audit, min(wanted, max(1, left - unanswered)), finding)
+    # Until its end, an audit takes over only if that sends no more rows back than it accepts.
+    if audit.decides or not left or certified >= max(1, run.metrics["accepted"]):
+        tier = finding.certified
+        acceptance.accept_from(audit, None if tier is None else float(design.thresholds[tier]))
 
 
-def audit_of(run: Run) -> Audit:
-    drawn = list(
-        run.predictions.filter(audit_row__run=run)
-        .select_related("annotation")
-        .only(
-            "run",
-            "predicted_label",
-            "annotation__label",
-            "annotation__source",
-            "annotation__prediction",
+def open_checks(run: Run) -> QuerySet[Prediction]:
+    """In the order drawn. Neither a bulk accept nor a review that saw the answer is a check."""
+    blind = annotations.decisions(run.project).filter(
+        source=Source.AUDIT, undone_at=None, text_key=OuterRef("row__text_key")
+    )
+    over = Audit.objects.filter(run=run, checks_left=0)
+    unanswered = run.predictions.filter(~Exists(blind), ~Exists(over), audit_row__run=run)
+    return unanswered.order_by("audit_row")
+
+
+def checked(run: Run) -> list[tuple[Prediction, bool | None]]:
+    """Each drawn prediction, and whether its check found it right; None while it has none."""
+    drawn = run.predictions.filter(audit_row__run=run).select_related("audit_row")
+    rows = list(
+        drawn.only("run", "predicted_label", "needs_review", "audit_row__was_accepted").annotate(
+            key=F("row__text_key")
         )
-        .order_by("audit_row")
     )
-    # A row whose text somebody decided elsewhere counts only once the audit has come as far:
-    # counted at once, such rows would outweigh the unchecked ones beside them.
-    asked = [
-        place
-        for place, row in enumerate(drawn, start=1)
-        if (said := row.annotation) and (said.source, said.prediction_id) == (Source.AUDIT, row.pk)
-    ]
-    reached = len(drawn) if all(row.annotation for row in drawn) else max(asked, default=0)
-    labels = run.project.current_labels() if reached else {}
-    checked = [
-        labels.get(row.annotation.label_id or 0) == run.labels_today[row.predicted_label]
-        for row in drawn[:reached]
-        if row.annotation
-    ]
-    measured = share(sum(checked), len(checked))
-    promised = run.metrics.get("promised_accuracy")
-    verdict = _verdict(measured["interval"], promised) or "open"
-    return Audit(
-        len(drawn), len(checked), measured["accuracy"], measured["interval"], promised, verdict
-    )
-
-
-def verdict_of_labels(run: Run) -> str:
-    """What a labelled file's own labels say of the promise; empty if they say nothing."""
-    new_texts = run.metrics.get("accuracy_of", {}).get("accepted_new_texts", {})
-    return _verdict(new_texts.get("interval"), run.metrics.get("promised_accuracy"))
-
-
-def broken_runs(runs: QuerySet[Run]) -> list[Run]:
-    """Those of `runs` whose labels or audit show that the promise does not hold."""
-    low = Q(
-        metrics__accuracy_of__accepted_new_texts__interval__1__lt=F("metrics__promised_accuracy")
-    )
-    audited = Exists(AuditRow.objects.filter(run=OuterRef("pk")))
+    if not rows:
+        return []
+    blind = annotations.decisions(run.project).filter(source=Source.AUDIT, undone_at=None)
+    answers = blind.filter(text_key__in={row.key for row in rows}).order_by("pk")
+    said, today = dict(answers.values_list("text_key", "label")), run.project.current_labels()
     return [
-        run
-        for run in runs.filter(low | audited, metrics__promised_accuracy__gt=0)
-        if "broken" in (verdict_of_labels(run), audit_of(run).verdict)
+        (row, today.get(said[row.key] or 0) == run.labels_today[row.predicted_label])
+        if row.key in said
+        else (row, None)
+        for row in rows
     ]
 
 
-def _verdict(interval: list[float] | None, promised: float | None) -> str:
-    """Kept or broken only if the whole interval lies on one side."""
-    if not (interval and promised):
-        return ""
-    return "broken" if interval[1] < promised else "kept" if interval[0] >= promised else "open"
+def _design(audit: Audit) -> Design:
+    stored = audit.design
+    return Design(
+        target=stored["target"],
+        risk=stored["risk"],
+        thresholds=np.array(stored["thresholds"]),
+        sizes=np.array(stored["sizes"]),
+        weights=np.array(stored["weights"]),
+        expected_errors=np.array(stored["expected_errors"]),
+        order=np.array(audit.order),
+        tiers=np.array(audit.tiers),
+    )
+
+
+def _outcomes(audit: Audit) -> np.ndarray:
+    codes = {True: auditing.RIGHT, False: auditing.WRONG, None: auditing.UNANSWERED}
+    found = {row.pk: codes[is_right] for row, is_right in checked(audit.run)}
+    return np.array([found.get(pk, auditing.UNDRAWN) for pk in audit.order])
+
+
+def _draw(audit: Audit, count: int, finding: Finding | None = None) -> int:
+    design, outcomes = _design(audit), _outcomes(audit)
+    goal = (finding or auditing.judge(design, outcomes)).goal
+    tier = len(design.sizes) - 1 if goal is None else goal
+    ids = design.order[auditing.next_checks(design, outcomes, tier, count)].tolist()
+    # Once the audit decides, what the model had accepted is no longer known.
+    accepted = audit.run.predictions.filter(pk__in=ids, needs_review=False)
+    by_model = set() if audit.decides else set(accepted.values_list("pk", flat=True))
+    AuditRow.objects.bulk_create(
+        AuditRow(run=audit.run, prediction_id=pk, was_accepted=pk in by_model) for pk in ids
+    )
+    return len(ids)

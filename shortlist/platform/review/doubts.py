@@ -38,7 +38,7 @@ def correct(user: User, doubt: Doubt, label: str) -> Annotation:
     if not open_doubts(doubt.model).filter(pk=doubt.pk).exists():
         raise ConflictError("This row has already been decided.")
     activity.record_once(user, project, "reviewed", f"training labels that {doubt.model} doubts")
-    return annotations.record(user, doubt.row, chosen, Source.CORRECTION)
+    return annotations.record(user, project, doubt.row, chosen, Source.CORRECTION)
 
 
 def last_correction(user: User, model: Model) -> Annotation | None:

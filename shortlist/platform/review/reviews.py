@@ -1,5 +1,7 @@
 """Reviewing a run's predictions, one at a time or a whole list at once."""
 
+from collections.abc import Mapping
+
 from django.db import transaction
 from django.db.models import QuerySet
 
@@ -19,54 +21,90 @@ from shortlist.platform.models.runs import CLOSED, UNCLOSED
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.labels import find_label
-from shortlist.platform.review import annotations, review_queue
-from shortlist.platform.runs.predictions import Filters, find_predictions
+from shortlist.platform.review import annotations, audits, review_queue
+from shortlist.platform.runs.predictions import Filters, find_predictions, listed
 
 MAX_BULK_ROWS = 10_000
 
 
 @transaction.atomic
 def review_prediction(
-    user: User, prediction: Prediction, label: str | None, *, replaces: int | None = None
+    user: User,
+    prediction: Prediction,
+    label: str | None,
+    *,
+    replaces: int | None = None,
+    blind: bool = True,
 ) -> Annotation:
     """Record the right label for the row's text; None says that none fits.
 
     Overruling somebody else's decision takes its id as `replaces`, which shows that it was seen.
+    For a row that an audit has drawn, this is its check, unless the model's answer was in sight.
     """
     run = prediction.run
     require(user, run.project, Role.REVIEWER)
     lock_decisions(run.project_id)
+    prediction.annotation = _decide(user, run, prediction.pk, label, replaces, blind)
+    _after(user, run, [prediction.annotation])
+    return prediction.annotation
+
+
+@transaction.atomic
+def review_many(user: User, run: Run, answers: Mapping[int, str | None]) -> list[int]:
+    """Record a label for each prediction's id. Gives those that somebody else had decided first."""
+    require(user, run.project, Role.REVIEWER)
+    lock_decisions(run.project_id)
+    decisions, too_late = [], []
+    for pk, label in answers.items():
+        try:
+            decisions.append(_decide(user, run, pk, label, None, blind=True))
+        except ConflictError:
+            too_late.append(pk)
+    _after(user, run, decisions)
+    return too_late
+
+
+def _decide(
+    user: User, run: Run, pk: int, label: str | None, replaces: int | None, blind: bool
+) -> Annotation:
     chosen = None if label is None else find_label(run.project, label)
-    present = run.predictions.filter(pk=prediction.pk).first()
-    if present is None:
-        raise InputError(f"{run} has been deleted.")
-    standing = present.annotation
-    if standing and standing.user_id != user.pk and standing.pk != replaces:
+    prediction = listed(run.predictions.filter(pk=pk)).first()
+    if prediction is None:
+        raise InputError(f"{run} has no row with the id {pk}.", "id")
+    standing = prediction.annotation
+    # A check has to be made even of a text that was reviewed meanwhile, and may not see the review.
+    is_check = blind and audits.open_checks(run).filter(pk=pk).exists()
+    if standing and not is_check and standing.user_id != user.pk and standing.pk != replaces:
         who, what = standing.user or "Somebody", standing.label_name or "none of these"
         raise ConflictError(
             f"{who} has already chosen “{what}” for this text, in review {standing.pk}.",
             "replaces",
         )
-    audited = AuditRow.objects.filter(prediction=prediction).exists()
-    source = Source.AUDIT if audited else Source.QUEUE
-    prediction.annotation = annotations.record(user, prediction.row, chosen, source, prediction)
-    prediction.holds.all().delete()
+    run.holds.filter(prediction=pk).delete()
+    source = Source.AUDIT if is_check else Source.QUEUE
+    return annotations.record(user, run.project, prediction.row, chosen, source, prediction)
+
+
+def _after(user: User, run: Run, decisions: list[Annotation]) -> None:
+    if any(each.source == Source.AUDIT for each in decisions) and (audit := audits.audit_of(run)):
+        run.refresh_from_db(fields=["metrics"])
+        audits.advance(audit)
     activity.record_once(user, run.project, "reviewed", f"rows of {run}")
-    return prediction.annotation
 
 
 @transaction.atomic
 def undo_review(user: User, decision: Annotation) -> None:
     """The row goes back to the person who undoes it."""
     annotations.undo(user, decision)
-    if decision.prediction:
-        review_queue.hold(user, decision.prediction)
+    if prediction := decision.prediction:
+        _after(user, prediction.run, [decision])
+        review_queue.hold(user, prediction.run, [prediction])
 
 
 def last_review(user: User, run: Run, *, audit: bool = False) -> Annotation | None:
-    """What undo would take back in the run's queue or its audit: one's latest that still stands."""
+    """What undo would take back in the run, or in its audit: one's latest that still stands."""
     own = annotations.standing(run.project).filter(user=user, prediction__run=run)
-    return own.filter(source=Source.AUDIT if audit else Source.QUEUE).first()
+    return (own.filter(source=Source.AUDIT) if audit else own).first()
 
 
 def acceptable(run: Run, filters: Filters) -> QuerySet[Prediction]:

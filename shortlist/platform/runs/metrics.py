@@ -39,6 +39,14 @@ def measure(run: Run) -> dict[str, Any]:
     return metrics
 
 
+def recount(run: Run) -> dict[str, Any]:
+    """The metrics of a finished run, after rows have moved into or out of its review queue."""
+    metrics = dict(run.metrics | _decisions(run))
+    if run.dataset.labelled_count:
+        metrics |= _evaluation(run.predictions.filter(true_label__gt=""))
+    return metrics
+
+
 def _decisions(run: Run) -> dict[str, Any]:
     size = Func("shortlist", function="cardinality", output_field=IntegerField())
     groups = run.predictions.values_list(

@@ -114,6 +114,9 @@ def _pages(dataset: Dataset) -> Iterator[list[tuple[int, list[str]]]]:
 
 
 def _run_rows(run: Run) -> Iterator[list[Value]]:
+    accuracy = run.certified_accuracy or (run.model.policy or {}).get("promised_accuracy")
+    word = "certified" if run.certified_accuracy else "expected"
+    promise, model = f"{word} {100 * accuracy:g}%" if accuracy else None, str(run.model)
     for page in _pages(run.dataset):
         settled = run.predictions.filter(
             row__gte=page[0][0], row__lte=page[-1][0], llm_gain__isnull=True
@@ -122,11 +125,12 @@ def _run_rows(run: Run) -> Iterator[list[Value]]:
             "predicted_label", "confidence", "shortlist", "decided_by", "needs_review",
         )  # fmt: skip
         answers: dict[int, list[Any]] = {}
-        for row_id, decision, decided, accept, label, *details in settled:
+        for row_id, decision, decided, accept, label, *details, unsure in settled:
             if decided and decided not in run.label_names:  # added since the download began
                 del run.label_names
             final = run.label_names.get(decided, "") if decision else label
-            answers[row_id] = [label, *details, final if decision or accept else None, final]
+            reviewed = final if decision or accept else None
+            answers[row_id] = [label, *details, unsure, reviewed, final, None if unsure else promise, model]
         _require_still_there(run)
         for row_id, cells in page:
             yield [*cells, *answers.get(row_id, NOT_CLASSIFIED)]

@@ -50,6 +50,8 @@ PREDICTION_COLUMNS = (
     "needs_review",
     "reviewed_label",
     "final_label",
+    "promise",
+    "model",
 )
 _FORMS = _names("name id index code")  # of a label, as in `category_name`
 _ID = _names("id ids key uuid guid index idx number no nr ref reference")

@@ -1,0 +1,43 @@
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+
+from shortlist.platform.models.datasets import Dataset
+from shortlist.platform.models.projects import Project
+from shortlist.platform.models.runs import Run
+from shortlist.platform.models.work import Work
+
+
+class Phase(models.TextChoices):
+    LEARNING = "learning"
+    CLASSIFYING = "classifying"
+    CHECKING = "checking"
+
+
+class Labelling(Work):
+    """Getting every row of a dataset a label. It is active while it learns, not while it waits."""
+
+    kind = "labelling"
+    is_announced = False
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="labellings")
+    dataset = models.ForeignKey(Dataset, models.RESTRICT, related_name="labellings")
+    # Holds the guesses while it learns, and the result in the end. Each round has a new one.
+    run = models.OneToOneField(Run, models.RESTRICT, related_name="labelling")
+    phase = models.CharField(max_length=12, choices=Phase, default=Phase.LEARNING)
+    rounds = models.PositiveSmallIntegerField(default=1)
+
+    # The sample's vectors and graph, and the key of each of its texts.
+    file = models.FileField(max_length=255, blank=True)
+    text_keys = ArrayField(models.BigIntegerField(), default=list)
+    # For a project without labels: groups of rows to name, each with `rows`, `words` and `typical`.
+    themes = models.JSONField(default=list)
+
+    # The number of decisions and a digest of the labels that the guesses were made from.
+    learnt_decisions = models.IntegerField(default=0)
+    learnt_labels = models.CharField(max_length=64, blank=True)
+    answers_left = models.IntegerField(null=True)
+    # A later round learns from at least this many answers before it tries another audit.
+    fewest_answers = models.IntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"Labelling of {self.dataset}"

@@ -1,0 +1,74 @@
+"""Making a run accept the rows that its audit certifies, and no others."""
+
+from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Power
+
+from shortlist.platform.locks import lock_decisions
+from shortlist.platform.models import Audit, Prediction, Run, Status
+from shortlist.platform.runs.metrics import recount
+from shortlist.platform.work import Lease, Step
+
+# What an audit ranks rows by. A model can be sure of a text on a subject that it has never met, so
+# the least familiar rows lose up to half of their confidence.
+SCORE = F("confidence") * (1 - Power("novelty", 16) / 2)
+# These are held back for a reason that a run's overall accuracy does not answer.
+KEPT_FOR_REVIEW = ("failed", "rare_label", "label_target", "theme")
+ROWS_AT_ONCE = 20_000
+
+
+def certifiable(run: Run, last_decision: int) -> QuerySet[Prediction]:
+    """The rows that an audit is about, each with its `score`."""
+    undecided = Q(annotation=None) | Q(annotation__gt=last_decision)
+    rows = run.predictions.filter(undecided, novelty__lt=1)
+    return rows.exclude(review_reason__in=KEPT_FOR_REVIEW).annotate(score=SCORE)
+
+
+def accept_from(audit: Audit, threshold: float | None) -> None:
+    """Accept the rows from this score on; none for None. Call with the decisions locked.
+
+    A large run is left to the workers, and is not certified until they are done.
+    """
+    if audit.decides and audit.threshold == threshold:
+        return
+    audit.store(decides=True, threshold=threshold)
+    if audit.run.total <= ROWS_AT_ONCE:
+        _move(audit, None)
+        _conclude(audit)
+    else:
+        audit.run.store(certified_accuracy=None)
+        audit.store(done=0, total=audit.run.total, **({} if audit.is_active else {"status": Status.QUEUED}))
+
+
+def plan(audit: Audit) -> list[Step]:
+    return [Step(move_rows)] if audit.done < audit.total else []
+
+
+def move_rows(audit: Audit, lease: Lease) -> None:
+    """One stretch of the run. A new threshold starts again from the first."""
+    with lease.commit():
+        lock_decisions(audit.run.project_id)
+        audit.refresh_from_db(fields=["done", "threshold"])
+        _move(audit, audit.done)
+        audit.store(done=min(audit.done + ROWS_AT_ONCE, audit.total))
+        if audit.done == audit.total:
+            audit.run.refresh_from_db(fields=["metrics"])
+            _conclude(audit)
+
+
+def _move(audit: Audit, start: int | None) -> None:
+    run = audit.run
+    rows = certifiable(run, audit.last_decision)
+    if start is not None:
+        places = [start, min(start + ROWS_AT_ONCE, run.total) - 1]
+        ends = sorted(run.dataset.rows.filter(position__in=places).values_list("pk", flat=True))
+        rows = rows.filter(row__gte=ends[0], row__lte=ends[-1])
+    if audit.threshold is not None:
+        newly = rows.filter(needs_review=True, score__gte=audit.threshold)
+        newly.update(needs_review=False, review_reason="")
+        rows = rows.filter(score__lt=audit.threshold)
+    rows.filter(needs_review=False).update(needs_review=True, review_reason="audit")
+
+
+def _conclude(audit: Audit) -> None:
+    certified = None if audit.threshold is None else audit.design["target"]
+    audit.run.store(metrics=recount(audit.run), certified_accuracy=certified)
