@@ -37,6 +37,7 @@ def fit(
     *,
     encoder: Encoder | None = None,
     decisions: Sequence[Decision] = (),
+    unlabelled: Sequence[str] = (),
     groups: Sequence[str] | None = None,
     dates: Sequence[datetime | None] | None = None,
     progress: Callable[[str, float], None] | None = None,

@@ -1,0 +1,10 @@
+"""Labelling a file from nothing: what to ask people, and the best guess for every other text.
+
+neighbourhood = Neighbourhood.build(texts, encoder)
+guesses = guess(neighbourhood, labels, answers, copies=copies, total_rows=rows, target=0.95)
+"""
+
+from shortlist.classifiers.labelling.guessing import Guesses, guess
+from shortlist.classifiers.labelling.neighbourhood import MOST_TEXTS, Neighbourhood
+
+__all__ = ["MOST_TEXTS", "Guesses", "Neighbourhood", "guess"]
