@@ -1,0 +1,150 @@
+"""Groups of texts that are about one thing, and the words that tell them apart."""
+
+import math
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import groupby, pairwise
+
+import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import squareform
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+from shortlist.classifiers.bases.ngrams import Vocabulary
+from shortlist.classifiers.encoders import Encoder
+from shortlist.classifiers.texts import normalise
+
+READ_CHARACTERS = 1_000
+MAX_FEATURES = 100_000
+# The mean similarity at which two groups are still one theme, by meaning and by spelling alone.
+ALIKE_IN_MEANING, ALIKE_IN_SPELLING = 0.3, 0.06
+FEWEST_TEXTS, LEAST_SHARE = 3, 0.002
+MOST_GROUPS = 60
+REGROUPINGS = 10
+TELLING_WORDS = 5
+# Scripts that put no space between words. Their pairs of characters stand in for words.
+UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
+
+
+@dataclass(frozen=True)
+class Theme:
+    members: list[int]  # positions among the texts, the most typical first
+    words: list[str]  # the most telling first
+
+
+def find_themes(
+    texts: Sequence[str], encoder: Encoder | None, *, everything: bool = False
+) -> list[Theme]:
+    """The largest first. Scattered texts are in no theme, unless `everything` asks for them.
+
+    Time and memory grow with the square of the texts, so pass a sample of a few thousand.
+    """
+    if not texts:
+        return []
+    read = [normalise(text[:READ_CHARACTERS]) for text in texts]
+    positions: dict[str, list[int]] = {}
+    for position, text in enumerate(read):
+        positions.setdefault(text, []).append(position)
+    copies = list(positions.values())
+    counts = np.array([len(each) for each in copies])
+    similar = _similarities([texts[each[0]][:READ_CHARACTERS] for each in copies], encoder)
+    groups = _close_groups(similar, ALIKE_IN_MEANING if encoder else ALIKE_IN_SPELLING)
+    groups.sort(key=lambda group: -counts[group].sum())
+    fewest = max(FEWEST_TEXTS, LEAST_SHARE * len(texts))
+    large = [group for group in groups if counts[group].sum() >= fewest]
+    groups = _spread(similar, (large or groups)[:MOST_GROUPS]) if everything else large
+    groups.sort(key=lambda group: -counts[group].sum())
+
+    words = [_words(text) for text in positions]
+    texts_with = Counter(word for each in words for word in each)
+    themes = []
+    for group in groups:
+        typical = group[np.argsort(-similar[np.ix_(group, group)] @ counts[group], kind="stable")]
+        members = [position for text in typical for position in copies[text]]
+        themes.append(Theme(members, _telling([words[t] for t in typical], texts_with, len(words))))
+    return themes
+
+
+def _similarities(texts: list[str], encoder: Encoder | None) -> np.ndarray:
+    """Cosines around the texts' mean, so that what they all share brings none together."""
+    if encoder:
+        vectors = encoder.encode(texts)
+        similar = vectors @ vectors.T
+    else:
+        ngrams = Vocabulary.fit(texts, MAX_FEATURES).transform(texts)
+        similar = (ngrams @ ngrams.T).toarray()
+    # The mean of a few texts is mostly their own subject, so less of it is taken away.
+    taken = len(texts) / (len(texts) + 10)
+    means = similar.mean(axis=0)
+    similar -= taken * means
+    similar -= (taken * means - taken**2 * means.mean())[:, None]
+    lengths = np.sqrt(similar.diagonal().clip(min=1e-9))
+    similar /= lengths
+    similar /= lengths[:, None]
+    return np.asarray(similar)
+
+
+def _close_groups(similar: np.ndarray, alike: float) -> list[np.ndarray]:
+    if len(similar) == 1:
+        return [np.array([0])]
+    tree = linkage((1 - squareform(similar, checks=False)).clip(min=0), "average")
+    return _gather(fcluster(tree, 1 - alike, "distance"))
+
+
+def _spread(similar: np.ndarray, groups: list[np.ndarray]) -> list[np.ndarray]:
+    """Give every text to the group whose centre is nearest, as k-means does."""
+    for _ in range(REGROUPINGS):
+        sums = np.array([similar[group].sum(axis=0) for group in groups])
+        squares = np.array([row[group].sum() for row, group in zip(sums, groups, strict=True)])
+        groups = _gather((sums / np.sqrt(squares.clip(min=1e-9))[:, None]).argmax(axis=0))
+    return groups
+
+
+def _gather(numbers: np.ndarray) -> list[np.ndarray]:
+    return [np.flatnonzero(numbers == number) for number in dict.fromkeys(numbers.tolist())]
+
+
+def _words(text: str) -> list[str]:
+    """Each once, in the order of the text."""
+    words: list[str] = []
+    for kind, characters in groupby(text, _kind):
+        run = "".join(characters)
+        if kind == "unspaced":
+            words += map("".join, pairwise(_with_marks(run)))
+        elif kind == "spaced" and len(run) > 1:
+            words.append(run)
+    return list(dict.fromkeys(words))
+
+
+@cache
+def _kind(character: str) -> str:
+    if unicodedata.category(character)[0] not in "LM":
+        return "other"
+    return "unspaced" if unicodedata.name(character, "").startswith(UNSPACED) else "spaced"
+
+
+def _with_marks(run: str) -> list[str]:
+    """Its letters, each with the vowel and tone marks that follow it."""
+    letters: list[str] = []
+    for character in run:
+        if letters and unicodedata.category(character)[0] == "M":
+            letters[-1] += character
+        else:
+            letters.append(character)
+    return letters
+
+
+def _telling(inside: list[list[str]], texts_with: Counter[str], texts: int) -> list[str]:
+    """The words that many texts of a theme have, and few others."""
+    counts = Counter(word for words in inside for word in words)
+
+    def weight(word: str) -> float:
+        elsewhere = (texts_with[word] - counts[word] + 1) / (texts - len(inside) + 20)
+        share = counts[word] / len(inside)
+        return share * math.log(share / elsewhere) * (0.1 if word in ENGLISH_STOP_WORDS else 1)
+
+    shared = [word for word, count in counts.items() if count > 1] or list(counts)
+    return sorted(shared, key=weight, reverse=True)[:TELLING_WORDS]
