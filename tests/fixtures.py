@@ -70,6 +70,12 @@ def import_rows(user, project, rows, name="rows.csv"):
     return finish(datasets.upload_dataset(user, project, csv_file(rows, name), {}))
 
 
+def next_row(user, run, **options):
+    from shortlist.platform.review import review_queue
+
+    return next(iter(review_queue.hand_out(user, run, **options).predictions), None)
+
+
 def client_for(user):
     client = APIClient()
     client.credentials(HTTP_AUTHORIZATION=f"Bearer {accounts.create_token(user, 'test')[1]}")

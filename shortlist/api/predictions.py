@@ -73,7 +73,10 @@ def as_check(prediction: Prediction) -> dict[str, Any]:
     plain = PredictionSerializer(prediction).data
     return dict.fromkeys(FullPredictionSerializer.Meta.fields) | {
         **{name: plain[name] for name in ("id", "item_id", "position", "text", "pending")},
-        **{"run": prediction.run_id, "shortlist": [], "probabilities": {}, "similar_examples": []},
+        "run": prediction.run_id,
+        "shortlist": [],
+        "probabilities": {},
+        "similar_examples": [],
     }
 
 

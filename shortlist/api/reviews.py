@@ -1,6 +1,5 @@
 """Reviews, the queue, the audit and doubted labels."""
 
-from dataclasses import asdict
 from typing import Any
 
 from drf_spectacular.utils import extend_schema
@@ -55,9 +54,9 @@ class Reviews(Resource):
     @extend_schema(request=NewReviewSerializer)
     def create(self, request: Request, **path: int) -> Response:
         prediction = self.find(Prediction, path["prediction_id"])
-        return self.answer(
-            reviews.review_prediction(self.user, prediction, **self.read(NewReviewSerializer)), 201
-        )
+        review = reviews.review_prediction(self.user, prediction, **self.read(NewReviewSerializer))
+        control.follow_up(prediction.run)
+        return self.answer(review, 201)
 
     @extend_schema(request=None)
     def undo(self, request: Request, **path: int) -> Response:

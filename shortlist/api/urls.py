@@ -10,6 +10,7 @@ from shortlist.api.base import Resource
 from shortlist.api.datasets import Datasets
 from shortlist.api.errors import unknown_path
 from shortlist.api.experiments import Cells, Experiments
+from shortlist.api.labellings import Labellings
 from shortlist.api.predictions import Predictions
 from shortlist.api.projects import Activities, Labels, Members, Projects, Webhooks
 from shortlist.api.reviews import BulkAccepts, Doubts, Queue, Reviews
@@ -83,6 +84,11 @@ calls = [
     call("predictions/<int:prediction_id>/reviews/", Reviews, **LIST),
     call("predictions/<int:prediction_id>/skip/", Queue, post="skip"),
     call("reviews/<int:id>/undo/", Reviews, post="undo"),
+    call(f"{IN_PROJECT}/labellings/", Labellings, **LIST),
+    call("labellings/<int:id>/", Labellings, **DETAIL),
+    call("labellings/<int:id>/next/", Labellings, post="next"),
+    call("labellings/<int:id>/answers/", Labellings, post="answers"),
+    call("labellings/<int:id>/resume/", Labellings, post="resume"),
     call(f"{IN_PROJECT}/experiments/", Experiments, **LIST),
     call(f"{IN_PROJECT}/experiments/estimate/", Experiments, post="estimate"),
     call("experiments/<int:id>/", Experiments, **DETAIL),

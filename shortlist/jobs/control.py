@@ -12,9 +12,10 @@ from shortlist.jobs.broker import wake
 from shortlist.jobs.kinds import STEP_NAMES, jobs_of, lock
 from shortlist.jobs.models import Job
 from shortlist.platform.errors import ConflictError
-from shortlist.platform.models import ACTIVE, Role, Run, Status, User, Work
+from shortlist.platform.models import ACTIVE, Audit, Labelling, Role, Run, Status, User, Work
 from shortlist.platform.projects import webhooks
 from shortlist.platform.projects.access import require, require_staff
+from shortlist.platform.review import labellings
 from shortlist.platform.runs import classifying
 from shortlist.platform.work import Step
 
@@ -58,6 +59,14 @@ def resume(user: User, work: AnyWork) -> AnyWork:
     return start(work)
 
 
+def follow_up(run: Run) -> None:
+    """Start what people's answers on this run have made due: its audit's work, or a refit."""
+    for audit in Audit.objects.filter(run=run, status__in=ACTIVE).defer("order", "tiers"):
+        start(audit)
+    for labelling in Labelling.objects.filter(run=run):
+        start(labellings.wake(labelling))
+
+
 def add_steps(work: Work, steps: list[Step], *, turn: int | None = None, attempts: int = 0) -> None:
     """Call with the work locked."""
     jobs = (
@@ -83,8 +92,8 @@ def end(work: Work, status: Status, error: str = "") -> None:
     work.store(status=status, error=error, stage="", finished_at=timezone.now())
     if status == Status.SUCCEEDED:
         work.store(done=F("total"))
-    for delivery in webhooks.announce(work):
-        start(delivery)
+    for later in (*webhooks.announce(work), *labellings.following(work)):
+        start(later)
 
 
 def _require_control(user: User, work: Work) -> None:

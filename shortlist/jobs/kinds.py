@@ -10,8 +10,19 @@ from shortlist.platform.datasets import datasets, importing
 from shortlist.platform.experiments import answering, choosing, splits
 from shortlist.platform.experiments import plan as experiments
 from shortlist.platform.llm import servers
-from shortlist.platform.models import Dataset, Delivery, Experiment, Model, Pull, Run, Work
+from shortlist.platform.models import (
+    Audit,
+    Dataset,
+    Delivery,
+    Experiment,
+    Labelling,
+    Model,
+    Pull,
+    Run,
+    Work,
+)
 from shortlist.platform.projects import webhooks
+from shortlist.platform.review import acceptance, labelling_steps
 from shortlist.platform.runs import classifying
 from shortlist.platform.training import fitting
 from shortlist.platform.work import Step
@@ -21,6 +32,8 @@ PLANS: dict[type[Work], Callable[[Any], list[Step]]] = {
     Model: fitting.plan,
     Run: classifying.plan,
     Experiment: experiments.plan,
+    Audit: acceptance.plan,
+    Labelling: labelling_steps.plan,
     Pull: servers.plan_pull,
     Delivery: webhooks.plan,
 }
@@ -38,6 +51,11 @@ STEPS: dict[str, Callable[..., None]] = {
     "ration": classifying.ration,
     "ask-llm": classifying.ask_llm,
     "measure": classifying.store_metrics,
+    "move-rows": acceptance.move_rows,
+    "read-sample": labelling_steps.read_sample,
+    "guess": labelling_steps.guess_anew,
+    "hand-on": labelling_steps.hand_on,
+    "begin-round": labelling_steps.begin_round,
     "find-llms": experiments.find_llms,
     "split": splits.make_split,
     "fit-cell": choosing.fit_auto,
@@ -57,7 +75,7 @@ RESCUES: dict[str, Callable[..., list[Step]]] = {
 }
 
 # These train, which cannot be cut into short steps.
-LONG_STEPS = ("fit", "fit-cell", "choose")
+LONG_STEPS = ("fit", "read-sample", "fit-cell", "choose")
 
 
 def jobs_of(work: Work) -> QuerySet[Job]:

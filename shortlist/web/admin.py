@@ -288,7 +288,9 @@ class PredictionAdmin(MembersAdmin):
 
     def save_model(self, request: Any, obj: Any, form: Any, change: bool) -> None:
         label, replaces = form.cleaned_data["right_label"], form.cleaned_data["replaces"]
-        reviews.review_prediction(request.user, obj, form.names.get(label), replaces=replaces, blind=False)
+        reviews.review_prediction(
+            request.user, obj, form.names.get(label), replaces=replaces, blind=False
+        )
 
     def change_view(self, request: Any, *given: Any, **named: Any) -> HttpResponse:
         try:

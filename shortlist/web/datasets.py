@@ -174,6 +174,7 @@ def detail(request: Request, dataset: Dataset) -> HttpResponse:
                 dataset.rows.only("dataset", "position").annotate(shown=SHOWN_CELLS),
                 "position",
             ),
+            labelling=dataset.labellings.only("dataset").first(),
             shown_columns=SHOWN_COLUMNS,
             has_model=ready_models(dataset.project).exists(),
         )

@@ -11,7 +11,16 @@ from django.shortcuts import redirect
 from django.urls import reverse
 
 from shortlist.platform.errors import InputError
-from shortlist.platform.models import Dataset, Experiment, Model, Project, Role, Run, User
+from shortlist.platform.models import (
+    Dataset,
+    Experiment,
+    Labelling,
+    Model,
+    Project,
+    Role,
+    Run,
+    User,
+)
 from shortlist.platform.projects import deletion
 from shortlist.web.forms import Form
 from shortlist.web.pages import FORM, Request, about, show
@@ -82,6 +91,12 @@ def experiment(request: Request, experiment: Experiment) -> HttpResponse:
     return _ask(request, experiment, "experiment", deletion.delete_experiment, consequences)
 
 
+@about(Labelling, Role.EDITOR, FORM)
+def labelling(request: Request, labelling: Labelling) -> HttpResponse:
+    consequences = ["Its guesses go. Your team's answers stay, as does a finished run or model."]
+    return _ask(request, labelling, "labelling", deletion.delete_labelling, consequences)
+
+
 def _ask(
     request: Request,
     work: deletion.Deletable,
@@ -94,7 +109,7 @@ def _ask(
         with form.showing_refusals():
             delete(request.user, work)
             messages.success(request, f"“{work}” is deleted.")
-            return redirect(f"{kind}s", work.project_id)
+            return redirect("queues" if kind == "labelling" else f"{kind}s", work.project_id)
     return show(
         request,
         "confirm.html",

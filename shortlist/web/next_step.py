@@ -6,10 +6,10 @@ from typing import Any
 from django.urls import reverse
 
 from shortlist.platform.models import ACTIVE, Model, Project, Role, Status
-from shortlist.platform.review import verdicts, annotations, audits
+from shortlist.platform.review import annotations, labellings, verdicts
 from shortlist.platform.runs import comparisons
 from shortlist.platform.training.training_rows import unlearnt
-from shortlist.web.forms import labelled_datasets, ready_models
+from shortlist.web.forms import labelled_datasets, ready_datasets, ready_models
 
 
 @dataclass(frozen=True)
@@ -26,14 +26,25 @@ def steps_of(project: Project, runs: list[Any]) -> tuple[dict[str, bool], NextSt
     """Which stages are passed, and the next step. `runs` are the latest, newest first."""
     model = ready_models(project).first()
     passed = {
-        "Upload": labelled_datasets(project).exists(),
+        "Upload": ready_datasets(project).exists(),
         "Train": model is not None,
         "Classify": project.runs.filter(status=Status.SUCCEEDED).exists(),
         "Review": annotations.decisions(project).filter(undone_at=None).exists(),
         "Retrain": ready_models(project).filter(sources__reviews__gt=0).exists(),
         "Promote": project.promoted_model is not None,
     }
-    return passed, _under_way(project) or _next(project, passed, model, runs)
+    return passed, _labelling(project) or _under_way(project) or _next(project, passed, model, runs)
+
+
+def _labelling(project: Project) -> NextStep | None:
+    labelling = project.labellings.defer("text_keys", "themes").first()
+    if labelling is None or (state := labellings.state_of(labelling)).finished:
+        return None
+    why = f"Your team has given {state.answered:,} answers."
+    if state.answers_left:
+        why += f" Roughly {state.answers_left:,} more finish the file."
+    title, url = f"Go on labelling “{labelling.dataset}”", _url("labelling", labelling)
+    return NextStep("Review", title, why, "Go on", url, Role.REVIEWER)
 
 
 def _under_way(project: Project) -> NextStep | None:
@@ -60,12 +71,14 @@ def _next(
     project: Project, passed: dict[str, bool], model: Model | None, runs: list[Any]
 ) -> NextStep:
     if not passed["Upload"]:
-        why = (
-            "Start with a spreadsheet that has your texts in one column and the right label in "
-            "another. Ten rows a label will do; a promised accuracy takes some hundreds in all."
-        )
+        why = "Start with a spreadsheet that has your texts in one column. It may have labels too."
         return NextStep(
-            "Upload", "Upload labelled texts", why, "Upload a file", _url("upload", project)
+            "Upload", "Upload your texts", why, "Upload a file", _url("upload", project)
+        )
+    if model is None and not labelled_datasets(project).exists():
+        why = "You answer the rows that teach the most. Shortlist labels and certifies the rest."
+        return NextStep(
+            "Train", "Label your texts", why, "Start labelling", _url("new-labelling", project)
         )
     if model is None:
         why = (
@@ -77,7 +90,7 @@ def _next(
         return _with_model(project, served, runs) or _classify(project, served, f"{reason} ")
     if not passed["Classify"]:
         if model.report["promise"]["certifiable_accuracy"]:
-            why = f"{model} cannot promise its target, but it can promise a lower one."
+            why = f"{model} cannot expect to reach its target, but it can a lower one."
             return NextStep("Train", "Pick a target", why, f"Open {model}", _url("model", model))
         return _classify(project, model)
     is_on_trial = model.parent_id is not None and served != model
@@ -108,8 +121,15 @@ def _with_model(project: Project, model: Model, runs: list[Any]) -> NextStep | N
     if waiting := min(with_queue, key=lambda run: run.dataset.labelled_count > 0, default=None):
         title = f"Review {waiting.open_rows:,} row{'s' * (waiting.open_rows != 1)} of {waiting}"
         why = f"{model} was unsure of them. One key decides each."
+        if not (waiting.certified_accuracy or waiting.dataset.labelled_count):
+            why += " Random checks come first, to certify the rows that it accepts."
         return NextStep(
-            "Review", title, why, "Start reviewing", _url("review", waiting), Role.REVIEWER
+            "Review",
+            title,
+            why,
+            "Start reviewing",
+            f"{_url('review', waiting)}?checks=first",
+            Role.REVIEWER,
         )
     # What a newer model has learnt was tried, so it is no reason to retrain again.
     if count := unlearnt(ready_models(project)[0]):

@@ -20,7 +20,7 @@ from shortlist.platform.models import (
     WebhookOrigin,
 )
 from shortlist.platform.projects import access, projects, webhooks
-from shortlist.platform.review import verdicts, audits
+from shortlist.platform.review import verdicts
 from shortlist.web.forms import Form
 from shortlist.web.next_step import steps_of
 from shortlist.web.pages import FORM, POST, Request, about, show, signed_in

@@ -1,5 +1,6 @@
 """The review screen, for a run's queue and for its audit."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +10,12 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
+from shortlist.jobs import control
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.models import Annotation, Label, Prediction, Project, Role, Run
+from shortlist.platform.models import Annotation, Label, Labelling, Prediction, Project, Role, Run
 from shortlist.platform.projects import labels
-from shortlist.platform.review import verdicts, audits, doubts, review_queue, reviews
+from shortlist.platform.review import audits, doubts, review_queue, reviews, verdicts
+from shortlist.platform.review.review_queue import Handed
 from shortlist.web.forms import Form, ready_models
 from shortlist.web.pages import POST, Request, about, back, show
 from shortlist.web.paging import page_of, whole_number
@@ -20,7 +23,9 @@ from shortlist.web.runs import listed_runs, show_run, with_progress
 
 MOST_CHOICES = 9
 NONE_FITS = "none"
-SCREENS = ("review", "audit")
+SCREENS = ("review", "audit", "labelling")
+# With more labels than this, a check is answered through the search alone.
+MOST_BLIND_CHOICES = 40
 
 
 @dataclass(frozen=True)
@@ -34,16 +39,12 @@ class DecisionForm(Form):
     label = forms.ChoiceField(error_messages={"invalid_choice": "It has been removed meanwhile."})
     # The review that the page showed, so that nobody's is overruled unseen.
     replaces = forms.IntegerField(required=False)
+    blind = forms.BooleanField(required=False)
 
     def __init__(self, project: Project, **arguments: Any) -> None:
         super().__init__(**arguments)
         self.names = {str(label.pk): label.name for label in project.labels.all()}
         self.offer("label", [(NONE_FITS, ""), *self.names.items()])
-
-
-class AuditForm(Form):
-    rows = forms.IntegerField()
-    seen = forms.IntegerField(required=False)
 
 
 @about(Project)
@@ -57,30 +58,61 @@ def queues(request: Request, project: Project) -> HttpResponse:
         page=page,
         runs=with_progress(page.rows),
         model=model,
+        labellings=project.labellings.select_related("dataset").defer("text_keys", "themes"),
         doubts=doubts.open_doubts(model).count() if model else 0,
     )
 
 
 @about(Run, Role.REVIEWER)
 def screen(request: Request, run: Run, name: str) -> HttpResponse:
-    """`?prediction=` brings back a row after an undo or a clash; otherwise the queue chooses."""
-    if wanted := whole_number(request.GET.get("prediction", "")):
-        prediction: Prediction | None = get_object_or_404(run.predictions, pk=wanted)
-    else:
-        prediction = review_queue.next_prediction(request.user, run, audit=name == "audit")
+    """`?checks=first` starts the audit, so that a team that simply reviews ends up certified."""
+    if labelling := Labelling.objects.filter(run=run).first():
+        return redirect("labelling", labelling.pk)
+    if request.GET.get("checks") == "first":
+        if run.is_ready and not run.dataset.labelled_count and not audits.audit_of(run):
+            with suppress(ConflictError):  # No row is left that it could certify.
+                audits.draw_audit(request.user, run)
+        return redirect(name, run.pk)
+    handed = asked_for(request, run) or review_queue.hand_out(
+        request.user, run, audit=name == "audit"
+    )
+    return show_card(request, run, name, handed)
+
+
+def asked_for(request: Request, run: Run) -> Handed | None:
+    """`?prediction=` brings back a row after an undo or a clash."""
+    if not (wanted := whole_number(request.GET.get("prediction", ""))):
+        return None
+    prediction = get_object_or_404(run.predictions, pk=wanted)
+    return Handed([prediction], blind=audits.open_checks(run).filter(pk=wanted).exists())
+
+
+def show_card(
+    request: Request, run: Run, name: str, handed: Handed, **context: Any
+) -> HttpResponse:
+    control.follow_up(run)
+    run.refresh_from_db()
+    prediction, in_use = next(iter(handed.predictions), None), labels.labels_in_use(run.project)
+    choices = []
+    if handed.blind and len(in_use) <= MOST_BLIND_CHOICES:
+        choices = [Choice(label, None, False) for label in in_use]
+    elif prediction and not handed.blind:
+        choices = choices_for(prediction, run)
     return show_run(
         request,
         "review/card.html" if request.htmx else "review/screen.html",
         run,
         screen=name,
-        asked_for=bool(wanted),
+        here=request.path,
+        asked_for="prediction" in request.GET,
         prediction=prediction,
-        choices=choices_for(prediction, run) if prediction else [],
-        labels=labels.labels_in_use(run.project),
+        blind=handed.blind,
+        choices=choices,
+        labels=in_use,
         last=reviews.last_review(request.user, run, audit=name == "audit"),
         skipped=run.holds.filter(user=request.user, skipped=True).count(),
-        audit=verdicts.audit_state(run) if name == "audit" else None,
-        audit_is_open=name == "audit" and audits.open_rows(run).exists(),
+        audit=verdicts.audit_state(run),
+        **context,
     )
 
 
@@ -108,7 +140,10 @@ def decide(request: Request, prediction: Prediction) -> HttpResponse:
     try:
         given = form.checked()
         label = form.names.get(given["label"])
-        reviews.review_prediction(request.user, prediction, label, replaces=given["replaces"])
+        reviews.review_prediction(
+            request.user, prediction, label, replaces=given["replaces"], blind=given["blind"]
+        )
+        control.follow_up(prediction.run)
     except ConflictError:
         messages.error(request, "Somebody reviewed this text meanwhile, so yours was not saved.")
         return _go_on(request, prediction, stay=True)
@@ -135,7 +170,12 @@ def undo(request: Request, decision: Annotation) -> HttpResponse:
 def _go_on(request: Request, prediction: Prediction, *, stay: bool = False) -> HttpResponse:
     if (name := request.POST.get("screen")) not in SCREENS:
         return redirect("prediction", prediction.pk)
-    address = reverse(name, args=[prediction.run_id])
+    labelling = Labelling.objects.filter(run=prediction.run_id).first()
+    address = (
+        reverse("labelling", args=[labelling.pk])
+        if labelling
+        else reverse("audit" if name == "audit" else "review", args=[prediction.run_id])
+    )
     return redirect(f"{address}?prediction={prediction.pk}" if stay else address)
 
 
@@ -147,5 +187,12 @@ def forget_skips(request: Request, run: Run) -> HttpResponse:
 
 @about(Run, Role.REVIEWER, POST)
 def draw_audit(request: Request, run: Run) -> HttpResponse:
-    audits.draw_audit(request.user, run, **AuditForm.of(request).checked())
+    """Start the audit, or go on after it was stopped."""
+    control.start(audits.draw_audit(request.user, run))
     return redirect("audit", run.pk)
+
+
+@about(Run, Role.REVIEWER, POST)
+def stop_audit(request: Request, run: Run) -> HttpResponse:
+    control.start(audits.stop_audit(request.user, run))
+    return back(request)

@@ -11,7 +11,7 @@ from shortlist.jobs import control
 from shortlist.platform.datasets import export
 from shortlist.platform.models import Prediction, Project, Role, Run
 from shortlist.platform.models.runs import CLOSED
-from shortlist.platform.review import verdicts, audits
+from shortlist.platform.review import verdicts
 from shortlist.platform.runs import runs
 from shortlist.web import confusion, run_charts
 from shortlist.web.forms import DatasetField, Form, ModelField, ready_datasets, ready_models

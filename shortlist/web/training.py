@@ -12,7 +12,7 @@ from django.shortcuts import redirect, render
 from shortlist.jobs import control
 from shortlist.platform.models import LLMPolicy, Model, Preset, Project, Role
 from shortlist.platform.projects import projects
-from shortlist.platform.review import verdicts, annotations, audits, doubts
+from shortlist.platform.review import annotations, doubts, verdicts
 from shortlist.platform.training import serving, training, training_rows
 from shortlist.web import model_charts
 from shortlist.web.forms import (

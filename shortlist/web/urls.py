@@ -8,6 +8,7 @@ from shortlist.web import (
     deletion,
     doubts,
     experiments,
+    labellings,
     labels,
     members,
     predictions,
@@ -81,6 +82,7 @@ urlpatterns = [
     path("runs/<int:pk>/review/", review.screen, {"name": "review"}, name="review"),
     path("runs/<int:pk>/audit/", review.screen, {"name": "audit"}, name="audit"),
     path("runs/<int:pk>/audit/draw/", review.draw_audit, name="draw-audit"),
+    path("runs/<int:pk>/audit/stop/", review.stop_audit, name="stop-audit"),
     path("runs/<int:pk>/forget-skips/", review.forget_skips, name="forget-skips"),
     path("predictions/<int:pk>/similar/", review.similar, name="similar"),
     path("predictions/<int:pk>/review/", review.decide, name="decide"),
@@ -89,6 +91,7 @@ urlpatterns = [
     path("models/<int:pk>/doubts/", doubts.index, name="doubts"),
     path("doubts/<int:pk>/correct/", doubts.correct, name="correct"),
     *themes.urlpatterns,
+    *labellings.urlpatterns,
     *experiments.urlpatterns,
     # Work of any kind
     path("work/<slug:kind>/<int:pk>/", work.progress, name="work-progress"),

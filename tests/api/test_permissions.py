@@ -10,7 +10,7 @@ from rest_framework.test import APIClient
 from shortlist.api.urls import calls
 from shortlist.platform.models import Doubt, Pull, Server, User
 from shortlist.platform.projects import projects, webhooks
-from shortlist.platform.review import reviews
+from shortlist.platform.review import labellings, reviews
 from shortlist.platform.runs import comparisons
 from shortlist.platform.training import training
 from tests.fixtures import client_for, csv_file, finish, import_rows, sample
@@ -88,6 +88,13 @@ CALLS = [
     ("reviewer", "post predictions/{prediction}/reviews/", {"label": "Return"}),
     ("reviewer", "post predictions/{prediction}/skip/", None),
     ("owner", "post reviews/{review}/undo/", None),  # as its author
+    ("viewer", "get projects/{project}/labellings/", None),
+    ("editor", "post projects/{project}/labellings/", {"dataset": "{dataset}"}),
+    ("viewer", "get labellings/{labelling}/", None),
+    ("editor", "delete labellings/{labelling}/", None),
+    ("editor", "post labellings/{labelling}/resume/", None),
+    ("reviewer", "post labellings/{labelling}/next/", None),
+    ("reviewer", "post labellings/{labelling}/answers/", {"answers": []}),
     ("viewer", "get projects/{project}/experiments/", None),
     ("editor", "post projects/{project}/experiments/", GRID),
     ("editor", "post projects/{project}/experiments/estimate/", GRID),
@@ -150,6 +157,7 @@ def ids(team, project, model, run, stand_in):
         ),
         "comparison": comparison,
         "run": run,
+        "labelling": finish(labellings.create_labelling(owner, project, run.dataset, llm="")),
         "accept": run.bulk_accepts.create(rows=0, user=team["reviewer"]),
         "prediction": prediction,
         "review": reviews.review_prediction(owner, reviewed, "Return"),

@@ -84,7 +84,7 @@ def test_a_broken_promise_shows_wherever_the_promise_does(
     if shown_by == "audit":
         run.predictions.update(needs_review=False)
         audits.draw_audit(owner, run, 5)
-        for prediction in audits.open_rows(run):
+        for prediction in audits.open_checks(run):
             reviews.review_prediction(owner, prediction, None)
     else:
         run.metrics["accuracy_of"]["accepted_new_texts"]["interval"] = [0.5, 0.8]

@@ -27,7 +27,7 @@ def test_an_impatient_user_does_nothing_twice_and_sees_no_fragment(server, open_
     click(page, "New project")
     page.get_by_label("Name").fill("Tickets")
     double_click(page, page.get_by_role("button", name="Create project"))
-    sees(page, "Upload labelled texts")
+    sees(page, "Upload your texts")
     [made] = api.get("projects/")["results"]
     project = f"projects/{made['id']}/"
 

@@ -14,7 +14,7 @@ from shortlist.platform.datasets import datasets
 from shortlist.platform.llm import servers
 from shortlist.platform.models import Doubt, Status, User
 from shortlist.platform.projects import accounts, labels, members, projects, webhooks
-from shortlist.platform.review import reviews
+from shortlist.platform.review import audits, labellings, reviews
 from shortlist.platform.runs import comparisons, runs
 from shortlist.platform.training import training
 from shortlist.web.urls import urlpatterns
@@ -80,7 +80,14 @@ TABLE = [
     ("viewer", "cell cell", None),
     ("reviewer", "review run", None),
     ("reviewer", "audit run", None),
-    ("reviewer", "draw-audit run", {"rows": 5}),
+    ("reviewer", "draw-audit run", {}),
+    ("reviewer", "stop-audit audited", {}),
+    ("reviewer", "labelling labelling", None),
+    ("editor", "new-labelling project", None),
+    ("editor", "new-labelling project", {"dataset": "unseen", "target_accuracy": 95}),
+    ("editor", "labelling-labels labelling", {"names": "Praise"}),
+    ("editor", "delete-labelling labelling", None),
+    ("editor", "delete-labelling labelling", {}),
     ("reviewer", "forget-skips run", {}),
     ("reviewer", "decide prediction", {"label": "label"}),
     ("reviewer", "skip prediction", {}),
@@ -166,6 +173,8 @@ def things(team, owner, project, dataset, unseen, model, run, stand_in):
     User.objects.create_user("person")
     prediction, *reviewed = run.predictions.order_by("pk")[:4]
     run.predictions.update(needs_review=False)
+    audited = finish(runs.create_run(owner, project, model, dataset))
+    audits.draw_audit(owner, audited).store(certified_rows=1)
     fitted_row = dataset.rows.first()
     found = {
         "project": project,
@@ -180,6 +189,8 @@ def things(team, owner, project, dataset, unseen, model, run, stand_in):
         "cancelled": cancelled,
         "prediction": prediction,
         "row": fitted_row,
+        "audited": audited,
+        "labelling": finish(labellings.create_labelling(owner, project, dataset, llm="")),
         "unused_label": labels.add_label(owner, project, "Spare"),
         "doubt": Doubt.objects.create(model=model, row=fitted_row, label=label, score=1),
         "label": label,
@@ -294,7 +305,7 @@ def test_ids_from_another_project_are_refused_in_bodies(
         for field, value in (body or {}).items()
         if value in theirs
     ]
-    assert len(tries) == 11
+    assert len(tries) == 12
     for route, body in tries:
         client = signed_in_as(owner)
         with undone_afterwards() as writes:

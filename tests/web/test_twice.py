@@ -8,6 +8,7 @@ from django.db import connection
 
 from shortlist.platform.models import Project
 from shortlist.platform.projects import deletion, projects
+from shortlist.platform.review import audits
 from shortlist.platform.runs import runs
 from shortlist.platform.training import training
 from tests.fixtures import finish
@@ -56,8 +57,8 @@ def test_reloading_makes_no_second_token(owner):
 
 def test_two_tabs_draw_one_audit(owner, run):
     for _ in range(2):
-        signed_in_as(owner).post(url("draw-audit", run), {"rows": 3, "seen": 0})
-    assert run.audit_rows.count() == 3
+        signed_in_as(owner).post(url("draw-audit", run))
+    assert run.audit_rows.count() == audits.FIRST_CHECKS
 
 
 @pytest.fixture

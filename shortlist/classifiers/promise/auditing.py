@@ -18,7 +18,8 @@ from scipy.special import betaincinv, gammaln, logsumexp
 RISK = 0.1
 # Each tier's share of the rows, and of the risk.
 TIERS = {
-    0.1: 1, 0.25: 2, 0.4: 4, 0.5: 4, 0.6: 4, 0.7: 3, 0.8: 3, 0.85: 1, 0.9: 1, 0.94: 1, 0.97: 1, 1.0: 1,
+    0.1: 1, 0.25: 2, 0.4: 4, 0.5: 4, 0.6: 4, 0.7: 3,
+    0.8: 3, 0.85: 1, 0.9: 1, 0.94: 1, 0.97: 1, 1.0: 1,
 }  # fmt: skip
 # The bets: that a tier has these fractions of the errors that the target allows.
 BETS = np.array([0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7])

@@ -2,13 +2,13 @@
 
 from shortlist.platform.models.accounts import IdempotencyKey, PasswordReset, Token, User
 from shortlist.platform.models.annotations import Annotation, Source
+from shortlist.platform.models.audits import Audit, AuditRow
 from shortlist.platform.models.datasets import Dataset, Row, SetAsideRow
 from shortlist.platform.models.experiments import Cell, CellPrediction, Experiment, Split
+from shortlist.platform.models.labellings import Labelling, Phase
 from shortlist.platform.models.llm import LLMCall, Pull, Server
 from shortlist.platform.models.projects import Activity, Alias, Field, Label, Member, Project, Role
 from shortlist.platform.models.reviews import BulkAccept, Hold
-from shortlist.platform.models.audits import Audit, AuditRow
-from shortlist.platform.models.labellings import Labelling, Phase
 from shortlist.platform.models.runs import Comparison, InTraining, Prediction, Route, Run
 from shortlist.platform.models.training import (
     Doubt,
@@ -27,8 +27,6 @@ __all__ = [
     "Annotation",
     "Audit",
     "AuditRow",
-    "Labelling",
-    "Phase",
     "BulkAccept",
     "Cell",
     "CellPrediction",
@@ -44,9 +42,11 @@ __all__ = [
     "LLMCall",
     "LLMPolicy",
     "Label",
+    "Labelling",
     "Member",
     "Model",
     "PasswordReset",
+    "Phase",
     "Prediction",
     "Preset",
     "Project",

@@ -29,7 +29,7 @@ class Labelling(Work):
     # The sample's vectors and graph, and the key of each of its texts.
     file = models.FileField(max_length=255, blank=True)
     text_keys = ArrayField(models.BigIntegerField(), default=list)
-    # For a project without labels: groups of rows to name, each with `rows`, `words` and `typical`.
+    # For a project without labels: groups to name, each with `share`, `words` and `typical`.
     themes = models.JSONField(default=list)
 
     # The number of decisions and a digest of the labels that the guesses were made from.

@@ -17,12 +17,14 @@ from shortlist.platform.models import (
     Annotation,
     Dataset,
     Experiment,
+    Labelling,
     Model,
     Prediction,
     Project,
     Role,
     Row,
     Run,
+    Status,
     User,
 )
 from shortlist.platform.projects import activity
@@ -30,13 +32,19 @@ from shortlist.platform.projects.access import require
 from shortlist.platform.projects.projects import lock
 from shortlist.platform.review import annotations
 
-Deletable = Dataset | Experiment | Model | Run
+Deletable = Dataset | Experiment | Labelling | Model | Run
 
 
 def obstacle(subject: Deletable | Project) -> str:
     """Why it cannot be deleted now; empty if it can."""
     if isinstance(subject, Project):
-        tables = (subject.datasets, subject.models, subject.runs, subject.experiments)
+        tables = (
+            subject.datasets,
+            subject.models,
+            subject.runs,
+            subject.experiments,
+            subject.labellings,
+        )
         active = (works.filter(status__in=ACTIVE).first() for works in tables)
         return next((obstacle(work) for work in active if work), "")
     if subject.is_active:
@@ -46,9 +54,16 @@ def obstacle(subject: Deletable | Project) -> str:
     users: list[object] = []
     if isinstance(subject, Dataset):
         experiments = subject.project.experiments.filter(Q(train=subject) | Q(test=subject))
-        users = [*subject.models.all(), *subject.runs.all(), *experiments]
+        users = [
+            *subject.models.all(),
+            *subject.runs.all(),
+            *experiments,
+            *subject.labellings.all(),
+        ]
     elif isinstance(subject, Model):
         users = [*subject.runs.all()]
+    elif isinstance(subject, Run):
+        users = [*Labelling.objects.filter(run=subject)]
     if not users:
         return ""
     more = f" and {len(users) - 10} more" if len(users) > 10 else ""
@@ -100,13 +115,26 @@ def delete_experiment(user: User, experiment: Experiment) -> None:
 
 
 @transaction.atomic
+def delete_labelling(user: User, labelling: Labelling) -> None:
+    """People's answers stay, and so do its run and its model if they were made."""
+    _prepare(user, labelling)
+    remove_files([labelling.file.name])
+    labelling.delete()
+    run = labelling.run
+    if run.status == Status.NEEDS_INPUT:
+        delete_run(user, run)
+        if run.model.status == Status.NEEDS_INPUT:
+            delete_model(user, run.model)
+
+
+@transaction.atomic
 def delete_project(user: User, project: Project) -> None:
     require(user, project, Role.OWNER)
     lock_decisions(project.pk)
     lock(project)
     if reason := obstacle(project):
         raise ConflictError(reason)
-    for with_files in (project.datasets, project.models, project.cells):
+    for with_files in (project.datasets, project.models, project.cells, project.labellings):
         remove_files(with_files.values_list("file", flat=True))
     Annotation.objects.filter(row__dataset__project=project).delete()
     Prediction.objects.filter(run__project=project).delete()

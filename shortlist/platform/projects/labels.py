@@ -57,6 +57,23 @@ def add_label(user: User, project: Project, name: str, description: str = "") ->
 
 
 @transaction.atomic
+def add_labels(user: User, project: Project, names: Sequence[str]) -> dict[str, Label]:
+    """The label in use for each name. Those that the project lacks are added."""
+    require(user, project, Role.EDITOR)
+    if not names:
+        return {}
+    before = labels_in_use(project).count()
+    found = ensure_labels(project, names[: settings.MAX_LABELS + 1])
+    if (after := labels_in_use(project).count()) > settings.MAX_LABELS or len(found) < len(
+        set(names)
+    ):
+        raise InputError(f"A project takes at most {settings.MAX_LABELS:,} labels.", "labels")
+    if after > before:
+        activity.record(user, project, "added", f"{after - before:,} labels")
+    return {name: label.merged_into or label for name, label in found.items()}
+
+
+@transaction.atomic
 def change_label(
     user: User, label: Label, *, name: str | None = None, description: str | None = None
 ) -> Label:

@@ -1,10 +1,12 @@
 """Making a run accept the rows that its audit certifies, and no others."""
 
+from typing import Any
+
 from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Power
 
 from shortlist.platform.locks import lock_decisions
-from shortlist.platform.models import Audit, Prediction, Run, Status
+from shortlist.platform.models import Audit, Run, Status
 from shortlist.platform.runs.metrics import recount
 from shortlist.platform.work import Lease, Step
 
@@ -16,7 +18,7 @@ KEPT_FOR_REVIEW = ("failed", "rare_label", "label_target", "theme")
 ROWS_AT_ONCE = 20_000
 
 
-def certifiable(run: Run, last_decision: int) -> QuerySet[Prediction]:
+def certifiable(run: Run, last_decision: int) -> QuerySet[Any]:
     """The rows that an audit is about, each with its `score`."""
     undecided = Q(annotation=None) | Q(annotation__gt=last_decision)
     rows = run.predictions.filter(undecided, novelty__lt=1)
@@ -36,7 +38,9 @@ def accept_from(audit: Audit, threshold: float | None) -> None:
         _conclude(audit)
     else:
         audit.run.store(certified_accuracy=None)
-        audit.store(done=0, total=audit.run.total, **({} if audit.is_active else {"status": Status.QUEUED}))
+        audit.store(
+            done=0, total=audit.run.total, **({} if audit.is_active else {"status": Status.QUEUED})
+        )
 
 
 def plan(audit: Audit) -> list[Step]:

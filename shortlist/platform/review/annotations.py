@@ -55,7 +55,12 @@ def rows_with(project: Project, text_key: int) -> QuerySet[Row]:
 
 
 def record(
-    user: User, project: Project, row: Row, label: Label | None, source: Source, prediction: Prediction | None = None
+    user: User,
+    project: Project,
+    row: Row,
+    label: Label | None,
+    source: Source,
+    prediction: Prediction | None = None,
 ) -> Annotation:
     """Call with the project's decisions locked."""
     decision = Annotation.objects.create(

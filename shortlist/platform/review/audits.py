@@ -3,31 +3,28 @@
 `classifiers/promise/auditing.py` holds the test. Here its checks are drawn and its answers read.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from django.db import transaction
 from django.db.models import Exists, F, Max, OuterRef, QuerySet
 
+from shortlist.classifiers.promise import auditing
+from shortlist.classifiers.promise.auditing import Design, Finding
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Audit, AuditRow, Prediction, Role, Run, Source, Status, User
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
 from shortlist.platform.review import acceptance, annotations
-from shortlist.classifiers.promise import auditing
-from shortlist.classifiers.promise.auditing import Design, Finding
 
 FIRST_CHECKS = 20
 MAX_ROWS = 5000
 
 
 @transaction.atomic
-def draw_audit(user: User, run: Run, rows: int | None = None, *, seen: int | None = None) -> Audit:
+def draw_audit(user: User, run: Run, rows: int | None = None) -> Audit:
     """Start the run's audit, which then draws checks for as long as they are worth making.
 
-    With `rows`, it draws so many more instead, and no others. `seen` is how many were drawn when
-    the user looked. If more are now, nothing is added.
+    With `rows`, it draws so many more instead, and no others.
     """
     require(user, run.project, Role.REVIEWER)
     if rows is not None and not 1 <= rows <= MAX_ROWS:
@@ -36,8 +33,6 @@ def draw_audit(user: User, run: Run, rows: int | None = None, *, seen: int | Non
         raise ConflictError("An audit samples all of a run's rows, so the run has to finish first.")
     lock_decisions(run.project_id)
     audit = audit_of(run)
-    if audit and seen not in (None, run.audit_rows.count()):
-        return audit
     if audit is None:
         if (audit := begin_audit(run, user)) is None:
             raise ConflictError("This run has no rows left that an audit could certify.")
@@ -45,7 +40,7 @@ def draw_audit(user: User, run: Run, rows: int | None = None, *, seen: int | Non
     audit.store(steers=rows is None, is_stopped=False)
     if rows and not _draw(audit, rows):
         raise ConflictError("This audit has no rows left to draw.")
-    advance(audit, wanted=0 if rows else FIRST_CHECKS)
+    advance(audit, wanted=0 if rows else max(0, FIRST_CHECKS - open_checks(run).count()))
     return audit
 
 
@@ -56,7 +51,9 @@ def stop_audit(user: User, run: Run) -> Audit:
     lock_decisions(run.project_id)
     audit = audit_of(run)
     if audit is None or not audit.certified_rows:
-        raise ConflictError("The audit has certified no rows yet, so there is nothing to settle for.")
+        raise ConflictError(
+            "The audit has certified no rows yet, so there is nothing to settle for."
+        )
     audit.store(is_stopped=True)
     advance(audit)
     return audit
@@ -106,6 +103,8 @@ def advance(audit: Audit, wanted: int = 0) -> None:
     outcomes = _outcomes(audit)
     finding = auditing.judge(design, outcomes)
     unanswered = int((outcomes == auditing.UNANSWERED).sum())
+    if finding.certified is None:
+        audit.store(is_stopped=False)  # What people settled for has been undone.
     left = 0 if audit.is_stopped else max(finding.checks_left, 0 if audit.steers else unanswered)
     certified = 0 if finding.certified is None else int(design.sizes[finding.certified])
     audit.store(checks_left=left, certified_rows=certified)

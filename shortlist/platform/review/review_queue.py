@@ -67,7 +67,9 @@ def _free(user: User, run: Run, rows: QuerySet[Prediction], count: int) -> list[
     rows = rows.select_related("row").defer("row__cells")
     found: list[Prediction] = []
     for source in (rows.filter(pk__in=held), rows):
-        while len(found) < count and (more := source.exclude(row__text_key__in=keys)[: count - len(found)]):
+        while len(found) < count and (
+            more := source.exclude(row__text_key__in=keys)[: count - len(found)]
+        ):
             for prediction in more:
                 if prediction.row.text_key not in keys:
                     keys.add(prediction.row.text_key)
@@ -78,7 +80,9 @@ def _free(user: User, run: Run, rows: QuerySet[Prediction], count: int) -> list[
 def hold(user: User, run: Run, predictions: list[Prediction]) -> None:
     run.holds.filter(user=user, skipped=False).delete()
     until = timezone.now() + HOLD
-    Hold.objects.bulk_create(Hold(run=run, prediction=p, user=user, until=until) for p in predictions)
+    Hold.objects.bulk_create(
+        Hold(run=run, prediction=p, user=user, until=until) for p in predictions
+    )
 
 
 @transaction.atomic

@@ -9,12 +9,12 @@ from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import (
     Annotation,
-    AuditRow,
     BulkAccept,
     Prediction,
     Role,
     Run,
     Source,
+    Status,
     User,
 )
 from shortlist.platform.models.runs import CLOSED, UNCLOSED
@@ -72,7 +72,7 @@ def _decide(
     if prediction is None:
         raise InputError(f"{run} has no row with the id {pk}.", "id")
     standing = prediction.annotation
-    # A check has to be made even of a text that was reviewed meanwhile, and may not see the review.
+    # A check is made even of a text that was reviewed meanwhile, and may not see the review.
     is_check = blind and audits.open_checks(run).filter(pk=pk).exists()
     if standing and not is_check and standing.user_id != user.pk and standing.pk != replaces:
         who, what = standing.user or "Somebody", standing.label_name or "none of these"
@@ -117,6 +117,10 @@ def acceptable(run: Run, filters: Filters) -> QuerySet[Prediction]:
 def accept_all(user: User, run: Run, filters: Filters) -> BulkAccept | None:
     """Close each acceptable row with its predicted label. None if there was no such row."""
     require(user, run.project, Role.REVIEWER)
+    if run.status == Status.NEEDS_INPUT:
+        raise ConflictError(
+            "These are guesses that still change. The labelling accepts rows itself."
+        )
     ids = list(acceptable(run, filters).values_list("pk", flat=True)[: MAX_BULK_ROWS + 1])
     if len(ids) > MAX_BULK_ROWS:
         raise InputError(f"More than {MAX_BULK_ROWS:,} rows match. Narrow the list first.")

@@ -80,7 +80,7 @@ def classify_rows(run: Run, lease: Lease, start: int, stop: int) -> None:
     with model_files.encoder_errors():
         predictions = classifier.predict([row.text for row in rows])
     splits = classifier.fitted.splits([row.text_key for row in rows]).tolist()
-    _insert(run, lease, rows, predictions, splits)
+    store_predictions(run, lease, rows, predictions, splits)
 
 
 def rescue_rows(run: Run, lease: Lease, start: int, stop: int) -> list[Step]:
@@ -102,7 +102,7 @@ def rescue_rows(run: Run, lease: Lease, start: int, stop: int) -> list[Step]:
             novelty=0.0,
             llm_gain=None,
         )
-        _insert(run, lease, rows, [failed], [0])
+        store_predictions(run, lease, rows, [failed], [0])
     return []
 
 
@@ -131,12 +131,14 @@ def _unclassified(run: Run, start: int, stop: int) -> list[NewRow]:
     return [row for row in rows if row.id not in classified]
 
 
-def _insert(
+def store_predictions(
     run: Run,
     lease: Lease,
     rows: list[NewRow],
     predictions: "list[classifiers.Prediction]",
     splits: list[int],
+    *,
+    replaces: bool = False,
 ) -> None:
     names = run.label_names if run.dataset.labelled_count else {}
     records = [
@@ -150,16 +152,22 @@ def _insert(
         for row, prediction, split in zip(rows, predictions, splits, strict=True)
     ]
     with _writing(run, lease), connection.cursor() as cursor:
-        decisions = annotations.standing(run.project).filter(
-            text_key__in={r.text_key for r in rows}
-        )
+        keys = {row.text_key for row in rows}
+        decisions = annotations.standing(run.project).filter(text_key__in=keys)
         decided = dict(decisions.values_list("text_key", "pk"))
+        # A labelling replaces its guesses. They keep their ids, which people are answering by.
+        earlier = run.predictions.filter(row__in=[row.id for row in rows] if replaces else [])
+        ids = dict(earlier.values_list("row", "pk"))
+        earlier.delete()
         for row, record in zip(rows, records, strict=True):
             record["annotation_id"] = decided.get(row.text_key)
+            if ids:
+                record["id"] = ids[row.id]
         with cursor.copy(f"COPY platform_prediction ({', '.join(records[0])}) FROM STDIN") as copy:
             for record in records:
                 copy.write_row(list(record.values()))
-        run.store(done=F("done") + sum(prediction.llm_gain is None for prediction in predictions))
+        settled = sum(prediction.llm_gain is None for prediction in predictions)
+        run.store(done=F("done") + settled - len(ids))
 
 
 @contextmanager

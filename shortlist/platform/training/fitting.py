@@ -70,6 +70,7 @@ def fit(model: Model, lease: Lease) -> None:
                     )
                     for each in said.decisions
                 ],
+                unlabelled=said.unlabelled,
                 groups=[row.group for row in said.rows],
                 dates=[row.date for row in said.rows],
                 progress=lambda stage, share: lease.progress(stage, round(100 * share), 100),
@@ -85,7 +86,7 @@ def fit(model: Model, lease: Lease) -> None:
             _store_doubts(model, said, fitted, by_name)
             model.store(
                 file=name,
-                labels=_snapshot(learnt, said.labels),
+                labels=snapshot(learnt, said.labels, model.labels),
                 sources=_sources(said, fitted),
                 report={"encoder_problem": encoder_problem, "lost_labels": list(map(str, lost))},
             )
@@ -140,11 +141,15 @@ def settings_of(model: Model) -> "classifiers.Settings":
     )
 
 
-def _snapshot(learnt: list[Label], labels: dict[int, Label]) -> list[dict[str, Any]]:
+def snapshot(
+    learnt: list[Label], labels: dict[int, Label], earlier: list[dict[str, Any]]
+) -> list[dict[str, Any]]:
+    """A labelling's run holds guesses from before its model, so their `earlier` names are kept."""
     ids = defaultdict(list)
     for pk, label in labels.items():
         ids[label].append(pk)
-    return [
+    names = {label.name for label in learnt}
+    return [label for label in earlier if label["name"] not in names] + [
         {"name": label.name, "description": label.description, "ids": ids[label]}
         for label in learnt
     ]

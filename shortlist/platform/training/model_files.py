@@ -5,7 +5,7 @@ import uuid
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO, cast
+from typing import TYPE_CHECKING, BinaryIO, cast
 
 from django.conf import settings
 from django.core.files import File
@@ -15,9 +15,12 @@ from shortlist import classifiers, home
 from shortlist.classifiers.llm import LLMRefused, Outage
 from shortlist.platform.errors import InputError
 from shortlist.platform.llm import servers
-from shortlist.platform.models import Cell, Model
+from shortlist.platform.models import Cell, Labelling, Model
 from shortlist.platform.training.loaded import Loaded
 from shortlist.platform.work import WaitingError
+
+if TYPE_CHECKING:
+    from shortlist.classifiers.labelling import Neighbourhood
 
 # A model in use takes up to about three times its arrays, and a table to look up n-grams in.
 MEMORY_FACTOR, TABLE_BYTES = 3, 2**25
@@ -29,11 +32,18 @@ def default_encoder() -> "classifiers.Encoder | None":
     return None if name == "none" else _encoders.get(name)
 
 
-def store_fitted(project_id: int, fitted: "classifiers.Fitted") -> str:
+def store_fitted(project_id: int, fitted: "classifiers.Fitted | Neighbourhood") -> str:
     name = f"projects/{project_id}/models/{uuid.uuid4().hex}.npz"
     with tempfile.TemporaryFile() as draft:
         fitted.save(cast(BinaryIO, draft))
         return default_storage.save(name, File(draft))
+
+
+def neighbourhood_of(labelling: Labelling) -> "Neighbourhood":
+    from shortlist.classifiers.labelling import Neighbourhood
+
+    with encoder_errors(), default_storage.open(str(labelling.file.name)) as file:
+        return Neighbourhood.load(cast(BinaryIO, file), _encoders.get)
 
 
 def fitted_of(model: Model | Cell) -> "classifiers.Fitted":

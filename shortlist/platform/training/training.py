@@ -21,6 +21,7 @@ from shortlist.platform.models import (
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.projects import next_number, require_ready
+from shortlist.platform.review import annotations
 from shortlist.platform.training.fitting import wants_llm
 
 LOWEST_TARGET, HIGHEST_TARGET = 0.5, 0.999
@@ -102,16 +103,27 @@ def _child_of(parent: Model) -> Model:
     return Model(parent=parent, **{name: getattr(parent, name) for name in inherited})
 
 
-def _require_labelled(project: Project, datasets: Sequence[Dataset]) -> None:
+def reserve_model(user: User, dataset: Dataset, **choices: Unpack[PolicyChoices]) -> Model:
+    """A model for a labelling. It is trained once people have given it something to learn."""
+    model = Model(project=dataset.project, llm_name=settings.DEFAULT_LLM, status=Status.NEEDS_INPUT)
+    return _save_new(user, model, [dataset], choices)
+
+
+def _require_labels(model: Model, datasets: Sequence[Dataset]) -> None:
+    """Unlabelled rows can help, once files or people give labels to start from."""
     if not datasets:
         raise InputError("Choose at least one dataset to learn from.", "datasets")
     for dataset in datasets:
-        require_ready(project, dataset, "dataset")
-        if not dataset.labelled_count:
-            raise InputError(
-                f"“{dataset}” has no labelled rows. Training needs a dataset with a label column.",
-                "dataset",
-            )
+        require_ready(model.project, dataset, "dataset")
+    if model.status == Status.NEEDS_INPUT or any(dataset.labelled_count for dataset in datasets):
+        return
+    decided = annotations.standing(model.project).filter(row__dataset__in=datasets)
+    if not (model.with_reviews and decided.exists()):
+        raise InputError(
+            f"“{datasets[0]}” has no labelled rows. Train on a dataset with a label column, or "
+            "label this one first.",
+            "dataset",
+        )
 
 
 @transaction.atomic
@@ -119,7 +131,7 @@ def _save_new(
     user: User, model: Model, datasets: Sequence[Dataset], choices: PolicyChoices
 ) -> Model:
     model.number = next_number(model.project, "model")
-    _require_labelled(model.project, datasets)
+    _require_labels(model, datasets)
     for name, value in choices.items():
         setattr(model, "llm_name" if name == "llm" else name, value)
     for name in ("target_accuracy", "target_coverage"):
@@ -134,5 +146,6 @@ def _save_new(
     model.save()
     model.datasets.set(datasets)
     names = ", ".join(f"“{dataset}”" for dataset in dict.fromkeys(datasets))
-    activity.record(user, model.project, "trained", f"{model} on {names}")
+    if model.is_active:
+        activity.record(user, model.project, "trained", f"{model} on {names}")
     return model

@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 
 from shortlist.platform.models import Annotation, Dataset, Label, Model, Project
 from shortlist.platform.review import annotations
+from shortlist.platform.runs.runs import sample_rows
 
 
 class Said(NamedTuple):
@@ -32,6 +33,7 @@ class TrainingRows:
 
     rows: list[Said]
     decisions: list[Said]
+    unlabelled: list[str]  # a sample
     # Read once, so that a merge or a rename during training leaves the model whole.
     labels: dict[int, Label]
 
@@ -56,7 +58,9 @@ def training_rows(model: Model) -> TrainingRows:
     def said(found: list[tuple]) -> list[Said]:
         return [Said(labels.get(label), *rest) for label, *rest in found]
 
-    return TrainingRows(_without_reexports(said(from_files)), said(decisions), labels)
+    return TrainingRows(
+        _without_reexports(said(from_files)), said(decisions), _unlabelled(model), labels
+    )
 
 
 def outlook(project: Project, datasets: Sequence[Dataset], *, with_reviews: bool) -> Outlook:
@@ -84,6 +88,20 @@ def unlearnt(model: Model) -> int:
         fitted = model.project.models.filter(file=model.file.name or "").earliest("id")
         decisions = decisions.filter(created_at__gt=fitted.created_at)
     return decisions.count()
+
+
+def _unlabelled(model: Model) -> list[str]:
+    from shortlist.classifiers.labelling import MOST_TEXTS  # It is slow to load.
+
+    datasets = [
+        each for each in model.datasets.order_by("id") if each.labelled_count < each.row_count
+    ]
+    texts: list[str] = []
+    for dataset in datasets:
+        rows = sample_rows(dataset, MOST_TEXTS // len(datasets)).exclude(text="")
+        bare = rows.alias(label=annotations.file_label_of("pk")).filter(label=None)
+        texts += bare.order_by("position").values_list("text", flat=True)
+    return texts
 
 
 def _teaching(project: Project) -> QuerySet[Annotation]:

@@ -117,6 +117,11 @@ def progress(context: template.Context, work: Work, may_control: bool) -> dict[s
     return progress_of(work) | {"may_control": may_control, "csrf_token": context["csrf_token"]}
 
 
+@register.inclusion_tag("parts/progress_bar.html")
+def progress_bar(work: Work) -> dict[str, Any]:
+    return progress_of(work)
+
+
 def progress_of(work: Work) -> dict[str, Any]:
     unattended = unattended_queues() if work.is_active else []
     return {"work": work, "kind": work.kind, "unattended": unattended}

@@ -5,10 +5,10 @@ from django.core.files.storage import default_storage
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.models import Annotation, Prediction, Row
 from shortlist.platform.projects import deletion, members, projects
-from shortlist.platform.review import annotations, audits, review_queue, reviews
+from shortlist.platform.review import annotations, audits, reviews
 from shortlist.platform.runs import runs
 from shortlist.platform.training import training
-from tests.fixtures import finish, import_rows, sample
+from tests.fixtures import finish, import_rows, next_row, sample
 
 
 def test_what_is_in_use_is_not_deleted(owner, model, run):
@@ -53,8 +53,8 @@ def test_a_deleted_project_leaves_nothing(owner, project, dataset, unseen, stand
     finish(run).predictions.filter(row__position=0).update(needs_review=False)
     projects.promote(owner, model)
     audits.draw_audit(owner, run)
-    reviews.review_prediction(owner, review_queue.next_prediction(owner, run), "Return")
-    review_queue.next_prediction(owner, run)
+    reviews.review_prediction(owner, next_row(owner, run), "Return")
+    next_row(owner, run)
     deletion.delete_project(owner, project)
     tables = apps.get_app_config("platform").get_models()
     assert [table.__name__ for table in tables if table.objects.exists()] == ["User"]

@@ -12,7 +12,7 @@ from shortlist.platform.projects import deletion, labels
 from shortlist.platform.review import annotations, audits, review_queue, reviews
 from shortlist.platform.runs import runs
 from shortlist.platform.runs.predictions import Filters
-from tests.fixtures import finish, import_rows, sample
+from tests.fixtures import finish, import_rows, next_row, sample
 from tests.web.visits import signed_in_as, url
 
 
@@ -37,7 +37,7 @@ def exported(user, run):
 
 def test_one_decision_closes_every_copy_in_earlier_and_later_runs(team, owner, model, copies):
     earlier, run = (unsure_run(owner, model, copies) for _ in range(2))
-    mine, theirs = (review_queue.next_prediction(team[who], run) for who in ("owner", "reviewer"))
+    mine, theirs = (next_row(team[who], run) for who in ("owner", "reviewer"))
     assert mine.row.text_key != theirs.row.text_key
     reviews.review_prediction(owner, mine, "Invoice")
     for each in (earlier, run, unsure_run(owner, model, copies)):
@@ -91,9 +91,9 @@ def test_undo_passes_over_what_was_overruled_and_keeps_to_its_screen(team, owner
     assert reviews.last_review(reviewer, run, audit=True) is None
     run.predictions.filter(annotation=None).update(needs_review=False)
     audits.draw_audit(owner, run, 1)
-    checked = reviews.review_prediction(reviewer, audits.open_rows(run).get(), "Return")
+    checked = reviews.review_prediction(reviewer, audits.open_checks(run).get(), "Return")
     assert reviews.last_review(reviewer, run, audit=True) == checked
-    assert reviews.last_review(reviewer, run) == kept
+    assert reviews.last_review(reviewer, run) == checked  # The review screen asks checks too.
 
 
 def test_a_rows_page_offers_the_label_that_was_saved(owner, project, run):

@@ -130,7 +130,15 @@ def _run_rows(run: Run) -> Iterator[list[Value]]:
                 del run.label_names
             final = run.label_names.get(decided, "") if decision else label
             reviewed = final if decision or accept else None
-            answers[row_id] = [label, *details, unsure, reviewed, final, None if unsure else promise, model]
+            answers[row_id] = [
+                label,
+                *details,
+                unsure,
+                reviewed,
+                final,
+                None if unsure else promise,
+                model,
+            ]
         _require_still_there(run)
         for row_id, cells in page:
             yield [*cells, *answers.get(row_id, NOT_CLASSIFIED)]

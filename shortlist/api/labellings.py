@@ -1,0 +1,147 @@
+"""Labelling a dataset from nothing."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from shortlist.api.base import Input, Reference, WorkResource
+from shortlist.jobs import control
+from shortlist.platform.models import Dataset, Labelling, Phase, Status
+from shortlist.platform.projects import deletion
+from shortlist.platform.review import labellings, reviews
+
+
+class NewLabellingSerializer(Input):
+    dataset = Reference(Dataset)
+    labels = serializers.ListField(
+        child=serializers.CharField(), required=False, help_text="Names to add to the project's."
+    )
+    target_accuracy = serializers.FloatField(required=False, help_text="0.95 by default.")
+    llm = serializers.CharField(
+        max_length=255, required=False, allow_blank=True, allow_null=True,
+        help_text="For the model that results. By default the one given to --llm.",
+    )  # fmt: skip
+
+    def validate_llm(self, name: str | None) -> str:
+        return name or ""
+
+
+class GroupSerializer(Input):
+    share = serializers.FloatField()
+    words = serializers.ListField(child=serializers.CharField())
+    texts = serializers.ListField(child=serializers.CharField())
+
+
+class LabellingSerializer(Input):
+    id = serializers.IntegerField()
+    status = serializers.ChoiceField(
+        Status.choices, help_text="`succeeded` while it waits for people."
+    )
+    error = serializers.CharField()
+    stage = serializers.CharField()
+    project = serializers.IntegerField()
+    dataset = serializers.IntegerField()
+    run = serializers.IntegerField(help_text="Its export holds the guesses, and then the result.")
+    model = serializers.IntegerField()
+    phase = serializers.ChoiceField(Phase.choices)
+    learning = serializers.BooleanField(help_text="The workers are busy with it.")
+    finished = serializers.BooleanField(help_text="Every row is answered or certified.")
+    answered = serializers.IntegerField()
+    answers_left = serializers.IntegerField(allow_null=True, help_text="An estimate.")
+    needs_labels = serializers.BooleanField(help_text="The project has fewer than two labels.")
+    themes = GroupSerializer(many=True, help_text="Groups of rows to name, while it needs labels.")
+
+    def to_representation(self, labelling: Labelling) -> dict[str, Any]:
+        state = labellings.state_of(labelling)
+        return super().to_representation(
+            {
+                **{name: getattr(state.work, name) for name in ("status", "error", "stage")},
+                **{
+                    name: getattr(labelling, f"{name}_id") for name in ("project", "dataset", "run")
+                },
+                **vars(state),
+                "id": labelling.pk,
+                "model": labelling.run.model_id,
+                "phase": labelling.phase,
+                "learning": state.work.is_active,
+                "themes": labellings.themes_of(labelling) if state.needs_labels else [],
+            }
+        )
+
+
+class HowManySerializer(Input):
+    rows = serializers.IntegerField(min_value=1, max_value=labellings.MOST_ROWS, default=10)
+
+
+class AskedRowSerializer(Input):
+    id = serializers.IntegerField()
+    position = serializers.IntegerField(source="row.position")
+    text = serializers.CharField(source="row.text")
+
+
+class AskedSerializer(Input):
+    rows = AskedRowSerializer(many=True)
+
+
+class AnswerSerializer(Input):
+    id = serializers.IntegerField(min_value=1, max_value=2**63 - 1)
+    label = serializers.CharField(allow_null=True, help_text="Null when no label fits.")  # type: ignore[assignment]
+
+
+class AnswersSerializer(Input):
+    answers = serializers.ListField(child=AnswerSerializer(), max_length=1000)
+
+
+class AnsweredSerializer(LabellingSerializer):
+    too_late = serializers.ListField(
+        child=serializers.IntegerField(), required=False,
+        help_text="The rows that somebody else had answered first. Their answers stand.",
+    )  # fmt: skip
+
+
+class Labellings(WorkResource):
+    table = Labelling
+    serializer_class = LabellingSerializer
+
+    @extend_schema(request=NewLabellingSerializer, responses={202: LabellingSerializer})
+    def create(self, request: Request, **path: int) -> Response:
+        project, given = self.project, self.read(NewLabellingSerializer)
+        names = given.pop("labels", [])
+        return self.answer_started(
+            labellings.create_labelling(self.user, project, label_names=names, **given)
+        )
+
+    def retrieve(self, request: Request, **path: int) -> Response:
+        return self.answer(self._awake())
+
+    @extend_schema(request=HowManySerializer, responses=AskedSerializer)
+    def next(self, request: Request, **path: int) -> Response:
+        """The most useful rows to answer, yours for ten minutes. None while the result is made."""
+        handed = labellings.hand_out(self.user, self._awake(), self.read(HowManySerializer)["rows"])
+        return self.answer({"rows": handed.predictions}, 200, AskedSerializer)
+
+    @extend_schema(request=AnswersSerializer, responses=AnsweredSerializer)
+    def answers(self, request: Request, **path: int) -> Response:
+        """If one label is unknown, none of the answers is recorded."""
+        labelling, given = self.get_object(), self.read(AnswersSerializer)["answers"]
+        said = {answer["id"]: answer["label"] for answer in given}
+        too_late = reviews.review_many(self.user, labelling.run, said)
+        control.follow_up(labelling.run)
+        return Response({**LabellingSerializer(self.get_object()).data, "too_late": too_late})
+
+    @extend_schema(request=None)
+    def resume(self, request: Request, **path: int) -> Response:
+        """Go on after a failure, be it the labelling's own or that of its model or run."""
+        control.resume(self.user, labellings.state_of(self.get_object()).work)
+        return self.answer(self.get_object())
+
+    def destroy(self, request: Request, **path: int) -> Response:
+        deletion.delete_labelling(self.user, self.get_object())
+        return Response(status=204)
+
+    def _awake(self) -> Labelling:
+        """Answers and labels also come from elsewhere."""
+        return control.start(labellings.wake(self.get_object()))

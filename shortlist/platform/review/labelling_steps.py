@@ -1,0 +1,233 @@
+"""The steps of a labelling: reading a sample, guessing, and handing on to a model and an audit."""
+
+import hashlib
+import json
+from collections import Counter
+from dataclasses import replace
+
+from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models.functions import Left, Now
+
+from shortlist import classifiers
+from shortlist.platform.errors import InputError
+from shortlist.platform.locks import lock_decisions
+from shortlist.platform.models import Dataset, Labelling, Phase, Row, Run, Status, User
+from shortlist.platform.projects.labels import labels_in_use
+from shortlist.platform.projects.projects import next_number
+from shortlist.platform.review import annotations, audits, review_queue
+from shortlist.platform.runs.classifying import CHUNK_ROWS, NewRow, store_predictions
+from shortlist.platform.runs.runs import sample_rows
+from shortlist.platform.training import model_files
+from shortlist.platform.training.fitting import snapshot
+from shortlist.platform.training.training import PolicyChoices, reserve_model
+from shortlist.platform.work import Lease, Step
+
+READ_CHARACTERS = 4000
+THEME_TEXTS, TYPICAL_TEXTS = 3000, 4
+# It guesses anew once the decisions have grown by this share.
+GROWTH = 0.04
+# Each round has an audit of its own, and together they take the risk of one.
+RISKS = (0.08, 0.015, 0.005)
+FEWEST_ROWS_FOR_A_ROUND = 300
+
+
+def plan(labelling: Labelling) -> list[Step]:
+    if not labelling.file:
+        return [Step(read_sample)]
+    run = Run.objects.get(labelling=labelling.pk)
+    if labelling.phase == Phase.LEARNING:
+        return [Step(guess_anew)] if _is_stale(labelling, run) else []
+    if labelling.phase == Phase.CLASSIFYING:
+        is_due = run.is_ready or (run.model.is_ready and run.status == Status.NEEDS_INPUT)
+        return [Step(hand_on)] if is_due else []
+    return [Step(begin_round)] if _needs_another_round(labelling, run) else []
+
+
+def reserve_run(user: User, dataset: Dataset, choices: PolicyChoices) -> Run:
+    """With its model. Both wait until the labelling has enough answers."""
+    return Run.objects.create(
+        project=dataset.project,
+        model=reserve_model(user, dataset, **choices),
+        dataset=dataset,
+        number=next_number(dataset.project, "run"),
+        total=dataset.row_count,
+        status=Status.NEEDS_INPUT,
+        created_by=user,
+    )
+
+
+def answered(labelling: Labelling) -> int:
+    """How many of the dataset's texts people have decided."""
+    in_dataset = labelling.dataset.rows.filter(text_key=OuterRef("text_key"))
+    return annotations.standing(labelling.project).filter(Exists(in_dataset)).count()
+
+
+def open_texts(run: Run) -> int:
+    """A large queue is counted in rows, which is quicker."""
+    queue = review_queue.queue_of(run).order_by()
+    if (rows := queue.count()) > 10 * CHUNK_ROWS:
+        return rows
+    return queue.values("row__text_key").distinct().count()
+
+
+def read_sample(labelling: Labelling, lease: Lease) -> None:
+    from shortlist.classifiers.labelling import Neighbourhood
+    from shortlist.classifiers.themes import find_themes
+
+    if labelling.file:
+        return
+    lease.progress("Reading the texts", 0, 100)
+    found = _sample(labelling).values_list("text_key", "pk", Left("text", READ_CHARACTERS))
+    firsts = {key: (pk, text) for key, pk, text in found.order_by("-position")}
+    if not firsts:
+        raise InputError(f"“{labelling.dataset}” has no texts to label.")
+    keys = sorted(firsts)  # As they are hashes, that is a random order.
+    ids, texts = zip(*(firsts[key] for key in keys), strict=True)
+    try:
+        encoder = model_files.default_encoder()
+    except classifiers.EncoderUnavailable:
+        encoder = None  # The model's page will say so.
+    with model_files.encoder_errors():
+        neighbourhood = Neighbourhood.build(
+            texts, encoder, lambda stage, share: lease.progress(stage, round(100 * share), 100)
+        )
+        themes = []
+        if labels_in_use(labelling.project).count() < 2:
+            lease.progress("Grouping the texts", 0, 0)
+            themes = find_themes(texts[:THEME_TEXTS], encoder, everything=True)
+    name = model_files.store_fitted(labelling.project_id, neighbourhood)
+    with lease.commit():
+        labelling.store(
+            file=name,
+            text_keys=keys,
+            themes=[
+                {
+                    "share": len(theme.members) / min(len(texts), THEME_TEXTS),
+                    "words": theme.words,
+                    "typical": [ids[place] for place in theme.members[:TYPICAL_TEXTS]],
+                }
+                for theme in themes
+            ],
+        )
+
+
+def guess_anew(labelling: Labelling, lease: Lease) -> None:
+    from shortlist.classifiers.labelling import guess
+
+    run, project = labelling.run, labelling.project
+    if labelling.phase != Phase.LEARNING:
+        return
+    lease.progress("Learning from the answers", 0, 0)
+    # Noted before they are read, so that what comes in meanwhile is learnt the next time.
+    decision_count, digest = _decision_count(labelling), _labels_digest(labelling)
+    found = _sample(labelling).annotate(file_label=annotations.file_label_of("pk"))
+    rows = [
+        NewRow(pk, "", key, label)
+        for pk, key, label in found.order_by("position").values_list("pk", "text_key", "file_label")
+    ]
+    said = {row.text_key: row.file_label for row in rows if row.file_label}
+    said |= dict(annotations.standing(project).values_list("text_key", "label"))
+    today = project.current_labels()
+    in_use = sorted(set(today.values()), key=str)
+    places = {key: place for place, key in enumerate(labelling.text_keys)}
+    answers = {
+        places[key]: today[pk].name if pk else None for key, pk in said.items() if key in places
+    }
+    copies = Counter(row.text_key for row in rows)
+    with model_files.encoder_errors():
+        guesses = guess(
+            model_files.neighbourhood_of(labelling),
+            {label.name: label.description for label in in_use},
+            answers,
+            copies=[copies[key] for key in labelling.text_keys],
+            total_rows=run.total,
+            target=run.model.target_accuracy,
+        )
+    predictions = guesses.predictions()
+    for rank, place in enumerate(guesses.ask):
+        predictions[place] = replace(predictions[place], priority=3 - rank / len(guesses.ask))
+
+    with lease.commit():
+        run.model.store(labels=snapshot(in_use, today, run.model.labels))
+    for start in range(0, len(rows), CHUNK_ROWS):
+        chunk = rows[start : start + CHUNK_ROWS]
+        guessed = [predictions[places[row.text_key]] for row in chunk]
+        store_predictions(run, lease, chunk, guessed, [0] * len(chunk), replaces=True)
+    can_train = len(set(answers.values()) - {None}) > 1
+    is_enough = guesses.audit_now and len(answers) >= labelling.fewest_answers
+    with lease.commit():
+        run.model.store(labels=snapshot(in_use, today, []))
+        labelling.store(
+            learnt_decisions=decision_count, learnt_labels=digest, answers_left=guesses.answers_left
+        )
+        if can_train and (is_enough or len(answers) == len(places)):
+            run.model.store(status=Status.QUEUED, created_at=Now())
+            labelling.store(phase=Phase.CLASSIFYING)
+
+
+def hand_on(labelling: Labelling, lease: Lease) -> None:
+    """The model classifies the rows beyond the sample. Then an audit takes over."""
+    run = labelling.run
+    with lease.commit():
+        lock_decisions(labelling.project_id)
+        if run.status == Status.NEEDS_INPUT:
+            run.store(status=Status.QUEUED)
+        elif run.is_ready:
+            if audit := audits.audit_of(run) or audits.begin_audit(
+                run, labelling.created_by, RISKS[labelling.rounds - 1]
+            ):
+                audits.advance(audit)
+            labelling.store(phase=Phase.CHECKING)
+
+
+def begin_round(labelling: Labelling, lease: Lease) -> None:
+    """The audit left most rows open, so learning more is cheaper than answering them all."""
+    earlier, user = labelling.run.model, labelling.created_by
+    assert user is not None  # People are deactivated, never deleted.
+    if not _needs_another_round(labelling, labelling.run):
+        return
+    choices = PolicyChoices(llm=earlier.llm_name, target_accuracy=earlier.target_accuracy)
+    with lease.commit():
+        labelling.store(
+            run=reserve_run(user, labelling.dataset, choices),
+            phase=Phase.LEARNING,
+            rounds=labelling.rounds + 1,
+            learnt_labels="",
+            fewest_answers=answered(labelling) * 3 // 2,
+        )
+
+
+def _sample(labelling: Labelling) -> QuerySet[Row]:
+    from shortlist.classifiers.labelling import MOST_TEXTS
+
+    return sample_rows(labelling.dataset, MOST_TEXTS).exclude(text="")
+
+
+def _is_stale(labelling: Labelling, run: Run) -> bool:
+    if labels_in_use(labelling.project).count() < 2:
+        return False
+    change = abs(_decision_count(labelling) - labelling.learnt_decisions)
+    return (
+        labelling.learnt_labels != _labels_digest(labelling)
+        or change > GROWTH * labelling.learnt_decisions
+        or (change > 0 and not review_queue.queue_of(run).exists())
+    )
+
+
+def _needs_another_round(labelling: Labelling, run: Run) -> bool:
+    audit = audits.audit_of(run)
+    if not audit or audit.checks_left or audit.is_active or audit.is_stopped:
+        return False
+    if labelling.rounds == len(RISKS) or 2 * audit.certified_rows >= audit.design["sizes"][-1]:
+        return False
+    return open_texts(run) > max(FEWEST_ROWS_FOR_A_ROUND, answered(labelling))
+
+
+def _decision_count(labelling: Labelling) -> int:
+    return annotations.decisions(labelling.project).filter(undone_at=None).count()
+
+
+def _labels_digest(labelling: Labelling) -> str:
+    labels = labelling.project.labels.order_by("pk")
+    listed = list(labels.values_list("pk", "name", "description", "merged_into"))
+    return hashlib.sha256(json.dumps(listed).encode()).hexdigest()

@@ -1,0 +1,134 @@
+"""Labelling a dataset from nothing: starting, following and ending the work.
+
+A labelling keeps its guesses in an ordinary run, so people answer through that run's review queue.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+from django.db import transaction
+from django.db.models.functions import Left
+
+from shortlist.platform.errors import ConflictError, InputError
+from shortlist.platform.locks import lock_decisions
+from shortlist.platform.models import (
+    Dataset,
+    Labelling,
+    Phase,
+    Project,
+    Role,
+    Run,
+    Source,
+    Status,
+    User,
+    Work,
+)
+from shortlist.platform.projects import activity, labels
+from shortlist.platform.projects.access import require
+from shortlist.platform.projects.projects import lock, require_ready
+from shortlist.platform.review import annotations, audits, labelling_steps, review_queue, verdicts
+from shortlist.platform.review.labelling_steps import answered, reserve_run
+from shortlist.platform.training.training import PolicyChoices
+
+MOST_ROWS = 100
+
+
+@dataclass(frozen=True)
+class LabellingState:
+    # What the workers are busy with for it, or what has failed; otherwise the labelling itself.
+    work: Work
+    needs_labels: bool
+    finished: bool
+    answered: int
+    answers_left: int | None
+
+
+@transaction.atomic
+def create_labelling(
+    user: User,
+    project: Project,
+    dataset: Dataset,
+    label_names: Sequence[str] = (),
+    **choices: Unpack[PolicyChoices],
+) -> Labelling:
+    require(user, project, Role.EDITOR)
+    lock(project)
+    require_ready(project, dataset, "dataset")
+    if any(not state_of(other).finished for other in dataset.labellings.all()):
+        raise ConflictError(f"“{dataset}” is already being labelled. Go on with that.", "dataset")
+    labels.add_labels(user, project, label_names)
+    run = reserve_run(user, dataset, choices)
+    activity.record(user, project, "started", f"labelling “{dataset}”")
+    return Labelling.objects.create(project=project, dataset=dataset, run=run, created_by=user)
+
+
+@transaction.atomic
+def name_themes(user: User, labelling: Labelling, names: Mapping[int, str]) -> None:
+    """Make a label of each theme's name. The theme's most typical text is its first answer."""
+    project = labelling.project
+    lock_decisions(project.pk)
+    made = labels.add_labels(user, project, list(names.values()))
+    for place, name in names.items():
+        row = labelling.dataset.rows.get(pk=labelling.themes[place]["typical"][0])
+        if not annotations.standing(project).filter(text_key=row.text_key).exists():
+            annotations.record(user, project, row, made[name], Source.QUEUE)
+
+
+def themes_of(labelling: Labelling) -> list[dict[str, Any]]:
+    """Each with the start of its typical `texts`."""
+    rows = labelling.dataset.rows.filter(
+        pk__in=[pk for t in labelling.themes for pk in t["typical"]]
+    )
+    texts = dict(rows.values_list("pk", Left("text", 300)))
+    return [theme | {"texts": [texts[pk] for pk in theme["typical"]]} for theme in labelling.themes]
+
+
+def hand_out(user: User, labelling: Labelling, count: int) -> review_queue.Handed:
+    """No rows while the result is being made, as their answers would be wasted."""
+    require(user, labelling.project, Role.REVIEWER)
+    if not 1 <= count <= MOST_ROWS:
+        raise InputError(f"Ask for 1 to {MOST_ROWS} rows at a time.", "rows")
+    audit = audits.audit_of(labelling.run)
+    if labelling.phase == Phase.CLASSIFYING or (audit and audit.is_active):
+        return review_queue.Handed([], blind=False)
+    return review_queue.hand_out(user, labelling.run, count)
+
+
+def state_of(labelling: Labelling) -> LabellingState:
+    run, left = labelling.run, labelling.answers_left
+    parts = [labelling, run.model, run, *filter(None, [audits.audit_of(run)])]
+    unsettled = (p for p in parts if p.status not in (Status.SUCCEEDED, Status.NEEDS_INPUT))
+    work, finished = next(unsettled, labelling), False
+    if labelling.phase == Phase.CHECKING:
+        audit = verdicts.audit_state(run)
+        if audit.is_started and audit.verdict == "open":
+            left = max((left or 0) - audit.checked, audit.checks_left or 0)
+        else:
+            left = labelling_steps.open_texts(run)
+            finished = not left and work.is_ready
+    needs_labels = (
+        labelling.phase == Phase.LEARNING and labels.labels_in_use(run.project).count() < 2
+    )
+    return LabellingState(work, needs_labels, finished, answered(labelling), left)
+
+
+@transaction.atomic
+def wake(labelling: Labelling) -> Labelling:
+    """Queue it if answers or labels have given it something to do. The caller starts it."""
+    labelling.refresh_from_db()
+    if labelling.is_ready and labelling_steps.plan(labelling):
+        Labelling.objects.filter(pk=labelling.pk, status=Status.SUCCEEDED).update(
+            status=Status.QUEUED, done=0, total=0, finished_at=None
+        )
+        labelling.refresh_from_db(fields=["status"])
+    return labelling
+
+
+def following(work: Work) -> list[Work]:
+    """What may be able to go on now that `work` has ended."""
+    if isinstance(work, Labelling):
+        run = Run.objects.get(labelling=work.pk)
+        return [run.model, run]
+    path = {"model": "run__model", "run": "run", "audit": "run__audit"}.get(work.kind)
+    return [wake(each) for each in Labelling.objects.filter(**{path: work})] if path else []

@@ -1,0 +1,113 @@
+"""Labelling a file from nothing: starting, naming its groups, and the one screen for the rest."""
+
+import re
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import path
+
+from shortlist.jobs import control
+from shortlist.platform.errors import InputError
+from shortlist.platform.models import Labelling, Project, Role
+from shortlist.platform.models.projects import MAX_LABEL_LENGTH
+from shortlist.platform.projects import labels
+from shortlist.platform.review import labellings
+from shortlist.platform.review.review_queue import Handed
+from shortlist.web import deletion
+from shortlist.web.forms import DatasetField, Form, PercentField, ready_datasets
+from shortlist.web.pages import FORM, POST, Request, about, show
+from shortlist.web.review import asked_for, show_card
+from shortlist.web.training import TARGETS
+
+
+class NamesField(forms.CharField):
+    """One a line, as typed or pasted from a column. A single line may part them by commas."""
+
+    def clean(self, value: Any) -> list[str]:
+        typed = super().clean(value)
+        parts = re.split(r"[\n\t]" if "\n" in typed else r"[,;\t]", typed)
+        names = [name for part in parts if (name := re.sub(r"^[-*•]\s+", "", part.strip()))]
+        if any(len(name) > MAX_LABEL_LENGTH for name in names):
+            raise forms.ValidationError(
+                f"A label's name takes at most {MAX_LABEL_LENGTH} characters."
+            )
+        return names
+
+
+class LabellingForm(Form):
+    dataset = DatasetField(label="Texts to label")
+    label_names = NamesField(
+        label="Your labels, one a line",
+        required=False,
+        widget=forms.Textarea({"rows": 6, "placeholder": "Late delivery\nInvoice\nReturn"}),
+    )
+    target_accuracy = PercentField(
+        label="How accurate must accepted rows be? (%)", initial=95, **TARGETS
+    )
+
+    def __init__(self, project: Project, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.offer("dataset", ready_datasets(project))
+        known = labels.labels_in_use(project).count()
+        self.fields["label_names"].help_text = (
+            f"These are added to the {known:,} that the project has."
+            if known > 1
+            else "Leave this empty, and Shortlist groups the texts for you to name."
+        )
+
+
+class NamesForm(Form):
+    names = NamesField(label="Labels", required=False)
+
+
+@about(Project, Role.EDITOR, FORM)
+def new(request: Request, project: Project) -> HttpResponse:
+    unlabelled = ready_datasets(project).filter(labelled_count=0).first()
+    initial = {"dataset": request.GET.get("dataset", unlabelled)}
+    form = LabellingForm.of(request, project=project, initial=initial)
+    if form.is_valid():
+        with form.showing_refusals():
+            labelling = labellings.create_labelling(request.user, project, **form.cleaned_data)
+            return redirect("labelling", control.start(labelling).pk)
+    has_texts = ready_datasets(project).exists()
+    return show(request, "review/new_labelling.html", project, form=form, has_texts=has_texts)
+
+
+@about(Labelling, Role.REVIEWER)
+def screen(request: Request, labelling: Labelling) -> HttpResponse:
+    control.start(labellings.wake(labelling))
+    state, handed = labellings.state_of(labelling), Handed([], blind=False)
+    if not state.needs_labels:
+        handed = asked_for(request, labelling.run) or labellings.hand_out(
+            request.user, labelling, 1
+        )
+    if not handed.predictions:
+        state = labellings.state_of(labellings.wake(labelling))
+    themes = labellings.themes_of(labelling) if state.needs_labels else []
+    context = {"labelling": labelling, "state": state, "themes": themes}
+    return show_card(request, labelling.run, "labelling", handed, **context)
+
+
+@about(Labelling, Role.EDITOR, POST)
+def add_labels(request: Request, labelling: Labelling) -> HttpResponse:
+    """Those typed in a list, and the names given to its groups."""
+    typed = (
+        request.POST.get(f"theme-{place}", "").strip() for place in range(len(labelling.themes))
+    )
+    named = {place: name for place, name in enumerate(typed) if name}
+    listed = NamesForm.of(request).checked()["names"]
+    if not (named or listed):
+        raise InputError("Type a name first.")
+    labellings.name_themes(request.user, labelling, named)
+    labels.add_labels(request.user, labelling.project, listed)
+    return redirect("labelling", labelling.pk)
+
+
+urlpatterns = [
+    path("projects/<int:pk>/labellings/new/", new, name="new-labelling"),
+    path("labellings/<int:pk>/", screen, name="labelling"),
+    path("labellings/<int:pk>/labels/", add_labels, name="labelling-labels"),
+    path("labellings/<int:pk>/delete/", deletion.labelling, name="delete-labelling"),
+]

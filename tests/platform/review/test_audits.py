@@ -1,0 +1,114 @@
+"""An audit certifies its run, with the sample's own labels standing in for people."""
+
+import json
+
+import pytest
+
+from shortlist.platform.review import acceptance, audits, review_queue, reviews, verdicts
+from shortlist.platform.runs import runs
+from shortlist.platform.training import training
+from tests.fixtures import finish, import_rows, next_row, sample, work_off
+from tests.web.visits import signed_in_as, url
+
+ROWS = sample("train")[200:1400]
+
+
+@pytest.fixture
+def unpromised(owner, project):
+    """A run of a model that is too small to expect anything, and so accepts no row."""
+    few = import_rows(owner, project, sample("train")[:200])
+    model = finish(training.create_model(owner, project, [few], target_accuracy=0.8))
+    texts = import_rows(owner, project, [{"text": row["text"]} for row in ROWS])
+    run = finish(runs.create_run(owner, project, model, texts))
+    assert (run.metrics["accepted"], run.promise) == (0, "none")
+    return run
+
+
+def check_until_over(api, run, label_of=lambda row: ROWS[row["position"]]["label"]):
+    address = f"/api/v1/runs/{run.pk}/"
+    audit = api.post(f"{address}audit/").json()
+    while audit["verdict"] == "open":
+        assert audit["checks_left"] > 0
+        handed = api.post(f"{address}next/").json()
+        row = handed["prediction"]
+        assert handed["blind"]
+        assert not any(row[name] for name in ("predicted_label", "shortlist", "similar_examples"))
+        api.post(
+            f"/api/v1/predictions/{row['id']}/reviews/", {"label": label_of(row)}, format="json"
+        )
+        work_off()
+        audit = api.get(f"{address}audit/").json()
+    run.refresh_from_db()
+    return audit
+
+
+def exported(api, run):
+    content = b"".join(api.get(f"/api/v1/runs/{run.pk}/export.jsonl").streaming_content)
+    return [json.loads(line) for line in content.splitlines()]
+
+
+@pytest.mark.parametrize("rows_at_once", [acceptance.ROWS_AT_ONCE, 500])
+def test_reviewing_certifies_a_run_whose_model_promises_nothing(
+    api, unpromised, monkeypatch, rows_at_once
+):
+    monkeypatch.setattr(acceptance, "ROWS_AT_ONCE", rows_at_once)
+    audit = check_until_over(api, unpromised)
+    rows = exported(api, unpromised)
+    accepted = [
+        (row, truth) for row, truth in zip(rows, ROWS, strict=True) if not row["needs_review"]
+    ]
+    assert (audit["verdict"], unpromised.promise) == ("kept", "certified")
+    assert len(accepted) == audit["certified_rows"] == unpromised.metrics["accepted"] > 400
+    # The draw is not seeded, and one audit in ten may miss the target by a little.
+    assert sum(row["predicted_label"] == truth["label"] for row, truth in accepted) > 0.74 * len(
+        accepted
+    )
+    assert {(row["promise"], row["model"]) for row, _ in accepted} == {("certified 80%", "Model 1")}
+    assert {row["promise"] for row in rows if row["needs_review"]} <= {None}
+    assert not api.post(f"/api/v1/runs/{unpromised.pk}/next/").json()["blind"]
+
+
+def test_a_model_that_was_too_bold_has_its_rows_sent_back(api, owner, unpromised):
+    unpromised.predictions.update(needs_review=False, review_reason="")
+    unpromised.store(metrics=unpromised.metrics | {"accepted": 1200, "promised_accuracy": 0.8})
+    page = signed_in_as(owner).get(url("run", unpromised)).text
+    assert "expected to be at least 80% right" in page
+    assert "promised" not in page
+    audit = check_until_over(api, unpromised, lambda row: None)
+    assert (audit["verdict"], audit["checked"] <= 40) == ("broken", True)
+    assert unpromised.predictions.filter(review_reason="audit").count() > 1150
+    assert verdicts.broken_runs(unpromised.project.runs.all()) == [unpromised]
+
+
+def test_only_blind_answers_count_and_undoing_one_is_noticed(owner, unpromised):
+    audits.draw_audit(owner, unpromised)
+    first = next_row(owner, unpromised)
+    signed_in_as(owner).post(
+        url("decide", first), {"label": "none"}
+    )  # on its page, answer in sight
+    assert (verdicts.audit_state(unpromised).checked, next_row(owner, unpromised)) == (0, first)
+    made = []
+    while not audits.audit_of(unpromised).certified_rows:
+        row = next_row(owner, unpromised)
+        made.append(reviews.review_prediction(owner, row, row.predicted_label))
+    audits.stop_audit(owner, unpromised)
+    assert verdicts.audit_state(unpromised).verdict == "kept"
+    reviews.undo_review(owner, made[0])
+    reviews.undo_review(owner, made[1])
+    unpromised.refresh_from_db()
+    assert (unpromised.certified_accuracy, unpromised.metrics["accepted"]) == (None, 0)
+    assert verdicts.audit_state(unpromised).verdict == "open"
+
+
+def test_a_given_number_of_rows_is_drawn_and_no_more(owner, unpromised):
+    audits.draw_audit(owner, unpromised, 5)
+    assert len(review_queue.hand_out(owner, unpromised, 50, audit=True).predictions) == 5
+
+
+def test_the_review_button_starts_the_audit_and_hides_the_models_answer(owner, unpromised):
+    client = signed_in_as(owner)
+    link = client.get(url("project", unpromised.project)).context["next_step"].url
+    page = client.get(link, follow=True)
+    assert "the model's answer is hidden" in page.text
+    assert [c.label.name for c in page.context["choices"]] == sorted({row["label"] for row in ROWS})
+    assert url("prediction", page.context["prediction"]) + '"' not in page.text

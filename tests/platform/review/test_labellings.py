@@ -1,0 +1,134 @@
+"""Labelling a file from nothing, with the sample's own labels standing in for people."""
+
+import json
+
+import pytest
+
+from shortlist.platform.models import Labelling, Model, Run
+from shortlist.platform.projects import deletion
+from shortlist.platform.review import labellings
+from tests.fixtures import client_for, finish, import_rows, sample, work_off
+from tests.web.visits import refusals, signed_in_as, url
+
+NAMES = ["Invoice", "Late delivery", "Sign-in", "Membership"]
+ROWS = [row for row in sample("train") if row["label"] in NAMES]
+
+
+@pytest.fixture
+def texts(owner, project):
+    return import_rows(owner, project, [{"text": row["text"]} for row in ROWS], "raw.csv")
+
+
+def start(api, dataset, **options):
+    body = {"dataset": dataset.pk, "target_accuracy": 0.9, **options}
+    made = api.post(f"/api/v1/projects/{dataset.project_id}/labellings/", body, format="json")
+    assert made.status_code == 202, made.text
+    work_off()
+    return f"/api/v1/labellings/{made.json()['id']}/"
+
+
+def answer(api, address, count, label_of=lambda row: ROWS[row["position"]]["label"]):
+    rows = api.post(f"{address}next/", {"rows": count}).json()["rows"]
+    answers = [{"id": row["id"], "label": label_of(row)} for row in rows]
+    sent = api.post(f"{address}answers/", {"answers": answers}, format="json")
+    assert sent.status_code == 200, sent.text
+    work_off()
+    return api.get(address).json()
+
+
+def exported(api, state):
+    content = b"".join(api.get(f"/api/v1/runs/{state['run']}/export.jsonl").streaming_content)
+    return [json.loads(line) for line in content.splitlines()]
+
+
+def accuracy(rows):
+    return sum(a["final_label"] == b["label"] for a, b in zip(rows, ROWS, strict=True)) / len(ROWS)
+
+
+@pytest.mark.parametrize("sampled", [len(ROWS), 400])
+def test_every_row_ends_answered_or_certified(api, texts, monkeypatch, sampled):
+    monkeypatch.setattr("shortlist.classifiers.labelling.MOST_TEXTS", sampled)
+    address = start(api, texts, labels=NAMES)
+    state = answer(api, address, 30)
+    assert (state["answered"], state["learning"], state["finished"]) == (30, False, False)
+    assert accuracy(exported(api, state)) > 0.6 * sampled / len(ROWS)
+    for _ in range(60):
+        if (state := answer(api, address, 25))["finished"]:
+            break
+    rows = exported(api, state)
+    assert state["finished"]
+    assert state["answered"] < 0.7 * len(ROWS)
+    assert all(row["reviewed_label"] or row["promise"] == "certified 90%" for row in rows)
+    assert accuracy(rows) > 0.88
+    said = api.post(f"/api/v1/models/{state['model']}/classify/", {"texts": ["I cannot log in"]})
+    assert said.json()["predictions"][0]["predicted_label"] == "Sign-in"
+    assert api.post(f"/api/v1/models/{state['model']}/retrain/").status_code == 202
+
+
+def test_people_get_different_rows_and_labels_can_come_on_the_way(api, team, project, texts):
+    address, other = start(api, texts, labels=NAMES[:3]), client_for(team["reviewer"])
+    mine, theirs = (
+        client.post(f"{address}next/", {"rows": 20}).json()["rows"] for client in (api, other)
+    )
+    assert len({row["id"] for row in mine + theirs}) == 40
+    assert api.post(f"{address}next/", {"rows": 20}).json()["rows"] == mine
+
+    def send(client, label):
+        body = {"answers": [{"id": mine[0]["id"], "label": label}]}
+        return client.post(f"{address}answers/", body, format="json")
+
+    assert send(api, "Membership").status_code == 400
+    api.post(f"/api/v1/projects/{project.pk}/labels/", {"name": "Membership"})
+    assert send(api, "Membership").json()["learning"]
+    assert send(other, "Invoice").json()["too_late"] == [mine[0]["id"]]
+    work_off()
+    assert "Membership" in {
+        row["predicted_label"] for row in exported(api, api.get(address).json())
+    }
+
+
+def test_a_poor_audit_leads_to_more_learning_and_not_to_answering_everything(api, texts):
+    address = start(api, texts, labels=NAMES)
+    while (state := answer(api, address, 25))["phase"] == "learning":
+        pass
+    first = state["run"]
+    while state["run"] == first:
+        state = answer(api, address, 10, lambda row: None)
+    assert (state["phase"], Run.objects.get(pk=first).metrics["accepted"]) == ("learning", 0)
+    assert answer(api, address, 10)["answered"] == state["answered"] + 10
+
+
+def test_without_labels_the_groups_are_named_on_the_page(owner, project, texts):
+    client = signed_in_as(owner)
+    assert client.get(url("project", project)).context["next_step"].title == "Label your texts"
+    form = {"dataset": texts.pk, "target_accuracy": 95}
+    address = client.post(url("new-labelling", project), form)["Location"]
+    assert "already being labelled" in refusals(client.post(url("new-labelling", project), form))[0]
+    assert "reading your texts" in client.get(address).text
+    work_off()
+    labelling, page = Labelling.objects.get(), client.get(address)
+    assert page.context["themes"][0]["words"][0] in page.text
+    named = {"theme-0": "First", "theme-1": "first ", "names": "- Second\r\n- Third, too"}
+    client.post(url("labelling-labels", labelling), named, follow=True)
+    work_off()
+    page = client.get(address)
+    assert [str(label) for label in page.context["labels"]] == ["First", "Second", "Third, too"]
+    assert page.context["state"].answered == 2
+    decided = {"label": "none", "screen": "labelling"}
+    assert client.post(url("decide", page.context["prediction"]), decided)["Location"] == address
+    run = labelling.run
+    for place in (("run", run), ("model", run.model), ("predictions", run), ("queues", project)):
+        assert client.get(url(*place)).status_code == 200
+    assert client.get(url("similar", page.context["prediction"])).status_code == 200
+
+
+def test_a_labelling_is_deleted_with_its_guesses_but_not_its_answers(api, owner, project, texts):
+    answer(api, start(api, texts, labels=NAMES), 5)
+    labelling = Labelling.objects.get()
+    assert "used by Labelling of raw.csv" in deletion.obstacle(labelling.run)
+    deletion.delete_labelling(owner, labelling)
+    assert not (Run.objects.exists() or Model.objects.exists())
+    assert not labelling.file.storage.exists(labelling.file.name)
+    again = finish(labellings.create_labelling(owner, project, texts))
+    assert labellings.state_of(again).answered == 5
+    deletion.delete_project(owner, project)
