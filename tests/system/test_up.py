@@ -41,6 +41,9 @@ def test_the_printed_address_and_password_let_admin_in(up):
 
 def test_the_demo_is_trained_and_evaluated_when_the_address_is_printed(client):
     [demo] = [p for p in client.get("projects/")["results"] if p["name"].startswith("Demo")]
+    [raw] = [p for p in client.get("projects/")["results"] if p != demo]
+    [labelling] = client.get(f"projects/{raw['id']}/labellings/")["results"]
+    assert client.post(client.finish(f"labellings/{labelling['id']}/") + "next/", rows=3)["rows"]
     evaluation = client.get(f"projects/{demo['id']}/runs/")["results"][0]
 
     assert evaluation["status"] == "succeeded"

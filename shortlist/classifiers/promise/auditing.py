@@ -11,6 +11,7 @@ certified hands its share on to the next.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import betaincinv, gammaln, logsumexp
@@ -50,6 +51,15 @@ class Finding:
     certified: int | None  # the widest tier that is certified
     goal: int | None  # the tier to go on checking; None when more checks would gain little
     checks_left: int  # about how many the goal still takes
+
+
+def score_of(confidence: Any, novelty: Any) -> Any:
+    """What an audit ranks rows by, of arrays or of a query's columns.
+
+    A model can be sure of a text on a subject that it has never met, so the least familiar rows
+    lose up to half of their confidence.
+    """
+    return confidence * (1 - novelty**16 / 2)
 
 
 def design_audit(

@@ -3,16 +3,14 @@
 from typing import Any
 
 from django.db.models import F, Q, QuerySet
-from django.db.models.functions import Power
 
+from shortlist.classifiers.promise.auditing import score_of
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Audit, Run, Status
 from shortlist.platform.runs.metrics import recount
 from shortlist.platform.work import Lease, Step
 
-# What an audit ranks rows by. A model can be sure of a text on a subject that it has never met, so
-# the least familiar rows lose up to half of their confidence.
-SCORE = F("confidence") * (1 - Power("novelty", 16) / 2)
+SCORE = score_of(F("confidence"), F("novelty"))
 # These are held back for a reason that a run's overall accuracy does not answer.
 KEPT_FOR_REVIEW = ("failed", "rare_label", "label_target", "theme")
 ROWS_AT_ONCE = 20_000

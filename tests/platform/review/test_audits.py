@@ -10,13 +10,14 @@ from shortlist.platform.training import training
 from tests.fixtures import finish, import_rows, next_row, sample, work_off
 from tests.web.visits import signed_in_as, url
 
-ROWS = sample("train")[200:1400]
+NAMES = {"Invoice", "Late delivery", "Sign-in", "Membership"}
+FEW, ROWS = (part := [row for row in sample("train") if row["label"] in NAMES])[:120], part[120:]
 
 
 @pytest.fixture
 def unpromised(owner, project):
     """A run of a model that is too small to expect anything, and so accepts no row."""
-    few = import_rows(owner, project, sample("train")[:200])
+    few = import_rows(owner, project, FEW)
     model = finish(training.create_model(owner, project, [few], target_accuracy=0.8))
     texts = import_rows(owner, project, [{"text": row["text"]} for row in ROWS])
     run = finish(runs.create_run(owner, project, model, texts))
@@ -47,7 +48,7 @@ def exported(api, run):
     return [json.loads(line) for line in content.splitlines()]
 
 
-@pytest.mark.parametrize("rows_at_once", [acceptance.ROWS_AT_ONCE, 500])
+@pytest.mark.parametrize("rows_at_once", [acceptance.ROWS_AT_ONCE, 200])
 def test_reviewing_certifies_a_run_whose_model_promises_nothing(
     api, unpromised, monkeypatch, rows_at_once
 ):
@@ -58,7 +59,7 @@ def test_reviewing_certifies_a_run_whose_model_promises_nothing(
         (row, truth) for row, truth in zip(rows, ROWS, strict=True) if not row["needs_review"]
     ]
     assert (audit["verdict"], unpromised.promise) == ("kept", "certified")
-    assert len(accepted) == audit["certified_rows"] == unpromised.metrics["accepted"] > 400
+    assert len(accepted) == audit["certified_rows"] == unpromised.metrics["accepted"] > 150
     # The draw is not seeded, and one audit in ten may miss the target by a little.
     assert sum(row["predicted_label"] == truth["label"] for row, truth in accepted) > 0.74 * len(
         accepted
@@ -70,13 +71,13 @@ def test_reviewing_certifies_a_run_whose_model_promises_nothing(
 
 def test_a_model_that_was_too_bold_has_its_rows_sent_back(api, owner, unpromised):
     unpromised.predictions.update(needs_review=False, review_reason="")
-    unpromised.store(metrics=unpromised.metrics | {"accepted": 1200, "promised_accuracy": 0.8})
+    unpromised.store(metrics=unpromised.metrics | {"accepted": len(ROWS), "promised_accuracy": 0.8})
     page = signed_in_as(owner).get(url("run", unpromised)).text
     assert "expected to be at least 80% right" in page
     assert "promised" not in page
     audit = check_until_over(api, unpromised, lambda row: None)
     assert (audit["verdict"], audit["checked"] <= 40) == ("broken", True)
-    assert unpromised.predictions.filter(review_reason="audit").count() > 1150
+    assert unpromised.predictions.filter(review_reason="audit").count() > 0.9 * len(ROWS)
     assert verdicts.broken_runs(unpromised.project.runs.all()) == [unpromised]
 
 

@@ -87,13 +87,15 @@ def test_people_get_different_rows_and_labels_can_come_on_the_way(api, team, pro
     }
 
 
-def test_a_poor_audit_leads_to_more_learning_and_not_to_answering_everything(api, texts):
+def test_a_poor_audit_leads_to_more_learning_and_not_to_answering_everything(
+    api, texts, monkeypatch
+):
+    monkeypatch.setattr("shortlist.platform.review.labelling_steps.FEWEST_ROWS_FOR_A_ROUND", 50)
     address = start(api, texts, labels=NAMES)
-    while (state := answer(api, address, 25))["phase"] == "learning":
-        pass
-    first = state["run"]
-    while state["run"] == first:
-        state = answer(api, address, 10, lambda row: None)
+    states = (answer(api, address, 25) for _ in range(20))
+    first = next(state for state in states if state["phase"] != "learning")["run"]
+    states = (answer(api, address, 10, lambda row: None) for _ in range(10))
+    state = next(state for state in states if state["run"] != first)
     assert (state["phase"], Run.objects.get(pk=first).metrics["accepted"]) == ("learning", 0)
     assert answer(api, address, 10)["answered"] == state["answered"] + 10
 
@@ -127,7 +129,7 @@ def test_a_labelling_is_deleted_with_its_guesses_but_not_its_answers(api, owner,
     labelling = Labelling.objects.get()
     assert "used by Labelling of raw.csv" in deletion.obstacle(labelling.run)
     deletion.delete_labelling(owner, labelling)
-    assert not (Run.objects.exists() or Model.objects.exists())
+    assert (Run.objects.count(), Model.objects.count()) == (0, 0)
     assert not labelling.file.storage.exists(labelling.file.name)
     again = finish(labellings.create_labelling(owner, project, texts))
     assert labellings.state_of(again).answered == 5

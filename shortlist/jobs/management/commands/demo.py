@@ -1,5 +1,7 @@
-"""Adds the demo project, through the same operations and jobs as any other."""
+"""Adds the demo projects, through the same operations and jobs as any other."""
 
+import csv
+import io
 import time
 from importlib.resources import files
 from typing import Any
@@ -12,15 +14,19 @@ from shortlist.jobs import control
 from shortlist.platform.datasets import datasets
 from shortlist.platform.models import Dataset, Project, User
 from shortlist.platform.projects import projects
+from shortlist.platform.review import labellings
 from shortlist.platform.runs import runs
 from shortlist.platform.training import training
 
 PATIENCE_SECONDS = 300
 DESCRIPTION = "Support tickets of an online shop. Texts and labels are model-written, not real."
+RAW_DESCRIPTION = (
+    "Model-written tickets without labels. Answer some, and Shortlist certifies the rest."
+)
 
 
 class Command(BaseCommand):
-    help = "Add the demo project, once, and wait for the workers to train and evaluate it."
+    help = "Add the demo, once, and wait for the workers to train and evaluate its model."
 
     def handle(self, *args: Any, **options: Any) -> None:
         # Remembered outside the database, so that a deleted demo stays deleted.
@@ -30,13 +36,12 @@ class Command(BaseCommand):
         user = User.objects.filter(is_superuser=True).order_by("pk").first()
         if user is None:
             raise CommandError("There is no superuser to own it.")
-        project = Project.objects.filter(is_demo=True).first()
-        if project is None:
-            project = projects.create_project(user, "Demo: support tickets", DESCRIPTION)
-            Project.objects.filter(pk=project.pk).update(is_demo=True)
-
         # Each step is skipped if an earlier, interrupted start got that far.
-        train, test, new = (_dataset(user, project, name) for name in ("train", "test", "new"))
+        project = _project(user, "Demo: support tickets", DESCRIPTION)
+        train, test, new = (
+            _dataset(user, project, name, _sample(name))
+            for name in ("train.csv", "test.csv", "new.csv")
+        )
         # Without the LLM, whose trial could keep the first page empty for many minutes.
         model = _finished(
             project.models.last() or training.create_model(user, project, [train], llm="")
@@ -48,15 +53,39 @@ class Command(BaseCommand):
                 model.runs.filter(dataset=dataset).last()
                 or runs.create_run(user, project, model, dataset)
             )
+        _add_raw_file(user)
         added.touch()
 
 
-def _dataset(user: User, project: Project, name: str) -> Dataset:
-    filename = f"{name}.csv"
-    file = ContentFile((files("shortlist") / "sample" / filename).read_bytes(), filename)
+def _add_raw_file(user: User) -> None:
+    """The training tickets without their labels, and a labelling that waits for answers."""
+    project = _project(user, "Try it: label a raw file", RAW_DESCRIPTION)
+    tickets = list(csv.DictReader(io.StringIO(_sample("train.csv"))))
+    bare = io.StringIO()
+    csv.writer(bare).writerows([["id", "text"], *([row["id"], row["text"]] for row in tickets)])
+    raw = _dataset(user, project, "raw.csv", bare.getvalue())
+    names = sorted({row["label"] for row in tickets})
+    control.start(
+        raw.labellings.first() or labellings.create_labelling(user, project, raw, names, llm="")
+    )
+
+
+def _project(user: User, name: str, description: str) -> Project:
+    project = Project.objects.filter(is_demo=True, name=name).first()
+    if project is None:
+        project = projects.create_project(user, name, description)
+        Project.objects.filter(pk=project.pk).update(is_demo=True)
+    return project
+
+
+def _sample(filename: str) -> str:
+    return (files("shortlist") / "sample" / filename).read_text(encoding="utf-8")
+
+
+def _dataset(user: User, project: Project, filename: str, content: str) -> Dataset:
     return _finished(
         project.datasets.filter(name=filename).last()
-        or datasets.upload_dataset(user, project, file, {})
+        or datasets.upload_dataset(user, project, ContentFile(content.encode(), filename), {})
     )
 
 
