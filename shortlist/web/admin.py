@@ -25,7 +25,7 @@ from shortlist.platform.models import Prediction, Project, Role, Run, User
 from shortlist.platform.models.runs import WRONG
 from shortlist.platform.projects import access, accounts, labels
 from shortlist.platform.review import reviews
-from shortlist.platform.runs.predictions import REVIEW_STATES
+from shortlist.platform.runs.predictions import REVIEW_STATES, listed
 from shortlist.web.accounts import SignInForm
 from shortlist.web.paging import whole_number, with_excerpts
 from shortlist.web.review import NONE_FITS
@@ -160,7 +160,7 @@ class RunFilter(admin.SimpleListFilter):
         # Naming the dataset keeps a search from reading the texts of all the others.
         within = Q(row__dataset=run.dataset_id) if request.GET.get(SEARCH_VAR) else Q()
         # Through the run's own manager, all rows share one look-up of its labels.
-        return with_excerpts(run.predictions.all() & rows.filter(within), 100)
+        return with_excerpts(listed(run.predictions.all() & rows.filter(within)), 100)
 
 
 class LabelFilter(admin.SimpleListFilter):
@@ -267,7 +267,6 @@ class PredictionAdmin(MembersAdmin):
     list_filter = (RunFilter, WrongFilter, StateFilter, "decided_by", LabelFilter)
     search_fields = ("row__text",)
     search_help_text = "Finds the texts of this run that hold all the words, in any order."
-    list_select_related = ("row", "annotation")
     list_display = (
         "excerpt", "predicted_label", "true_label", "certainty", "decided_by", "state",
         "reviewed_label",

@@ -7,6 +7,7 @@ from typing import Any
 from django import forms
 from django.conf import settings
 from django.contrib import messages
+from django.db.models import prefetch_related_objects
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
@@ -144,6 +145,7 @@ def people(request: Request) -> HttpResponse:
         with form.showing_refusals():
             return _show_link(request, accounts.invite_user(request.user, **form.cleaned_data))
     page = page_of(request, User.objects.all(), "id")
+    prefetch_related_objects([request.user, *page.rows], "memberships")
     resets = PasswordReset.objects.select_related("user", "made_by")[:RESETS_SHOWN]
     context = {
         "form": form,

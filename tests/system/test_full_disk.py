@@ -39,6 +39,9 @@ def test_a_full_disk_is_named_and_harms_nothing(small_disk):
         data = api.finish(api.upload(project, sample("train.csv", 240)))
         large = api.finish(api.upload(project, many))
         model = api.finish(api.train(project, data, preset="cicle"))
+        # PostgreSQL stops if it cannot begin the next file of its log, so it begins one now.
+        switch = "import django.db as d; d.connection.cursor().execute('SELECT pg_switch_wal()')"
+        up.run("manage", "shell", "-c", switch).check_returncode()
         earlier_run = api.run(project, model, data)
         before = api.export(earlier_run)
 

@@ -55,6 +55,7 @@ def test_reloading_makes_no_second_token(owner):
 
 
 def test_two_tabs_draw_one_audit(owner, run):
+    run.predictions.update(needs_review=False)
     for _ in range(2):
         signed_in_as(owner).post(url("draw-audit", run), {"rows": 3, "seen": 0})
     assert run.audit_rows.count() == 3
@@ -89,7 +90,8 @@ def test_a_number_is_not_given_twice(owner, project, model, unseen, run):
 def test_the_chosen_llm_is_kept_while_its_server_is_down(
     owner, project, dataset, stand_in, settings, route
 ):
-    llm, settings.DEFAULT_LLM, stand_in.fault = settings.DEFAULT_LLM, "", "503"
+    llm, settings.DEFAULT_LLM = settings.DEFAULT_LLM, ""
+    stand_in.stop()
     client = signed_in_as(owner)
     page = client.get(url(route, project)).text
     assert "An LLM server is down" in page

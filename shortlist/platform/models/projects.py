@@ -52,7 +52,7 @@ class Project(models.Model):
     def earlier_model(self) -> "Model | None":
         """The model that a rollback would serve."""
         earlier = self.promotions.filter(rolled_back=False).exclude(model=self.promoted_model)
-        promotion = earlier.first()
+        promotion = earlier.select_related("model").first()
         return promotion.model if promotion else None
 
 

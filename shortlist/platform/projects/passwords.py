@@ -16,7 +16,7 @@ from django.utils.http import urlsafe_base64_encode
 
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.models import PasswordReset, Role, User
-from shortlist.platform.projects.access import covers, require_staff, role_in
+from shortlist.platform.projects.access import covers, require_staff
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +43,8 @@ def objection(maker: User, person: User) -> str:
         return "Only a superuser can reset a password."
     if person.is_staff or person.is_superuser:
         return "Only a superuser can make a password link for staff."
-    if not all(covers(role_in(maker, m.project), Role(m.role)) for m in person.memberships.all()):
+    held = {member.project_id: Role(member.role) for member in maker.memberships.all()}
+    if not all(covers(held.get(m.project_id), Role(m.role)) for m in person.memberships.all()):
         return f"{person} has a role in a project that you lack, so ask a superuser for this link."
     return ""
 

@@ -56,7 +56,7 @@ def test_what_cannot_be_told_is_asked(cells, cause):
 
 def test_named_groups_share_their_side_and_dates_give_a_test_on_the_newest_rows(owner, project):
     rows = [
-        row | {"thread": f"T{n // 4}", "sent": f"2026-{1 + n // 100:02}-15"}
+        row | {"thread": f"T{n // 3}", "sent": f"2026-{1 + n // 100:02}-15"}
         for n, row in enumerate(sample("train")[:800])
     ]
     dataset = datasets.upload_dataset(owner, project, csv_file(rows), {}, preview=True)
@@ -78,7 +78,7 @@ def test_named_groups_share_their_side_and_dates_give_a_test_on_the_newest_rows(
     model = finish(training.create_model(owner, project, [dataset]))
     threads, keys = zip(*dataset.rows.values_list("group", "text_key"), strict=True)
     sides = set(zip(threads, model_files.fitted_of(model).splits(keys).tolist(), strict=True))
-    assert (len(sides), {side for _, side in sides}) == (200, {1, 2})
+    assert (len(sides), {side for _, side in sides}) == (267, {1, 2})
     assert model.report["newest"]["since"] > "2026-05"
     assert "Accuracy on the newest rows" in client.get(url("model", model)).text
 

@@ -134,7 +134,7 @@ def test_the_copy_of_a_killed_import_is_removed_and_no_other(tmp_path, monkeypat
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     script = """
 import io
-from shortlist.platform.intake import Limits, Options, open_table
+from shortlist.platform.datasets.intake import Limits, Options, open_table
 with open_table(io.BytesIO(b"text\\nhello"), "a.csv", Options(), Limits()):
     input("Reading\\n")
 """
