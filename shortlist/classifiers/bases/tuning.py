@@ -15,7 +15,7 @@ from shortlist.classifiers.bases.lexical import Margins, fit_lexical
 from shortlist.classifiers.bases.names import given_away, with_names, withhold_label
 from shortlist.classifiers.bases.novelty import least_known, unreadable
 from shortlist.classifiers.bases.rounding import round_probabilities
-from shortlist.classifiers.bases.sampling import balanced_subset
+from shortlist.classifiers.bases.sampling import balanced_subset, groups_a_label
 from shortlist.classifiers.bases.scores import Scores
 from shortlist.classifiers.bases.stages import StageFit, fit_head, fit_stage, log_loss
 from shortlist.classifiers.encoders import Encoder
@@ -76,7 +76,9 @@ def fit_blend(lesson: Lesson, encoder: Encoder | None, progress: Progress) -> Ba
         learning = progress.part(0.75, 1, "Learning from the encoded texts")
         both = fit_on(layers, learning.part(0, 0.6), of_sentences=True)
         report["blend_accuracy"] = _accuracy(both.scores, truths)
-        fair = np.flatnonzero(~withheld[tuning])  # the others are wrong whatever is chosen
+        # Withheld rows, and those of a label that is all one group, are wrong whatever is chosen.
+        lone = (groups_a_label(truths, groups) == 1) & (np.bincount(truths) > 1)
+        fair = np.flatnonzero(~(withheld | lone[truths[:count]])[tuning])
         if both.semantic and _encoder_helps(first.scores[fair], both.scores[fair], truths[fair]):
             if (words := encoder.encode_words(encoded)).size:
                 first = fit_on(words, learning.part(0.6, 1), of_sentences=False)

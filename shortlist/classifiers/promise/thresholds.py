@@ -10,6 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import beta, binom
 
+from shortlist.classifiers.promise.split import HELD_OUT_SHARE
+
 RISK = 0.1
 FINEST_STEP = 0.005
 ROWS_A_STEP = 8  # finer steps give a chance error more places to stop the sequence
@@ -71,16 +73,20 @@ def p_values(
     positive and of the negative terms, so it is approximate when groups differ in size. When they
     do not, this is precisely the exact binomial test.
 
-    Recurring texts are known and not sampled. Their errors count, but they lend no credit to other
-    texts: that a model knows them by heart says nothing of how it does on new ones.
+    Every row of a recurring text is at hand, and is an observation of its own. Their errors count,
+    but they lend no credit to other texts: that a model knows them by heart says nothing of how it
+    does on new ones.
     """
     excess = testing.weights * (target - testing.right)
     by_group = testing.group_totals(excess, thresholds)
     known = testing.totals(excess * testing.recurring, thresholds).clip(min=0)
+    known_wrong = testing.totals(testing.weights * (testing.recurring & ~testing.right), thresholds)
+    # A row of a recurring text weighs the share that was held out, which is at most about this.
+    known_variance = HELD_OUT_SHARE * known_wrong * (known > 0)
     next_one = unseen * target
     over, under = by_group.clip(min=0), (-by_group).clip(min=0)
     over_mean, under_mean = over.sum(axis=0) + next_one + known, under.sum(axis=0)
-    over_scale = ((over**2).sum(axis=0) + next_one**2) / over_mean
+    over_scale = ((over**2).sum(axis=0) + next_one**2 + known_variance) / over_mean
     with np.errstate(invalid="ignore"):
         under_scale = (under**2).sum(axis=0) / under_mean
     tipping = under_scale / (over_scale + under_scale)
