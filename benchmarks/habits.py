@@ -67,8 +67,8 @@ class Tickets:
 
 
 class Size(NamedTuple):
-    labelled: int = 2000
-    new: int = 10_000
+    labelled: int = 1000
+    new: int = 5000
 
 
 @dataclass(frozen=True)
@@ -172,7 +172,7 @@ def _common_text(share: float) -> Callable[[int, Size], Outcome]:
 def _threads(quoting: bool) -> Callable[[int, Size], Outcome]:
     def habit(seed: int, size: Size) -> Outcome:
         tickets = Tickets(seed)
-        rows, names = tickets.threads(round(2.4 * size.labelled), quoting)
+        rows, names = tickets.threads(2 * size.labelled, quoting)
         classifier = _train(rows, seed, groups=None if quoting else names)
         return _judge(classifier, tickets.threads(size.new, quoting)[0])
 

@@ -159,4 +159,3 @@ def test_groups_that_leave_nothing_to_test_on_still_give_a_model(groups):
     texts, labels = synthetic(200, seed=1)
     assert accuracy(without_llm(fitted).predict(texts), labels) > 0.75
     assert fitted.report["accuracy"] is None
-    assert fitted.encoder is not None

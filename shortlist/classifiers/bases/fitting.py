@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from shortlist.classifiers.bases.sampling import groups_a_label
 from shortlist.classifiers.bases.scores import Scores
 from shortlist.classifiers.encoders import Encoder
 from shortlist.classifiers.reports import BlendReport
@@ -25,7 +26,18 @@ class Lesson:
     texts: list[str]
     truths: np.ndarray  # positions in `labels`
     labels: list[str]  # sorted
-    groups: np.ndarray  # a text is scored out of fold without any text of its group
+    groups: np.ndarray
+
+    @property
+    def fold_groups(self) -> np.ndarray:
+        """Numbered from 0. A text is scored out of fold without any text of its group.
+
+        If no label has two groups, that would leave nothing to learn from. Each text then stands
+        alone, which is good enough for choosing settings but not for claiming an accuracy.
+        """
+        if groups_a_label(self.truths, self.groups).max() == 1:
+            return np.arange(len(self.texts))
+        return np.unique(self.groups, return_inverse=True)[1]
 
 
 @dataclass(frozen=True, eq=False)

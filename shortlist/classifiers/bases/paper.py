@@ -73,7 +73,7 @@ def _out_of_fold(lesson: Lesson, progress: Progress) -> Scores:
     texts, truths = lesson.texts, lesson.truths
     count, label_count = checked_rows(truths), int(truths.max()) + 1
     scores = Scores(np.empty((count, label_count), dtype=np.float32), np.empty(count))
-    splits = folds(truths, lesson.groups)
+    splits = folds(truths, lesson.fold_groups)
     for done, (fitted, scored) in enumerate(splits, start=1):
         base = PaperBase.fit([texts[row] for row in fitted], truths[fitted], label_count)
         fold = base.score([texts[row] for row in scored])

@@ -42,12 +42,10 @@ def checked_rows(truths: np.ndarray) -> int:
 def folds(truths: np.ndarray, groups: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """Stratified pairs of rows to fit and rows to score. Small data can afford more of them.
 
-    A group lies in one fold, unless it is the only one.
+    A group lies in one fold.
     """
     count = 10 if len(truths) <= 1000 else 5 if len(truths) <= 3000 else 3
     _, firsts, group_of = np.unique(groups, return_index=True, return_inverse=True)
-    if len(firsts) == 1:
-        firsts = group_of = np.arange(len(truths))
     places = np.argsort(np.lexsort((firsts, truths[firsts])))
     fold_of = places[group_of] % count
     checked = fold_of[: checked_rows(truths)]

@@ -38,8 +38,7 @@ def fit_blend(lesson: Lesson, encoder: Encoder | None, progress: Progress) -> Ba
     texts, truths, labels = lesson.texts, lesson.truths, lesson.labels
     count, withheld = len(texts), given_away(texts, truths, labels)
     texts, truths = with_names(texts, truths, labels)
-    groups = np.unique(lesson.groups, return_inverse=True)[1]
-    groups = np.append(groups, np.arange(count, len(texts)))  # Each name is a group of its own.
+    groups = np.append(lesson.fold_groups, np.arange(count, len(texts)))  # A name stands alone.
     lexical, margins = fit_lexical(
         texts,
         truths,

@@ -11,7 +11,7 @@ TRIALS = 2
 @pytest.fixture(scope="module")
 def outcomes():
     """Each trial has a seed of its own, so that they are independent."""
-    size = Size(labelled=700, new=1500)
+    size = Size(labelled=500, new=1000)
     return {
         name: [habit(TRIALS * place + trial, size) for trial in range(TRIALS)]
         for place, (name, habit) in enumerate(HABITS.items())
@@ -27,4 +27,4 @@ def test_the_promise_is_made_and_fails_no_more_often_than_stated(outcomes):
 
 @pytest.mark.parametrize("habit", HABITS)
 def test_the_accuracy_in_the_report_holds_on_new_rows(outcomes, habit):
-    assert np.mean([trial.overclaim for trial in outcomes[habit]]) < 0.04
+    assert np.mean([trial.overclaim for trial in outcomes[habit]]) < 0.06

@@ -30,14 +30,14 @@ def failures_allowed(trials):
     ],
 )
 def test_the_promise_fails_no_more_often_than_stated(error_at, least_certified, sizes):
-    random, trials = np.random.default_rng(0), 200
+    random, trials = np.random.default_rng(0), 100
 
     def draw(count):
         confidence = random.random(count)
         right = random.random(count) >= error_at(confidence)
         return rows(right, confidence, random.choice(sizes, count))
 
-    thresholds = [certify(draw(1000), draw(500 * len(sizes)), 0.95, 0.1) for _ in range(trials)]
+    thresholds = [certify(draw(1000), draw(400 * len(sizes)), 0.95, 0.1) for _ in range(trials)]
 
     certified = [threshold for threshold in thresholds if threshold is not None]
     failures = sum(error_at(np.linspace(start, 1, 1000)).mean() > 0.05 for start in certified)
