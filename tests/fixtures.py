@@ -5,17 +5,21 @@ Jobs run in the test's own process here. tests/system runs them under Celery.
 
 import csv
 import io
+from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
 from django.db.models.functions import Now
 from rest_framework.test import APIClient
 
 from shortlist.jobs.models import Job
-from shortlist.platform import accounts, members, projects
 from shortlist.platform.models import Role, User
+from shortlist.platform.projects import accounts, members, projects
 
 
 @cache
@@ -43,10 +47,10 @@ def work_off(queues=("cpu", "llm")):
 
 def skip_waits():
     """As if every lease, retry delay and remembered outage had run out."""
-    from shortlist.platform import pool
+    from shortlist.platform.llm import slots
 
     Job.objects.update(ready_at=Now())
-    pool._health.clear()
+    slots._health.clear()
 
 
 def finish(work, status="succeeded"):
@@ -61,7 +65,7 @@ def finish(work, status="succeeded"):
 
 
 def import_rows(user, project, rows, name="rows.csv"):
-    from shortlist.platform import datasets
+    from shortlist.platform.datasets import datasets
 
     return finish(datasets.upload_dataset(user, project, csv_file(rows, name), {}))
 
@@ -112,9 +116,9 @@ def dataset(owner, project):
 
 @pytest.fixture
 def model(owner, project, dataset):
-    from shortlist.platform import training
+    from shortlist.platform.training import training
 
-    return finish(training.create_model(owner, project, dataset, preset="cicle"))
+    return finish(training.create_model(owner, project, [dataset], preset="cicle"))
 
 
 @pytest.fixture
@@ -124,7 +128,7 @@ def unseen(owner, project):
 
 @pytest.fixture
 def run(owner, project, model, unseen):
-    from shortlist.platform import runs
+    from shortlist.platform.runs import runs
 
     return finish(runs.create_run(owner, project, model, unseen))
 
@@ -139,3 +143,15 @@ def stand_in(platform, settings):
         settings.DEFAULT_LLM = STAND_IN_LLM
         skip_waits()
         yield server
+
+
+@contextmanager
+def as_released():
+    """An empty database with the tables of 0.1.0, which it yields. It is upgraded afterwards."""
+    with connection.cursor() as cursor:
+        cursor.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    released = [("platform", "0001_initial"), ("jobs", "0001_initial")]
+    try:
+        yield MigrationExecutor(connection).migrate(released).apps
+    finally:
+        call_command("migrate", verbosity=0)

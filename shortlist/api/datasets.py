@@ -9,8 +9,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import DOWNLOAD, WORK_FIELDS, Input, WorkResource
-from shortlist.platform import datasets, deletion, export
+from shortlist.platform.datasets import datasets, export
 from shortlist.platform.models import Dataset
+from shortlist.platform.projects import deletion
 
 
 class DatasetSerializer(serializers.ModelSerializer[Dataset]):
@@ -46,6 +47,8 @@ class OptionsSerializer(Input):
         allow_null=True,
     )
     label_column = _option("Empty for an unlabelled file.")
+    group_column = _option("Rows with the same value, such as a thread's, are split together.")
+    date_column = _option("Adds the accuracy on the newest rows to a model's report.")
     header_row = serializers.IntegerField(
         min_value=0, max_value=2**31, required=False, allow_null=True, help_text="0 for no header."
     )

@@ -10,9 +10,11 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from shortlist.api.base import DOWNLOAD, WORK_FIELDS, Input, Reference, WorkResource
-from shortlist.platform import datasets, deletion, export, runs
+from shortlist.api.base import DOWNLOAD, WORK_FIELDS, Input, Reference, Text, WorkResource
+from shortlist.platform.datasets import datasets, export
 from shortlist.platform.models import Dataset, Model, Run
+from shortlist.platform.projects import deletion
+from shortlist.platform.runs import runs
 
 
 class RunSerializer(serializers.ModelSerializer[Run]):
@@ -31,10 +33,8 @@ class RunSerializer(serializers.ModelSerializer[Run]):
 
 
 class ItemSerializer(Input):
-    id = serializers.CharField(
-        required=False, allow_null=True, allow_blank=True, trim_whitespace=False
-    )
-    text = serializers.CharField(allow_blank=True, trim_whitespace=False)
+    id = Text(required=False, allow_null=True)
+    text = Text()
 
 
 class RunChoiceSerializer(Input):

@@ -8,13 +8,14 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
-from shortlist.jobs.celery import wake
-from shortlist.jobs.kinds import jobs_of, kind_of, lock
+from shortlist.jobs.broker import wake
+from shortlist.jobs.kinds import STEP_NAMES, jobs_of, lock
 from shortlist.jobs.models import Job
-from shortlist.platform import webhooks
-from shortlist.platform.access import require, require_staff
 from shortlist.platform.errors import ConflictError
-from shortlist.platform.models import ACTIVE, Role, Status, User, Work
+from shortlist.platform.models import ACTIVE, Role, Run, Status, User, Work
+from shortlist.platform.projects import webhooks
+from shortlist.platform.projects.access import require, require_staff
+from shortlist.platform.runs import classifying
 from shortlist.platform.work import Step
 
 AnyWork = TypeVar("AnyWork", bound=Work)
@@ -25,7 +26,7 @@ MOST_WAKE_UPS = 16
 def start(work: AnyWork) -> AnyWork:
     """Hand active work that has no jobs to the workers. Otherwise nothing happens."""
     if lock(work) in ACTIVE and not jobs_of(work).exists():
-        Job.objects.create(kind=kind_of(type(work)), work_id=work.pk)
+        Job.objects.create(kind=work.kind, work_id=work.pk)
         transaction.on_commit(partial(wake, "cpu"))
     return work
 
@@ -49,6 +50,8 @@ def resume(user: User, work: AnyWork) -> AnyWork:
     status = lock(work)
     if status in (Status.CANCELLED, Status.FAILED):
         work.store(status=Status.QUEUED, error="", finished_at=None)
+        if isinstance(work, Run):
+            classifying.forget_failures(work)
     elif status not in ACTIVE:
         raise ConflictError(f"{work} was neither cancelled nor did it fail, so it cannot resume.")
     work.refresh_from_db()
@@ -59,10 +62,9 @@ def add_steps(work: Work, steps: list[Step], *, turn: int | None = None, attempt
     """Call with the work locked."""
     jobs = (
         Job(
-            kind=kind_of(type(work)),
+            kind=work.kind,
             work_id=work.pk,
-            function=f"{step.function.__module__}.{step.function.__name__}",
-            rescue=f"{step.rescue.__module__}.{step.rescue.__name__}" if step.rescue else "",
+            step=STEP_NAMES[step.function],
             arguments=step.arguments,
             queue=step.queue,
             turn=place if turn is None else turn,

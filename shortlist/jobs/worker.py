@@ -11,14 +11,14 @@ from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.models import F, QuerySet, Value
 from django.db.models.functions import Coalesce, Now
 from django.utils import timezone
-from django.utils.module_loading import import_string
 
 from shortlist.jobs import control, health, sweep
-from shortlist.jobs.kinds import PLANS, TABLES, jobs_of, lock, row_of
-from shortlist.jobs.leases import JobLease, LeaseLostError, claim
+from shortlist.jobs.kinds import PLANS, RESCUES, STEPS, TABLES, jobs_of, lock, row_of
+from shortlist.jobs.leases import JobLease, LeaseLostError
+from shortlist.jobs.long_steps import claim_within_limit
 from shortlist.jobs.models import Job
-from shortlist.platform import servers
 from shortlist.platform.errors import DISK_FULL, InputError, is_disk_full
+from shortlist.platform.llm import servers
 from shortlist.platform.models import Status
 from shortlist.platform.work import NeedsInputError, WaitingError
 
@@ -36,8 +36,9 @@ def work_once(queue: str) -> bool:
     try:
         health.report_for_duty(queue)
         sweep.sweep_when_due()
-        if job := claim(_claimable(queue)):
-            _run(job)
+        with claim_within_limit(_claimable(queue)) as job:
+            if job:
+                _run(job)
     except (OperationalError, InterfaceError):
         logger.warning("PostgreSQL does not answer. Jobs go on when it is back.")
         connection.close()
@@ -50,7 +51,7 @@ def _claimable(queue: str) -> QuerySet[Job]:
     # One call in flight and one ready for each slot keeps the servers busy. More would only
     # lengthen the line that `classify` and small runs have to join.
     if queue == "llm":
-        running = jobs.filter(lease__isnull=False, ready_at__gt=Now())
+        running = jobs.filter(health.RUNNING)
         other = ["delivery", "pull"]
         if running.exclude(kind__in=other).count() >= 2 * max(1, servers.total_slots()):
             return jobs.filter(kind__in=other)
@@ -81,12 +82,12 @@ def _attempt(lease: JobLease) -> Callable[[], None]:
     """Run the job, and return what is to be written once it is over."""
     job, work = lease.job, lease.work
     if job.attempts > MOST_ATTEMPTS:
-        if not job.rescue:
+        if job.step not in RESCUES:
             raise InputError(CRASHED)
-        parts = import_string(job.rescue)(work, lease, **job.arguments)
+        parts = RESCUES[job.step](work, lease, **job.arguments)
         return partial(control.add_steps, work, parts, turn=job.turn, attempts=1)
-    if job.function:
-        import_string(job.function)(work, lease, **job.arguments)
+    if job.step:
+        STEPS[job.step](work, lease, **job.arguments)
         return lease.stop_waiting
     if steps := PLANS[type(work)](work):
         return partial(control.add_steps, work, steps)
@@ -107,7 +108,7 @@ def _outcome_of(lease: JobLease, error: Exception) -> Callable[[], None]:
     if connection.connection is None or not connection.is_usable():
         return partial(_wait, lease, WaitingError("PostgreSQL was out of reach.", seconds=1))
     if lease.job.attempts > MOST_ATTEMPTS or (
-        lease.job.attempts == MOST_ATTEMPTS and not lease.job.rescue
+        lease.job.attempts == MOST_ATTEMPTS and lease.job.step not in RESCUES
     ):
         return partial(
             fail,

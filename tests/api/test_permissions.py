@@ -1,16 +1,20 @@
 """Every call, as every kind of caller."""
 
 import re
+from functools import partial
 
 import pytest
 from django.db import transaction
 from rest_framework.test import APIClient
 
 from shortlist.api.urls import calls
-from shortlist.platform import comparisons, projects, reviews, training, webhooks
-from shortlist.platform.models import Pull, Server, Suggestion
-from tests.experiments.running import small_experiment
+from shortlist.platform.models import Doubt, Pull, Server, User
+from shortlist.platform.projects import projects, webhooks
+from shortlist.platform.review import reviews
+from shortlist.platform.runs import comparisons
+from shortlist.platform.training import training
 from tests.fixtures import client_for, csv_file, finish, import_rows, sample
+from tests.platform.experiments.running import small_experiment
 
 ROLES = ["viewer", "reviewer", "editor", "owner"]
 GRID = {"train": "{dataset}", "methods": ["base"]}
@@ -31,6 +35,7 @@ CALLS = [
     ("editor", "post projects/{project}/labels/", {"name": "New"}),
     ("viewer", "get labels/{label}/", None),
     ("editor", "patch labels/{label}/", {"name": "New"}),
+    ("editor", "delete labels/{label}/", None),
     ("editor", "post labels/{label}/merge/", {"into": "{other_label}"}),
     ("owner", "get projects/{project}/webhooks/", None),
     ("owner", "post projects/{project}/webhooks/", {"url": "http://127.0.0.1:9/x"}),
@@ -74,6 +79,7 @@ CALLS = [
     ("viewer", "get runs/{run}/export.csv", None),
     ("viewer", "get runs/{run}/predictions/", None),
     ("reviewer", "post runs/{run}/accept/", None),
+    ("reviewer", "delete bulk-accepts/{accept}/", None),  # as its author
     ("reviewer", "post runs/{run}/next/", None),
     ("viewer", "get runs/{run}/audit/", None),
     ("reviewer", "post runs/{run}/audit/", None),
@@ -105,6 +111,7 @@ CALLS = [
     ("staff", "get system/", None),
     ("staff", "get servers/", None),
     ("staff", "post servers/", {"url": "http://127.0.0.1:9"}),
+    ("staff", "patch servers/{server}/", {"slots": 2}),
     ("staff", "delete servers/{server}/", None),
     ("staff", "get pulls/", None),
     ("staff", "post pulls/", {"server_url": "{server_url}", "name": "x"}),
@@ -126,7 +133,7 @@ def ids(team, project, model, run, stand_in):
     label, other_label = project.labels.all()[:2]
     reviewed, prediction = run.predictions.all()[:2]
     origin = webhooks.allow_origin(staff, "http://127.0.0.1:9")
-    experiment = small_experiment(owner, project, model.dataset)
+    experiment = small_experiment(owner, project, model.datasets.get())
     things = {
         "experiment": experiment,
         "cell": experiment.cells.first(),
@@ -135,18 +142,19 @@ def ids(team, project, model, run, stand_in):
         "label": label,
         "other_label": other_label,
         "webhook": webhooks.add_webhook(owner, project, "http://127.0.0.1:9/hook"),
-        "dataset": model.dataset,
+        "dataset": model.datasets.get(),
         "model": model,
         "other_model": other_model,
-        "suggestion": Suggestion.objects.create(
-            model=model, row=model.dataset.rows.first(), label=label, score=1
+        "suggestion": Doubt.objects.create(
+            model=model, row=model.datasets.get().rows.first(), label=label, score=1
         ),
         "comparison": comparison,
         "run": run,
+        "accept": run.bulk_accepts.create(rows=0, user=team["reviewer"]),
         "prediction": prediction,
         "review": reviews.review_prediction(owner, reviewed, "Return"),
         "token": owner.tokens.create(name="x", digest="x"),
-        "user": owner,
+        "user": team["outsider"],
         "server": Server.objects.create(url=stand_in.url),
         "pull": Pull.objects.create(status="cancelled"),
         "origin": origin,
@@ -154,16 +162,20 @@ def ids(team, project, model, run, stand_in):
     return {name: thing.pk for name, thing in things.items()} | {"server_url": stand_in.url}
 
 
-def attempt(client, call, body, ids):
-    """The call's status. Whatever it changed is rolled back."""
+def send(client, call, body, ids, **headers):
     method, path = call.format(**ids).split()
     if body == "upload":
         options = {"data": {"file": csv_file(sample("new"))}}
     else:
         data = {k: v.format(**ids) if isinstance(v, str) else v for k, v in (body or {}).items()}
         options = {} if method == "get" else {"data": data, "format": "json"}
+    return getattr(client, method)(f"/api/v1/{path}", **options, **headers)
+
+
+def attempt(client, call, body, ids):
+    """The call's status. Whatever it changed is rolled back."""
     with transaction.atomic():
-        status = getattr(client, method)(f"/api/v1/{path}", **options).status_code
+        status = send(client, call, body, ids).status_code
         transaction.set_rollback(True)
     return status
 
@@ -203,12 +215,30 @@ def test_every_call_as_every_caller(team, ids):
     assert surprises == []
 
 
+def test_an_answer_is_replayed_only_while_the_caller_has_access(team, ids):
+    replayed = 0
+    for needs, call, body in CALLS:
+        if not call.startswith("post") or call == "post tokens/":
+            continue
+        user = team["staff" if needs == "staff" else "owner"]
+        again = partial(send, client_for(user), call, body, ids, HTTP_IDEMPOTENCY_KEY="k")
+        with transaction.atomic():
+            first, second = again(), again()
+            assert second.status_code == first.status_code, call
+            replayed += "Idempotent-Replayed" in second
+            user.memberships.all().delete()
+            User.objects.update(is_staff=False)
+            assert again().status_code in (403, 404), call
+            transaction.set_rollback(True)
+    assert replayed >= 25
+
+
 @pytest.mark.parametrize("holder", ["outsider", "owner"])
 def test_ids_from_another_project_are_refused_in_bodies(team, ids, holder):
     user = team[holder]
     elsewhere = projects.create_project(user, "Elsewhere")
     dataset = import_rows(user, elsewhere, sample("test"))
-    model = finish(training.create_model(user, elsewhere, dataset, preset="cicle", llm=""))
+    model = finish(training.create_model(user, elsewhere, [dataset], preset="cicle", llm=""))
     foreign = {"dataset": dataset.pk, "model": model.pk, "other_model": model.pk}
     foreign["other_label"] = elsewhere.labels.first().pk
     client, tried = client_for(team["owner"]), 0

@@ -3,6 +3,7 @@
 import errno
 
 import pytest
+from django.urls import reverse
 
 from shortlist import classifiers
 from shortlist.jobs import control, health, sweep
@@ -10,7 +11,8 @@ from shortlist.jobs.leases import JobLease, LeaseLostError, claim
 from shortlist.jobs.models import Job, Worker
 from shortlist.jobs.worker import work_once
 from shortlist.logs import PrivateFormatter
-from shortlist.platform import classifying, runs, training
+from shortlist.platform.runs import classifying, runs
+from shortlist.platform.training import training
 from tests.fixtures import finish, import_rows, sample, skip_waits, work_off
 
 
@@ -73,7 +75,9 @@ def test_cancel_keeps_what_is_done_and_resume_does_the_rest(owner, run, planned)
 
 def test_a_small_job_passes_a_backlog(owner, project, model, planned):
     work_once("cpu")
-    small = control.start(training.create_model(owner, project, model.dataset, preset="cicle"))
+    small = control.start(
+        training.create_model(owner, project, [model.datasets.get()], preset="cicle")
+    )
     while small.is_active:
         work_once("cpu")
         small.refresh_from_db()
@@ -98,10 +102,15 @@ def test_a_row_that_always_crashes_fails_alone(run, planned, monkeypatch, crash)
     ] == [33]
 
 
-def test_a_run_whose_every_row_crashes_gives_up(planned, monkeypatch):
-    monkeypatch.setattr(classifiers.Classifier, "predict", lambda *_: 1 / 0)
-    assert "stopped their worker" in finish(planned, "failed").error
+def test_a_run_whose_every_row_crashes_gives_up_and_resume_tries_them_again(
+    owner, run, planned, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        patch.setattr(classifiers.Classifier, "predict", lambda *_: 1 / 0)
+        assert "stopped their worker" in finish(planned, "failed").error
     assert planned.predictions.count() == classifying.TOLERATED_FAILURES
+    assert control.resume(owner, planned).done == 0
+    assert answers(finish(planned)) == answers(run)
 
 
 @pytest.mark.parametrize(
@@ -120,7 +129,7 @@ def test_training_that_always_crashes_fails_with_a_reason(
 
     with monkeypatch.context() as patch:
         patch.setattr(classifiers, "fit", fit)
-        model = control.start(training.create_model(owner, project, dataset, preset="cicle"))
+        model = control.start(training.create_model(owner, project, [dataset], preset="cicle"))
         work_through_kills()
     model.refresh_from_db()
     assert (model.status, cause in model.error) == ("failed", True)
@@ -137,10 +146,20 @@ def _unformatted(record):
 
 def test_the_sweep_starts_work_that_nobody_started(owner, project):
     dataset = import_rows(owner, project, sample("test"))
-    model = training.create_model(owner, project, dataset, preset="cicle")
+    model = training.create_model(owner, project, [dataset], preset="cicle")
     Worker.objects.all().delete()
     sweep.sweep()
     assert health.unattended_queues() == ["cpu"]
     work_off()
     model.refresh_from_db()
     assert model.is_ready
+
+
+def test_the_progress_bar_says_what_queued_work_waits_for(owner, project, dataset, client):
+    first, second = (control.start(training.create_model(owner, project, [dataset])) for _ in "12")
+    claim(Job.objects.filter(work_id=first.pk))
+    client.force_login(owner, "django.contrib.auth.backends.ModelBackend")
+    bars = [
+        client.get(reverse("work-progress", args=["model", m.pk])).text for m in (first, second)
+    ]
+    assert ["The workers are busy with 1 training." in bar for bar in bars] == [False, True]

@@ -10,27 +10,21 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.urls import URLPattern
 
-from shortlist.platform import (
-    accounts,
-    comparisons,
-    datasets,
-    members,
-    projects,
-    reviews,
-    runs,
-    servers,
-    training,
-    webhooks,
-)
-from shortlist.platform.models import Status, Suggestion, User
+from shortlist.platform.datasets import datasets
+from shortlist.platform.llm import servers
+from shortlist.platform.models import Doubt, Status, User
+from shortlist.platform.projects import accounts, labels, members, projects, webhooks
+from shortlist.platform.review import reviews
+from shortlist.platform.runs import comparisons, runs
+from shortlist.platform.training import training
 from shortlist.web.urls import urlpatterns
-from tests.experiments.running import small_experiment
 from tests.fixtures import csv_file, finish, import_rows, sample
+from tests.platform.experiments.running import small_experiment
 from tests.web.visits import refusals, signed_in_as, url
 
 ROLES = ["viewer", "reviewer", "editor", "owner"]
 VISITORS = ["anonymous", "outsider", "staff", *ROLES]
-NEW_MODEL = {"dataset": "dataset", "target_accuracy": 95, "preset": "cicle", "seed": 1}
+NEW_MODEL = {"datasets": "dataset", "target_accuracy": 95, "preset": "cicle", "seed": 1}
 NEW_RUN = {"model": "model", "dataset": "unseen"}
 NEW_COMPARISON = {"baseline": "model", "candidate": "newer", "dataset": "unseen"}
 NEW_EXPERIMENT = {"train": "dataset", "test": "unseen", "methods": "base", "seeds": "1"} | {
@@ -65,7 +59,8 @@ TABLE = [
     ("viewer", "model model", None),
     ("viewer", "model-chart model", None),
     ("viewer", "try model", {"text": "Where is my parcel?"}),
-    ("viewer", "corrections model", None),
+    ("viewer", "doubts model", None),
+    ("viewer", "text row", None),
     ("viewer", "comparison comparison", None),
     ("viewer", "runs project", None),
     ("viewer", "run run", None),
@@ -92,11 +87,14 @@ TABLE = [
     ("reviewer", "undo own_review", {}),
     ("reviewer", "accept-all run", None),
     ("reviewer", "accept-all run", {}),
-    ("reviewer", "correct suggestion", {"label": "Invoice"}),
+    ("reviewer", "undo-accept own_accept", {}),
+    ("reviewer", "correct doubt", {"label": "Invoice"}),
     ("editor", "labels project", {"name": "Praise"}),
     ("editor", "label label", None),
     ("editor", "label label", {"name": "Renamed"}),
     ("editor", "merge-label label", {"into": "other_label"}),
+    ("editor", "remove-labels project", {"labels": "unused_label"}),
+    ("editor", "outlook project", None),
     ("editor", "upload project", None),
     ("editor", "upload project", {"file": b"text\nhello\n"}),
     ("editor", "choose-columns previewed", {"text_columns": 1, "label_column": 2}),
@@ -126,26 +124,30 @@ TABLE = [
     ("owner", "settings project", None),
     ("owner", "settings project", {"name": "Renamed"}),
     ("owner", "members project", {"username": "outsider", "role": "owner"}),
+    ("owner", "change-role member", {"role": "editor"}),
     ("owner", "remove-member member", {}),
     ("owner", "webhooks project", None),
     ("owner", "remove-webhook webhook", {}),
     ("owner", "promote model", {}),
-    ("owner", "roll-back project", {}),
+    ("owner", "roll-back project", {"to": "model"}),
     ("owner", "delete-project project", None),
     ("owner", "delete-project project", {"name": "Tickets"}),
     ("holder", "revoke-token token", {}),
     ("staff", "staff", None),
     ("staff", "servers", None),
+    ("staff", "edit-server server", None),
+    ("staff", "edit-server server", {"slots": 2}),
     ("staff", "remove-server server", {}),
     ("staff", "pull", {"server_url": "server_url", "name": "tiny"}),
     ("staff", "work-progress =pull pull", None),
     ("staff", "work-cancel =pull pull", {}),
     ("staff", "people", None),
     ("staff", "people", {"username": "newcomer"}),
-    ("staff", "password-link person", {}),
+    ("staff", "password-link invited", {}),
     ("staff", "origins", None),
     ("staff", "origins", {"origin": "server_url"}),
-    ("staff", "forbid-origin origin", {}),
+    ("staff", "forbid-origin origin", None),
+    ("staff", "forbid-origin origin", {"shown": "webhook"}),
 ]
 
 
@@ -161,7 +163,7 @@ def things(team, owner, project, dataset, unseen, model, run, stand_in):
     cancelled.store(status=Status.CANCELLED)
     upload = datasets.upload_dataset(owner, project, csv_file(sample("test")[:9]), {}, preview=True)
     experiment = small_experiment(owner, project, dataset, llms=[])
-    person = User.objects.create_user("person")
+    User.objects.create_user("person")
     prediction, *reviewed = run.predictions.order_by("pk")[:4]
     run.predictions.update(needs_review=False)
     fitted_row = dataset.rows.first()
@@ -177,12 +179,14 @@ def things(team, owner, project, dataset, unseen, model, run, stand_in):
         "run": run,
         "cancelled": cancelled,
         "prediction": prediction,
-        "suggestion": Suggestion.objects.create(model=model, row=fitted_row, label=label, score=1),
+        "row": fitted_row,
+        "unused_label": labels.add_label(owner, project, "Spare"),
+        "doubt": Doubt.objects.create(model=model, row=fitted_row, label=label, score=1),
         "label": label,
         "other_label": project.labels.last(),
         "experiment": experiment,
         "cell": experiment.cells.first(),
-        "person": person,
+        "invited": accounts.invite_user(staff, "invited"),
         "member": members.set_member(owner, project, "person", "viewer"),
         "token": accounts.create_token(owner, "CI")[0],
         "server": servers.add_server(staff, stand_in.url),
@@ -192,6 +196,7 @@ def things(team, owner, project, dataset, unseen, model, run, stand_in):
     }
     for role, each in zip(ROLES[1:], reviewed, strict=True):
         found[f"review of {role}"] = reviews.review_prediction(team[role], each, label.name)
+    found["own_accept"] = run.bulk_accepts.create(rows=0, user=team["reviewer"])
     return {name: thing.pk for name, thing in found.items()} | {"server_url": stand_in.url}
 
 
@@ -269,7 +274,7 @@ def test_ids_from_another_project_are_refused_in_bodies(
     """The visitor owns both projects, so only the mix-up itself can be the reason."""
     elsewhere = projects.create_project(owner, "Elsewhere")
     their_dataset = import_rows(owner, elsewhere, sample("train")[:100])
-    their_model = finish(training.create_model(owner, elsewhere, their_dataset, preset="cicle"))
+    their_model = finish(training.create_model(owner, elsewhere, [their_dataset], preset="cicle"))
     things = {
         "project": project.pk,
         "dataset": dataset.pk,
@@ -289,7 +294,7 @@ def test_ids_from_another_project_are_refused_in_bodies(
         for field, value in (body or {}).items()
         if value in theirs
     ]
-    assert len(tries) == 10
+    assert len(tries) == 11
     for route, body in tries:
         client = signed_in_as(owner)
         with undone_afterwards() as writes:

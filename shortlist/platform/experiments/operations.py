@@ -1,4 +1,4 @@
-"""Starting and deleting an experiment, and training a model from one of its cells."""
+"""Starting an experiment, and training a model from one of its cells."""
 
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -6,16 +6,17 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Max
 
-from shortlist.classifiers.methods.variants import Variant
-from shortlist.platform import activity, deletion, pool, servers, training
-from shortlist.platform.access import require
+from shortlist.classifiers.variants import Variant
 from shortlist.platform.errors import InputError
 from shortlist.platform.experiments.grids import MOST_CELLS, MOST_PREDICTIONS, READY_MADE, Grid
 from shortlist.platform.experiments.splits import expected_rows
+from shortlist.platform.llm import servers, slots
 from shortlist.platform.models import Cell, Dataset, Experiment, Model, Preset, Project, Role, User
-from shortlist.platform.projects import lock, require_ready
+from shortlist.platform.projects import activity
+from shortlist.platform.projects.access import require
+from shortlist.platform.projects.projects import next_number, require_ready
+from shortlist.platform.training import training
 
 
 def grid_from(options: Mapping[str, Any], ready_made: str = "") -> Grid:
@@ -34,7 +35,7 @@ def check_experiment(
             raise InputError(f"“{dataset}” has no labelled rows to compare methods on.", name)
     grid.check()
     if grid.llms and not servers.hosts():
-        raise InputError(pool.NO_SERVER, "llms")
+        raise InputError(slots.NO_SERVER, "llms")
     if "per-class-dense" in grid.methods and settings.ENCODER == "none":
         raise InputError(
             "per-class-dense needs an encoder, and this Shortlist has none.", "methods"
@@ -56,10 +57,9 @@ def create_experiment(
     """Without a second dataset, a fifth of `train` is set aside for the test."""
     test = test or train
     check_experiment(user, project, train, test, grid)
-    lock(project)
     experiment = Experiment.objects.create(
         project=project,
-        number=(project.experiments.aggregate(last=Max("number"))["last"] or 0) + 1,
+        number=next_number(project, "experiment"),
         train=train,
         test=test,
         grid=asdict(grid),
@@ -67,13 +67,6 @@ def create_experiment(
     )
     activity.record(user, project, "started", f"{experiment} on “{train}”")
     return experiment
-
-
-@transaction.atomic
-def delete_experiment(user: User, experiment: Experiment) -> None:
-    """Its LLM calls stay in the project, for later experiments to reuse."""
-    deletion.remove_files(experiment.cells.values_list("file", flat=True))
-    deletion.delete_work(user, experiment.project, experiment)
 
 
 def can_be_served(variant: Variant) -> bool:
@@ -94,7 +87,7 @@ def train_from_cell(user: User, cell: Cell) -> Model:
     return training.create_model(
         user,
         experiment.project,
-        experiment.train,
+        [experiment.train],
         preset=Preset.CICLE if is_base else variant.method,
         seed=cell.seed,
         per_class=variant.per_class,

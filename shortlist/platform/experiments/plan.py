@@ -5,11 +5,11 @@ A cell's method chooses what to ask for every test row, the LLM answers, and the
 
 from collections import defaultdict
 
-from shortlist.classifiers.baselines.variants import CONSULT_THE_LLM, ENCODE
-from shortlist.platform import llm_calls, pool
+from shortlist.classifiers.variants import CONSULT_THE_LLM, ENCODE
 from shortlist.platform.experiments.answering import answer_questions, score_cell
 from shortlist.platform.experiments.choosing import choose, fit_auto
 from shortlist.platform.experiments.splits import make_split
+from shortlist.platform.llm import llm_calls, slots
 from shortlist.platform.models import Cell, Experiment, Split
 from shortlist.platform.work import Lease, Step
 
@@ -40,7 +40,7 @@ def plan(experiment: Experiment) -> list[Step]:
 
 
 def find_llms(experiment: Experiment, lease: Lease) -> None:
-    llms = {name: pool.describe(name).to_json() for name in experiment.grid["llms"]}
+    llms = {name: slots.describe(name).to_json() for name in experiment.grid["llms"]}
     with lease.commit():
         experiment.store(llms=llms)
 

@@ -1,11 +1,13 @@
 from django.db import models
 
-from shortlist.platform.models.projects import Label, Project
+from shortlist.platform.models.projects import Project
 from shortlist.platform.models.work import Work
 
 
 class Dataset(Work):
     """Imported rows. Never changes once ready."""
+
+    kind = "dataset"
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="datasets")
     name = models.CharField(max_length=255)
@@ -40,13 +42,13 @@ class Row(models.Model):
     dataset = models.ForeignKey(
         Dataset, models.DO_NOTHING, related_name="rows", db_index=False, db_constraint=False
     )
-    label = models.ForeignKey(
-        Label, models.DO_NOTHING, null=True, related_name="+", db_index=False, db_constraint=False
-    )
     position = models.IntegerField()
     text = models.TextField()
-    text_key = models.BigIntegerField()
+    text_key = models.BigIntegerField(db_index=True)
     item_id = models.TextField(blank=True)
+    # From the dataset's group and date columns, if it has them. Only a labelled row has a date.
+    group = models.TextField(blank=True, db_default="")
+    date = models.DateTimeField(null=True)
     # As typed, in the order of the dataset's columns.
     cells = models.JSONField()
 

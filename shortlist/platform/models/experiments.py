@@ -1,6 +1,6 @@
 from django.db import models
 
-from shortlist.classifiers.methods.variants import Variant
+from shortlist.classifiers.variants import Variant
 from shortlist.platform.models.datasets import Dataset, Row
 from shortlist.platform.models.llm import LLMCall
 from shortlist.platform.models.projects import Project
@@ -9,6 +9,8 @@ from shortlist.platform.models.work import Work
 
 class Experiment(Work):
     """A grid of methods, LLMs, sizes and seeds, compared on the same rows."""
+
+    kind = "experiment"
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="experiments")
     number = models.PositiveIntegerField()

@@ -9,8 +9,11 @@ from django.core.files.base import ContentFile
 from django.core.management import BaseCommand, CommandError
 
 from shortlist.jobs import control
-from shortlist.platform import datasets, projects, runs, training
+from shortlist.platform.datasets import datasets
 from shortlist.platform.models import Dataset, Project, User
+from shortlist.platform.projects import projects
+from shortlist.platform.runs import runs
+from shortlist.platform.training import training
 
 PATIENCE_SECONDS = 300
 DESCRIPTION = "Support tickets of an online shop. Texts and labels are model-written, not real."
@@ -36,7 +39,7 @@ class Command(BaseCommand):
         train, test, new = (_dataset(user, project, name) for name in ("train", "test", "new"))
         # Without the LLM, whose trial could keep the first page empty for many minutes.
         model = _finished(
-            project.models.last() or training.create_model(user, project, train, llm="")
+            project.models.last() or training.create_model(user, project, [train], llm="")
         )
         if project.promoted_model is None:
             projects.promote(user, model)
