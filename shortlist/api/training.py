@@ -12,6 +12,7 @@ from rest_framework.response import Response
 from shortlist.api.base import WORK_FIELDS, Input, Reference, Resource, Text, WorkResource
 from shortlist.api.predictions import PredictionSerializer
 from shortlist.jobs import control
+from shortlist.platform.datasets.intake import storable
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.models import Comparison, Dataset, LLMPolicy, Model, Preset
 from shortlist.platform.projects import deletion, projects
@@ -30,8 +31,8 @@ class ModelSerializer(serializers.ModelSerializer[Model]):
         fields = (
             *WORK_FIELDS, "project", "dataset", "datasets", "parent", "number", "preset", "llm",
             "llm_digest",
-            "llm_policy", "target_accuracy", "target_coverage", "per_class", "seed",
-            "with_reviews", "labels", "sources", "report",
+            "llm_policy", "target_accuracy", "target_coverage", "label_targets", "per_class",
+            "seed", "with_reviews", "labels", "sources", "report",
         )  # fmt: skip
 
     def get_dataset(self, model: Model) -> int:
@@ -51,9 +52,17 @@ class PolicySerializer(Input):
         required=False, help_text="A fraction; 0.95 by default."
     )
     target_coverage = serializers.FloatField(required=False, allow_null=True)
+    label_targets = serializers.DictField(
+        child=serializers.DictField(child=serializers.FloatField()), required=False,
+        help_text='Such as {"fraud": {"recall": 0.9}, "spam": {"precision": 0.99}}. '
+        "It replaces all that the model would inherit.",
+    )  # fmt: skip
 
     def validate_llm(self, name: str | None) -> str:
         return name or ""
+
+    def validate_label_targets(self, targets: dict[str, Any]) -> dict[str, Any]:
+        return {storable(name): goals for name, goals in targets.items()}
 
 
 class DatasetsSerializer(Input):

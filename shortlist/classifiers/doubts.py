@@ -10,6 +10,9 @@ from shortlist.classifiers.bases.sampling import groups_a_label
 from shortlist.classifiers.labelled import Labelled
 
 MAX_DOUBTS = 5000
+# A power of 1 only undoes the model's leaning. That still doubts a third of a hard, rare label,
+# which has no rows to spare.
+RARITY_POWER = 1.5
 
 
 class Doubt(NamedTuple):
@@ -27,12 +30,16 @@ def find_doubts(
     """The rows whose predicted label differs, worst first, but for texts with a `decided` key.
 
     Each of `scored` holds keys, and those texts' probabilities from a model that did not see them.
+
+    A model favours common labels, so it would doubt most rows of a rare one. A commoner label must
+    therefore be likelier than the given one by a factor that grows with how much commoner it is.
     """
     given = labelled.positions_in(lesson.labels)[labelled.label_of_row]
     row_keys = labelled.keys[labelled.text_of_row]
     # Out of fold, a label's only group is always given another label, which says nothing.
     supported = (given >= 0) & (groups_a_label(lesson.truths, lesson.groups)[given] > 1)
     open_to_doubt = supported & ~np.isin(row_keys, decided)
+    sizes = np.bincount(lesson.truths)
     doubts: list[Doubt] = []
     for keys, probabilities in scored:
         rows = np.flatnonzero(open_to_doubt & np.isin(row_keys, keys))
@@ -40,9 +47,10 @@ def find_doubts(
         places = order[np.searchsorted(keys[order], row_keys[rows])]
         suggested = probabilities.argmax(axis=1)[places]
         best = probabilities[places, suggested].astype(np.float64)
+        best *= np.minimum(sizes[given[rows]] / sizes[suggested], 1) ** RARITY_POWER
         shares = best / (best + probabilities[places, given[rows]])
         doubts += [
             Doubt(int(rows[at]), lesson.labels[suggested[at]], float(shares[at]))
-            for at in np.flatnonzero(suggested != given[rows])
+            for at in np.flatnonzero((suggested != given[rows]) & (shares >= 0.5))
         ]
     return sorted(doubts, key=lambda doubt: (-doubt.score, doubt.row))[:MAX_DOUBTS]

@@ -36,6 +36,7 @@ def current_policy(stored: dict[str, Any]) -> dict[str, Any]:
         "shortlist_limits": stored["score_limits"],
         "llm": llm,
         "accept_from": {"base": stored["base_threshold"], "llm": stored["llm_threshold"]},
+        "guards": [],
         "promised_accuracy": stored["promised_accuracy"],
         "report": stored["report"],
     }

@@ -11,13 +11,13 @@ from shortlist.classifiers.bases.novelty import UNFAMILIAR
 from shortlist.classifiers.bases.scores import Scores
 from shortlist.classifiers.errors import ModelFileError
 from shortlist.classifiers.llm import Answer
-from shortlist.classifiers.prediction import Prediction
+from shortlist.classifiers.prediction import DECIMALS, Prediction
 from shortlist.classifiers.presets import PRESETS, Preset
 from shortlist.classifiers.promise.conformal import shortlisted
+from shortlist.classifiers.promise.guards import Guard
 from shortlist.classifiers.reports import PolicyReport
 
 TOP_LABELS = 5
-DECIMALS = 6
 POLICY_FORMAT = 2
 
 
@@ -42,6 +42,7 @@ class Policy:
     llm_threshold: float | None = 0.0
     promised_accuracy: float | None = None
     report: PolicyReport = field(default_factory=PolicyReport)
+    guards: tuple[Guard, ...] = ()  # the first that holds a row gives its review reason
 
     @property
     def uses_llm(self) -> bool:
@@ -55,6 +56,16 @@ class Policy:
             "shortlist_limits": self.shortlist_limits,
             "llm": llm,
             "accept_from": {"base": self.base_threshold, "llm": self.llm_threshold},
+            "guards": [
+                {
+                    "label": guard.label,
+                    "position": guard.position,
+                    "measure": guard.measure,
+                    "limit": guard.limit,
+                    "reason": guard.reason,
+                }
+                for guard in self.guards
+            ],
             "promised_accuracy": self.promised_accuracy,
             "report": self.report,
         }
@@ -77,10 +88,22 @@ class Policy:
             llm_threshold=stored["accept_from"]["llm"],
             promised_accuracy=stored["promised_accuracy"],
             report=stored["report"],
+            guards=tuple(
+                Guard(*(each[key] for key in ("label", "position", "measure", "limit", "reason")))
+                for each in stored["guards"]
+            ),
         )
 
+    def held(self, scores: Scores) -> np.ndarray:
+        """The review reason that the guards give each row, if any."""
+        reasons = np.full(len(scores), "", dtype=object)
+        best = scores.probabilities.argmax(axis=1)
+        for guard in reversed(self.guards):
+            reasons[guard.holds(scores.probabilities, best)] = guard.reason
+        return reasons
+
     def asks(self, scores: Scores) -> np.ndarray:
-        """Whether each row goes to the LLM."""
+        """Whether each row goes to the LLM. One that a guard holds needs a person in any case."""
         if self.llm is None:
             return np.zeros(len(scores), dtype=bool)
         asks = self.llm.wanted_at(scores.probabilities.max(axis=1).astype(float).round(DECIMALS))
@@ -88,7 +111,7 @@ class Policy:
             asks &= self._shortlisted(scores).sum(axis=1) > 1
         if self._preset.promises:  # No promise can cover a text that the model cannot read.
             asks &= scores.novelty < 1
-        return asks
+        return asks & (self.held(scores) == "")
 
     def decide(self, scores: Scores, labels: Sequence[str]) -> list[Prediction]:
         """Base predictions. Ties go to the earlier label."""
@@ -100,16 +123,18 @@ class Policy:
         priorities = (1 - top[:, 0] + top[:, 1]) * np.where(scores.novelty < 1, 1, 0.5)
 
         predictions = []
-        for best, probabilities, shortlist, priority, novelty, asks in zip(
+        for best, probabilities, shortlist, priority, novelty, asks, held in zip(
             names[order].tolist(),
             top.tolist(),
             shortlists,
             priorities.round(DECIMALS).tolist(),
             scores.novelty.round(DECIMALS).tolist(),
             self.asks(scores).tolist(),
+            self.held(scores).tolist(),
             strict=True,
         ):
             confidence = probabilities[0]
+            reason = held or self._review_reason(confidence, len(shortlist), novelty, asks)
             predictions.append(
                 Prediction(
                     label=best[0],
@@ -118,7 +143,7 @@ class Policy:
                     probabilities=dict(zip(best, probabilities, strict=True)),
                     shortlist=shortlist,
                     decided_by="base",
-                    review_reason=self._review_reason(confidence, len(shortlist), novelty, asks),
+                    review_reason=reason,
                     priority=priority,
                     novelty=novelty,
                     llm_gain=1 - confidence if asks else None,
@@ -138,7 +163,10 @@ class Policy:
                 prediction, decided_by="fallback", review_reason="llm_invalid", llm_gain=None
             )
         label, confidence = self._count_vote(prediction, vote)
-        if prediction.novelty > UNFAMILIAR:
+        holding = [each for each in self.guards if each.holds_answer(prediction.base_label, label)]
+        if holding:
+            reason = holding[0].reason
+        elif prediction.novelty > UNFAMILIAR:
             reason = "unfamiliar"
         elif self.llm_threshold is None or confidence < self.llm_threshold:
             reason = "llm_uncertified"

@@ -2,16 +2,20 @@
 
 from dataclasses import dataclass
 
+DECIMALS = 6  # of the numbers of a prediction
 REVIEW_REASONS = {
-    "unsure": "The model is not sure enough to keep its promise on this row.",
-    "uncertified": "The model could not certify its target accuracy, so it accepts no row.",
+    "unsure": "The model is not sure enough of this row to expect its target accuracy.",
+    "uncertified": "The model cannot expect its target accuracy, so it accepts no row.",
+    "audit": "The audit could not certify rows as unsure as this one.",
+    "rare_label": "This row may have a rare label, which the model would otherwise miss.",
+    "label_target": "This row is held back to meet the target that was set for a label.",
     "unfamiliar": "The text is unlike anything the model was trained on.",
     "several_labels": "Several labels are plausible, and no LLM chose between them.",
     "empty_shortlist": "No label is likely enough for the shortlist; this is the likeliest.",
-    "llm_uncertified": "The LLM was asked, but answers like this one could not be certified.",
+    "llm_uncertified": "The LLM was asked, but such answers are not expected to meet the target.",
     "llm_invalid": "The LLM gave no valid label; this is the base classifier's.",
     "llm_deadline": "The LLM did not answer in time; this is the base classifier's label.",
-    "llm_budget": "The run reached its limit of LLM calls, so the promise does not cover this row.",
+    "llm_budget": "The run reached its limit of LLM calls, so this row may miss the target.",
     "failed": "This row could not be classified.",
 }
 

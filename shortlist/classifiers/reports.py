@@ -105,6 +105,35 @@ class TrialReport(TypedDict):
     overridden: bool
 
 
+class LabelReport(TypedDict):
+    label: str
+    rows: int
+    precision: float | None  # of the rows accepted under the label; None without any
+    lost: float | None  # the share of its rows that are accepted under another label
+    found: float | None  # the share of its rows that are given it, accepted or not
+
+
+class ByLabelReport(TypedDict):
+    labels: list[LabelReport]  # the weakest first
+    commonest_label: str
+    commonest_accuracy: float  # of always answering it
+
+
+class RareLabelsReport(TypedDict):
+    labels: list[str]  # those whose likely rows go to review
+    held_share: float  # of all rows
+
+
+class LabelTargetReport(TypedDict):
+    label: str
+    measure: str  # recall or precision
+    target: float
+    certified: bool
+    measured: float | None
+    tested_rows: int
+    sentence: str
+
+
 class PolicyReport(TypedDict, total=False):
     """Empty only while a policy is being made."""
 
@@ -113,6 +142,9 @@ class PolicyReport(TypedDict, total=False):
     shortlists: ShortlistsReport
     llm: LLMReport
     trial: TrialReport | None
+    by_label: ByLabelReport | None  # None with too little to measure on
+    rare_labels: RareLabelsReport
+    label_targets: list[LabelTargetReport]
 
 
 class DriftCheck(TypedDict):

@@ -1,11 +1,13 @@
 """What a user can ask of a model."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from shortlist.classifiers.errors import TrainingError
 from shortlist.classifiers.presets import PRESETS
 
 LLM_POLICIES = ("auto", "always", "never")
+MEASURES = ("recall", "precision")
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,9 @@ class Settings:
     llm_policy: str | None = None  # None: the preset's
     per_class: bool = False
     seed: int = 42
+    # Such as {"fraud": {"recall": 0.9}}. Recall: at most the rest of the label's rows are accepted
+    # under another label. Precision: this share of the rows accepted under the label have it.
+    label_targets: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.preset not in PRESETS:
@@ -28,6 +33,22 @@ class Settings:
             raise TrainingError("target_coverage must lie between 0 and 1, such as 0.95.")
         if self.seed < 0:
             raise TrainingError("seed must not be negative.")
+        for label, measure, target in self.each_label_target:
+            if measure not in MEASURES:
+                raise TrainingError(f"The target of “{label}” must be a recall or a precision.")
+            if not 0 < target < 1:
+                raise TrainingError(f"The {measure} of “{label}” must lie between 0 and 1.")
+        if self.each_label_target and not PRESETS[self.preset].promises:
+            raise TrainingError(f"The {self.preset} preset takes no label targets. Use auto.")
+
+    @property
+    def each_label_target(self) -> list[tuple[str, str, float]]:
+        """Label, measure and target."""
+        return sorted(
+            (label, measure, target)
+            for label, targets in self.label_targets.items()
+            for measure, target in targets.items()
+        )
 
     @property
     def effective_llm_policy(self) -> str:

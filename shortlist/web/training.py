@@ -9,11 +9,12 @@ from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
+from shortlist import classifiers
 from shortlist.jobs import control
 from shortlist.platform.models import LLMPolicy, Model, Preset, Project, Role
-from shortlist.platform.projects import projects
+from shortlist.platform.projects import labels, projects
 from shortlist.platform.review import annotations, audits, doubts
-from shortlist.platform.training import serving, training, training_rows
+from shortlist.platform.training import label_targets, serving, training, training_rows
 from shortlist.web import model_charts
 from shortlist.web.forms import (
     DatasetsField,
@@ -32,6 +33,10 @@ TARGETS: dict[str, Any] = {
     "min_value": round(100 * training.LOWEST_TARGET, 1),
     "max_value": round(100 * training.HIGHEST_TARGET, 1),
 }
+MEASURES = [
+    ("recall", "Recall: its rows must not be accepted under another label"),
+    ("precision", "Precision: rows accepted under it must be right"),
+]
 
 
 class SourcesForm(Form):
@@ -85,6 +90,23 @@ class TrainForm(SourcesForm):
 class DeriveForm(Form):
     target_accuracy = PercentField(label="Another target (%)", required=False, **TARGETS)
     llm_policy = forms.ChoiceField(label="Ask the LLM", required=False, choices=LLMPolicy.choices)
+    label = forms.CharField(required=False)
+    measure = forms.ChoiceField(label="What matters", required=False, choices=MEASURES)
+    label_target = PercentField(label="At least (%)", required=False, **TARGETS)
+
+    def choices_for(self, model: Model) -> dict[str, Any]:
+        """A label and a measure without a target drop the one that they have."""
+        given = {name: value for name, value in self.checked().items() if value}
+        name, measure = given.pop("label", ""), given.pop("measure", "")
+        target = given.pop("label_target", None)
+        if name or measure or target:
+            name = labels.find_label(model.project, name).name
+            targets = label_targets.as_of_today(model.project, model.label_targets)
+            targets[name] = {key: x for key, x in targets.get(name, {}).items() if key != measure}
+            if target:
+                targets[name][measure] = target
+            given["label_targets"] = {label: goals for label, goals in targets.items() if goals}
+        return given
 
 
 class RollbackForm(Form):
@@ -191,6 +213,8 @@ def detail(request: Request, model: Model) -> HttpResponse:
         doubts=doubts.open_doubts(model).count() if model.is_ready else 0,
         policies=LLMPolicy.choices,
         targets=TARGETS,
+        measures=MEASURES,
+        takes_targets=classifiers.PRESETS[model.preset].promises,
     )
 
 
@@ -211,8 +235,9 @@ def try_text(request: Request, model: Model) -> HttpResponse:
 
 @about(Model, Role.EDITOR, POST)
 def derive(request: Request, model: Model) -> HttpResponse:
-    choices = {name: value for name, value in DeriveForm.of(request).checked().items() if value}
-    derived = training.derive_model(request.user, model, **choices)
+    derived = training.derive_model(
+        request.user, model, **DeriveForm.of(request).choices_for(model)
+    )
     return redirect("model", control.start(derived).pk)
 
 

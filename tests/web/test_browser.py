@@ -82,7 +82,7 @@ def test_from_a_spreadsheet_to_a_promoted_model(server, open_page, tmp_path):
     click(page, "Train a model")
     page.get_by_label("How accurate").fill("70")
     click(page, "Train")
-    sees(page, "at least 70% of them right")
+    sees(page, "at least 70% of them expected right")
     expect(page.locator("svg.chart")).to_contain_text("Target 70%")
     page.get_by_label("A text to classify").fill("Please send me a VAT invoice for my order")
     page.keyboard.press("Enter")

@@ -72,7 +72,9 @@ def test_a_broken_promise_shows_wherever_the_promise_does(
     page, owner, project, model, run, shown_by
 ):
     def says_broken(place):
-        return re.search("Promise broken|is broken(</strong>| on this run)", page(*place).text)
+        return re.search(
+            "Promise broken|is broken on this run|Target missed|missed its", page(*place).text
+        )
 
     places = [("projects",), ("project", project), ("models", project), ("model", model)]
     places += [("runs", project), ("queues", project), ("predictions", run), ("review", run)]

@@ -112,7 +112,7 @@ def test_a_model_that_certifies_nothing_says_why(owner, project):
     model = finish(training.create_model(owner, project, [few]))
     client = signed_in_as(owner)
     page = client.get(url("model", model)).text
-    assert "95% could not be certified" in page
+    assert "95% cannot be expected" in page
     assert "more labelled rows would help" in page
     run = finish(runs.create_run(owner, project, model, few))
     page = client.get(url("run", run)).text

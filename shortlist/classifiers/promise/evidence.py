@@ -45,6 +45,11 @@ class Evidence:
         """Over rows."""
         return float(np.average(values, weights=self._weights()))
 
+    @property
+    def row_shares(self) -> np.ndarray:
+        """The share of all rows that each entry stands for."""
+        return self._weights() / self._weights().sum()
+
     def as_rows(self) -> np.ndarray:
         """As many entries, each repeated or left out in proportion to its rows."""
         ends = self._weights().cumsum()

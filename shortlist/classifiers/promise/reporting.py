@@ -10,6 +10,7 @@ from shortlist.classifiers.promise.split import FEWEST_GROUPS, FEWEST_TEXTS_PER_
 from shortlist.classifiers.promise.thresholds import RISK, Outcomes
 from shortlist.classifiers.reports import (
     CurvePoint,
+    LabelTargetReport,
     LLMReport,
     PromiseReport,
     RouteReport,
@@ -59,9 +60,10 @@ def kept(target: float, routes: list[RouteReport]) -> PromiseReport:
     share = sum(each["accepted_share"] for each in routes)
     right = sum(each["accepted_share"] * (each["accepted_accuracy"] or 0) for each in routes)
     return _promise(
-        f"About {share:.0%} of rows accepted, at least {_percent(target)} of them right",
+        f"About {share:.0%} of rows accepted, at least {_percent(target)} of them expected right",
         f"On texts like the training data, at least {_percent(target)} of the rows that this "
-        f"model accepts are right, with {1 - RISK:.0%} confidence; the rest go to review.",
+        f"model accepts are expected to be right, with {1 - RISK:.0%} confidence; the rest go to "
+        "review. Only an audit certifies a run.",
     ) | {
         "certified": True,
         "target_accuracy": target,
@@ -71,8 +73,10 @@ def kept(target: float, routes: list[RouteReport]) -> PromiseReport:
     }
 
 
-def cause(fitted: Fitted, target: float, base: Outcomes, within_reach: bool) -> tuple[str, str]:
-    """Why the target was not certified, and what to do.
+def cause(
+    fitted: Fitted, target: float, base: Outcomes, within_reach: bool, held_share: float
+) -> tuple[str, str]:
+    """Why the target was not certified, and what to do. Label targets hold `held_share` of rows.
 
     The advice names no number of rows: that depends on how much the model learns from them.
     """
@@ -84,6 +88,12 @@ def cause(fitted: Fitted, target: float, base: Outcomes, within_reach: bool) -> 
             "average. Near copies and the messages of one thread count once towards the "
             f"{FEWEST_GROUPS}.",
             MORE_ROWS,
+        )
+    if held_share > 0.5:
+        return (
+            f"The targets for single labels send {held_share:.0%} of rows to review, and the "
+            f"rest do not prove {goal}.",
+            f"Lower those targets. {MORE_ROWS}",
         )
     repeated = base.weights[base.recurring & ~base.right].sum() / evidence.weights.sum()
     if repeated > (1 - target) / 2:
@@ -108,10 +118,10 @@ def unkept(
 ) -> PromiseReport:
     goal = _percent(target)
     if certifiable is not None:
-        advice = f"A target of {_percent(certifiable)} can be certified now. {advice}"
+        advice = f"A target of {_percent(certifiable)} can be expected now. {advice}"
     return _promise(
-        f"{goal} could not be certified",
-        f"This model cannot promise {goal}, so every row gets its best label and goes to review.",
+        f"{goal} cannot be expected",
+        f"This model cannot expect {goal}, so every row gets its best label and goes to review.",
     ) | {
         "target_accuracy": target,
         "accepted_share": 0.0,
@@ -124,9 +134,56 @@ def unkept(
 
 def no_promise(preset: str) -> PromiseReport:
     return _promise(
-        "No accuracy promise",
-        f"The {preset} preset follows its paper and promises no accuracy. "
-        "Train with the auto preset to get a promise.",
+        "No expected accuracy",
+        f"The {preset} preset follows its paper and expects no accuracy. "
+        "Train with the auto preset to set a target.",
+    )
+
+
+def label_target(
+    label: str,
+    measure: str,
+    target: float,
+    *,
+    certified: bool,
+    served: Outcomes | None,
+    fewest_rows: int,
+) -> LabelTargetReport:
+    """`served` are the held-out rows that were tested, or None if the label is never accepted."""
+    goal, measured = _percent(target), None
+    rows = len(np.unique(served.groups)) if served else 0
+    if served and served.weights.any():
+        measured = float(np.average(served.right, weights=served.weights))
+    which = f"rows of “{label}”" if measure == "recall" else f"rows accepted as “{label}”"
+    refusal = f"A {measure} of {goal} cannot be expected for “{label}”."
+    if certified and measure == "recall":
+        sentence = (
+            f"At most {_percent(1 - target)} of the {which} are expected to be accepted under "
+            "another label."
+        )
+    elif certified:
+        sentence = f"At least {goal} of the {which} are expected to be right."
+    elif served is None:
+        sentence = f"{refusal} The model is sure enough of no row to accept it under that label."
+    elif rows < fewest_rows or measured is None:
+        sentence = (
+            f"{refusal} There are too few {which} to check it: that takes at least "
+            f"{fewest_rows:,} among the held-out rows, which have {rows:,}. Add labelled rows of "
+            "it, or lower the target."
+        )
+    else:
+        sentence = (
+            f"{refusal} It was {measured:.1%} on the {rows:,} held-out {which}, which does not "
+            "prove it. Add labelled rows of it, or lower the target."
+        )
+    return LabelTargetReport(
+        label=label,
+        measure=measure,
+        target=target,
+        certified=certified,
+        measured=measured,
+        tested_rows=rows,
+        sentence=sentence,
     )
 
 

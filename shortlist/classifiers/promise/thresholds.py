@@ -5,10 +5,12 @@ thresholds, stopping at the first that fails. The sequence is planned on other r
 it is tested on, so the chance of certifying a bad threshold is at most the risk.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 from scipy.stats import beta, binom
+
+from shortlist.classifiers.promise.evidence import Evidence
 
 RISK = 0.1
 FINEST_STEP = 0.005
@@ -19,6 +21,7 @@ ROWS_A_STEP = 8  # finer steps give a chance error more places to stop the seque
 class Outcomes:
     """The entries of one route that could be accepted. The last four fields are as in Evidence."""
 
+    labels: np.ndarray  # the names that they are given
     confidence: np.ndarray
     right: np.ndarray
     weights: np.ndarray
@@ -29,7 +32,17 @@ class Outcomes:
     @classmethod
     def none(cls) -> "Outcomes":
         numbers, flags = np.empty(0), np.empty(0, dtype=bool)
-        return cls(numbers, flags, numbers, numbers, flags, flags)
+        return cls(np.empty(0, dtype=object), numbers, flags, numbers, numbers, flags, flags)
+
+    @classmethod
+    def of(
+        cls, evidence: Evidence, labels: np.ndarray, confidence: np.ndarray, right: np.ndarray
+    ) -> "Outcomes":
+        shared = evidence.weights, evidence.groups, evidence.large, evidence.recurring
+        return cls(labels, confidence, right, *shared)
+
+    def __getitem__(self, entries: np.ndarray) -> "Outcomes":
+        return Outcomes(*(getattr(self, each.name)[entries] for each in fields(self)))
 
     def __len__(self) -> int:
         return len(self.right)
@@ -52,11 +65,26 @@ def certify(planning: Outcomes, testing: Outcomes, target: float, risk: float) -
     """The lowest threshold that is certified, or None."""
     if not len(planning) or not len(testing):
         return None
-    thresholds = _thresholds(planning, len(np.unique(testing.groups)))
+    thresholds = candidates(planning, testing)
     unseen = _wrong_group_weights(planning, thresholds)
     start = _likeliest_to_pass(planning, testing, thresholds, unseen, target, risk)
     passed = int(np.cumprod(p_values(testing, thresholds, unseen, target)[start:] < risk).sum())
     return float(thresholds[start + passed - 1]) if passed else None
+
+
+def candidates(planning: Outcomes, testing: Outcomes) -> np.ndarray:
+    """The thresholds that `certify` chooses from, falling. They depend on no testing label."""
+    return _thresholds(planning, len(np.unique(testing.groups)))
+
+
+def passes_all(
+    planning: Outcomes, testing: Outcomes, thresholds: np.ndarray, target: float, risk: float
+) -> bool:
+    """Whether the test passes at every one of the falling thresholds."""
+    if not len(testing):
+        return False
+    unseen = _wrong_group_weights(planning, thresholds)
+    return bool((p_values(testing, thresholds, unseen, target) < risk).all())
 
 
 def p_values(

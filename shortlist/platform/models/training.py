@@ -30,6 +30,8 @@ class Model(Work):
     preset = models.CharField(max_length=20, choices=Preset, default=Preset.AUTO)
     target_accuracy = models.FloatField(default=0.95)
     target_coverage = models.FloatField(null=True)
+    # By the labels' names when the model was asked for, such as {"fraud": {"recall": 0.9}}.
+    label_targets = models.JSONField(default=dict)
     per_class = models.BooleanField(default=False)
     seed = models.BigIntegerField(default=42)
     with_reviews = models.BooleanField(default=True)

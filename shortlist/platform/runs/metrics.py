@@ -7,6 +7,8 @@ from django.db.models import Avg, Count, F, Func, IntegerField, Q, QuerySet, Sum
 from django.db.models.functions import Floor, Least
 from django.utils import timezone
 
+from shortlist.classifiers.by_label import by_label
+from shortlist.classifiers.reports import ByLabelReport
 from shortlist.platform.models import InTraining, LLMCall, Prediction, Route, Run
 from shortlist.platform.runs.accuracy import label_scores, share
 from shortlist.platform.runs.predictions import as_classified
@@ -119,8 +121,14 @@ def _evaluation(labelled: QuerySet[Prediction]) -> dict[str, Any]:
         | {"base_where_llm_asked": share(counts["base_where_asked"], counts["asked_llm_rows"])},
         "confusion": sorted([*pair, rows] for pair, rows in confusion.items()),
         "calibration": _calibration(labelled),
+        "by_label": _by_label(labelled),
         **label_scores(confusion),
     }
+
+
+def _by_label(labelled: QuerySet[Prediction]) -> ByLabelReport:
+    cells = labelled.values_list("true_label", "predicted_label").annotate(Count("pk"))
+    return by_label(cells, cells.filter(needs_review=False))
 
 
 def _calibration(labelled: QuerySet[Prediction]) -> list[dict[str, Any]]:

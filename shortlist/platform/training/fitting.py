@@ -19,7 +19,7 @@ from shortlist.platform.models import (
     Model,
     Source,
 )
-from shortlist.platform.training import model_files
+from shortlist.platform.training import label_targets, model_files
 from shortlist.platform.training.training_rows import TrainingRows, lost_labels, training_rows
 from shortlist.platform.work import Lease, Step
 
@@ -137,6 +137,7 @@ def settings_of(model: Model) -> "classifiers.Settings":
         llm_policy=model.llm_policy,
         per_class=model.per_class,
         seed=model.seed,
+        label_targets=label_targets.as_learnt(model),
     )
 
 

@@ -7,6 +7,7 @@ from django.conf import settings
 from django.db import transaction
 
 from shortlist import classifiers
+from shortlist.classifiers.settings import MEASURES
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.llm import servers, slots
 from shortlist.platform.models import (
@@ -21,6 +22,7 @@ from shortlist.platform.models import (
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.projects import next_number, require_ready
+from shortlist.platform.training import label_targets
 from shortlist.platform.training.fitting import wants_llm
 
 LOWEST_TARGET, HIGHEST_TARGET = 0.5, 0.999
@@ -33,6 +35,7 @@ class PolicyChoices(TypedDict, total=False):
     llm_policy: str
     target_accuracy: float
     target_coverage: float | None
+    label_targets: label_targets.LabelTargets  # replaces all that would be inherited
 
 
 def create_model(
@@ -58,6 +61,8 @@ def create_model(
         llm_name=settings.DEFAULT_LLM,
         llm_policy=classifiers.PRESETS[preset].default_llm_policy,
     )
+    if parent and classifiers.PRESETS[preset].promises:
+        model.label_targets = parent.label_targets
     return _save_new(user, model, datasets, choices)
 
 
@@ -97,7 +102,7 @@ def present_model(project: Project) -> Model | None:
 def _child_of(parent: Model) -> Model:
     inherited = (
         "project", "preset", "seed", "per_class", "with_reviews",
-        "llm_name", "llm_policy", "target_accuracy", "target_coverage",
+        "llm_name", "llm_policy", "target_accuracy", "target_coverage", "label_targets",
     )  # fmt: skip
     return Model(parent=parent, **{name: getattr(parent, name) for name in inherited})
 
@@ -114,6 +119,25 @@ def _require_labelled(project: Project, datasets: Sequence[Dataset]) -> None:
             )
 
 
+def _require_fraction(target: float, field: str, of: str = "") -> None:
+    if not LOWEST_TARGET <= target <= HIGHEST_TARGET:
+        raise InputError(
+            f"Give a fraction from {LOWEST_TARGET} to {HIGHEST_TARGET}{of}, such as 0.95.", field
+        )
+
+
+def _check_label_targets(model: Model, targets: label_targets.LabelTargets) -> None:
+    field = "label_targets"
+    if targets and not classifiers.PRESETS[model.preset].promises:
+        raise InputError(f"The {model.preset} preset takes no label targets. Use auto.", field)
+    label_targets.require_labels(model.project, targets)
+    for name, goals in targets.items():
+        if not goals or not set(goals) <= set(MEASURES):
+            raise InputError(f"Give “{name}” a recall, a precision or both.", field)
+        for measure, target in goals.items():
+            _require_fraction(target, field, f" for the {measure} of “{name}”")
+
+
 @transaction.atomic
 def _save_new(
     user: User, model: Model, datasets: Sequence[Dataset], choices: PolicyChoices
@@ -123,11 +147,10 @@ def _save_new(
     for name, value in choices.items():
         setattr(model, "llm_name" if name == "llm" else name, value)
     for name in ("target_accuracy", "target_coverage"):
-        target = getattr(model, name)
-        if target is not None and not LOWEST_TARGET <= target <= HIGHEST_TARGET:
-            raise InputError(
-                f"Give a fraction from {LOWEST_TARGET} to {HIGHEST_TARGET}, such as 0.95.", name
-            )
+        if (target := getattr(model, name)) is not None:
+            _require_fraction(target, name)
+    _check_label_targets(model, choices.get("label_targets", {}))
+    model.label_targets = label_targets.as_of_today(model.project, model.label_targets)
     if wants_llm(model) and not servers.hosts():
         raise InputError(slots.NO_SERVER, "llm")
     model.created_by = user

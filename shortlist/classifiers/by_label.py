@@ -1,0 +1,51 @@
+"""How each label fares, for a model's held-out rows and for a run's labelled ones."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from shortlist.classifiers.reports import ByLabelReport, LabelReport
+
+Cells = Iterable[tuple[str, str, float]]  # a true label, the label given, and so many rows
+
+
+def by_label(answered: Cells, accepted: Cells) -> ByLabelReport:
+    """`answered` are all rows. An empty name stands for no label."""
+    rows, _, found = _totals(answered)
+    taken, given, right = _totals(accepted)
+    whole = sum(rows.values())
+    names = [name for name in sorted({*rows, *given}) if name]
+    labels = [
+        LabelReport(
+            label=name,
+            rows=round(rows[name]),
+            precision=_share(right[name], given[name]),
+            lost=_share(taken[name] - right[name], rows[name]),
+            found=_share(found[name], rows[name]),
+        )
+        for name in names
+    ]
+    commonest = max(names, key=rows.__getitem__)
+    return ByLabelReport(
+        labels=sorted(labels, key=_weakness, reverse=True),
+        commonest_label=commonest,
+        commonest_accuracy=rows[commonest] / whole,
+    )
+
+
+def _totals(cells: Cells) -> list[defaultdict[str, float]]:
+    """For each label, the rows that have it, those that are given it, and those of both kinds."""
+    having, given, both = totals = [defaultdict[str, float](float) for _ in range(3)]
+    for true, label, count in cells:
+        having[true] += count
+        given[label] += count
+        both[true] += count * (true == label)
+    return totals
+
+
+def _share(part: float, whole: float) -> float | None:
+    return min(part / whole, 1.0) if whole else None
+
+
+def _weakness(label: LabelReport) -> tuple[float, float]:
+    precision, found = (1 if x is None else x for x in (label["precision"], label["found"]))
+    return max(label["lost"] or 0, 1 - precision), 1 - found
