@@ -113,7 +113,7 @@ def test_a_model_that_certifies_nothing_says_why(owner, project):
     client = signed_in_as(owner)
     page = client.get(url("model", model)).text
     assert "95% cannot be expected" in page
-    assert "more labelled rows would help" in page
+    assert "Add more labelled rows" in page
     run = finish(runs.create_run(owner, project, model, few))
     page = client.get(url("run", run)).text
     assert "every row needs review" in page
