@@ -5,23 +5,24 @@ from typing import Any
 from django import forms
 from django.conf import settings
 from django.contrib import messages
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
+from shortlist import classifiers
 from shortlist.jobs import control
-from shortlist.platform.models import LLMPolicy, Model, Preset, Project, Role
-from shortlist.platform.projects import projects
+from shortlist.platform.models import Dataset, LLMPolicy, Model, Phase, Preset, Project, Role
+from shortlist.platform.projects import labels, projects
 from shortlist.platform.review import annotations, doubts, verdicts
-from shortlist.platform.training import serving, training, training_rows
+from shortlist.platform.training import label_targets, serving, training, training_rows
 from shortlist.web import model_charts
 from shortlist.web.forms import (
     DatasetsField,
     Form,
     ModelField,
     PercentField,
-    labelled_datasets,
     listed_models,
+    ready_datasets,
     ready_models,
 )
 from shortlist.web.llm_choices import llm_choices
@@ -32,6 +33,16 @@ TARGETS: dict[str, Any] = {
     "min_value": round(100 * training.LOWEST_TARGET, 1),
     "max_value": round(100 * training.HIGHEST_TARGET, 1),
 }
+MEASURES = [
+    ("recall", "Recall: its rows must not be accepted under another label"),
+    ("precision", "Precision: rows accepted under it must be right"),
+]
+
+
+def _teaching(project: Project) -> QuerySet[Dataset]:
+    """Datasets with labels of their own, and those that a labelling has made a model from."""
+    labelled = project.labellings.exclude(phase=Phase.LEARNING).values("dataset")
+    return ready_datasets(project).filter(Q(labelled_count__gt=0) | Q(pk__in=labelled))
 
 
 class SourcesForm(Form):
@@ -42,7 +53,7 @@ class SourcesForm(Form):
 
     def __init__(self, project: Project, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self.offer("datasets", labelled_datasets(project).order_by("id"))
+        self.offer("datasets", _teaching(project).order_by("id"))
 
 
 class TrainForm(SourcesForm):
@@ -85,6 +96,23 @@ class TrainForm(SourcesForm):
 class DeriveForm(Form):
     target_accuracy = PercentField(label="Another target (%)", required=False, **TARGETS)
     llm_policy = forms.ChoiceField(label="Ask the LLM", required=False, choices=LLMPolicy.choices)
+    label = forms.CharField(required=False)
+    measure = forms.ChoiceField(label="What matters", required=False, choices=MEASURES)
+    label_target = PercentField(label="At least (%)", required=False, **TARGETS)
+
+    def choices_for(self, model: Model) -> dict[str, Any]:
+        """A label and a measure without a target drop the one that they have."""
+        given = {name: value for name, value in self.checked().items() if value}
+        name, measure = given.pop("label", ""), given.pop("measure", "")
+        target = given.pop("label_target", None)
+        if name or measure or target:
+            name = labels.find_label(model.project, name).name
+            targets = label_targets.as_of_today(model.project, model.label_targets)
+            targets[name] = {key: x for key, x in targets.get(name, {}).items() if key != measure}
+            if target:
+                targets[name][measure] = target
+            given["label_targets"] = {label: goals for label, goals in targets.items() if goals}
+        return given
 
 
 class RollbackForm(Form):
@@ -126,9 +154,7 @@ def new(request: Request, project: Project) -> HttpResponse:
     if earlier:
         ticked |= Q(models=earlier)
     initial = {"llm": settings.DEFAULT_LLM} | (_settings_of(parent) if parent else {})
-    initial["datasets"] = list(
-        labelled_datasets(project).filter(ticked).values_list("pk", flat=True)
-    )
+    initial["datasets"] = list(_teaching(project).filter(ticked).values_list("pk", flat=True))
     form = TrainForm.of(request, project=project, initial=initial)
     if form.is_valid():
         with form.showing_refusals():
@@ -144,7 +170,7 @@ def new(request: Request, project: Project) -> HttpResponse:
         form=form,
         parent=parent,
         earlier=earlier,
-        has_labels=labelled_datasets(project).exists(),
+        has_labels=_teaching(project).exists(),
         has_reviews=annotations.standing(project).exists(),
         llms=form.llm_choices,
     )
@@ -191,6 +217,8 @@ def detail(request: Request, model: Model) -> HttpResponse:
         doubts=doubts.open_doubts(model).count() if model.is_ready else 0,
         policies=LLMPolicy.choices,
         targets=TARGETS,
+        measures=MEASURES,
+        takes_targets=classifiers.PRESETS[model.preset].promises,
     )
 
 
@@ -211,8 +239,9 @@ def try_text(request: Request, model: Model) -> HttpResponse:
 
 @about(Model, Role.EDITOR, POST)
 def derive(request: Request, model: Model) -> HttpResponse:
-    choices = {name: value for name, value in DeriveForm.of(request).checked().items() if value}
-    derived = training.derive_model(request.user, model, **choices)
+    derived = training.derive_model(
+        request.user, model, **DeriveForm.of(request).choices_for(model)
+    )
     return redirect("model", control.start(derived).pk)
 
 

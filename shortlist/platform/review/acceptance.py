@@ -8,6 +8,7 @@ from shortlist.classifiers.promise.auditing import score_of
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Audit, Run, Status
 from shortlist.platform.runs.metrics import recount
+from shortlist.platform.training.label_targets import as_learnt
 from shortlist.platform.work import Lease, Step
 
 SCORE = score_of(F("confidence"), F("novelty"))
@@ -20,6 +21,9 @@ def certifiable(run: Run, last_decision: int) -> QuerySet[Any]:
     """The rows that an audit is about, each with its `score`."""
     undecided = Q(annotation=None) | Q(annotation__gt=last_decision)
     rows = run.predictions.filter(undecided, novelty__lt=1)
+    # More rows under a label would void the precision that the model has certified for it.
+    precise = [name for name, goals in as_learnt(run.model).items() if "precision" in goals]
+    rows = rows.exclude(Q(predicted_label__in=precise) & ~Q(review_reason__in=("", "audit")))
     return rows.exclude(review_reason__in=KEPT_FOR_REVIEW).annotate(score=SCORE)
 
 

@@ -8,7 +8,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("platform", "0004_annotations"),
+        ("platform", "0005_label_targets"),
     ]
 
     operations = [
