@@ -15,6 +15,7 @@ from shortlist.api.projects import Activities, Labels, Members, Projects, Webhoo
 from shortlist.api.reviews import BulkAccepts, Doubts, Queue, Reviews
 from shortlist.api.runs import Runs
 from shortlist.api.staff import LLMs, Pulls, Servers, WebhookOrigins
+from shortlist.api.themes import Themes
 from shortlist.api.training import Comparisons, Models
 from shortlist.platform.datasets.export import FORMATS
 
@@ -79,6 +80,9 @@ calls = [
     call("bulk-accepts/<int:id>/", BulkAccepts, delete="destroy"),
     call("runs/<int:id>/next/", Queue, post="next"),
     call("runs/<int:id>/audit/", Queue, get="audit", post="draw"),
+    call("runs/<int:run_id>/themes/", Themes, get="scan"),
+    call("runs/<int:run_id>/themes/resume/", Themes, post="resume"),
+    call("themes/<int:id>/label/", Themes, post="make_label"),
     call("predictions/<int:id>/", Predictions, get="retrieve"),
     call("predictions/<int:prediction_id>/reviews/", Reviews, **LIST),
     call("predictions/<int:prediction_id>/skip/", Queue, post="skip"),

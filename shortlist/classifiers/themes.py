@@ -12,6 +12,7 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+from sklearn.preprocessing import normalize as unit_rows
 
 from shortlist.classifiers.bases.ngrams import Vocabulary
 from shortlist.classifiers.encoders import Encoder
@@ -21,7 +22,8 @@ READ_CHARACTERS = 1_000
 MAX_FEATURES = 100_000
 # The mean similarity at which two groups are still one theme, by meaning and by spelling alone.
 ALIKE_IN_MEANING, ALIKE_IN_SPELLING = 0.3, 0.06
-FEWEST_TEXTS, LEAST_SHARE = 3, 0.002
+UNRELATED_PAIRS = 0.1  # at least this share of all pairs are taken to have no subject in common
+FEWEST_TEXTS = 3
 MOST_GROUPS = 60
 REGROUPINGS = 10
 TELLING_WORDS = 5
@@ -53,7 +55,8 @@ def find_themes(
     similar = _similarities([texts[each[0]][:READ_CHARACTERS] for each in copies], encoder)
     groups = _close_groups(similar, ALIKE_IN_MEANING if encoder else ALIKE_IN_SPELLING)
     groups.sort(key=lambda group: -counts[group].sum())
-    fewest = max(FEWEST_TEXTS, LEAST_SHARE * len(texts))
+    # The more texts there are, the more of them are alike by chance.
+    fewest = max(FEWEST_TEXTS, math.sqrt(len(texts)) / 4)
     large = [group for group in groups if counts[group].sum() >= fewest]
     groups = _spread(similar, (large or groups)[:MOST_GROUPS]) if everything else large
     groups.sort(key=lambda group: -counts[group].sum())
@@ -69,22 +72,23 @@ def find_themes(
 
 
 def _similarities(texts: list[str], encoder: Encoder | None) -> np.ndarray:
-    """Cosines around the texts' mean, so that what they all share brings none together."""
-    if encoder:
-        vectors = encoder.encode(texts)
-        similar = vectors @ vectors.T
-    else:
-        ngrams = Vocabulary.fit(texts, MAX_FEATURES).transform(texts)
-        similar = (ngrams @ ngrams.T).toarray()
-    # The mean of a few texts is mostly their own subject, so less of it is taken away.
+    """Cosines, less what all the texts share, which should bring none of them together."""
+    # What a few texts share may well be their one subject, so less of it is taken away.
     taken = len(texts) / (len(texts) + 10)
-    means = similar.mean(axis=0)
-    similar -= taken * means
-    similar -= (taken * means - taken**2 * means.mean())[:, None]
-    lengths = np.sqrt(similar.diagonal().clip(min=1e-9))
-    similar /= lengths
-    similar /= lengths[:, None]
-    return np.asarray(similar)
+    if encoder is None:
+        ngrams = Vocabulary.fit(texts, MAX_FEATURES).transform(texts)
+        return _above_unrelated((ngrams @ ngrams.T).toarray(), taken)
+    vectors = encoder.encode(texts)
+    # Each subject counts about once in the centre. A large one would be the centre, and fall apart.
+    neighbours = np.square(_above_unrelated(vectors @ vectors.T, taken).clip(min=0)).sum(axis=1)
+    centre = np.average(vectors, axis=0, weights=1 / neighbours.clip(min=1))
+    around = unit_rows(vectors - taken * centre)
+    return np.asarray(around @ around.T)
+
+
+def _above_unrelated(cosines: np.ndarray, taken: float) -> np.ndarray:
+    unrelated = taken * float(np.quantile(cosines, UNRELATED_PAIRS))
+    return (cosines - unrelated) / (1 - unrelated)
 
 
 def _close_groups(similar: np.ndarray, alike: float) -> list[np.ndarray]:

@@ -10,9 +10,18 @@ from shortlist.platform.datasets import datasets, importing
 from shortlist.platform.experiments import answering, choosing, splits
 from shortlist.platform.experiments import plan as experiments
 from shortlist.platform.llm import servers
-from shortlist.platform.models import Dataset, Delivery, Experiment, Model, Pull, Run, Work
+from shortlist.platform.models import (
+    Dataset,
+    Delivery,
+    Experiment,
+    Model,
+    Pull,
+    Run,
+    ThemeScan,
+    Work,
+)
 from shortlist.platform.projects import webhooks
-from shortlist.platform.runs import classifying
+from shortlist.platform.runs import classifying, theme_scans
 from shortlist.platform.training import fitting
 from shortlist.platform.work import Step
 
@@ -20,6 +29,7 @@ PLANS: dict[type[Work], Callable[[Any], list[Step]]] = {
     Dataset: datasets.plan,
     Model: fitting.plan,
     Run: classifying.plan,
+    ThemeScan: theme_scans.plan,
     Experiment: experiments.plan,
     Pull: servers.plan_pull,
     Delivery: webhooks.plan,
@@ -38,6 +48,7 @@ STEPS: dict[str, Callable[..., None]] = {
     "ration": classifying.ration,
     "ask-llm": classifying.ask_llm,
     "measure": classifying.store_metrics,
+    "find-themes": theme_scans.find,
     "find-llms": experiments.find_llms,
     "split": splits.make_split,
     "fit-cell": choosing.fit_auto,

@@ -15,7 +15,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from django_htmx.middleware import HtmxDetails
 
 from shortlist.platform.errors import InputError
-from shortlist.platform.models import BulkAccept, Doubt, Prediction, Project, Role, User
+from shortlist.platform.models import BulkAccept, Doubt, Prediction, Project, Role, Theme, User
 from shortlist.platform.projects import access
 from shortlist.platform.work import WaitingError
 from shortlist.web.once import act_once
@@ -98,7 +98,7 @@ def _project_of(subject: Any) -> Project:
     match subject:
         case Project():
             return subject
-        case Prediction() | BulkAccept():
+        case Prediction() | BulkAccept() | Theme():
             return subject.run.project
         case Doubt():
             return subject.model.project

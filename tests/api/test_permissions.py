@@ -83,6 +83,9 @@ CALLS = [
     ("reviewer", "post runs/{run}/next/", None),
     ("viewer", "get runs/{run}/audit/", None),
     ("reviewer", "post runs/{run}/audit/", None),
+    ("viewer", "get runs/{run}/themes/", None),
+    ("editor", "post runs/{run}/themes/resume/", None),
+    ("editor", "post themes/{theme}/label/", {"name": "Cakes"}),
     ("viewer", "get predictions/{prediction}/", None),
     ("viewer", "get predictions/{prediction}/reviews/", None),
     ("reviewer", "post predictions/{prediction}/reviews/", {"label": "Return"}),
@@ -151,6 +154,9 @@ def ids(team, project, model, run, stand_in):
         "comparison": comparison,
         "run": run,
         "accept": run.bulk_accepts.create(rows=0, user=team["reviewer"]),
+        "theme": run.themes.create(
+            words=["cake"], text_keys=[], rows=0, estimated_rows=0, typical=[]
+        ),
         "prediction": prediction,
         "review": reviews.review_prediction(owner, reviewed, "Return"),
         "token": owner.tokens.create(name="x", digest="x"),

@@ -68,6 +68,8 @@ TABLE = [
     ("viewer", "confusion run", None),
     ("viewer", "run-chart run shortlist_sizes", None),
     ("viewer", "export-run run csv", None),
+    ("viewer", "themes run", None),
+    ("viewer", "themes-card run", None),
     ("viewer", "predictions run", None),
     ("viewer", "prediction prediction", None),
     ("viewer", "similar prediction", None),
@@ -94,6 +96,7 @@ TABLE = [
     ("editor", "label label", {"name": "Renamed"}),
     ("editor", "merge-label label", {"into": "other_label"}),
     ("editor", "remove-labels project", {"labels": "unused_label"}),
+    ("editor", "theme-label theme", {"name": "Cakes"}),
     ("editor", "outlook project", None),
     ("editor", "upload project", None),
     ("editor", "upload project", {"file": b"text\nhello\n"}),
@@ -179,6 +182,9 @@ def things(team, owner, project, dataset, unseen, model, run, stand_in):
         "run": run,
         "cancelled": cancelled,
         "prediction": prediction,
+        "theme": run.themes.create(
+            words=["cake"], text_keys=[], rows=0, estimated_rows=0, typical=[]
+        ),
         "row": fitted_row,
         "unused_label": labels.add_label(owner, project, "Spare"),
         "doubt": Doubt.objects.create(model=model, row=fitted_row, label=label, score=1),

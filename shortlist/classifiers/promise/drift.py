@@ -1,4 +1,4 @@
-"""Whether a run's rows differ from the calibration rows enough to void the promise.
+"""Whether a run's rows differ from the calibration rows enough to doubt the expected accuracy.
 
 On a large run any difference is statistically significant. So each check asks for a difference
 that matters, on top of what sampling noise could explain.
@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
+from scipy.stats import hypergeom
 
 from shortlist.classifiers.bases.novelty import UNFAMILIAR
 from shortlist.classifiers.prediction import Prediction
@@ -20,27 +21,33 @@ STANDARD_ERRORS = 3
 MAX_UNFAMILIAR_RISE = 0.05
 MAX_CONFIDENCE_SHIFT = 0.10
 MAX_LABEL_SHIFT = 0.20
+# One label's share has jumped once it has grown by half, held within these shares of all rows.
+JUMP, LEAST_JUMP, ALWAYS_A_JUMP = 0.5, 0.01, 0.10
+FALSE_JUMPS = 0.001  # the share of runs in which chance alone may make any label jump
+NAMED_JUMPS = 3
+NO_SIGN = "The texts show no sign of change. Only an audit can tell how many answers are right."
 
 
 def measure_drift(
-    reference: Sequence[Prediction], run: Sequence[Prediction], promised: bool
+    reference: Sequence[Prediction], run: Sequence[Prediction], expects: bool
 ) -> DriftReport:
     if len(run) < FEWEST_ROWS:
         message = "This run has too few rows to compare with the training data."
         return {"drifted": False, "message": message, "rows": len(run), "checks": []}
     noise = math.sqrt(1 / len(reference) + 1 / len(run))
     checks = [check(reference, run, noise) for check in (_unfamiliar, _confidence, _label_mix)]
+    checks.append(_label_jumps(reference, run))
     findings = [check["finding"] for check in checks if check["drifted"]]
     if findings:
         message = f"These rows differ from the training data: {'; '.join(findings)}. "
         message += (
-            "The accuracy promise does not cover this run. "
-            if promised
+            "The expected accuracy may not hold for this run. "
+            if expects
             else "The accuracy measured in training may not hold. "
         )
-        message += "Audit a random sample, and retrain with rows like these."
+        message += "Audit the run, and retrain with rows like these."
     else:
-        message = "These rows look like the training data."
+        message = NO_SIGN
     return {"drifted": bool(findings), "message": message, "rows": len(run), "checks": checks}
 
 
@@ -85,15 +92,39 @@ def _label_mix(
     reference: Sequence[Prediction], run: Sequence[Prediction], noise: float
 ) -> DriftCheck:
     """The share of rows that would have to change label for the two mixes to agree."""
+    _, counts = _label_counts(reference, run)
+    before, now = counts / counts.sum(axis=1, keepdims=True)
+    overall = counts.sum(axis=0) / counts.sum()
+    by_chance = noise * np.sqrt(overall * (1 - overall) / (2 * math.pi)).sum()
+    shift = np.abs(now - before).sum() / 2
+    finding = f"{shift:.0%} of them would need another label to match the mix in training"
+    return _check("Mix of labels", shift, MAX_LABEL_SHIFT + by_chance + noise, finding)
+
+
+def _label_jumps(reference: Sequence[Prediction], run: Sequence[Prediction]) -> DriftCheck:
+    """Fisher's exact test for each label, which holds for one that training had few rows of."""
+    labels, counts = _label_counts(reference, run)
+    before, now = counts / counts.sum(axis=1, keepdims=True)
+    both = counts.sum(axis=0)
+    most = hypergeom.isf(FALSE_JUMPS / len(labels), counts.sum(), both, len(run))
+    by_chance = (most + 0.5) / len(run) - (both - most - 0.5) / len(reference)
+    rises, limits = now - before, by_chance.clip((JUMP * before).clip(LEAST_JUMP, ALWAYS_A_JUMP))
+    order = np.argsort(-rises / limits, kind="stable")
+    jumped = order[: max(1, np.count_nonzero(rises > limits))]
+    findings = [
+        f"“{labels[at]}” is predicted for {now[at]:.1%} of them, "
+        f"against {before[at]:.1%} in training"
+        for at in jumped[:NAMED_JUMPS]
+    ]
+    if len(jumped) > NAMED_JUMPS:
+        findings.append(f"{len(jumped)} labels have jumped in all")
+    return _check("Share of one label", rises[order[0]], limits[order[0]], "; ".join(findings))
+
+
+def _label_counts(
+    reference: Sequence[Prediction], run: Sequence[Prediction]
+) -> tuple[list[str], np.ndarray]:
+    """The labels, and how often each is predicted: one row for the reference, one for the run."""
     counts = [Counter(each.base_label for each in rows) for rows in (reference, run)]
     labels = sorted(counts[0] | counts[1])
-    before, now = (np.array([count[label] for label in labels]) / count.total() for count in counts)
-    overall = (before * len(reference) + now * len(run)) / (len(reference) + len(run))
-    by_chance = noise * np.sqrt(overall * (1 - overall) / (2 * math.pi)).sum()
-    grown = int(np.argmax(now - before))
-    finding = (
-        f"“{labels[grown]}” is predicted for {now[grown]:.0%} of them, "
-        f"against {before[grown]:.0%} in training"
-    )
-    limit = MAX_LABEL_SHIFT + by_chance + noise
-    return _check("Mix of labels", np.abs(now - before).sum() / 2, limit, finding)
+    return labels, np.array([[count[label] for label in labels] for count in counts])

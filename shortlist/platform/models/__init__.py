@@ -8,6 +8,7 @@ from shortlist.platform.models.llm import LLMCall, Pull, Server
 from shortlist.platform.models.projects import Activity, Alias, Field, Label, Member, Project, Role
 from shortlist.platform.models.reviews import AuditRow, BulkAccept, Hold
 from shortlist.platform.models.runs import Comparison, InTraining, Prediction, Route, Run
+from shortlist.platform.models.themes import Theme, ThemeScan
 from shortlist.platform.models.training import (
     Doubt,
     LLMPolicy,
@@ -56,6 +57,8 @@ __all__ = [
     "Source",
     "Split",
     "Status",
+    "Theme",
+    "ThemeScan",
     "Token",
     "User",
     "Webhook",

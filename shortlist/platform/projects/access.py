@@ -13,6 +13,8 @@ from shortlist.platform.models import (
     Project,
     Role,
     Row,
+    Theme,
+    ThemeScan,
     User,
 )
 
@@ -22,6 +24,8 @@ _PATH_TO_PROJECT: dict[type[models.Model], str] = {
     Project: "pk",
     Prediction: "run__project",
     BulkAccept: "run__project",
+    Theme: "run__project",
+    ThemeScan: "run__project",
     Row: "dataset__project",
     Doubt: "model__project",
 }

@@ -1,0 +1,59 @@
+"""Whether labels that were left out of training come back as a run's themes."""
+
+import random
+from collections import Counter
+from pathlib import Path
+
+from benchmarks import corpus
+from benchmarks.corpus import Rows, header, read, row, train, without_llm
+from shortlist.classifiers.subjects import UNSURE, UNUSUAL, Candidate, new_subjects
+
+TRIPLES = 8
+ROWS_A_LABEL = 20
+
+
+def run(data: Path) -> None:
+    rows, test = read(data / "clinc150" / "train.csv"), read(data / "clinc150" / "test.csv")
+    rows = rows.take(rows.few_per_label(ROWS_A_LABEL, 0))
+    names, sizes = sorted(set(rows.labels)), Counter(test.labels)
+    header(
+        f"CLINC150 from {ROWS_A_LABEL} rows a label, run on its test rows. A label is back if it "
+        "makes up most of a theme",
+        *("Labels left out: their rows in their theme", "Back", "Other themes"),
+    )
+    found = []
+    for left_out in [*(random.Random(seed).sample(names, 3) for seed in range(TRIPLES)), []]:
+        known = [at for at, label in enumerate(rows.labels) if label not in left_out]
+        themes = _themes(rows.take(known), test)
+        back = {
+            label: max(own, key=lambda theme: theme[label])
+            for label in left_out
+            if (own := [theme for theme in themes if 2 * theme[label] > theme.total()])
+        }
+        cells = [
+            f"{label}: {back[label][label]} of {sizes[label]}, with "
+            f"{back[label].total() - back[label][label]} others"
+            if label in back
+            else f"{label}: MISSED"
+            for label in left_out
+        ]
+        others = [theme.most_common(1)[0][0] for theme in themes if theme not in back.values()]
+        row("; ".join(cells) or "none", len(back), ", ".join(others) or "none")
+        found.append(len(back))
+    print(f"\n{sum(found)} of {3 * TRIPLES} came back, and all three in {found.count(3)} runs.")
+
+
+def _themes(known: Rows, test: Rows) -> list[Counter[str]]:
+    """The true labels of each theme's rows. Nobody has answered "none of these"."""
+    fitted = train(known)
+    predictions = without_llm(fitted).predict(test.texts)
+    odd = [at for at, p in enumerate(predictions) if p.novelty > UNUSUAL or p.confidence < UNSURE]
+    candidates = [Candidate(test.texts[at], predictions[at].novelty) for at in odd]
+    return [
+        Counter(test.labels[odd[member]] for member in theme.members)
+        for theme in new_subjects(candidates, fitted.encoder)
+    ]
+
+
+if __name__ == "__main__":
+    run(corpus.parser(__doc__).parse_args().data)

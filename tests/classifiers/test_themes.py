@@ -1,0 +1,101 @@
+import random
+import string
+
+import numpy as np
+import pytest
+
+from shortlist.classifiers.subjects import Candidate, new_subjects
+from shortlist.classifiers.themes import MOST_GROUPS, find_themes
+
+
+class WordEncoder:
+    """Gives each word a direction. Like a real encoder's, all its vectors lean one way."""
+
+    def encode(self, texts):
+        vectors = np.array([sum(map(self._of, text.split()), np.ones(256)) for text in texts])
+        return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
+
+    def _of(self, word):
+        return np.random.default_rng(list(word.encode())).normal(size=256)
+
+
+ENCODERS = pytest.mark.parametrize("encoder", [None, WordEncoder()], ids=["spelling", "meaning"])
+
+
+def about(subject, count):
+    rng = random.Random(subject)
+    noise = (
+        ["".join(rng.choices(string.ascii_lowercase, k=7)) for _ in range(2)] for _ in range(count)
+    )
+    return [" ".join([subject, *words]) for words in noise]
+
+
+@ENCODERS
+def test_subjects_are_found_the_largest_first_and_scattered_texts_left_out(encoder):
+    texts = about("wedding cake", 10) + about("broken bicycle", 20) + about("", 30)
+
+    themes = find_themes(texts, encoder)
+
+    assert [sorted(theme.members) for theme in themes] == [[*range(10, 30)], [*range(10)]]
+    assert [theme.words for theme in themes] == [["broken", "bicycle"], ["wedding", "cake"]]
+    assert themes == find_themes(texts, encoder)
+
+
+@ENCODERS
+def test_a_subject_that_is_most_of_the_texts_stays_whole(encoder):
+    [theme] = find_themes(about("wedding cake", 150) + about("", 30), encoder)
+
+    assert sorted(theme.members) == [*range(150)]
+
+
+@ENCODERS
+def test_the_most_typical_text_comes_first(encoder):
+    texts = [*about("wedding cake", 10), "wedding cake", *about("", 10)]
+
+    assert find_themes(texts, encoder)[0].members[0] == 10
+
+
+@ENCODERS
+@pytest.mark.parametrize(
+    "texts",
+    [[], [""], ["one"], ["a", "a"], ["", " ", "🙂", "!"], ["same"] * 50, about("", 200)],
+    ids=len,
+)
+def test_everything_puts_each_text_in_one_group(encoder, texts):
+    themes = find_themes(texts, encoder, everything=True)
+
+    assert sorted(member for theme in themes for member in theme.members) == [*range(len(texts))]
+    assert len(themes) <= MOST_GROUPS
+
+
+@pytest.mark.parametrize(
+    ("texts", "word"),
+    [
+        (["我想申请退款", "退款什么时候到", "请给我退款吧", "还没有收到退款"], "退款"),
+        (["मेरा रिफंड कहाँ है", "मुझे रिफंड चाहिए", "रिफंड कब आएगा"], "रिफंड"),
+        (["Где мой возврат?", "Хочу оформить возврат", "Возврат не пришёл"], "возврат"),
+    ],
+)
+def test_words_are_told_in_any_script(texts, word):
+    assert find_themes(texts + about("", 5), None)[0].words[0] == word
+
+
+def test_a_theme_is_new_by_its_novelty_or_by_what_people_said():
+    def rows(subject, novelties, **said):
+        texts = about(subject, len(novelties))
+        return [Candidate(*pair, **said) for pair in zip(texts, novelties, strict=True)]
+
+    candidates = [
+        *rows("partly unfamiliar", [0.99] * 3 + [0.9] * 9),
+        *rows("answered none", [0.2] * 6, none_fits=True),
+        *rows("known label", [0.99] * 3 + [0.75] * 9),
+        # Mostly unfamiliar in the sample, but not in the run.
+        *rows("sampled thinly", [0.99] * 9),
+        *rows("sampled thinly", [0.8] * 3, stands_for=20),
+        *[Candidate("", 1.0)] * 10,
+    ]
+
+    assert [theme.words for theme in new_subjects(candidates, None)] == [
+        ["partly", "unfamiliar"],
+        ["answered", "none"],
+    ]
