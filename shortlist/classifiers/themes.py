@@ -53,12 +53,11 @@ def find_themes(
     copies = list(positions.values())
     counts = np.array([len(each) for each in copies])
     similar = _similarities([texts[each[0]][:READ_CHARACTERS] for each in copies], encoder)
-    groups = _close_groups(similar, ALIKE_IN_MEANING if encoder else ALIKE_IN_SPELLING)
-    groups.sort(key=lambda group: -counts[group].sum())
-    # The more texts there are, the more of them are alike by chance.
-    fewest = max(FEWEST_TEXTS, math.sqrt(len(texts)) / 4)
-    large = [group for group in groups if counts[group].sum() >= fewest]
-    groups = _spread(similar, (large or groups)[:MOST_GROUPS]) if everything else large
+    alike = ALIKE_IN_MEANING if encoder else ALIKE_IN_SPELLING
+    if everything:
+        groups = _spread(similar, _seeds(similar, counts, alike))
+    else:
+        groups = _large_groups(_tree(similar), counts, alike)
     groups.sort(key=lambda group: -counts[group].sum())
 
     words = [_words(text) for text in positions]
@@ -91,11 +90,28 @@ def _above_unrelated(cosines: np.ndarray, taken: float) -> np.ndarray:
     return (cosines - unrelated) / (1 - unrelated)
 
 
-def _close_groups(similar: np.ndarray, alike: float) -> list[np.ndarray]:
+def _tree(similar: np.ndarray) -> np.ndarray:
     if len(similar) == 1:
-        return [np.array([0])]
-    tree = linkage((1 - squareform(similar, checks=False)).clip(min=0), "average")
-    return _gather(fcluster(tree, 1 - alike, "distance"))
+        return np.empty((0, 4))
+    return np.asarray(linkage((1 - squareform(similar, checks=False)).clip(min=0), "average"))
+
+
+def _large_groups(tree: np.ndarray, counts: np.ndarray, alike: float) -> list[np.ndarray]:
+    groups = _gather(fcluster(tree, 1 - alike, "distance") if len(tree) else np.zeros(1))
+    # The more texts there are, the more of them are alike by chance.
+    fewest = max(FEWEST_TEXTS, math.sqrt(counts.sum()) / 4)
+    return [group for group in groups if counts[group].sum() >= fewest]
+
+
+def _seeds(similar: np.ndarray, counts: np.ndarray, alike: float) -> list[np.ndarray]:
+    """Groups that hold half the texts. Long or varied texts need not be as alike as short ones."""
+    tree, groups = _tree(similar), []
+    for looser in alike * np.geomspace(1, 0.1, 16):
+        groups = _large_groups(tree, counts, looser)
+        groups = sorted(groups, key=lambda group: -counts[group].sum())[:MOST_GROUPS]
+        if 2 * sum(counts[group].sum() for group in groups) >= counts.sum():
+            break
+    return groups or [np.array([text]) for text in range(min(len(counts), MOST_GROUPS))]
 
 
 def _spread(similar: np.ndarray, groups: list[np.ndarray]) -> list[np.ndarray]:

@@ -43,7 +43,7 @@ def test_subjects_are_found_the_largest_first_and_scattered_texts_left_out(encod
 
 @ENCODERS
 def test_a_subject_that_is_most_of_the_texts_stays_whole(encoder):
-    [theme] = find_themes(about("wedding cake", 150) + about("", 30), encoder)
+    [theme] = find_themes(about("please bake our wedding cake", 150) + about("", 30), encoder)
 
     assert sorted(theme.members) == [*range(150)]
 
@@ -68,10 +68,27 @@ def test_everything_puts_each_text_in_one_group(encoder, texts):
     assert len(themes) <= MOST_GROUPS
 
 
+def test_everything_finds_the_groups_of_texts_that_are_only_faintly_alike():
+    rng = random.Random(0)
+    subjects = [" ".join(about(name, 40)).split() for name in "ABCD"]
+    texts = [
+        " ".join(rng.sample(words, 4))
+        + " "
+        + " ".join(about(f"{words[0]}{n}", 3)[0].split()[1:] * 3)
+        for words in subjects
+        for n in range(30)
+    ]
+
+    themes = find_themes(texts + ["the same again"] * 5, None, everything=True)
+
+    assert 4 <= len(themes) <= 25
+    assert sum(max(np.bincount(np.array(t.members) // 30)) for t in themes) >= 100
+
+
 @pytest.mark.parametrize(
     ("texts", "word"),
     [
-        (["我想申请退款", "退款什么时候到", "请给我退款吧", "还没有收到退款"], "退款"),
+        (["我要申请退款", "怎么申请退款", "我要退款", "退款申请", "还没退款"], "退款"),
         (["मेरा रिफंड कहाँ है", "मुझे रिफंड चाहिए", "रिफंड कब आएगा"], "रिफंड"),
         (["Где мой возврат?", "Хочу оформить возврат", "Возврат не пришёл"], "возврат"),
     ],

@@ -5,7 +5,6 @@ import django.db.models.deletion
 from django.conf import settings
 from django.db import migrations, models
 
-
 REWORD_DRIFT = """
     UPDATE platform_run SET metrics = jsonb_set(metrics, '{drift,message}', to_jsonb(replace(
         replace(

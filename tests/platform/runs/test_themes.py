@@ -155,7 +155,8 @@ def test_a_scan_holds_up_no_deletion(owner, project, run):
     deletion.delete_run(owner, Run.objects.get(pk=run.pk))
     work_off()
 
-    assert not (Theme.objects.exists() or Job.objects.exists())
+    assert not Theme.objects.exists()
+    assert not Job.objects.exists()
     with pytest.raises(ConflictError, match="no longer has that theme"):
         themes.make_label(owner, cakes, "Cakes")
     themes.make_label(
