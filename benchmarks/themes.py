@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks import corpus
 from benchmarks.corpus import Rows, header, read, row, train, without_llm
-from shortlist.classifiers.subjects import UNSURE, UNUSUAL, Candidate, new_subjects
+from shortlist.classifiers.subjects import UNUSUAL, Candidate, new_subjects
 
 TRIPLES = 8
 ROWS_A_LABEL = 20
@@ -47,11 +47,14 @@ def _themes(known: Rows, test: Rows) -> list[Counter[str]]:
     """The true labels of each theme's rows. Nobody has answered "none of these"."""
     fitted = train(known)
     predictions = without_llm(fitted).predict(test.texts)
-    odd = [at for at, p in enumerate(predictions) if p.novelty > UNUSUAL or p.confidence < UNSURE]
-    candidates = [Candidate(test.texts[at], predictions[at].novelty) for at in odd]
+    rows = [
+        Candidate(text, prediction.novelty, prediction.confidence)
+        for text, prediction in zip(test.texts, predictions, strict=True)
+    ]
+    odd = [at for at, candidate in enumerate(rows) if candidate.is_beyond(UNUSUAL)]
     return [
         Counter(test.labels[odd[member]] for member in theme.members)
-        for theme in new_subjects(candidates, fitted.encoder)
+        for theme in new_subjects([rows[at] for at in odd], fitted)
     ]
 
 

@@ -44,16 +44,26 @@ def find_themes(
 
     Time and memory grow with the square of the texts, so pass a sample of a few thousand.
     """
+    read = [text[:READ_CHARACTERS] for text in texts]
+    vectors = encoder.encode(read) if encoder and read else None
+    return themes_among(read, vectors, everything=everything)
+
+
+def themes_among(
+    texts: Sequence[str], vectors: np.ndarray | None, *, everything: bool = False
+) -> list[Theme]:
+    """As `find_themes`, for texts that are already cut and encoded."""
     if not texts:
         return []
-    read = [normalise(text[:READ_CHARACTERS]) for text in texts]
     positions: dict[str, list[int]] = {}
-    for position, text in enumerate(read):
+    for position, text in enumerate(map(normalise, texts)):
         positions.setdefault(text, []).append(position)
     copies = list(positions.values())
     counts = np.array([len(each) for each in copies])
-    similar = _similarities([texts[each[0]][:READ_CHARACTERS] for each in copies], encoder)
-    alike = ALIKE_IN_MEANING if encoder else ALIKE_IN_SPELLING
+    if vectors is None:
+        similar, alike = _by_spelling(list(positions)), ALIKE_IN_SPELLING
+    else:
+        similar, alike = _by_meaning(vectors[[each[0] for each in copies]]), ALIKE_IN_MEANING
     if everything:
         groups = _spread(similar, _seeds(similar, counts, alike))
     else:
@@ -70,24 +80,28 @@ def find_themes(
     return themes
 
 
-def _similarities(texts: list[str], encoder: Encoder | None) -> np.ndarray:
-    """Cosines, less what all the texts share, which should bring none of them together."""
-    # What a few texts share may well be their one subject, so less of it is taken away.
-    taken = len(texts) / (len(texts) + 10)
-    if encoder is None:
-        ngrams = Vocabulary.fit(texts, MAX_FEATURES).transform(texts)
-        return _above_unrelated((ngrams @ ngrams.T).toarray(), taken)
-    vectors = encoder.encode(texts)
+def _by_spelling(texts: list[str]) -> np.ndarray:
+    ngrams = Vocabulary.fit(texts, MAX_FEATURES).transform(texts)
+    return _above_unrelated((ngrams @ ngrams.T).toarray())
+
+
+def _by_meaning(vectors: np.ndarray) -> np.ndarray:
+    """Cosines around the texts' centre, so that what they all share brings none together."""
     # Each subject counts about once in the centre. A large one would be the centre, and fall apart.
-    neighbours = np.square(_above_unrelated(vectors @ vectors.T, taken).clip(min=0)).sum(axis=1)
+    neighbours = np.square(_above_unrelated(vectors @ vectors.T).clip(min=0)).sum(axis=1)
     centre = np.average(vectors, axis=0, weights=1 / neighbours.clip(min=1))
-    around = unit_rows(vectors - taken * centre)
+    around = unit_rows(vectors - _discounted(len(vectors)) * centre)
     return np.asarray(around @ around.T)
 
 
-def _above_unrelated(cosines: np.ndarray, taken: float) -> np.ndarray:
-    unrelated = taken * float(np.quantile(cosines, UNRELATED_PAIRS))
+def _above_unrelated(cosines: np.ndarray) -> np.ndarray:
+    unrelated = _discounted(len(cosines)) * float(np.quantile(cosines, UNRELATED_PAIRS))
     return (cosines - unrelated) / (1 - unrelated)
+
+
+def _discounted(texts: int) -> float:
+    """How much of what all texts share is taken away. For a few, it may be their one subject."""
+    return texts / (texts + 10)
 
 
 def _tree(similar: np.ndarray) -> np.ndarray:

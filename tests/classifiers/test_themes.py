@@ -1,9 +1,11 @@
 import random
 import string
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from shortlist.classifiers.selectors.pool import Pool
 from shortlist.classifiers.subjects import Candidate, new_subjects
 from shortlist.classifiers.themes import MOST_GROUPS, find_themes
 
@@ -97,22 +99,34 @@ def test_words_are_told_in_any_script(texts, word):
     assert find_themes(texts + about("", 5), None)[0].words[0] == word
 
 
-def test_a_theme_is_new_by_its_novelty_or_by_what_people_said():
-    def rows(subject, novelties, **said):
-        texts = about(subject, len(novelties))
-        return [Candidate(*pair, **said) for pair in zip(texts, novelties, strict=True)]
+def rows(subject, novelties, **said):
+    texts = about(subject, len(novelties))
+    return [Candidate(*pair, 0.9, **said) for pair in zip(texts, novelties, strict=True)]
 
+
+def test_a_theme_is_new_if_no_training_rows_are_like_it():
+    encoder, taught = WordEncoder(), about("known label", 40)[20:]
+    pool = Pool.fit(taught, ["known"] * 20, encoder.encode(taught))
+    candidates = [
+        *rows("wedding cake", [0.85] * 10),
+        *rows("known label", [0.85] * 20),
+        *[Candidate("one common text", 0.85, 0.9)] * 10,
+    ]
+
+    [subject] = new_subjects(candidates, SimpleNamespace(encoder=encoder, pool=pool))
+
+    assert subject.words == ["wedding", "cake"]
+
+
+def test_a_theme_is_new_by_its_novelty_or_by_what_people_said(lexical):
     candidates = [
         *rows("partly unfamiliar", [0.99] * 3 + [0.9] * 9),
         *rows("answered none", [0.2] * 6, none_fits=True),
-        *rows("known label", [0.99] * 3 + [0.75] * 9),
-        # Mostly unfamiliar in the sample, but not in the run.
-        *rows("sampled thinly", [0.99] * 9),
-        *rows("sampled thinly", [0.8] * 3, stands_for=20),
-        *[Candidate("", 1.0)] * 10,
+        *rows("known label", [0.99] * 2 + [0.75] * 9),
+        *[Candidate("", 1.0, 0.1)] * 10,
     ]
 
-    assert [theme.words for theme in new_subjects(candidates, None)] == [
+    assert [theme.words for theme in new_subjects(candidates, lexical)] == [
         ["partly", "unfamiliar"],
         ["answered", "none"],
     ]

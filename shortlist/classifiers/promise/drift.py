@@ -1,13 +1,12 @@
 """Whether a run's rows differ from the calibration rows enough to doubt the expected accuracy.
 
 On a large run any difference is statistically significant. So each check asks for a difference
-that matters, on top of what sampling noise could explain.
+that matters, and that sampling noise cannot explain.
 """
 
 import math
 from collections import Counter
 from collections.abc import Sequence
-from statistics import fmean
 
 import numpy as np
 from scipy.stats import hypergeom
@@ -23,7 +22,7 @@ MAX_CONFIDENCE_SHIFT = 0.10
 MAX_LABEL_SHIFT = 0.20
 # One label's share has jumped once it has grown by half, held within these shares of all rows.
 JUMP, LEAST_JUMP, ALWAYS_A_JUMP = 0.5, 0.01, 0.10
-FALSE_JUMPS = 0.001  # the share of runs in which chance alone may make any label jump
+FALSE_ALARMS = 0.001  # the share of runs in which chance alone may set off an exact test
 NAMED_JUMPS = 3
 NO_SIGN = "The texts show no sign of change. Only an audit can tell how many answers are right."
 
@@ -35,8 +34,12 @@ def measure_drift(
         message = "This run has too few rows to compare with the training data."
         return {"drifted": False, "message": message, "rows": len(run), "checks": []}
     noise = math.sqrt(1 / len(reference) + 1 / len(run))
-    checks = [check(reference, run, noise) for check in (_unfamiliar, _confidence, _label_mix)]
-    checks.append(_label_jumps(reference, run))
+    checks = [
+        _unfamiliar(reference, run),
+        _confidence(reference, run, noise),
+        _label_mix(reference, run, noise),
+        _label_jumps(reference, run),
+    ]
     findings = [check["finding"] for check in checks if check["drifted"]]
     if findings:
         message = f"These rows differ from the training data: {'; '.join(findings)}. "
@@ -62,12 +65,17 @@ def _check(name: str, shift: float, limit: float, finding: str) -> DriftCheck:
     }
 
 
-def _unfamiliar(
-    reference: Sequence[Prediction], run: Sequence[Prediction], noise: float
-) -> DriftCheck:
-    before, now = (fmean(each.novelty > UNFAMILIAR for each in rows) for rows in (reference, run))
-    usual = max(before, 1 - UNFAMILIAR)
-    limit = MAX_UNFAMILIAR_RISE + STANDARD_ERRORS * noise * math.sqrt(usual * (1 - usual))
+def _rise_by_chance(both: np.ndarray, before: int, now: int) -> np.ndarray:
+    """How far each share may rise by Fisher's exact test, given its count in both sets of rows."""
+    most = hypergeom.isf(FALSE_ALARMS / len(both), before + now, both, now) + 0.5
+    return np.asarray(most / now - (both - most) / before)
+
+
+def _unfamiliar(reference: Sequence[Prediction], run: Sequence[Prediction]) -> DriftCheck:
+    counts = [sum(each.novelty > UNFAMILIAR for each in rows) for rows in (reference, run)]
+    before, now = counts[0] / len(reference), counts[1] / len(run)
+    by_chance = _rise_by_chance(np.array([sum(counts)]), len(reference), len(run))
+    limit = max(MAX_UNFAMILIAR_RISE, by_chance[0])
     finding = f"{now:.0%} of them are unfamiliar, against {before:.0%} in training"
     return _check("Unfamiliar texts", now - before, limit, finding)
 
@@ -102,12 +110,9 @@ def _label_mix(
 
 
 def _label_jumps(reference: Sequence[Prediction], run: Sequence[Prediction]) -> DriftCheck:
-    """Fisher's exact test for each label, which holds for one that training had few rows of."""
     labels, counts = _label_counts(reference, run)
     before, now = counts / counts.sum(axis=1, keepdims=True)
-    both = counts.sum(axis=0)
-    most = hypergeom.isf(FALSE_JUMPS / len(labels), counts.sum(), both, len(run))
-    by_chance = (most + 0.5) / len(run) - (both - most - 0.5) / len(reference)
+    by_chance = _rise_by_chance(counts.sum(axis=0), len(reference), len(run))
     rises, limits = now - before, by_chance.clip((JUMP * before).clip(LEAST_JUMP, ALWAYS_A_JUMP))
     order = np.argsort(-rises / limits, kind="stable")
     jumped = order[: max(1, np.count_nonzero(rises > limits))]

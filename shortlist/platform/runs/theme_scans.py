@@ -1,13 +1,12 @@
 """Finding a run's themes, in the background and only once somebody looks for them."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from django.db import transaction
 from django.db.models import Func, Max, Q, QuerySet
 from django.db.models.functions import Left
 
 from shortlist.classifiers.bases.novelty import UNFAMILIAR
-from shortlist.classifiers.subjects import UNSURE, UNUSUAL, Candidate, new_subjects
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Prediction, Run, Status, Theme, ThemeScan
@@ -15,16 +14,18 @@ from shortlist.platform.runs.themes import NONE_FITS, QUEUED, rows_of
 from shortlist.platform.training import model_files
 from shortlist.platform.work import Lease, Step
 
+if TYPE_CHECKING:  # It brings in scikit-learn, so only the workers load it.
+    from shortlist.classifiers.subjects import Candidate
+
 # The most rows that are sampled of those that fit no label, of unfamiliar and of unusual ones.
 SAMPLES = (600, 1000, 1400)
-FETCHED_CHARACTERS = 1000
 TYPICAL_TEXTS = 8
 
 
 class Sampled(NamedTuple):
     prediction: int
     text_key: int
-    candidate: Candidate
+    candidate: "Candidate"
 
 
 @transaction.atomic
@@ -57,11 +58,13 @@ def _newest_none(run: Run) -> int:
 
 
 def find(scan: ThemeScan, lease: Lease) -> None:
+    from shortlist.classifiers.subjects import new_subjects
+
     run = scan.run
     newest_none, sample = _newest_none(run), _sample(run)
     with model_files.encoder_errors():
-        encoder = model_files.fitted_of(run.model).encoder
-        subjects = new_subjects([row.candidate for row in sample], encoder)
+        fitted = model_files.fitted_of(run.model)
+        subjects = new_subjects([row.candidate for row in sample], fitted)
     found = [_theme(run, [sample[at] for at in each.members], each.words) for each in subjects]
     with lease.commit():
         lock_decisions(run.project_id, shared=True)
@@ -73,6 +76,8 @@ def find(scan: ThemeScan, lease: Lease) -> None:
 
 def _sample(run: Run) -> list[Sampled]:
     """Rows that people gave a label are left out, unless a theme queued them: it must be known."""
+    from shortlist.classifiers.subjects import UNSURE, UNUSUAL
+
     rows = run.predictions.exclude(review_reason="failed")
     others = rows.filter(Q(annotation=None) | (QUEUED & ~NONE_FITS))
     unfamiliar = Q(novelty__gt=UNFAMILIAR) | QUEUED
@@ -86,14 +91,17 @@ def _sample(run: Run) -> list[Sampled]:
 
 def _draw(rows: QuerySet[Prediction], most: int, *, none_fits: bool = False) -> list[Sampled]:
     """By a hash, so that a later scan draws the same rows."""
+    from shortlist.classifiers.subjects import Candidate
+    from shortlist.classifiers.themes import READ_CHARACTERS
+
     shuffled = rows.order_by(Func("row_id", function="hashint8"), "row_id")
     ids = list(shuffled.values_list("pk", flat=True)[:most])
     stands_for = max(1, rows.count() / most) if len(ids) == most else 1
     drawn = Prediction.objects.filter(pk__in=ids).order_by("row_id")
     return [
-        Sampled(pk, text_key, Candidate(text, novelty, none_fits, stands_for))
-        for pk, text_key, text, novelty in drawn.values_list(
-            "pk", "row__text_key", Left("row__text", FETCHED_CHARACTERS), "novelty"
+        Sampled(pk, text_key, Candidate(text, novelty, confidence, none_fits, stands_for))
+        for pk, text_key, text, novelty, confidence in drawn.values_list(
+            "pk", "row__text_key", Left("row__text", READ_CHARACTERS), "novelty", "confidence"
         )
     ]
 

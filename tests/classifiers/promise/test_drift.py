@@ -75,3 +75,11 @@ def test_chance_alone_makes_no_label_jump(rows_of, labels, before, now):
         check = measure_drift(reference, run, True)["checks"][-1]
 
         assert check["limit"] > max(0, check["shift"])
+
+
+def test_a_sixth_of_unfamiliar_rows_shows_against_few_held_out_rows(rows_of):
+    def rows(unfamiliar, count):
+        return [replace(row, novelty=n < unfamiliar) for n, row in enumerate(rows_of([count]))]
+
+    assert measure_drift(rows(7, 129), rows(278, 1680), True)["drifted"]
+    assert not measure_drift(rows(7, 129), rows(170, 1680), True)["drifted"]
