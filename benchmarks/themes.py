@@ -19,7 +19,7 @@ def run(data: Path) -> None:
     header(
         f"CLINC150 from {ROWS_A_LABEL} rows a label, run on its test rows. A label is back if it "
         "makes up most of a theme",
-        *("Labels left out: their rows in their theme", "Back", "Other themes"),
+        *("Labels left out: their rows in their theme", "Back", "Themes of known labels"),
     )
     found = []
     for left_out in [*(random.Random(seed).sample(names, 3) for seed in range(TRIPLES)), []]:
@@ -30,17 +30,20 @@ def run(data: Path) -> None:
             for label in left_out
             if (own := [theme for theme in themes if 2 * theme[label] > theme.total()])
         }
-        cells = [
-            f"{label}: {back[label][label]} of {sizes[label]}, with "
-            f"{back[label].total() - back[label][label]} others"
-            if label in back
-            else f"{label}: MISSED"
-            for label in left_out
-        ]
-        others = [theme.most_common(1)[0][0] for theme in themes if theme not in back.values()]
-        row("; ".join(cells) or "none", len(back), ", ".join(others) or "none")
+        cells = [_described(label, back.get(label), themes, sizes[label]) for label in left_out]
+        known_labels = sum(2 * sum(t[label] for label in left_out) < t.total() for t in themes)
+        row("; ".join(cells) or "none", len(back), known_labels)
         found.append(len(back))
     print(f"\n{sum(found)} of {3 * TRIPLES} came back, and all three in {found.count(3)} runs.")
+
+
+def _described(
+    label: str, theme: Counter[str] | None, themes: list[Counter[str]], rows: int
+) -> str:
+    if theme is None:
+        return f"{label}: MISSED"
+    place, others = themes.index(theme) + 1, theme.total() - theme[label]
+    return f"{label}: {theme[label]} of {rows} and {others} others, in place {place}"
 
 
 def _themes(known: Rows, test: Rows) -> list[Counter[str]]:

@@ -6,6 +6,7 @@ model is unsure of them or wrong. So unusual rows are grouped too, and a theme i
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 
@@ -20,8 +21,9 @@ UNUSUAL, UNSURE = 0.7, 0.5
 # A subject can be lost among the unusual rows of a known label beside it. So what is left over is
 # grouped again, from this novelty on.
 VERY_UNUSUAL = 0.88
-# The mean novelty that a theme needs if it lies apart from the training rows, and if it does not.
-NEW_IF_APART, NEW = 0.8, 0.9
+# The mean novelty of a new subject. Less will do for one that lies apart from the training rows,
+# unless the model is sure of it: that is mostly a known label in new words.
+NEW, NEW_IF_APART, SURE = 0.9, 0.8, 0.9
 FEWEST_SIGNS = 3
 COMPARED_TEXTS, NEAREST_ROWS = 100, 3
 
@@ -72,6 +74,6 @@ def _is_new(rows: list[Candidate], lies_apart: bool) -> bool:
         return True
     novelty = np.array([1 if row.none_fits else row.novelty for row in rows])
     mean = np.average(novelty, weights=[row.stands_for for row in rows])
-    if lies_apart:
+    if lies_apart and fmean(row.confidence for row in rows) < SURE:
         return bool(mean >= NEW_IF_APART)
     return bool(mean >= NEW and (novelty > UNFAMILIAR).sum() >= FEWEST_SIGNS)

@@ -99,9 +99,9 @@ def test_words_are_told_in_any_script(texts, word):
     assert find_themes(texts + about("", 5), None)[0].words[0] == word
 
 
-def rows(subject, novelties, **said):
+def rows(subject, novelties, confidence=0.7, **said):
     texts = about(subject, len(novelties))
-    return [Candidate(*pair, 0.9, **said) for pair in zip(texts, novelties, strict=True)]
+    return [Candidate(*pair, confidence, **said) for pair in zip(texts, novelties, strict=True)]
 
 
 def test_a_theme_is_new_if_no_training_rows_are_like_it():
@@ -110,7 +110,8 @@ def test_a_theme_is_new_if_no_training_rows_are_like_it():
     candidates = [
         *rows("wedding cake", [0.85] * 10),
         *rows("known label", [0.85] * 20),
-        *[Candidate("one common text", 0.85, 0.9)] * 10,
+        *[Candidate("one common text", 0.85, 0.7)] * 10,
+        *rows("new wording", [0.85] * 10, confidence=0.95),
     ]
 
     [subject] = new_subjects(candidates, SimpleNamespace(encoder=encoder, pool=pool))
