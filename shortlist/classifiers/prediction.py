@@ -16,6 +16,7 @@ REVIEW_REASONS = {
     "llm_invalid": "The LLM gave no valid label; this is the base classifier's.",
     "llm_deadline": "The LLM did not answer in time; this is the base classifier's label.",
     "llm_budget": "The run reached its limit of LLM calls, so this row may miss the target.",
+    "theme": "The text belongs to a new subject that has been made a label.",
     "failed": "This row could not be classified.",
 }
 

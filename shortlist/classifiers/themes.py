@@ -12,6 +12,7 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+from sklearn.preprocessing import normalize as unit_rows
 
 from shortlist.classifiers.bases.ngrams import Vocabulary
 from shortlist.classifiers.encoders import Encoder
@@ -21,7 +22,8 @@ READ_CHARACTERS = 1_000
 MAX_FEATURES = 100_000
 # The mean similarity at which two groups are still one theme, by meaning and by spelling alone.
 ALIKE_IN_MEANING, ALIKE_IN_SPELLING = 0.3, 0.06
-FEWEST_TEXTS, LEAST_SHARE = 3, 0.002
+UNRELATED_PAIRS = 0.1  # at least this share of all pairs are taken to have no subject in common
+FEWEST_TEXTS = 3
 MOST_GROUPS = 60
 REGROUPINGS = 10
 TELLING_WORDS = 5
@@ -42,20 +44,30 @@ def find_themes(
 
     Time and memory grow with the square of the texts, so pass a sample of a few thousand.
     """
+    read = [text[:READ_CHARACTERS] for text in texts]
+    vectors = encoder.encode(read) if encoder and read else None
+    return themes_among(read, vectors, everything=everything)
+
+
+def themes_among(
+    texts: Sequence[str], vectors: np.ndarray | None, *, everything: bool = False
+) -> list[Theme]:
+    """As `find_themes`, for texts that are already cut and encoded."""
     if not texts:
         return []
-    read = [normalise(text[:READ_CHARACTERS]) for text in texts]
     positions: dict[str, list[int]] = {}
-    for position, text in enumerate(read):
+    for position, text in enumerate(map(normalise, texts)):
         positions.setdefault(text, []).append(position)
     copies = list(positions.values())
     counts = np.array([len(each) for each in copies])
-    similar = _similarities([texts[each[0]][:READ_CHARACTERS] for each in copies], encoder)
-    groups = _close_groups(similar, ALIKE_IN_MEANING if encoder else ALIKE_IN_SPELLING)
-    groups.sort(key=lambda group: -counts[group].sum())
-    fewest = max(FEWEST_TEXTS, LEAST_SHARE * len(texts))
-    large = [group for group in groups if counts[group].sum() >= fewest]
-    groups = _spread(similar, (large or groups)[:MOST_GROUPS]) if everything else large
+    if vectors is None:
+        similar, alike = _by_spelling(list(positions)), ALIKE_IN_SPELLING
+    else:
+        similar, alike = _by_meaning(vectors[[each[0] for each in copies]]), ALIKE_IN_MEANING
+    if everything:
+        groups = _spread(similar, _seeds(similar, counts, alike))
+    else:
+        groups = _large_groups(_tree(similar), counts, alike)
     groups.sort(key=lambda group: -counts[group].sum())
 
     words = [_words(text) for text in positions]
@@ -68,30 +80,52 @@ def find_themes(
     return themes
 
 
-def _similarities(texts: list[str], encoder: Encoder | None) -> np.ndarray:
-    """Cosines around the texts' mean, so that what they all share brings none together."""
-    if encoder:
-        vectors = encoder.encode(texts)
-        similar = vectors @ vectors.T
-    else:
-        ngrams = Vocabulary.fit(texts, MAX_FEATURES).transform(texts)
-        similar = (ngrams @ ngrams.T).toarray()
-    # The mean of a few texts is mostly their own subject, so less of it is taken away.
-    taken = len(texts) / (len(texts) + 10)
-    means = similar.mean(axis=0)
-    similar -= taken * means
-    similar -= (taken * means - taken**2 * means.mean())[:, None]
-    lengths = np.sqrt(similar.diagonal().clip(min=1e-9))
-    similar /= lengths
-    similar /= lengths[:, None]
-    return np.asarray(similar)
+def _by_spelling(texts: list[str]) -> np.ndarray:
+    ngrams = Vocabulary.fit(texts, MAX_FEATURES).transform(texts)
+    return _above_unrelated((ngrams @ ngrams.T).toarray())
 
 
-def _close_groups(similar: np.ndarray, alike: float) -> list[np.ndarray]:
+def _by_meaning(vectors: np.ndarray) -> np.ndarray:
+    """Cosines around the texts' centre, so that what they all share brings none together."""
+    # Each subject counts about once in the centre. A large one would be the centre, and fall apart.
+    neighbours = np.square(_above_unrelated(vectors @ vectors.T).clip(min=0)).sum(axis=1)
+    centre = np.average(vectors, axis=0, weights=1 / neighbours.clip(min=1))
+    around = unit_rows(vectors - _discounted(len(vectors)) * centre)
+    return np.asarray(around @ around.T)
+
+
+def _above_unrelated(cosines: np.ndarray) -> np.ndarray:
+    unrelated = _discounted(len(cosines)) * float(np.quantile(cosines, UNRELATED_PAIRS))
+    return (cosines - unrelated) / (1 - unrelated)
+
+
+def _discounted(texts: int) -> float:
+    """How much of what all texts share is taken away. For a few, it may be their one subject."""
+    return texts / (texts + 10)
+
+
+def _tree(similar: np.ndarray) -> np.ndarray:
     if len(similar) == 1:
-        return [np.array([0])]
-    tree = linkage((1 - squareform(similar, checks=False)).clip(min=0), "average")
-    return _gather(fcluster(tree, 1 - alike, "distance"))
+        return np.empty((0, 4))
+    return np.asarray(linkage((1 - squareform(similar, checks=False)).clip(min=0), "average"))
+
+
+def _large_groups(tree: np.ndarray, counts: np.ndarray, alike: float) -> list[np.ndarray]:
+    groups = _gather(fcluster(tree, 1 - alike, "distance") if len(tree) else np.zeros(1))
+    # The more texts there are, the more of them are alike by chance.
+    fewest = max(FEWEST_TEXTS, math.sqrt(counts.sum()) / 4)
+    return [group for group in groups if counts[group].sum() >= fewest]
+
+
+def _seeds(similar: np.ndarray, counts: np.ndarray, alike: float) -> list[np.ndarray]:
+    """Groups that hold half the texts. Long or varied texts need not be as alike as short ones."""
+    tree, groups = _tree(similar), []
+    for looser in alike * np.geomspace(1, 0.1, 16):
+        groups = _large_groups(tree, counts, looser)
+        groups = sorted(groups, key=lambda group: -counts[group].sum())[:MOST_GROUPS]
+        if 2 * sum(counts[group].sum() for group in groups) >= counts.sum():
+            break
+    return groups or [np.array([text]) for text in range(min(len(counts), MOST_GROUPS))]
 
 
 def _spread(similar: np.ndarray, groups: list[np.ndarray]) -> list[np.ndarray]:

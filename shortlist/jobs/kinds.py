@@ -19,11 +19,12 @@ from shortlist.platform.models import (
     Model,
     Pull,
     Run,
+    ThemeScan,
     Work,
 )
 from shortlist.platform.projects import webhooks
 from shortlist.platform.review import acceptance, labelling_steps
-from shortlist.platform.runs import classifying
+from shortlist.platform.runs import classifying, theme_scans
 from shortlist.platform.training import fitting
 from shortlist.platform.work import Step
 
@@ -31,6 +32,7 @@ PLANS: dict[type[Work], Callable[[Any], list[Step]]] = {
     Dataset: datasets.plan,
     Model: fitting.plan,
     Run: classifying.plan,
+    ThemeScan: theme_scans.plan,
     Experiment: experiments.plan,
     Audit: acceptance.plan,
     Labelling: labelling_steps.plan,
@@ -56,6 +58,7 @@ STEPS: dict[str, Callable[..., None]] = {
     "guess": labelling_steps.guess_anew,
     "hand-on": labelling_steps.hand_on,
     "begin-round": labelling_steps.begin_round,
+    "find-themes": theme_scans.find,
     "find-llms": experiments.find_llms,
     "split": splits.make_split,
     "fit-cell": choosing.fit_auto,

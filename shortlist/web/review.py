@@ -16,6 +16,7 @@ from shortlist.platform.models import Annotation, Label, Labelling, Prediction, 
 from shortlist.platform.projects import labels
 from shortlist.platform.review import audits, doubts, review_queue, reviews, verdicts
 from shortlist.platform.review.review_queue import Handed
+from shortlist.platform.runs import themes
 from shortlist.web.forms import Form, ready_models
 from shortlist.web.pages import POST, Request, about, back, show
 from shortlist.web.paging import page_of, whole_number
@@ -119,6 +120,8 @@ def show_card(
 def choices_for(prediction: Prediction, run: Run) -> list[Choice]:
     """The model's answer, the rest of its shortlist, then its next guesses, by today's names."""
     today, choices = run.labels_today, {}
+    if new := themes.offered_label(prediction):
+        choices[new] = Choice(new, None, True)
     for name in (prediction.predicted_label, *prediction.shortlist, *prediction.top_labels):
         if name and today[name] not in choices:
             is_shortlisted = name in prediction.shortlist or name == prediction.predicted_label

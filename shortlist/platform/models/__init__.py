@@ -10,6 +10,7 @@ from shortlist.platform.models.llm import LLMCall, Pull, Server
 from shortlist.platform.models.projects import Activity, Alias, Field, Label, Member, Project, Role
 from shortlist.platform.models.reviews import BulkAccept, Hold
 from shortlist.platform.models.runs import Comparison, InTraining, Prediction, Route, Run
+from shortlist.platform.models.themes import Theme, ThemeScan
 from shortlist.platform.models.training import (
     Doubt,
     LLMPolicy,
@@ -61,6 +62,8 @@ __all__ = [
     "Source",
     "Split",
     "Status",
+    "Theme",
+    "ThemeScan",
     "Token",
     "User",
     "Webhook",
