@@ -10,6 +10,7 @@ from shortlist.classifiers.bases.blend import (
     first_features,
     settled,
 )
+from shortlist.classifiers.bases.encoding import encode_in_blocks
 from shortlist.classifiers.bases.fitting import BaseFit, Lesson
 from shortlist.classifiers.bases.lexical import Margins, fit_lexical
 from shortlist.classifiers.bases.names import given_away, with_names, withhold_label
@@ -72,7 +73,7 @@ def fit_blend(lesson: Lesson, encoder: Encoder | None, progress: Progress) -> Ba
     second, vectors = None, None
     if encoder:
         encoded = [texts[row] for row in rows.tolist()]
-        layers = _encode(encoder, encoded, progress.part(0.35, 0.75, "Encoding the texts"))
+        layers = encode_in_blocks(encoder, encoded, progress.part(0.35, 0.75, "Encoding the texts"))
         learning = progress.part(0.75, 1, "Learning from the encoded texts")
         both = fit_on(layers, learning.part(0, 0.6), of_sentences=True)
         report["blend_accuracy"] = _accuracy(both.scores, truths)
@@ -98,16 +99,6 @@ def fit_blend(lesson: Lesson, encoder: Encoder | None, progress: Progress) -> Ba
     scores.novelty[unreadable(texts[: len(scores)], margins.known, least)] = 1
     blend = Blend(lexical, first.semantic, first.head, least, second)
     return BaseFit(blend, scores, rows[rows < count], vectors, report)
-
-
-def _encode(encoder: Encoder, texts: list[str], progress: Progress) -> np.ndarray:
-    # In order of length, a block holds few different token counts, and so fills its batches.
-    order = np.argsort([len(text) for text in texts], kind="stable")
-    blocks = []
-    for start in range(0, len(texts), 256):
-        blocks.append(encoder.encode_layers([texts[row] for row in order[start : start + 256]]))
-        progress(start / len(texts))
-    return np.concatenate(blocks)[np.argsort(order)]
 
 
 def _score_in_blocks(head: Head, margins: Margins) -> Scores:

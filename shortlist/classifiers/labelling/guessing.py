@@ -4,31 +4,46 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 
+from shortlist.classifiers.labelling.asking import choose, spot_rows
+from shortlist.classifiers.labelling.confidence import chances
+from shortlist.classifiers.labelling.forecast import forecast
+from shortlist.classifiers.labelling.learning import Answered, learn
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
 from shortlist.classifiers.prediction import Prediction
+
+TOP_LABELS = 5
+LEAST_SHORTLISTED = 0.02
+DECIMALS = 6
 
 
 @dataclass(frozen=True, eq=False)
 class Guesses:
     labels: list[str]
-    probabilities: np.ndarray
-    ask: list[int]
-    answers_left: int
-    audit_now: bool
+    top: np.ndarray  # each text's likeliest labels, as positions in `labels`, best first
+    probabilities: np.ndarray  # of those; the first is the chance that the guess is right
+    ask: list[int]  # unanswered positions, the most useful first
+    answers_left: int  # about how many finish the file, checks included
+    audit_now: bool  # whether that is the cheapest way to finish, or learning has stopped paying
 
     def predictions(self) -> list[Prediction]:
-        found = []
-        for row in self.probabilities:
-            top = {self.labels[at]: float(row[at]) for at in np.argsort(-row)[:5]}
-            label, chance = next(iter(top.items()))
-            found.append(
-                Prediction(
-                    label, label, chance, top, list(top), "base", "unsure", 1 - chance, 0.0, None
-                )
+        """One for each text. An answered text has its answer; if none fits, a confidence of 0."""
+        names = np.array(self.labels, dtype=object)[self.top].tolist()
+        return [
+            Prediction(
+                label=best[0],
+                base_label=best[0],
+                confidence=shares[0],
+                probabilities=dict(zip(best, shares, strict=True)),
+                shortlist=best[: max(sum(share >= LEAST_SHORTLISTED for share in shares), 1)],
+                decided_by="base",
+                review_reason="unsure",
+                priority=round(1 - shares[0], DECIMALS),
+                novelty=0.0,
+                llm_gain=None,
             )
-        return found
+            for best, shares in zip(names, self.probabilities.round(DECIMALS).tolist(), strict=True)
+        ]
 
 
 def guess(
@@ -40,17 +55,60 @@ def guess(
     total_rows: int,
     target: float,
 ) -> Guesses:
-    names = list(labels)
-    asked = sorted(answers)
-    named = neighbourhood.place([f"{name} {labels[name]}".replace("_", " ") for name in names])
-    rows = np.vstack([named, neighbourhood.vectors[asked]])
-    given = [*names, *(answers[at] for at in asked)]
-    targets = np.array([[each == name for name in names] for each in given], np.float32)
-    weights = np.linalg.solve(np.exp(2 * (rows @ rows.T - 1)) + 0.1 * np.eye(len(rows)), targets)
-    probabilities = softmax(12 * np.exp(2 * (neighbourhood.vectors @ rows.T - 1)) @ weights, axis=1)
-    doubts = 1 - probabilities.max(axis=1)
-    left = np.setdiff1d(np.arange(len(doubts)), asked)
-    excess = doubts[left].sum() - 0.6 * (1 - target) * len(left)
-    ask = left[np.argsort(-doubts[left])][:500].tolist()
-    answers_left = min(total_rows, max(int(excess), 0) + min(300, len(left)))
-    return Guesses(names, probabilities, ask, answers_left, bool(excess <= 0))
+    """The same arguments always give the same guesses.
+
+    `labels` maps each name to a description, which may be empty. `answers` maps a text's position
+    to its label, or to None if none fits. `copies` says how many of the sample's rows hold each
+    text, and `total_rows` is the size of the whole file.
+    """
+    count, names, weights = len(neighbourhood), list(labels), np.asarray(copies)
+    _check(count, labels, answers, len(weights))
+    positions = {name: position for position, name in enumerate([*names, None])}
+    rows = np.random.default_rng(0).permutation(np.array(sorted(answers), dtype=np.intp))
+    answered = Answered(rows, np.array([positions[answers[row]] for row in rows.tolist()], np.intp))
+    is_spot = np.isin(rows, spot_rows(count))
+
+    learnt = learn(neighbourhood, labels, answered[~is_spot])
+    top, shares = _likeliest(learnt.shared[:, : len(names)])
+    right = chances(learnt, top[:, 0], neighbourhood.links, rows[~is_spot], answered[is_spot])
+    left = np.delete(np.arange(count), rows)
+    outlook = forecast(
+        right[left],
+        weights[left],
+        answers=len(rows),
+        rows_left=max(total_rows - int(weights[rows].sum()), 0),
+        target=target,
+    )
+    ask = choose(neighbourhood, learnt.shared, rows, weights)
+
+    # The other labels share what the guess leaves, and none may pass it.
+    shares *= ((1 - right) / (1 - shares[:, 0]).clip(min=shares[:, 1:].sum(axis=1) + 1e-9))[:, None]
+    shares = np.minimum(shares, right[:, None])
+    shares[:, 0] = right
+    named = answered[answered.truths < len(names)]
+    top[named.rows] = _likeliest(np.eye(len(names), dtype=np.float32)[named.truths])[0]
+    shares[rows], shares[named.rows, 0] = 0, 1
+    return Guesses(names, top, shares, ask, outlook.answers_left, outlook.audit_now)
+
+
+def _check(
+    count: int, labels: Mapping[str, str], answers: Mapping[int, str | None], copies: int
+) -> None:
+    if not labels:
+        raise ValueError("Guessing needs at least one label.")
+    if copies != count:
+        raise ValueError(f"There are {count:,} texts but {copies:,} numbers of copies.")
+    for position, label in answers.items():
+        if not 0 <= position < count:
+            raise ValueError(f"There is no text {position:,} in a sample of {count:,}.")
+        if label is not None and label not in labels:
+            raise ValueError(f"The answer “{label}” is not one of the labels.")
+
+
+def _likeliest(probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's first few labels, and their probabilities."""
+    count = min(TOP_LABELS, probabilities.shape[1])
+    top = np.argpartition(-probabilities, count - 1, axis=1)[:, :count]
+    shares = np.take_along_axis(probabilities, top, axis=1).astype(np.float64)
+    order = np.argsort(-shares, axis=1, kind="stable")
+    return np.take_along_axis(top, order, axis=1), np.take_along_axis(shares, order, axis=1)

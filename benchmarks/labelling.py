@@ -1,0 +1,204 @@
+"""Labelling each training file from nothing, with its true labels standing in for people."""
+
+import random
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from time import process_time
+
+import numpy as np
+
+from benchmarks import corpus
+from benchmarks.corpus import Rows, header, read, row, without_llm
+from shortlist.classifiers import Settings, fit, text_key
+from shortlist.classifiers.labelling import MOST_TEXTS, Guesses, Neighbourhood, guess
+from shortlist.classifiers.promise import auditing
+
+DATASETS = ("banking77", "hwu64", "clinc150")
+TARGET, RISK = 0.95, 0.08
+CHECKS_AT_ONCE = 10
+
+
+@dataclass(frozen=True, eq=False)
+class File:
+    """One entry for each distinct text."""
+
+    sample: Neighbourhood
+    labels: list[str]
+    truths: np.ndarray
+    copies: np.ndarray
+
+    @classmethod
+    def draw(cls, rows: Rows, seed: int) -> "File":
+        rows = rows.take(random.Random(seed).sample(range(len(rows)), min(len(rows), MOST_TEXTS)))
+        keys = [text_key(text) for text in rows.texts]
+        distinct = rows.take(list({key: at for at, key in enumerate(keys)}.values()))
+        sample = Neighbourhood.build(distinct.texts, corpus.shared_encoder())
+        copies = np.array(list(Counter(keys).values()))
+        return cls(sample, sorted(set(rows.labels)), np.array(distinct.labels), copies)
+
+    def with_meaningless_names(self) -> "File":
+        labels = [f"K{number}" for number in range(len(self.labels))]
+        truths = np.array(labels)[np.searchsorted(self.labels, self.truths)]
+        return File(self.sample, labels, truths, self.copies)
+
+    def guess(self, answers: dict[int, str]) -> Guesses:
+        labels, copies = dict.fromkeys(self.labels, ""), self.copies.tolist()
+        return guess(
+            self.sample, labels, answers, copies=copies, total_rows=sum(copies), target=TARGET
+        )
+
+    def said(self, mistakes: float, seed: int) -> list[str]:
+        """What people would answer for each text. A mistake is any other label."""
+        chance = random.Random(seed)
+        return [
+            chance.choice([label for label in self.labels if label != truth])
+            if chance.random() < mistakes
+            else truth
+            for truth in self.truths.tolist()
+        ]
+
+    def accuracy(self, labels: Sequence[str]) -> float:
+        return float(np.average(np.array(labels) == self.truths, weights=self.copies))
+
+
+@dataclass(frozen=True)
+class Ending:
+    learning: int
+    checks: int
+    rest: int
+    after_100: float  # the file's accuracy
+    accuracy: float  # of the finished file
+    expected: float  # the accuracy of the unanswered texts when the audit begins
+    found: float
+    foretold: int  # the total, as it was put after 500 answers
+    slowest: float  # refit, in processor seconds
+
+    @property
+    def total(self) -> int:
+        return self.learning + self.checks + self.rest
+
+
+def finish(file: File, seed: int, mistakes: float = 0.0) -> Ending:
+    said, answers = file.said(mistakes, seed), dict[int, str]()
+    after_100, foretold, slowest = np.nan, 0, 0.0
+    while True:
+        start = process_time()
+        guesses = file.guess(answers)
+        slowest = max(slowest, process_time() - start)
+        if len(answers) == 100:
+            after_100 = file.accuracy(_labels(guesses))
+        if len(answers) <= 500:
+            foretold = len(answers) + guesses.answers_left
+        if guesses.audit_now:
+            break
+        batch = 20 if len(answers) < 100 else 50 if len(answers) < 500 else 100
+        answers |= {text: said[text] for text in guesses.ask[:batch]}
+
+    labels, learning = _labels(guesses), len(answers)
+    left = np.delete(np.arange(len(said)), list(answers))
+    if not len(left):
+        return Ending(learning, 0, 0, after_100, file.accuracy(said), 1, 1, foretold, slowest)
+    rows = np.repeat(left, file.copies[left])
+    scores = np.array([each.confidence for each in guesses.predictions()])[rows]
+    checked, accepted = _audit(scores, (labels == np.array(said))[rows], seed)
+    checks = np.unique(rows[checked])
+    rest = np.setdiff1d(rows[~accepted], checks)
+    found = float((labels == file.truths)[rows].mean())
+    for text in (*checks, *rest):
+        labels[text] = said[text]
+    figures = after_100, file.accuracy(labels), float(scores.mean()), found, foretold, slowest
+    return Ending(learning, len(checks), len(rest), *figures)
+
+
+def _labels(guesses: Guesses) -> np.ndarray:
+    return np.array(guesses.labels)[guesses.top[:, 0]]
+
+
+def _audit(scores: np.ndarray, agreed: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that were checked, and whether each row is accepted."""
+    design = auditing.design_audit(scores, TARGET, np.random.default_rng(seed), RISK)
+    outcomes = np.full(len(design.order), auditing.UNDRAWN)
+    while (finding := auditing.judge(design, outcomes)).goal is not None:
+        places = auditing.next_checks(design, outcomes, finding.goal, CHECKS_AT_ONCE)
+        outcomes[places] = np.where(agreed[design.order[places]], auditing.RIGHT, auditing.WRONG)
+    least = np.inf if finding.certified is None else design.thresholds[finding.certified]
+    return design.order[outcomes != auditing.UNDRAWN], scores >= least
+
+
+def after_batches(file: File, batches: Sequence[int]) -> float:
+    answers: dict[int, str] = {}
+    for batch in batches:
+        answers |= {text: str(file.truths[text]) for text in file.guess(answers).ask[:batch]}
+    return file.accuracy(_labels(file.guess(answers)))
+
+
+def show(name: str, endings: Sequence[Ending]) -> None:
+    def mean(figure: str) -> float:
+        return float(np.mean([getattr(each, figure) for each in endings]))
+
+    row(
+        name,
+        f"{mean('total'):,.0f} ({', '.join(f'{each.total:,}' for each in endings)})",
+        " / ".join(f"{mean(part):,.0f}" for part in ("learning", "checks", "rest")),
+        f"{mean('foretold'):,.0f}",
+        f"{mean('expected'):.1%} / {mean('found'):.1%}",
+        f"{mean('after_100'):.1%}",
+        f"{mean('accuracy'):.1%}",
+        f"{mean('slowest'):.1f} s",
+    )
+
+
+def from_ten_a_label(rows: Rows, test: Rows, seed: int, *, with_the_rest: bool) -> list[float]:
+    """Test accuracy, mean confidence, and the accuracy that the report gives."""
+    few = rows.few_per_label(10, seed)
+    given, rest = rows.take(few), rows.take(sorted(set(range(len(rows))) - set(few)))
+    fitted = fit(
+        given.texts,
+        given.labels,
+        Settings(),
+        encoder=corpus.shared_encoder(),
+        unlabelled=rest.texts if with_the_rest else (),
+    )
+    predictions = without_llm(fitted).predict(test.texts)
+    confidence = np.mean([each.confidence for each in predictions])
+    return [test.right(predictions).mean(), confidence, fitted.report["accuracy"]]
+
+
+def run(data: Path, datasets: Sequence[str], seeds: range) -> None:
+    rows = {name: read(data / name / "train.csv") for name in datasets}
+    files = {name: [File.draw(rows[name], seed) for seed in seeds] for name in datasets}
+    cases: dict[str, Callable[[File, int], Ending]] = {
+        "People are always right": finish,
+        "People are wrong 5% of the time": lambda file, seed: finish(file, seed, 0.05),
+        "The names mean nothing": lambda file, seed: finish(file.with_meaningless_names(), seed),
+    }
+    for title, case in cases.items():
+        header(
+            title,
+            *("Dataset", "Answers", "Learning / checks / rest", "Foretold after 500"),
+            *("At the audit: expected / right", "Right after 100", "Right at the end", "Refit"),
+        )
+        for name in datasets:
+            show(name, [case(file, seed) for seed, file in zip(seeds, files[name], strict=True)])
+
+    header("The file's accuracy after 100 answers", "Dataset", "In one batch", "In two")
+    for name in datasets:
+        found = [[after_batches(file, each) for each in ([100], [50, 50])] for file in files[name]]
+        row(name, *(f"{mean:.1%}" for mean in np.mean(found, axis=0)))
+
+    header("10 rows a label", "Dataset", "Unlabelled rest", "Accuracy", "Confidence", "Reported")
+    for name in datasets:
+        test = read(data / name / "test.csv")
+        for used in (False, True):
+            found = [from_ten_a_label(rows[name], test, seed, with_the_rest=used) for seed in seeds]
+            row(name, "yes" if used else "no", *(f"{mean:.1%}" for mean in np.mean(found, axis=0)))
+
+
+if __name__ == "__main__":
+    parser = corpus.parser(__doc__)
+    parser.add_argument("--datasets", nargs="+", default=DATASETS)
+    parser.add_argument("--seeds", type=int, default=3)
+    arguments = parser.parse_args()
+    run(arguments.data, arguments.datasets, range(arguments.seeds))

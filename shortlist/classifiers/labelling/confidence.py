@@ -1,0 +1,44 @@
+"""Each guess's chance of being right.
+
+The texts that people were asked about are the hard ones, so they cannot tell how right the others
+are, even when left out in turn. The chance comes from signs that need no answer, weighed as they
+were found to count on public datasets, and is then corrected by the spot checks.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit, log_expit, logit, softmax
+
+from shortlist.classifiers.labelling.learning import Answered, Learnt
+
+# In log odds.
+INTERCEPT, MARGIN, SUPPORT, MEAN_SUPPORT, YOUTH = -0.2, 0.41, 0.45, 0.65, -1.04
+SHIFTS = np.linspace(-6, 3, 181)
+# Student's t with 3 degrees of freedom: most files need little correction, and a few need much.
+SHIFT_LOG_PRIOR = -2 * np.log1p((SHIFTS / 0.35) ** 2 / 3)
+
+
+def chances(
+    learnt: Learnt,
+    guessed: np.ndarray,
+    links: sparse.csr_matrix,
+    taught: np.ndarray,
+    spots: Answered,
+) -> np.ndarray:
+    """Of each text's `guessed` label. They mean nothing for the rows `taught`."""
+    places = np.arange(len(guessed)), guessed
+    others = learnt.own.copy()
+    others[places] = 0
+    margins = np.log(learnt.own[places].clip(min=1e-12) / others.max(axis=1).clip(min=1e-12))
+    support = (links @ learnt.shared)[places].astype(np.float64)
+    untaught = np.delete(support, taught)
+    odds = (
+        INTERCEPT
+        + MARGIN * margins
+        + SUPPORT * logit(0.02 + 0.96 * support)
+        + MEAN_SUPPORT * (logit(untaught.mean().clip(0.02, 0.98)) if len(untaught) else 0)
+        + YOUTH * learnt.youth
+    )
+    signs = np.where(guessed[spots.rows] == spots.truths, 1, -1)
+    evidence = log_expit(signs * (odds[spots.rows] + SHIFTS[:, None])).sum(axis=1)
+    return expit(odds + softmax(SHIFT_LOG_PRIOR + evidence) @ SHIFTS)
