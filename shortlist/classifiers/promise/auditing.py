@@ -19,16 +19,20 @@ from scipy.special import betaincinv, gammaln, logsumexp
 RISK = 0.1
 # Each tier's share of the rows, and of the risk.
 TIERS = {
-    0.1: 1, 0.25: 2, 0.4: 4, 0.5: 4, 0.6: 4, 0.7: 3,
-    0.8: 3, 0.85: 1, 0.9: 1, 0.94: 1, 0.97: 1, 1.0: 1,
+    0.12: 2, 0.25: 4, 0.4: 8, 0.52: 10, 0.61: 8, 0.68: 6, 0.75: 4,
+    0.81: 2, 0.86: 2, 0.9: 2, 0.94: 1, 0.97: 1, 1.0: 2,
 }  # fmt: skip
 # The bets: that a tier has these fractions of the errors that the target allows.
 BETS = np.array([0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7])
 FEWEST_CHECKS, MOST_CHECKS = 30, 3000
+# Unless people ask for more, an audit takes at most so many checks, or this share of the rows.
+USUAL_CHECKS, SHARE_CHECKED = 400, 0.1
 # To be worth making, a check has to spare a review and win this share of the run besides.
-LEAST_SHARE_A_CHECK = 0.00015
+LEAST_SHARE_A_CHECK = 0.00004
 # How many checks the model's own confidence is worth when the audit plans ahead.
-PRIOR_CHECKS = 30
+PRIOR_CHECKS = 10
+# An audit that goes badly is given up early, so it costs about this part of its planned checks.
+PLANNED_PART = 0.3
 RIGHT, WRONG, UNANSWERED, UNDRAWN = range(4)
 
 
@@ -139,21 +143,23 @@ def _plan(
     held = 0 if certified is None else int(design.sizes[certified])
     cost = LEAST_SHARE_A_CHECK * design.sizes[-1]
     allowed = 1 - design.target
+    answered = int(np.isin(outcomes, (RIGHT, WRONG)).sum())
+    budget = int(max(USUAL_CHECKS, SHARE_CHECKED * design.sizes[-1])) - answered
     best: tuple[float, int | None, int] = (0.0, None, 0)
     for tier in range(0 if certified is None else certified + 1, len(design.sizes)):
         size, drawn = int(design.sizes[tier]), _drawn(design, outcomes, tier)
         errors = int((drawn == WRONG).sum())
         checks = errors + int((drawn == RIGHT).sum())
-        if (room := min(size, MOST_CHECKS) - len(drawn)) <= 0 and checks == len(drawn):
+        if (room := min(min(size, MOST_CHECKS) - checks, budget)) <= 0:
             continue
         # The model's own view, kept within bounds: it may be far too bold or too timid.
         prior = np.clip(design.expected_errors[tier], allowed / 5, 2 * allowed)
         rates = betaincinv(
             errors + PRIOR_CHECKS * prior,
             checks - errors + PRIOR_CHECKS * (1 - prior),
-            np.linspace(0.1, 0.9, 5),
+            np.linspace(0.06, 0.94, 8),
         )
-        more = np.unique(np.geomspace(1, room + len(drawn) - checks, 40).round())
+        more = np.unique(np.geomspace(1, room, 40).round())
         ahead = errors + np.outer(rates, more)
         wealth = _log_wealth(size, design.target, checks + more, ahead)
         # By then, the surer tiers will have handed on some of their risk.
@@ -161,11 +167,10 @@ def _plan(
         chance = np.maximum.accumulate(wealth >= -np.log(level), axis=1).mean(axis=0)
         # A check of a row that would otherwise go to review is no extra work.
         spared = (size - held) * (1 - (checks + more) / size)
-        worth = chance * spared - more * (held / size + cost) * (1 + chance) / 2
+        worth = chance * spared - more * (PLANNED_PART * held / size + cost)
         if worth.max() > best[0]:
             likely = np.argmax(chance >= chance[worth.argmax()] / 2)
             best = (float(worth.max()), tier, int(more[likely]))
-    answered = int(np.isin(outcomes, (RIGHT, WRONG)).sum())
     if best[1] is None and certified is None and answered < min(FEWEST_CHECKS, len(outcomes)):
         return len(design.sizes) - 1, min(FEWEST_CHECKS, len(outcomes)) - answered
     return best[1:]
