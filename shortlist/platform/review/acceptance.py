@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import ExpressionWrapper, F, FloatField, Q, QuerySet
 
 from shortlist.classifiers.promise.auditing import score_of
 from shortlist.platform.locks import lock_decisions
@@ -11,7 +11,7 @@ from shortlist.platform.runs.metrics import recount
 from shortlist.platform.training.label_targets import as_learnt
 from shortlist.platform.work import Lease, Step
 
-SCORE = score_of(F("confidence"), F("novelty"))
+SCORE = ExpressionWrapper(score_of(F("confidence"), F("novelty")), FloatField())
 # These are held back for a reason that a run's overall accuracy does not answer.
 KEPT_FOR_REVIEW = ("failed", "rare_label", "label_target", "theme")
 ROWS_AT_ONCE = 20_000
