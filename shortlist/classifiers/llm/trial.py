@@ -157,8 +157,13 @@ def _choose(
 
 
 def _one_a_group(evidence: Evidence, policy: Policy) -> Evidence:
-    """Independent entries about which `policy` asks the LLM, each weighing for its group's."""
-    asked = evidence[np.flatnonzero(policy.asks(evidence.scores))]
+    """Independent entries about which `policy` asks the LLM, each weighing for its group's.
+
+    Where there are enough, they come from the less sure half: a vote seldom changes the others.
+    """
+    unsure = np.flatnonzero(policy.asks(evidence.scores))
+    order = np.argsort(evidence.scores.probabilities[unsure].max(axis=1), kind="stable")
+    asked = evidence[np.sort(unsure[order[: max(len(unsure) // 2, MAX_CHOOSING_ROWS)]])]
     _, firsts, group_of = np.unique(asked.groups, return_index=True, return_inverse=True)
     weights = np.bincount(group_of, asked.weights)[group_of]
     return replace(asked, weights=weights)[np.sort(firsts)[:MAX_CHOOSING_ROWS]]
