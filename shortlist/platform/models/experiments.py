@@ -73,7 +73,7 @@ class Cell(models.Model):
 
     @property
     def variant(self) -> Variant:
-        return Variant(**self.settings)
+        return Variant.from_json(self.settings)
 
 
 class CellPrediction(models.Model):

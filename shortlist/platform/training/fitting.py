@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
 from django.core.files.storage import default_storage
@@ -43,7 +42,7 @@ def plan(model: Model) -> list[Step]:
 def find_llm(model: Model, lease: Lease) -> None:
     llm = slots.describe(model.llm_name)
     with lease.commit():
-        model.store(llm=asdict(llm))
+        model.store(llm=llm.to_json())
 
 
 def fit(model: Model, lease: Lease) -> None:
@@ -126,7 +125,7 @@ def _try_llm(model: Model, fitted: "classifiers.Fitted", lease: Lease) -> list[A
 
 def llm_of(model: Model) -> LLM:
     assert model.llm is not None
-    return LLM(**model.llm)
+    return LLM.from_json(model.llm)
 
 
 def settings_of(model: Model) -> "classifiers.Settings":
