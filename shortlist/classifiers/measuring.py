@@ -28,6 +28,7 @@ def training_report(
     teaching: Teaching,
     lesson: Lesson,
     fit: BaseFit,
+    unlabelled_learnt: int,
     offered: Encoder | None,
     reference: Evidence,
     newest: NewestReport | None,
@@ -52,6 +53,7 @@ def training_report(
         "held_out_rows": held_out_rows,
         "decisions_learnt": len(teaching.decided) - teaching.decisions_held_out,
         "decisions_held_out": teaching.decisions_held_out,
+        "unlabelled_learnt": unlabelled_learnt,
         "label_count": len(lesson.labels),
         "thin_labels": {
             lesson.labels[label]: int(sizes[label])

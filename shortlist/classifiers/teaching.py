@@ -14,6 +14,12 @@ from shortlist.classifiers.promise.groups import find_groups
 from shortlist.classifiers.promise.split import Split
 from shortlist.classifiers.texts import cut, text_key
 
+# With more labelled texts than either, unlabelled ones add nothing. Decisions do not count towards
+# the first: people decide the hard texts, so the plain ones may be missing however many there are.
+FEW_TEXTS_A_LABEL, FEW_TEXTS = 30, 6000
+MOST_UNLABELLED, MOST_MISFITS = 13_000, 1000  # with FEW_TEXTS, what a Neighbourhood takes
+FEWEST_UNLABELLED = 50
+
 
 class Taught(NamedTuple):
     text: str
@@ -26,6 +32,12 @@ class Teaching:
     by_key: dict[int, Taught]
     decided: np.ndarray  # the keys of all texts that a person has decided
     decisions_held_out: int
+
+
+@dataclass(frozen=True, eq=False)
+class Unlabelled:
+    texts: list[str]  # distinct, in an order that does not depend on the file's
+    misfits: list[str]  # people said that no label fits these, so their like are given none
 
 
 def teach(
@@ -52,6 +64,34 @@ def teach(
         else:
             taught[key] = Taught(cut(decision.text), decision.label, groups[key])
     return Teaching(taught, np.array(list(latest), dtype=np.int64), left_out)
+
+
+def worth_guessing(
+    unlabelled: Sequence[str],
+    lesson: Lesson,
+    labelled: Labelled,
+    split: Split,
+    decisions: Sequence[Decision],
+    texts: Sequence[str],
+    named_groups: Sequence[str],
+) -> Unlabelled | None:
+    """The new texts that no group joins to a held-out one, unless labels are plenty."""
+    if len(labelled) > FEW_TEXTS_A_LABEL * len(lesson.labels) or len(lesson.texts) > FEW_TEXTS:
+        return None
+    latest = {text_key(decision.text): decision for decision in decisions}
+    found = {text_key(text): text for text in unlabelled if text.strip()}
+    new = sorted(found.keys() - latest.keys() - set(labelled.keys.tolist()))[:MOST_UNLABELLED]
+    misfits = sorted(key for key, decision in latest.items() if decision.label is None)
+    latest |= {key: Decision(found[key], None) for key in new}
+    if new and split.held_out.any():
+        apart = _fitted_groups(labelled, split, latest, texts, named_groups)
+        new, misfits = ([key for key in keys if key in apart] for keys in (new, misfits))
+    if len(new) < FEWEST_UNLABELLED:
+        return None
+    return Unlabelled(
+        [cut(latest[key].text) for key in new],
+        [cut(latest[key].text) for key in misfits[:MOST_MISFITS]],
+    )
 
 
 def as_in_the_files(labelled: Labelled, groups: np.ndarray, texts: np.ndarray) -> dict[int, Taught]:

@@ -23,8 +23,9 @@ from shortlist.classifiers.promise.newest import measure_newest
 from shortlist.classifiers.promise.samples import MAX_TEXTS_A_GROUP, Sample, draw_samples
 from shortlist.classifiers.promise.split import FITTED, HELD_OUT
 from shortlist.classifiers.selectors import MetaSel, Pool
+from shortlist.classifiers.self_training import self_train
 from shortlist.classifiers.settings import Settings
-from shortlist.classifiers.teaching import Taught, lesson_of, teach
+from shortlist.classifiers.teaching import Taught, lesson_of, teach, worth_guessing
 
 MAX_LABELS = 2000
 FEWEST_TUNING_TEXTS = 200
@@ -46,7 +47,8 @@ def fit(
 
     `groups` names each row's group, with "" for none, and `dates` says when it was written. Of
     `settings`, only the preset and the seed matter here. `progress(stage, fraction)` is called
-    often and may raise to cancel.
+    often and may raise to cancel. Where labels are few, a preset that promises also learns from
+    its own guesses at the `unlabelled` texts.
     """
     _check(texts, labels, decisions, groups, dates)
     preset, seed = PRESETS[settings.preset], settings.seed
@@ -62,7 +64,13 @@ def fit(
     sampled = labelled.keys[np.concatenate([for_tuning.texts, for_calibration.texts])]
     keys = _in_order(teaching.by_key, sampled, seed)
     lesson = lesson_of([teaching.by_key[key] for key in keys.tolist()])
-    learnt = preset.fit_base(lesson, encoder, steps.part(0.02, 0.9))
+    guessable, guessed = None, 0
+    if preset.promises:
+        guessable = worth_guessing(unlabelled, lesson, labelled, split, decisions, texts, named)
+    learnt = preset.fit_base(lesson, encoder, steps.part(0.02, 0.2 if guessable else 0.9))
+    if guessable:
+        guessing = steps.part(0.2, 0.9, "Learning from the unlabelled texts")
+        learnt, guessed = self_train(lesson, learnt, guessable, guessing)
 
     steps.part(0.9, 0.93, "Learning to choose examples")
     pool = Pool.fit(
@@ -111,6 +119,7 @@ def fit(
             teaching=teaching,
             lesson=lesson,
             fit=learnt,
+            unlabelled_learnt=guessed,
             offered=encoder,
             reference=calibration if len(calibration) else tuning,
             newest=newest,

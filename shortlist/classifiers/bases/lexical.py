@@ -55,9 +55,7 @@ def fit_lexical(
 ) -> tuple[Lexical, Margins]:
     """The stage, and out-of-fold margins of the first rows."""
     label_count = int(truths.max()) + 1
-    vocabulary = Vocabulary.fit(texts, min(MAX_WEIGHTS // label_count, MAX_FEATURES))
-    sample = vocabulary.transform(texts[:ROWS_AT_ONCE])
-    shard_rows = min(MAX_SHARD_ROWS, MAX_SHARD_VALUES * sample.shape[0] // max(sample.nnz, 1))
+    vocabulary, shard_rows = _plan(texts, label_count)
 
     def fit(shards: list[np.ndarray], progress: Progress) -> tuple[np.ndarray, np.ndarray]:
         return _fit_averaged(vocabulary, texts, truths, shards, progress)
@@ -79,6 +77,21 @@ def fit_lexical(
 
     weights, intercepts = fit(_shards(truths, shard_rows), progress.part(len(splits) * step, 1))
     return Lexical(vocabulary, round_weights(weights), intercepts), out_of_fold
+
+
+def fit_lexical_once(texts: Sequence[str], truths: np.ndarray, progress: Progress) -> Lexical:
+    """The stage alone."""
+    vocabulary, shard_rows = _plan(texts, int(truths.max()) + 1)
+    shards = _shards(truths, shard_rows)
+    weights, intercepts = _fit_averaged(vocabulary, texts, truths, shards, progress)
+    return Lexical(vocabulary, round_weights(weights), intercepts)
+
+
+def _plan(texts: Sequence[str], label_count: int) -> tuple[Vocabulary, int]:
+    """The vocabulary, and how many rows fit in a shard."""
+    vocabulary = Vocabulary.fit(texts, min(MAX_WEIGHTS // label_count, MAX_FEATURES))
+    sample = vocabulary.transform(texts[:ROWS_AT_ONCE])
+    return vocabulary, min(MAX_SHARD_ROWS, MAX_SHARD_VALUES * sample.shape[0] // max(sample.nnz, 1))
 
 
 def _groups_with(vocabulary: Vocabulary, texts: Sequence[str], groups: np.ndarray) -> np.ndarray:

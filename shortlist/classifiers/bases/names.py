@@ -20,8 +20,8 @@ def with_names(
 
     Where one of several rows already is the name, that row takes its place.
     """
-    names = {}
-    for label in np.flatnonzero(np.bincount(truths) < NAMED_BELOW_ROWS).tolist():
+    names, sizes = {}, np.bincount(truths, minlength=len(labels))
+    for label in np.flatnonzero(sizes < NAMED_BELOW_ROWS).tolist():
         own = [texts[row] for row in np.flatnonzero(truths == label).tolist()]
         if len(own) == 1 or _letters(labels[label]) not in map(_letters, own):
             names[label] = re.sub(r"[_-]+", " ", labels[label])

@@ -39,12 +39,14 @@ def checked_rows(truths: np.ndarray) -> int:
     return min(len(truths), MAX_CHECKED_SCORES // (int(truths.max()) + 1))
 
 
-def folds(truths: np.ndarray, groups: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+def folds(
+    truths: np.ndarray, groups: np.ndarray, most: int = 10
+) -> list[tuple[np.ndarray, np.ndarray]]:
     """Stratified pairs of rows to fit and rows to score. Small data can afford more of them.
 
     A group lies in one fold, unless it is the only one.
     """
-    count = 10 if len(truths) <= 1000 else 5 if len(truths) <= 3000 else 3
+    count = min(most, 10 if len(truths) <= 1000 else 5 if len(truths) <= 3000 else 3)
     _, firsts, group_of = np.unique(groups, return_index=True, return_inverse=True)
     if len(firsts) == 1:
         firsts = group_of = np.arange(len(truths))

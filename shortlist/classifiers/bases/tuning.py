@@ -55,7 +55,7 @@ def fit_blend(lesson: Lesson, encoder: Encoder | None, progress: Progress) -> Ba
     first = StageFit(None, head, scores[tuning])
     rows = np.union1d(np.arange(tuning.stop), balanced_subset(truths, semantic.MAX_ROWS))
     report: BlendReport = {
-        "lexical_accuracy": _accuracy(first.scores, truths),
+        "lexical_accuracy": accuracy(first.scores, truths),
         "blend_accuracy": None,
         "encoder_skipped_share": None,
         "encoder_skip_cost": None,
@@ -76,29 +76,37 @@ def fit_blend(lesson: Lesson, encoder: Encoder | None, progress: Progress) -> Ba
         layers = encode_in_blocks(encoder, encoded, progress.part(0.35, 0.75, "Encoding the texts"))
         learning = progress.part(0.75, 1, "Learning from the encoded texts")
         both = fit_on(layers, learning.part(0, 0.6), of_sentences=True)
-        report["blend_accuracy"] = _accuracy(both.scores, truths)
+        report["blend_accuracy"] = accuracy(both.scores, truths)
         fair = np.flatnonzero(~withheld[tuning])  # the others are wrong whatever is chosen
         if both.semantic and _encoder_helps(first.scores[fair], both.scores[fair], truths[fair]):
             if (words := encoder.encode_words(encoded)).size:
                 first = fit_on(words, learning.part(0.6, 1), of_sentences=False)
-            skip_from = _choose_skip(first.scores[fair], both.scores[fair], truths[fair])
+            skip_from, served = serve_both(first.scores, both.scores, truths, fair, report)
             second = SecondStage(encoder, both.semantic, both.head, skip_from)
             vectors = layers[rows < count, 0]
-            skipped = settled(first.scores, skip_from)
-            scores.probabilities[tuning] = np.where(
-                skipped[:, None], first.scores.probabilities, both.scores.probabilities
-            )
-            scores.novelty[tuning] = np.where(skipped, first.scores.novelty, both.scores.novelty)
-            report["encoder_skipped_share"] = float(skipped.mean())
-            report["encoder_skip_cost"] = _accuracy(both.scores, truths) - _accuracy(
-                scores[tuning], truths
-            )
+            scores.probabilities[tuning] = served.probabilities
+            scores.novelty[tuning] = served.novelty
 
     round_probabilities(scores.probabilities)
     least = least_known(margins.known)
     scores.novelty[unreadable(texts[: len(scores)], margins.known, least)] = 1
     blend = Blend(lexical, first.semantic, first.head, least, second)
     return BaseFit(blend, scores, rows[rows < count], vectors, report)
+
+
+def serve_both(
+    first: Scores, both: Scores, truths: np.ndarray, fair: np.ndarray, report: BlendReport
+) -> tuple[float | None, Scores]:
+    """When to skip the encoder, chosen on the rows `fair`, and the scores. Adds to `report`."""
+    skip_from = _choose_skip(first[fair], both[fair], truths[fair])
+    skipped = settled(first, skip_from)
+    served = Scores(
+        np.where(skipped[:, None], first.probabilities, both.probabilities),
+        np.where(skipped, first.novelty, both.novelty),
+    )
+    report["encoder_skipped_share"] = float(skipped.mean())
+    report["encoder_skip_cost"] = accuracy(both, truths) - accuracy(served, truths)
+    return skip_from, served
 
 
 def _score_in_blocks(head: Head, margins: Margins) -> Scores:
@@ -114,14 +122,14 @@ def _right(scores: Scores, truths: np.ndarray) -> np.ndarray:
     return scores.probabilities.argmax(axis=1) == truths[: len(scores)]
 
 
-def _accuracy(scores: Scores, truths: np.ndarray) -> float:
+def accuracy(scores: Scores, truths: np.ndarray) -> float:
     return float(_right(scores, truths).mean())
 
 
 def _encoder_helps(alone: Scores, both: Scores, truths: np.ndarray) -> bool:
     return (
         len(both) < FEWEST_ROWS_TO_DROP_ENCODER
-        or _accuracy(both, truths) - _accuracy(alone, truths) >= LEAST_ACCURACY_GAIN
+        or accuracy(both, truths) - accuracy(alone, truths) >= LEAST_ACCURACY_GAIN
         or log_loss(both, truths) < (1 - LEAST_LOSS_GAIN) * log_loss(alone, truths)
     )
 
@@ -131,7 +139,7 @@ def _choose_skip(alone: Scores, both: Scores, truths: np.ndarray) -> float | Non
     if not len(both):
         return None
     losses = _right(both, truths).astype(int) - _right(alone, truths)
-    errors = 1 - _accuracy(both, truths)
+    errors = 1 - accuracy(both, truths)
     affordable = np.clip(MAX_SKIP_COST_IN_ERRORS * errors, MAX_SKIP_COST / 4, MAX_SKIP_COST)
     chosen = None
     for candidate in SKIP_CANDIDATES:

@@ -61,8 +61,13 @@ class Neighbourhood:
         texts: Sequence[str],
         encoder: Encoder | None,
         progress: Callable[[str, float], None] | None = None,
+        *,
+        layers: np.ndarray | None = None,
     ) -> "Neighbourhood":
-        """Of distinct texts. `progress(stage, fraction)` may raise to cancel."""
+        """Of distinct texts. `progress(stage, fraction)` may raise to cancel.
+
+        `layers` spares the encoding, for a caller that already has the encoder's.
+        """
         if not 1 <= len(texts) <= MOST_TEXTS:
             raise ValueError(f"A sample takes from 1 to {MOST_TEXTS:,} texts, not {len(texts):,}.")
         steps = Progress(progress).part(0, 1, "Reading the texts")
@@ -70,7 +75,8 @@ class Neighbourhood:
         ngrams = _weightiest_ngrams(texts, vocabulary, steps.part(0.03, 0.1))
         projection = None
         if encoder:
-            layers = encode_in_blocks(encoder, texts, steps.part(0.1, 0.85, "Encoding the texts"))
+            encoding = steps.part(0.1, 0.85, "Encoding the texts")
+            layers = encode_in_blocks(encoder, texts, encoding) if layers is None else layers
             projection = Projection.fit(encoder, layers)
             vectors = projection.apply(layers)
         else:
