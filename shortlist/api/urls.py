@@ -10,11 +10,13 @@ from shortlist.api.base import Resource
 from shortlist.api.datasets import Datasets
 from shortlist.api.errors import unknown_path
 from shortlist.api.experiments import Cells, Experiments
+from shortlist.api.labellings import Labellings
 from shortlist.api.predictions import Predictions
 from shortlist.api.projects import Activities, Labels, Members, Projects, Webhooks
 from shortlist.api.reviews import BulkAccepts, Doubts, Queue, Reviews
 from shortlist.api.runs import Runs
 from shortlist.api.staff import LLMs, Pulls, Servers, WebhookOrigins
+from shortlist.api.themes import Themes
 from shortlist.api.training import Comparisons, Models
 from shortlist.platform.datasets.export import FORMATS
 
@@ -79,10 +81,18 @@ calls = [
     call("bulk-accepts/<int:id>/", BulkAccepts, delete="destroy"),
     call("runs/<int:id>/next/", Queue, post="next"),
     call("runs/<int:id>/audit/", Queue, get="audit", post="draw"),
+    call("runs/<int:run_id>/themes/", Themes, get="scan"),
+    call("runs/<int:run_id>/themes/resume/", Themes, post="resume"),
+    call("themes/<int:id>/label/", Themes, post="make_label"),
     call("predictions/<int:id>/", Predictions, get="retrieve"),
     call("predictions/<int:prediction_id>/reviews/", Reviews, **LIST),
     call("predictions/<int:prediction_id>/skip/", Queue, post="skip"),
     call("reviews/<int:id>/undo/", Reviews, post="undo"),
+    call(f"{IN_PROJECT}/labellings/", Labellings, **LIST),
+    call("labellings/<int:id>/", Labellings, **DETAIL),
+    call("labellings/<int:id>/next/", Labellings, post="next"),
+    call("labellings/<int:id>/answers/", Labellings, post="answers"),
+    call("labellings/<int:id>/resume/", Labellings, post="resume"),
     call(f"{IN_PROJECT}/experiments/", Experiments, **LIST),
     call(f"{IN_PROJECT}/experiments/estimate/", Experiments, post="estimate"),
     call("experiments/<int:id>/", Experiments, **DETAIL),

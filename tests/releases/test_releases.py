@@ -16,6 +16,10 @@ def without_changes(then):
     if not isinstance(then, dict):
         return then
     changed = {"more_rows", "advice"} if then.get("more_rows") else set()
+    if "drifted" in then:
+        changed.add("message")
+    if "verdict" in then and "drawn" in then:
+        changed.add("verdict")
     if "predicted_label" in then and then["reviewed_label"] == then["predicted_label"]:
         changed.add("review")  # A bulk accept is no longer a review.
     return {name: without_changes(then[name]) for name in then.keys() - changed}
@@ -59,7 +63,7 @@ def goes_on_where_it_was(api, queued, notes):
     for work in queued.values():
         api.finish(work["path"])
         if "export" in work:
-            assert api.export(work["path"]) == work["export"]
+            assert cut_to(api.export(work["path"]), work["export"]) == work["export"]
     for path in notes["bulk_accept"]["still_standing"]:
         assert api.get(path)["bulk_accept"]
 

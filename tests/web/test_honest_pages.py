@@ -72,7 +72,7 @@ def test_a_broken_promise_shows_wherever_the_promise_does(
     page, owner, project, model, run, shown_by
 ):
     def says_broken(place):
-        return re.search("Promise broken|is broken(</strong>| on this run)", page(*place).text)
+        return re.search("Promise broken|promise (of Model 1 )?is broken", page(*place).text)
 
     places = [("projects",), ("project", project), ("models", project), ("model", model)]
     places += [("runs", project), ("queues", project), ("predictions", run), ("review", run)]
@@ -84,7 +84,7 @@ def test_a_broken_promise_shows_wherever_the_promise_does(
     if shown_by == "audit":
         run.predictions.update(needs_review=False)
         audits.draw_audit(owner, run, 5)
-        for prediction in audits.open_rows(run):
+        for prediction in audits.open_checks(run):
             reviews.review_prediction(owner, prediction, None)
     else:
         run.metrics["accuracy_of"]["accepted_new_texts"]["interval"] = [0.5, 0.8]

@@ -18,7 +18,7 @@ from shortlist.classifiers.bases.rounding import round_probabilities
 from shortlist.classifiers.bases.sampling import folds
 from shortlist.classifiers.bases.semantic import Likeness, Semantic, fit_semantic
 from shortlist.classifiers.bases.stages import SMOOTHINGS, fit_head
-from shortlist.classifiers.bases.tuning import accuracy, serve_both
+from shortlist.classifiers.bases.tuning import accuracy, fair_rows, serve_both
 from shortlist.classifiers.progress import Progress
 
 FOLDS = 5
@@ -37,7 +37,7 @@ def fit_with_guesses(
     lesson: Lesson, plain: BaseFit, guesser: Guesser, progress: Progress
 ) -> tuple[BaseFit, int]:
     """And how many guesses it learnt. `plain` is the fit of the lesson alone."""
-    encoder, truths = plain.base.encoder, lesson.truths
+    encoder, truths, groups = plain.base.encoder, lesson.truths, lesson.fold_groups
 
     def fit_on(given: np.ndarray, progress: Progress) -> tuple[Lexical, Semantic | None, int]:
         others, guesses = guesser.guess(given)
@@ -55,7 +55,7 @@ def fit_with_guesses(
         semantic, _ = fit_semantic(layers, taught, alone, SMOOTHING, True, progress.part(0.6, 1))
         return lexical, semantic, len(others)
 
-    splits = folds(truths, lesson.groups, FOLDS)
+    splits = folds(truths, groups, FOLDS)
     step = 1 / (len(splits) + 1)
     of_words, of_sentences = [], []
     for fold, (given, scored) in enumerate(splits):
@@ -68,7 +68,7 @@ def fit_with_guesses(
     order = np.argsort(np.concatenate([scored for _, scored in splits]))
     margins = Margins(*(np.concatenate(each)[order] for each in zip(*of_words, strict=True)))
     withheld = given_away(lesson.texts, truths, lesson.labels)
-    head = fit_head(*first_features(margins), truths, lesson.groups)
+    head = fit_head(*first_features(margins), truths, groups)
     scores = head.score(*first_features(margins))
     withhold_label(scores, truths, withheld)
     report, second = plain.report.copy() if plain.report else {}, None
@@ -76,11 +76,12 @@ def fit_with_guesses(
     if encoder and semantic:
         parts = (np.concatenate(each)[order] for each in zip(*of_sentences, strict=True))
         features = second_features(margins, Likeness(*parts))
-        second_head = fit_head(*features, truths, lesson.groups)
+        second_head = fit_head(*features, truths, groups)
         both = second_head.score(*features)
         withhold_label(both, truths, withheld)
         report["blend_accuracy"] = accuracy(both, truths)
-        skip_from, scores = serve_both(scores, both, truths, np.flatnonzero(~withheld), report)
+        fair = fair_rows(truths, groups, withheld)
+        skip_from, scores = serve_both(scores, both, truths, fair, report)
         second = SecondStage(encoder, semantic, second_head, skip_from)
 
     round_probabilities(scores.probabilities)

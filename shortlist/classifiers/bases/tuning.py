@@ -16,7 +16,7 @@ from shortlist.classifiers.bases.lexical import Margins, fit_lexical
 from shortlist.classifiers.bases.names import given_away, with_names, withhold_label
 from shortlist.classifiers.bases.novelty import least_known, unreadable
 from shortlist.classifiers.bases.rounding import round_probabilities
-from shortlist.classifiers.bases.sampling import balanced_subset
+from shortlist.classifiers.bases.sampling import balanced_subset, groups_a_label
 from shortlist.classifiers.bases.scores import Scores
 from shortlist.classifiers.bases.stages import StageFit, fit_head, fit_stage, log_loss
 from shortlist.classifiers.encoders import Encoder
@@ -39,8 +39,7 @@ def fit_blend(lesson: Lesson, encoder: Encoder | None, progress: Progress) -> Ba
     texts, truths, labels = lesson.texts, lesson.truths, lesson.labels
     count, withheld = len(texts), given_away(texts, truths, labels)
     texts, truths = with_names(texts, truths, labels)
-    groups = np.unique(lesson.groups, return_inverse=True)[1]
-    groups = np.append(groups, np.arange(count, len(texts)))  # Each name is a group of its own.
+    groups = np.append(lesson.fold_groups, np.arange(count, len(texts)))  # A name stands alone.
     lexical, margins = fit_lexical(
         texts,
         truths,
@@ -77,7 +76,7 @@ def fit_blend(lesson: Lesson, encoder: Encoder | None, progress: Progress) -> Ba
         learning = progress.part(0.75, 1, "Learning from the encoded texts")
         both = fit_on(layers, learning.part(0, 0.6), of_sentences=True)
         report["blend_accuracy"] = accuracy(both.scores, truths)
-        fair = np.flatnonzero(~withheld[tuning])  # the others are wrong whatever is chosen
+        fair = fair_rows(truths, groups, withheld[tuning])
         if both.semantic and _encoder_helps(first.scores[fair], both.scores[fair], truths[fair]):
             if (words := encoder.encode_words(encoded)).size:
                 first = fit_on(words, learning.part(0.6, 1), of_sentences=False)
@@ -92,6 +91,12 @@ def fit_blend(lesson: Lesson, encoder: Encoder | None, progress: Progress) -> Ba
     scores.novelty[unreadable(texts[: len(scores)], margins.known, least)] = 1
     blend = Blend(lexical, first.semantic, first.head, least, second)
     return BaseFit(blend, scores, rows[rows < count], vectors, report)
+
+
+def fair_rows(truths: np.ndarray, groups: np.ndarray, withheld: np.ndarray) -> np.ndarray:
+    """Withheld rows, and those of a label that is all one group, are wrong whatever is chosen."""
+    lone = (groups_a_label(truths, groups) == 1) & (np.bincount(truths) > 1)
+    return np.flatnonzero(~(withheld | lone[truths[: len(withheld)]]))
 
 
 def serve_both(

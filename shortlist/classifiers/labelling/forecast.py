@@ -13,7 +13,7 @@ LEARNING_RATE = 0.4  # errors fall as the number of answers to this power
 STEP = 25
 # The evidence that certifies a tier, in nats: its share of the risk, and the cost of not knowing
 # which bet is best.
-EVIDENCE = 4.0
+EVIDENCE = 3.0
 # The true errors may be so many times the expected, and an audit cannot go back to learning.
 SURPRISES = np.array([0.75, 1.0, 1.3])[:, None]
 SHARES = np.array(list(TIERS))

@@ -11,6 +11,7 @@ certified hands its share on to the next.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import betaincinv, gammaln, logsumexp
@@ -18,7 +19,8 @@ from scipy.special import betaincinv, gammaln, logsumexp
 RISK = 0.1
 # Each tier's share of the rows, and of the risk.
 TIERS = {
-    0.1: 1, 0.25: 2, 0.4: 4, 0.5: 4, 0.6: 4, 0.7: 3, 0.8: 3, 0.85: 1, 0.9: 1, 0.94: 1, 0.97: 1, 1.0: 1,
+    0.1: 1, 0.25: 2, 0.4: 4, 0.5: 4, 0.6: 4, 0.7: 3,
+    0.8: 3, 0.85: 1, 0.9: 1, 0.94: 1, 0.97: 1, 1.0: 1,
 }  # fmt: skip
 # The bets: that a tier has these fractions of the errors that the target allows.
 BETS = np.array([0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7])
@@ -49,6 +51,15 @@ class Finding:
     certified: int | None  # the widest tier that is certified
     goal: int | None  # the tier to go on checking; None when more checks would gain little
     checks_left: int  # about how many the goal still takes
+
+
+def score_of(confidence: Any, novelty: Any) -> Any:
+    """What an audit ranks rows by, of arrays or of a query's columns.
+
+    A model can be sure of a text on a subject that it has never met, so the least familiar rows
+    lose up to half of their confidence.
+    """
+    return confidence * (1 - novelty**16 / 2)
 
 
 def design_audit(

@@ -5,10 +5,13 @@ thresholds, stopping at the first that fails. The sequence is planned on other r
 it is tested on, so the chance of certifying a bad threshold is at most the risk.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 from scipy.stats import beta, binom
+
+from shortlist.classifiers.promise.evidence import Evidence
+from shortlist.classifiers.promise.split import HELD_OUT_SHARE
 
 RISK = 0.1
 FINEST_STEP = 0.005
@@ -19,6 +22,7 @@ ROWS_A_STEP = 8  # finer steps give a chance error more places to stop the seque
 class Outcomes:
     """The entries of one route that could be accepted. The last four fields are as in Evidence."""
 
+    labels: np.ndarray  # the names that they are given
     confidence: np.ndarray
     right: np.ndarray
     weights: np.ndarray
@@ -29,7 +33,17 @@ class Outcomes:
     @classmethod
     def none(cls) -> "Outcomes":
         numbers, flags = np.empty(0), np.empty(0, dtype=bool)
-        return cls(numbers, flags, numbers, numbers, flags, flags)
+        return cls(np.empty(0, dtype=object), numbers, flags, numbers, numbers, flags, flags)
+
+    @classmethod
+    def of(
+        cls, evidence: Evidence, labels: np.ndarray, confidence: np.ndarray, right: np.ndarray
+    ) -> "Outcomes":
+        shared = evidence.weights, evidence.groups, evidence.large, evidence.recurring
+        return cls(labels, confidence, right, *shared)
+
+    def __getitem__(self, entries: np.ndarray) -> "Outcomes":
+        return Outcomes(*(getattr(self, each.name)[entries] for each in fields(self)))
 
     def __len__(self) -> int:
         return len(self.right)
@@ -52,11 +66,26 @@ def certify(planning: Outcomes, testing: Outcomes, target: float, risk: float) -
     """The lowest threshold that is certified, or None."""
     if not len(planning) or not len(testing):
         return None
-    thresholds = _thresholds(planning, len(np.unique(testing.groups)))
+    thresholds = candidates(planning, testing)
     unseen = _wrong_group_weights(planning, thresholds)
     start = _likeliest_to_pass(planning, testing, thresholds, unseen, target, risk)
     passed = int(np.cumprod(p_values(testing, thresholds, unseen, target)[start:] < risk).sum())
     return float(thresholds[start + passed - 1]) if passed else None
+
+
+def candidates(planning: Outcomes, testing: Outcomes) -> np.ndarray:
+    """The thresholds that `certify` chooses from, falling. They depend on no testing label."""
+    return _thresholds(planning, len(np.unique(testing.groups)))
+
+
+def passes_all(
+    planning: Outcomes, testing: Outcomes, thresholds: np.ndarray, target: float, risk: float
+) -> bool:
+    """Whether the test passes at every one of the falling thresholds."""
+    if not len(testing):
+        return False
+    unseen = _wrong_group_weights(planning, thresholds)
+    return bool((p_values(testing, thresholds, unseen, target) < risk).all())
 
 
 def p_values(
@@ -71,16 +100,20 @@ def p_values(
     positive and of the negative terms, so it is approximate when groups differ in size. When they
     do not, this is precisely the exact binomial test.
 
-    Recurring texts are known and not sampled. Their errors count, but they lend no credit to other
-    texts: that a model knows them by heart says nothing of how it does on new ones.
+    Every row of a recurring text is at hand, and is an observation of its own. Their errors count,
+    but they lend no credit to other texts: that a model knows them by heart says nothing of how it
+    does on new ones.
     """
     excess = testing.weights * (target - testing.right)
     by_group = testing.group_totals(excess, thresholds)
     known = testing.totals(excess * testing.recurring, thresholds).clip(min=0)
+    known_wrong = testing.totals(testing.weights * (testing.recurring & ~testing.right), thresholds)
+    # A row of a recurring text weighs the share that was held out, which is at most about this.
+    known_variance = HELD_OUT_SHARE * known_wrong * (known > 0)
     next_one = unseen * target
     over, under = by_group.clip(min=0), (-by_group).clip(min=0)
     over_mean, under_mean = over.sum(axis=0) + next_one + known, under.sum(axis=0)
-    over_scale = ((over**2).sum(axis=0) + next_one**2) / over_mean
+    over_scale = ((over**2).sum(axis=0) + next_one**2 + known_variance) / over_mean
     with np.errstate(invalid="ignore"):
         under_scale = (under**2).sum(axis=0) / under_mean
     tipping = under_scale / (over_scale + under_scale)

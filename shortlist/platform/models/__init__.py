@@ -2,12 +2,15 @@
 
 from shortlist.platform.models.accounts import IdempotencyKey, PasswordReset, Token, User
 from shortlist.platform.models.annotations import Annotation, Source
+from shortlist.platform.models.audits import Audit, AuditRow
 from shortlist.platform.models.datasets import Dataset, Row, SetAsideRow
 from shortlist.platform.models.experiments import Cell, CellPrediction, Experiment, Split
+from shortlist.platform.models.labellings import Labelling, Phase
 from shortlist.platform.models.llm import LLMCall, Pull, Server
 from shortlist.platform.models.projects import Activity, Alias, Field, Label, Member, Project, Role
-from shortlist.platform.models.reviews import AuditRow, BulkAccept, Hold
+from shortlist.platform.models.reviews import BulkAccept, Hold
 from shortlist.platform.models.runs import Comparison, InTraining, Prediction, Route, Run
+from shortlist.platform.models.themes import Theme, ThemeScan
 from shortlist.platform.models.training import (
     Doubt,
     LLMPolicy,
@@ -23,6 +26,7 @@ __all__ = [
     "Activity",
     "Alias",
     "Annotation",
+    "Audit",
     "AuditRow",
     "BulkAccept",
     "Cell",
@@ -39,9 +43,11 @@ __all__ = [
     "LLMCall",
     "LLMPolicy",
     "Label",
+    "Labelling",
     "Member",
     "Model",
     "PasswordReset",
+    "Phase",
     "Prediction",
     "Preset",
     "Project",
@@ -56,6 +62,8 @@ __all__ = [
     "Source",
     "Split",
     "Status",
+    "Theme",
+    "ThemeScan",
     "Token",
     "User",
     "Webhook",

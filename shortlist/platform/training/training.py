@@ -7,6 +7,7 @@ from django.conf import settings
 from django.db import transaction
 
 from shortlist import classifiers
+from shortlist.classifiers.settings import MEASURES
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.llm import servers, slots
 from shortlist.platform.models import (
@@ -21,6 +22,8 @@ from shortlist.platform.models import (
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.projects import next_number, require_ready
+from shortlist.platform.review import annotations
+from shortlist.platform.training import label_targets
 from shortlist.platform.training.fitting import wants_llm
 
 LOWEST_TARGET, HIGHEST_TARGET = 0.5, 0.999
@@ -33,6 +36,7 @@ class PolicyChoices(TypedDict, total=False):
     llm_policy: str
     target_accuracy: float
     target_coverage: float | None
+    label_targets: label_targets.LabelTargets  # replaces all that would be inherited
 
 
 def create_model(
@@ -58,6 +62,8 @@ def create_model(
         llm_name=settings.DEFAULT_LLM,
         llm_policy=classifiers.PRESETS[preset].default_llm_policy,
     )
+    if parent and classifiers.PRESETS[preset].promises:
+        model.label_targets = parent.label_targets
     return _save_new(user, model, datasets, choices)
 
 
@@ -97,21 +103,51 @@ def present_model(project: Project) -> Model | None:
 def _child_of(parent: Model) -> Model:
     inherited = (
         "project", "preset", "seed", "per_class", "with_reviews",
-        "llm_name", "llm_policy", "target_accuracy", "target_coverage",
+        "llm_name", "llm_policy", "target_accuracy", "target_coverage", "label_targets",
     )  # fmt: skip
     return Model(parent=parent, **{name: getattr(parent, name) for name in inherited})
 
 
-def _require_labelled(project: Project, datasets: Sequence[Dataset]) -> None:
+def reserve_model(user: User, dataset: Dataset, **choices: Unpack[PolicyChoices]) -> Model:
+    """A model for a labelling. It is trained once people have given it something to learn."""
+    model = Model(project=dataset.project, llm_name=settings.DEFAULT_LLM, status=Status.NEEDS_INPUT)
+    return _save_new(user, model, [dataset], choices)
+
+
+def _require_labels(model: Model, datasets: Sequence[Dataset]) -> None:
+    """Unlabelled rows can help, once files or people give labels to start from."""
     if not datasets:
         raise InputError("Choose at least one dataset to learn from.", "datasets")
     for dataset in datasets:
-        require_ready(project, dataset, "dataset")
-        if not dataset.labelled_count:
-            raise InputError(
-                f"“{dataset}” has no labelled rows. Training needs a dataset with a label column.",
-                "dataset",
-            )
+        require_ready(model.project, dataset, "dataset")
+    if model.status == Status.NEEDS_INPUT or any(dataset.labelled_count for dataset in datasets):
+        return
+    decided = annotations.standing(model.project).filter(row__dataset__in=datasets)
+    if not (model.with_reviews and decided.exists()):
+        raise InputError(
+            f"“{datasets[0]}” has no labelled rows. Train on a dataset with a label column, or "
+            "label this one first.",
+            "dataset",
+        )
+
+
+def _require_fraction(target: float, field: str, of: str = "") -> None:
+    if not LOWEST_TARGET <= target <= HIGHEST_TARGET:
+        raise InputError(
+            f"Give a fraction from {LOWEST_TARGET} to {HIGHEST_TARGET}{of}, such as 0.95.", field
+        )
+
+
+def _check_label_targets(model: Model, targets: label_targets.LabelTargets) -> None:
+    field = "label_targets"
+    if targets and not classifiers.PRESETS[model.preset].promises:
+        raise InputError(f"The {model.preset} preset takes no label targets. Use auto.", field)
+    label_targets.require_labels(model.project, targets)
+    for name, goals in targets.items():
+        if not goals or not set(goals) <= set(MEASURES):
+            raise InputError(f"Give “{name}” a recall, a precision or both.", field)
+        for measure, target in goals.items():
+            _require_fraction(target, field, f" for the {measure} of “{name}”")
 
 
 @transaction.atomic
@@ -119,20 +155,20 @@ def _save_new(
     user: User, model: Model, datasets: Sequence[Dataset], choices: PolicyChoices
 ) -> Model:
     model.number = next_number(model.project, "model")
-    _require_labelled(model.project, datasets)
+    _require_labels(model, datasets)
     for name, value in choices.items():
         setattr(model, "llm_name" if name == "llm" else name, value)
     for name in ("target_accuracy", "target_coverage"):
-        target = getattr(model, name)
-        if target is not None and not LOWEST_TARGET <= target <= HIGHEST_TARGET:
-            raise InputError(
-                f"Give a fraction from {LOWEST_TARGET} to {HIGHEST_TARGET}, such as 0.95.", name
-            )
+        if (target := getattr(model, name)) is not None:
+            _require_fraction(target, name)
+    _check_label_targets(model, choices.get("label_targets", {}))
+    model.label_targets = label_targets.as_of_today(model.project, model.label_targets)
     if wants_llm(model) and not servers.hosts():
         raise InputError(slots.NO_SERVER, "llm")
     model.created_by = user
     model.save()
     model.datasets.set(datasets)
     names = ", ".join(f"“{dataset}”" for dataset in dict.fromkeys(datasets))
-    activity.record(user, model.project, "trained", f"{model} on {names}")
+    if model.is_active:
+        activity.record(user, model.project, "trained", f"{model} on {names}")
     return model
