@@ -17,7 +17,8 @@ from shortlist.classifiers.promise import auditing
 
 DATASETS = ("banking77", "hwu64", "clinc150")
 TARGET, RISK = 0.95, 0.08
-CHECKS_AT_ONCE = 10
+CHECKS_AT_ONCE = 20
+AUDITS = 10  # of each seed's frozen guesses, as the luck of one audit moves the total by hundreds
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,7 @@ class File:
             for truth in self.truths.tolist()
         ]
 
-    def accuracy(self, labels: Sequence[str]) -> float:
+    def accuracy(self, labels: Sequence[str] | np.ndarray) -> float:
         return float(np.average(np.array(labels) == self.truths, weights=self.copies))
 
 
@@ -80,7 +81,7 @@ class Ending:
         return self.learning + self.checks + self.rest
 
 
-def finish(file: File, seed: int, mistakes: float = 0.0) -> Ending:
+def finish(file: File, seed: int, mistakes: float = 0.0) -> list[Ending]:
     said, answers = file.said(mistakes, seed), dict[int, str]()
     after_100, foretold, slowest = np.nan, 0, 0.0
     while True:
@@ -99,17 +100,19 @@ def finish(file: File, seed: int, mistakes: float = 0.0) -> Ending:
     labels, learning = _labels(guesses), len(answers)
     left = np.delete(np.arange(len(said)), list(answers))
     if not len(left):
-        return Ending(learning, 0, 0, after_100, file.accuracy(said), 1, 1, foretold, slowest)
+        return [Ending(learning, 0, 0, after_100, file.accuracy(said), 1, 1, foretold, slowest)]
     rows = np.repeat(left, file.copies[left])
     scores = np.array([each.confidence for each in guesses.predictions()])[rows]
-    checked, accepted = _audit(scores, (labels == np.array(said))[rows], seed)
-    checks = np.unique(rows[checked])
-    rest = np.setdiff1d(rows[~accepted], checks)
-    found = float((labels == file.truths)[rows].mean())
-    for text in (*checks, *rest):
-        labels[text] = said[text]
-    figures = after_100, file.accuracy(labels), float(scores.mean()), found, foretold, slowest
-    return Ending(learning, len(checks), len(rest), *figures)
+    expected, found = float(scores.mean()), float((labels == file.truths)[rows].mean())
+    endings = []
+    for draw in range(AUDITS * seed, AUDITS * (seed + 1)):
+        checked, accepted = _audit(scores, (labels == np.array(said))[rows], draw)
+        checks = np.unique(rows[checked])
+        rest = np.setdiff1d(rows[~accepted], checks)
+        final = np.where(np.isin(np.arange(len(said)), [*checks, *rest]), said, labels)
+        figures = after_100, file.accuracy(final), expected, found, foretold, slowest
+        endings.append(Ending(learning, len(checks), len(rest), *figures))
+    return endings
 
 
 def _labels(guesses: Guesses) -> np.ndarray:
@@ -138,9 +141,10 @@ def show(name: str, endings: Sequence[Ending]) -> None:
     def mean(figure: str) -> float:
         return float(np.mean([getattr(each, figure) for each in endings]))
 
+    totals = [each.total for each in endings]
     row(
         name,
-        f"{mean('total'):,.0f} ({', '.join(f'{each.total:,}' for each in endings)})",
+        f"{mean('total'):,.0f} ({min(totals):,} to {max(totals):,})",
         " / ".join(f"{mean(part):,.0f}" for part in ("learning", "checks", "rest")),
         f"{mean('foretold'):,.0f}",
         f"{mean('expected'):.1%} / {mean('found'):.1%}",
@@ -169,7 +173,7 @@ def from_ten_a_label(rows: Rows, test: Rows, seed: int, *, with_the_rest: bool) 
 def run(data: Path, datasets: Sequence[str], seeds: range) -> None:
     rows = {name: read(data / name / "train.csv") for name in datasets}
     files = {name: [File.draw(rows[name], seed) for seed in seeds] for name in datasets}
-    cases: dict[str, Callable[[File, int], Ending]] = {
+    cases: dict[str, Callable[[File, int], list[Ending]]] = {
         "People are always right": finish,
         "People are wrong 5% of the time": lambda file, seed: finish(file, seed, 0.05),
         "The names mean nothing": lambda file, seed: finish(file.with_meaningless_names(), seed),
@@ -181,7 +185,7 @@ def run(data: Path, datasets: Sequence[str], seeds: range) -> None:
             *("At the audit: expected / right", "Right after 100", "Right at the end", "Refit"),
         )
         for name in datasets:
-            show(name, [case(file, seed) for seed, file in zip(seeds, files[name], strict=True)])
+            show(name, [ending for seed in seeds for ending in case(files[name][seed], seed)])
 
     header("The file's accuracy after 100 answers", "Dataset", "In one batch", "In two")
     for name in datasets:

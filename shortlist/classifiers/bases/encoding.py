@@ -18,5 +18,5 @@ def encode_in_blocks(encoder: Encoder, texts: Sequence[str], progress: Progress)
     return np.concatenate(blocks)[np.argsort(order)]
 
 
-def unit(vectors: np.ndarray) -> np.ndarray:
+def unit_length(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-6)

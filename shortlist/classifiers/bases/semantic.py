@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from shortlist.classifiers.bases.encoding import unit_length
 from shortlist.classifiers.bases.rounding import round_coefficients
 from shortlist.classifiers.bases.sampling import shared_groups
 from shortlist.classifiers.progress import Progress
@@ -87,7 +88,7 @@ class Semantic:
 
     @cached_property
     def _centres(self) -> np.ndarray:
-        return _whole(_unit(np.add.reduceat(self._vectors, self.label_starts)))
+        return _whole(unit_length(np.add.reduceat(self._vectors, self.label_starts)))
 
 
 def fit_semantic(
@@ -129,15 +130,17 @@ def fit_semantic(
     ridge = targets - coefficients / np.einsum("ij,ij->j", inverse, inverse)[:, None]
 
     sums = np.add.reduceat(rows, starts)
-    centre = _unit(rows) @ _unit(sums).T
-    centre[np.arange(len(rows)), truths] = (_unit(rows) * _unit(sums[truths] - rows)).sum(axis=1)
+    centre = unit_length(rows) @ unit_length(sums).T
+    centre[np.arange(len(rows)), truths] = (
+        unit_length(rows) * unit_length(sums[truths] - rows)
+    ).sum(axis=1)
     for group in together:
         # For several rows, the inverse's block takes the place of its diagonal.
         columns = inverse[:, group]
         ridge[group] = targets[group] - np.linalg.solve(columns.T @ columns, coefficients[group])
         own = np.unique(truths[group])
         others = sums[own] - targets[np.ix_(group, own)].T @ rows[group]
-        centre[np.ix_(group, own)] = _unit(rows[group]) @ _unit(others).T
+        centre[np.ix_(group, own)] = unit_length(rows[group]) @ unit_length(others).T
 
     whole, unit = round_coefficients(coefficients)
     back = np.argsort(order)
@@ -157,15 +160,11 @@ def _closest_other(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 def _join(layers: np.ndarray, mean: np.ndarray) -> np.ndarray:
     """One vector a text. Centring spreads out encoders that give every pair a high cosine."""
-    return _whole(_unit(layers - mean).reshape(len(layers), mean.size) / len(mean) ** 0.5)
+    return _whole(unit_length(layers - mean).reshape(len(layers), mean.size) / len(mean) ** 0.5)
 
 
 def _whole(vectors: np.ndarray) -> np.ndarray:
     return np.rint(vectors * VECTOR_UNIT).astype(np.float32)
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-6)
 
 
 def _cosines(queries: np.ndarray, rows: np.ndarray) -> np.ndarray:

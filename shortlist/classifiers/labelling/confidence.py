@@ -13,7 +13,7 @@ from shortlist.classifiers.labelling.learning import Answered, Learnt
 
 # In log odds.
 INTERCEPT, MARGIN, SUPPORT, MEAN_SUPPORT, YOUTH = 0.0, 0.41, 0.45, 0.65, -1.04
-SHIFTS = np.linspace(-6, 3, 181)
+SHIFTS = np.linspace(-12, 4, 321)
 # Student's t with 3 degrees of freedom: most files need little correction, and a few need much.
 SHIFT_LOG_PRIOR = -2 * np.log1p((SHIFTS / 0.2) ** 2 / 3)
 

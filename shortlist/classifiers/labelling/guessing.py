@@ -10,11 +10,10 @@ from shortlist.classifiers.labelling.confidence import chances
 from shortlist.classifiers.labelling.forecast import forecast
 from shortlist.classifiers.labelling.learning import Answered, learn
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
-from shortlist.classifiers.prediction import Prediction
+from shortlist.classifiers.prediction import DECIMALS, Prediction
 
 TOP_LABELS = 5
 LEAST_SHORTLISTED = 0.02
-DECIMALS = 6
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from shortlist.classifiers.bases.encoding import encode_in_blocks, unit
+from shortlist.classifiers.bases.encoding import encode_in_blocks, unit_length
 from shortlist.classifiers.bases.ngrams import Vocabulary
 from shortlist.classifiers.encoders import Encoder
 from shortlist.classifiers.progress import Progress
@@ -39,7 +39,7 @@ class Projection:
         return cls(encoder, mean, np.linalg.eigh(joined.T @ joined)[1][:, -WIDTH:].copy())
 
     def apply(self, layers: np.ndarray) -> np.ndarray:
-        return unit(_join(layers, self.mean) @ self.axes)
+        return unit_length(_join(layers, self.mean) @ self.axes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,10 +81,10 @@ class Neighbourhood:
             vectors = projection.apply(layers)
         else:
             axes, lengths, _ = randomized_svd(ngrams, WIDTH, n_iter=2, random_state=0)
-            vectors = unit(axes * lengths)
-            vectors = unit(vectors - vectors.mean(axis=0))
+            vectors = unit_length(axes * lengths)
+            vectors = unit_length(vectors - vectors.mean(axis=0))
         links = _link(vectors, steps.part(0.85, 1, "Finding similar texts"))
-        vectors = unit(OWN_SHARE * vectors + (1 - OWN_SHARE) * (links @ vectors))
+        vectors = unit_length(OWN_SHARE * vectors + (1 - OWN_SHARE) * (links @ vectors))
         steps(1)
         return cls(vectors, links, ngrams, vocabulary, projection)
 
@@ -93,7 +93,7 @@ class Neighbourhood:
         ngrams = self.vocabulary.transform(texts)
         if self.projection:
             return self.projection.apply(self.projection.encoder.encode_layers(texts)), ngrams
-        return unit((ngrams @ self.ngrams.T).power(2) @ self.vectors), ngrams
+        return unit_length((ngrams @ self.ngrams.T).power(2) @ self.vectors), ngrams
 
     def save(self, file: BinaryIO) -> None:
         from shortlist.classifiers.labelling import neighbourhood_file
@@ -111,7 +111,7 @@ class Neighbourhood:
 def _join(layers: np.ndarray, mean: np.ndarray) -> np.ndarray:
     shares = np.full((len(mean), 1), INNER_LAYER_SHARE, dtype=np.float32)
     shares[0] = 1 - INNER_LAYER_SHARE
-    return (unit(layers - mean) * np.sqrt(shares)).reshape(len(layers), mean.size)
+    return (unit_length(layers - mean) * np.sqrt(shares)).reshape(len(layers), mean.size)
 
 
 def _weightiest_ngrams(
@@ -124,7 +124,7 @@ def _weightiest_ngrams(
         for values in np.split(block.data, block.indptr[1:-1]):
             whole = np.linalg.norm(values)
             values[np.argsort(-values, kind="stable")[MOST_NGRAMS_A_TEXT:]] = 0
-            values[:] = whole * unit(values)
+            values[:] = whole * unit_length(values)
         block.eliminate_zeros()
         blocks.append(block)
         progress(start / len(texts))
