@@ -12,12 +12,19 @@ EXPLORING_ANSWERS, EXPLORING_ANSWERS_A_LABEL = 100, 2
 # How fast one answer stops speaking for other texts as their cosine falls.
 WIDE_SHARPNESS, NARROW_SHARPNESS = 6, 20
 MOST_SPOTS, TEXTS_A_SPOT = 100, 20
+SPOTS_BEFORE_AUDIT = 50
 SPOT_SPACING = 0.5  # the nth is due so many times n squared answers after exploring
 
 
 def spot_rows(count: int) -> np.ndarray:
     """The texts of a sample that chance alone sets aside to test the guesses. They never teach."""
     return np.random.default_rng(count).permutation(count)[: min(MOST_SPOTS, count // TEXTS_A_SPOT)]
+
+
+def spots_owed(count: int, answered: np.ndarray) -> list[int]:
+    """Those still to be answered before the guesses' confidence may start an audit."""
+    first = spot_rows(count)[:SPOTS_BEFORE_AUDIT]
+    return first[~np.isin(first, answered)].tolist()
 
 
 def choose(

@@ -7,7 +7,7 @@ were found to count on public datasets, and is then corrected by the spot checks
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, log_expit, logit, softmax
+from scipy.special import expit, logit, softmax
 
 from shortlist.classifiers.labelling.learning import Answered, Learnt
 
@@ -16,6 +16,10 @@ INTERCEPT, MARGIN, SUPPORT, MEAN_SUPPORT, YOUTH = 0.0, 0.41, 0.45, 0.65, -1.04
 SHIFTS = np.linspace(-12, 4, 321)
 # Student's t with 3 degrees of freedom: most files need little correction, and a few need much.
 SHIFT_LOG_PRIOR = -2 * np.log1p((SHIFTS / 0.2) ** 2 / 3)
+# The share of answers that nothing in a text foretells, such as people's slips.
+SLIPS = np.geomspace(0.0001, 0.3, 40)[:, None]
+SLIP_LOG_PRIOR = np.log(SLIPS) - 3 * np.log1p(SLIPS / 0.004)
+YOUNG_ANSWERS = 300  # however few the labels are, so many answers leave half of the youth
 
 
 def chances(
@@ -37,8 +41,9 @@ def chances(
         + MARGIN * margins
         + SUPPORT * logit(0.02 + 0.96 * support)
         + MEAN_SUPPORT * (logit(untaught.mean().clip(0.02, 0.98)) if len(untaught) else 0)
-        + YOUTH * learnt.youth
+        + YOUTH * max(learnt.youth, 1 / (1 + len(taught) / YOUNG_ANSWERS))
     )
-    signs = np.where(guessed[spots.rows] == spots.truths, 1, -1)
-    evidence = log_expit(signs * (odds[spots.rows] + SHIFTS[:, None])).sum(axis=1)
-    return expit(odds + softmax(SHIFT_LOG_PRIOR + evidence) @ SHIFTS)
+    supposed = (1 - SLIPS[:, None]) * expit(odds[spots.rows] + SHIFTS[:, None])
+    seen = np.where(guessed[spots.rows] == spots.truths, supposed, 1 - supposed)
+    beliefs = softmax(SLIP_LOG_PRIOR + SHIFT_LOG_PRIOR + np.log(seen).sum(axis=2))
+    return (1 - (beliefs * SLIPS).sum()) * expit(odds + (beliefs * SHIFTS).sum())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shortlist.classifiers.labelling.asking import choose, spot_rows
+from shortlist.classifiers.labelling.asking import MOST_ASKED, choose, spot_rows, spots_owed
 from shortlist.classifiers.labelling.confidence import chances
 from shortlist.classifiers.labelling.forecast import forecast
 from shortlist.classifiers.labelling.learning import Answered, learn
@@ -79,6 +79,8 @@ def guess(
         target=target,
     )
     ask = choose(neighbourhood, learnt.shared, rows, weights)
+    owed = spots_owed(count, rows) if outlook.audit_now else []
+    ask = list(dict.fromkeys(owed + ask))[:MOST_ASKED]
 
     # The other labels share what the guess leaves, and none may pass it.
     shares *= ((1 - right) / (1 - shares[:, 0]).clip(min=shares[:, 1:].sum(axis=1) + 1e-9))[:, None]
@@ -87,7 +89,7 @@ def guess(
     named = answered[answered.truths < len(names)]
     top[named.rows] = _likeliest(np.eye(len(names), dtype=np.float32)[named.truths])[0]
     shares[rows], shares[named.rows, 0] = 0, 1
-    return Guesses(names, top, shares, ask, outlook.answers_left, outlook.audit_now)
+    return Guesses(names, top, shares, ask, outlook.answers_left, outlook.audit_now and not owed)
 
 
 def _check(
