@@ -166,8 +166,8 @@ def from_ten_a_label(rows: Rows, test: Rows, seed: int, *, with_the_rest: bool) 
         unlabelled=rest.texts if with_the_rest else (),
     )
     predictions = without_llm(fitted).predict(test.texts)
-    confidence = np.mean([each.confidence for each in predictions])
-    return [test.right(predictions).mean(), confidence, fitted.report["accuracy"]]
+    confidence = float(np.mean([each.confidence for each in predictions]))
+    return [test.right(predictions).mean(), confidence, fitted.report["accuracy"] or np.nan]
 
 
 def run(data: Path, datasets: Sequence[str], seeds: range) -> None:

@@ -68,7 +68,7 @@ def _typical(vectors: np.ndarray, doubts: np.ndarray, random: np.random.Generato
     weights = doubts[candidates].clip(min=priorities[order[CANDIDATES:]].max(initial=0))
     weights = weights.astype(np.float32)
     alike = likeness(vectors[candidates], vectors[candidates], WIDE_SHARPNESS).clip(max=1)
-    unspoken, chosen = np.ones(len(candidates), dtype=np.float32), []
+    unspoken, chosen = np.ones(len(candidates), dtype=np.float32), list[int]()
     for _ in range(min(MOST_ASKED, len(candidates))):
         gains = unspoken * (alike @ (weights * unspoken))
         gains[chosen] = -1
@@ -80,7 +80,7 @@ def _typical(vectors: np.ndarray, doubts: np.ndarray, random: np.random.Generato
 def _close_calls(vectors: np.ndarray, doubts: np.ndarray) -> np.ndarray:
     candidates = np.argsort(-doubts, kind="stable")[:CANDIDATES]
     alike = likeness(vectors[candidates], vectors[candidates], NARROW_SHARPNESS).clip(max=1)
-    gains, chosen = doubts[candidates], []
+    gains, chosen = doubts[candidates], list[int]()
     for _ in range(min(MOST_ASKED, len(candidates))):
         gains[chosen] = -1
         chosen.append(int(gains.argmax()))
