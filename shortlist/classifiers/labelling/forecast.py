@@ -11,8 +11,8 @@ from shortlist.classifiers.promise.auditing import FEWEST_CHECKS, MOST_CHECKS, T
 FEWEST_ANSWERS = 50  # before which no confidence is trusted
 LEARNING_RATE = 0.4  # errors fall as the number of answers to this power
 STEP = 25
-# The evidence that certifies a tier, in nats: about the logarithm of one over the audit's risk.
-EVIDENCE = 2.4
+# The evidence that certifies a tier, in nats: a little over the logarithm of one over the risk.
+EVIDENCE = 3.0
 # The true errors may be so many times the expected, and an audit cannot go back to learning.
 SURPRISES = np.array([0.75, 1.0, 1.3])[:, None]
 SHARES = np.array(list(TIERS))
