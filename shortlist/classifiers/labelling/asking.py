@@ -12,12 +12,19 @@ EXPLORING_ANSWERS, EXPLORING_ANSWERS_A_LABEL = 100, 2
 # How fast one answer stops speaking for other texts as their cosine falls.
 WIDE_SHARPNESS, NARROW_SHARPNESS = 6, 20
 MOST_SPOTS, TEXTS_A_SPOT = 100, 20
+SPOTS_BEFORE_AUDIT = 50
 SPOT_SPACING = 0.5  # the nth is due so many times n squared answers after exploring
 
 
 def spot_rows(count: int) -> np.ndarray:
     """The texts of a sample that chance alone sets aside to test the guesses. They never teach."""
     return np.random.default_rng(count).permutation(count)[: min(MOST_SPOTS, count // TEXTS_A_SPOT)]
+
+
+def spots_owed(count: int, answered: np.ndarray) -> list[int]:
+    """Those still to be answered before the guesses' confidence may start an audit."""
+    first = spot_rows(count)[:SPOTS_BEFORE_AUDIT]
+    return first[~np.isin(first, answered)].tolist()
 
 
 def choose(
@@ -61,7 +68,7 @@ def _typical(vectors: np.ndarray, doubts: np.ndarray, random: np.random.Generato
     weights = doubts[candidates].clip(min=priorities[order[CANDIDATES:]].max(initial=0))
     weights = weights.astype(np.float32)
     alike = likeness(vectors[candidates], vectors[candidates], WIDE_SHARPNESS).clip(max=1)
-    unspoken, chosen = np.ones(len(candidates), dtype=np.float32), []
+    unspoken, chosen = np.ones(len(candidates), dtype=np.float32), list[int]()
     for _ in range(min(MOST_ASKED, len(candidates))):
         gains = unspoken * (alike @ (weights * unspoken))
         gains[chosen] = -1
@@ -73,7 +80,7 @@ def _typical(vectors: np.ndarray, doubts: np.ndarray, random: np.random.Generato
 def _close_calls(vectors: np.ndarray, doubts: np.ndarray) -> np.ndarray:
     candidates = np.argsort(-doubts, kind="stable")[:CANDIDATES]
     alike = likeness(vectors[candidates], vectors[candidates], NARROW_SHARPNESS).clip(max=1)
-    gains, chosen = doubts[candidates], []
+    gains, chosen = doubts[candidates], list[int]()
     for _ in range(min(MOST_ASKED, len(candidates))):
         gains[chosen] = -1
         chosen.append(int(gains.argmax()))
