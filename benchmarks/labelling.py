@@ -121,7 +121,7 @@ def _labels(guesses: Guesses) -> np.ndarray:
 
 def _audit(scores: np.ndarray, agreed: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows that were checked, and whether each row is accepted."""
-    design = auditing.design_audit(scores, TARGET, np.random.default_rng(seed), RISK)
+    design = auditing.design_audit(scores, TARGET, np.random.default_rng(seed), RISK, check_cost=0)
     outcomes = np.full(len(design.order), auditing.UNDRAWN)
     while (finding := auditing.judge(design, outcomes)).goal is not None:
         places = auditing.next_checks(design, outcomes, finding.goal, CHECKS_AT_ONCE)

@@ -86,5 +86,5 @@ def current_model(
     content["pool_groups"] = add(-1 - np.arange(len(arrays["model.pool.label_ids"])))
     report = content["report"]["value"]
     report |= dict.fromkeys(("decisions_learnt", "decisions_held_out", "newest"))
-    report["groups"] = report["distinct_texts"]
+    report |= {"groups": report["distinct_texts"], "unlabelled_learnt": 0}
     return {"format_version": 2, "model": model}, {**arrays, **added}

@@ -28,6 +28,7 @@ class TrainingReport(BlendReport):
     held_out_rows: int
     decisions_learnt: int | None  # None if the model file does not say
     decisions_held_out: int | None
+    unlabelled_learnt: int
     label_count: int
     thin_labels: dict[str, int]
     measured_on: str

@@ -28,7 +28,7 @@ FEWEST_CHECKS, MOST_CHECKS = 30, 3000
 # Unless people ask for more, an audit takes at most so many checks, or this share of the rows.
 USUAL_CHECKS, SHARE_CHECKED = 400, 0.1
 # To be worth making, a check has to spare a review and win this share of the run besides.
-LEAST_SHARE_A_CHECK = 0.00004
+CHECK_COST = 0.00004
 # How many checks the model's own confidence is worth when the audit plans ahead.
 PRIOR_CHECKS = 10
 # An audit that goes badly is given up early, so it costs about this part of its planned checks.
@@ -42,6 +42,7 @@ class Design:
 
     target: float
     risk: float
+    check_cost: float
     thresholds: np.ndarray  # each tier's lowest score
     sizes: np.ndarray
     weights: np.ndarray  # each tier's share of the risk
@@ -67,7 +68,11 @@ def score_of(confidence: Any, novelty: Any) -> Any:
 
 
 def design_audit(
-    scores: np.ndarray, target: float, random: np.random.Generator, risk: float = RISK
+    scores: np.ndarray,
+    target: float,
+    random: np.random.Generator,
+    risk: float = RISK,
+    check_cost: float = CHECK_COST,
 ) -> Design:
     """`scores` rank at least one row, and from 0 to 1 they are also its chance of being right."""
     cuts = np.quantile(scores, 1 - np.array(list(TIERS)), method="lower")
@@ -79,8 +84,9 @@ def design_audit(
     reachable = [np.flatnonzero(tiers[shuffled] <= k)[:MOST_CHECKS] for k in range(len(sizes))]
     order = shuffled[np.unique(np.concatenate(reachable))]
     errors = np.bincount(tiers, 1 - scores.clip(0, 1)).cumsum() / sizes
+    shares = weights / weights.sum()
     return Design(
-        target, risk, rising[::-1], sizes, weights / weights.sum(), errors, order, tiers[order]
+        target, risk, check_cost, rising[::-1], sizes, shares, errors, order, tiers[order]
     )
 
 
@@ -141,7 +147,7 @@ def _plan(
     This only chooses what to ask. The certificate is valid however poor the choice is.
     """
     held = 0 if certified is None else int(design.sizes[certified])
-    cost = LEAST_SHARE_A_CHECK * design.sizes[-1]
+    cost = design.check_cost * design.sizes[-1]
     allowed = 1 - design.target
     answered = int(np.isin(outcomes, (RIGHT, WRONG)).sum())
     budget = int(max(USUAL_CHECKS, SHARE_CHECKED * design.sizes[-1])) - answered

@@ -66,7 +66,12 @@ def audit_of(run: Run) -> Audit | None:
     return audit
 
 
-def begin_audit(run: Run, user: User | None, risk: float = auditing.RISK) -> Audit | None:
+def begin_audit(
+    run: Run,
+    user: User | None,
+    risk: float = auditing.RISK,
+    check_cost: float = auditing.CHECK_COST,
+) -> Audit | None:
     """Fix the design. None if no row is left to certify. Call with the decisions locked."""
     last = annotations.decisions(run.project).aggregate(last=Max("pk", default=0))["last"]
     rows = acceptance.certifiable(run, last).order_by("pk").values_list("pk", "score")
@@ -74,13 +79,14 @@ def begin_audit(run: Run, user: User | None, risk: float = auditing.RISK) -> Aud
     if not len(found):
         return None
     design = auditing.design_audit(
-        found["score"], run.model.target_accuracy, np.random.default_rng(), risk
+        found["score"], run.model.target_accuracy, np.random.default_rng(), risk, check_cost
     )
     return Audit.objects.create(
         run=run,
         design={
             "target": design.target,
             "risk": design.risk,
+            "check_cost": design.check_cost,
             "thresholds": design.thresholds.tolist(),
             "sizes": design.sizes.tolist(),
             "weights": design.weights.tolist(),
@@ -152,6 +158,7 @@ def _design(audit: Audit) -> Design:
     return Design(
         target=stored["target"],
         risk=stored["risk"],
+        check_cost=stored["check_cost"],
         thresholds=np.array(stored["thresholds"]),
         sizes=np.array(stored["sizes"]),
         weights=np.array(stored["weights"]),

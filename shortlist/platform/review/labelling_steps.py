@@ -174,7 +174,7 @@ def hand_on(labelling: Labelling, lease: Lease) -> None:
             run.store(status=Status.QUEUED)
         elif run.is_ready:
             if audit := audits.audit_of(run) or audits.begin_audit(
-                run, labelling.created_by, RISKS[labelling.rounds - 1]
+                run, labelling.created_by, RISKS[labelling.rounds - 1], check_cost=0
             ):
                 audits.advance(audit)
             labelling.store(phase=Phase.CHECKING)
