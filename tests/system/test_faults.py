@@ -151,7 +151,8 @@ def test_work_in_mid_step_finishes_as_if_nothing_had_happened(
     assert client.export(asking) == undisturbed["test"]
     assert client.export(classifying) == undisturbed["new"]
     assert client.wait(importing)["rows"] == len(TEST)
-    assert client.export(fresh.run(importing, client.finish(training))) == undisturbed["test"]
+    retrained = client.export(fresh.run(importing, client.finish(training)))
+    assert retrained == [row | {"model": "Model 2"} for row in undisturbed["test"]]
     with connect(up) as database:
         for run, rows in ((asking, TEST), (classifying, NEW)):
             stored = "SELECT count(*) FROM platform_prediction WHERE run_id = %s"

@@ -66,4 +66,5 @@ def test_a_full_disk_is_named_and_harms_nothing(small_disk):
             api.post(f"{work}resume/")
         assert api.wait(importing)["rows"] == len(many)
         assert [record["text"] for record in api.export(run)] == [row["text"] for row in many]
-        assert api.export(api.run(project, api.finish(training), data)) == before
+        retrained = api.export(api.run(project, api.finish(training), data))
+        assert retrained == [row | {"model": "Model 2"} for row in before]

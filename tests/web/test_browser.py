@@ -130,12 +130,14 @@ def test_from_a_spreadsheet_to_a_promoted_model(server, open_page, tmp_path):
     sees(page, "guest chose")
 
     page.goto(run)
-    page.get_by_role("spinbutton").fill("2")
     click(page, "Start an audit")
+    sees(page, "the model's answer is hidden")
+    expect(page.locator("#decision meter")).to_have_count(0)
     press(page, "1")
     press(page, "1")
-    sees(page, "100% of 2 audited rows were right")
+    sees(page, "2 checked, about")
 
+    page.goto("/models/1/")
     click(page, "Retrain with reviews")
     sees(page, "Accuracy on all rows")
     sees(page, "5 reviews")
@@ -162,3 +164,32 @@ def test_from_a_spreadsheet_to_a_promoted_model(server, open_page, tmp_path):
     for address in ("platform/prediction/", "platform/run/1/change/"):
         page.goto(f"/admin/{address}")
         expect(page.locator("#content")).to_contain_text("Bills</b>")
+
+
+def test_from_a_raw_file_to_certified_labels(server, open_page):
+    truths = {
+        row["text"].strip(): row["label"]
+        for row in sample("train")
+        if row["label"] in ("Invoice", "Sign-in")
+    }
+    api, page = server.api(), open_page()
+    project = api.project("Raw")
+    dataset = api.finish(api.upload(project, [{"text": text} for text in truths]))
+    sign_in(page, server)
+    page.goto(f"/{dataset}")
+    click(page, "Label these texts")
+    page.get_by_label("Your labels").fill("Invoice\nSign-in")
+    page.get_by_label("How accurate").fill("80")
+    click(page, "Start labelling")
+
+    end = page.get_by_role("heading", name="Every row has its label")
+    answers = checks = 0
+    while True:
+        page.locator("#decision").or_(end).wait_for()
+        if end.count():
+            break
+        answers, checks = answers + 1, checks + page.locator("[name=blind]").count()
+        choices = page.locator(".choice bdi").all_inner_texts()
+        press(page, str(1 + choices.index(truths[page.locator("#subject").text_content().strip()])))
+    assert 0 < checks < answers < len(truths)
+    sees(page, "accepted rows are certified: at least 80% of them are right")

@@ -170,13 +170,20 @@ def _plan(
         wealth = _log_wealth(size, design.target, checks + more, ahead)
         # By then, the surer tiers will have handed on some of their risk.
         level = max(levels[tier], design.risk * design.weights[: tier + 1].sum() / 2)
-        chance = np.maximum.accumulate(wealth >= -np.log(level), axis=1).mean(axis=0)
+        chance = _chance_by_then(wealth, level)
         # A check of a row that would otherwise go to review is no extra work.
         spared = (size - held) * (1 - (checks + more) / size)
         worth = chance * spared - more * (PLANNED_PART * held / size + cost)
         if worth.max() > best[0]:
-            likely = np.argmax(chance >= chance[worth.argmax()] / 2)
-            best = (float(worth.max()), tier, int(more[likely]))
+            # The estimate lies halfway to what it takes if nothing is handed on after all.
+            likely, alone = chance[worth.argmax()] / 2, _chance_by_then(wealth, levels[tier])
+            soon, late = more[np.argmax(chance >= likely)], more[np.argmax(alone >= likely)]
+            best = (float(worth.max()), tier, int(np.ceil((soon + max(soon, late)) / 2)))
     if best[1] is None and certified is None and answered < min(FEWEST_CHECKS, len(outcomes)):
         return len(design.sizes) - 1, min(FEWEST_CHECKS, len(outcomes)) - answered
     return best[1:]
+
+
+def _chance_by_then(wealth: np.ndarray, level: float) -> np.ndarray:
+    """That a tier has passed, over the error rates in the rows of `wealth`."""
+    return np.maximum.accumulate(wealth >= -np.log(level), axis=1).mean(axis=0)

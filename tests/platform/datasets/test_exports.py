@@ -74,6 +74,8 @@ def test_a_run_gives_back_every_row_and_column(owner, project, model, monkeypatc
             "needs_review": prediction.needs_review,
             "reviewed_label": None if number else other,
             "final_label": prediction.predicted_label if number else other,
+            "promise": None,
+            "model": "Model 1",
         }
         for number, (row, prediction) in enumerate(zip(theirs, predictions, strict=True))
     ]
@@ -85,7 +87,7 @@ def test_a_run_gives_back_every_row_and_column(owner, project, model, monkeypatc
         assert list(again.rows.order_by("position").values_list("text", flat=True)) == texts
         assert again.label_counts == {other: 1}
     rerun = finish(runs.create_run(owner, project, model, again))
-    assert list(records(export_run(owner, rerun, "jsonl"))[0])[10:12] == [
+    assert list(records(export_run(owner, rerun, "jsonl"))[0])[12:14] == [
         "shortlist_predicted_label",
         "shortlist_shortlist_confidence",
     ]

@@ -71,7 +71,8 @@ def test_reviewing_certifies_a_run_whose_model_promises_nothing(
 
 def test_a_model_that_was_too_bold_has_its_rows_sent_back(api, owner, unpromised):
     unpromised.predictions.update(needs_review=False, review_reason="")
-    unpromised.store(metrics=unpromised.metrics | {"accepted": len(ROWS), "promised_accuracy": 0.8})
+    bold = {"accepted": len(ROWS), "promised_accuracy": 0.8}
+    unpromised.store(metrics=unpromised.metrics | bold | {"drift": {"drifted": False}})
     page = signed_in_as(owner).get(url("run", unpromised)).text
     assert "expected to be at least 80% right" in page
     assert "promised" not in page

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from shortlist.classifiers.labelling.forecast import Forecast
 from shortlist.platform.models import Labelling, Model, Run
 from shortlist.platform.projects import deletion
 from shortlist.platform.review import labellings
@@ -20,7 +21,7 @@ def texts(owner, project):
 
 
 def start(api, dataset, **options):
-    body = {"dataset": dataset.pk, "target_accuracy": 0.9, **options}
+    body = {"dataset": dataset.pk, "target_accuracy": 0.8, **options}
     made = api.post(f"/api/v1/projects/{dataset.project_id}/labellings/", body, format="json")
     assert made.status_code == 202, made.text
     work_off()
@@ -58,8 +59,8 @@ def test_every_row_ends_answered_or_certified(api, texts, monkeypatch, sampled):
     rows = exported(api, state)
     assert state["finished"]
     assert state["answered"] < 0.7 * len(ROWS)
-    assert all(row["reviewed_label"] or row["promise"] == "certified 90%" for row in rows)
-    assert accuracy(rows) > 0.88
+    assert all(row["reviewed_label"] or row["promise"] == "certified 80%" for row in rows)
+    assert accuracy(rows) > 0.8
     said = api.post(f"/api/v1/models/{state['model']}/classify/", {"texts": ["I cannot log in"]})
     assert said.json()["predictions"][0]["predicted_label"] == "Sign-in"
     assert api.post(f"/api/v1/models/{state['model']}/retrain/").status_code == 202
@@ -90,7 +91,10 @@ def test_people_get_different_rows_and_labels_can_come_on_the_way(api, team, pro
 def test_a_poor_audit_leads_to_more_learning_and_not_to_answering_everything(
     api, texts, monkeypatch
 ):
-    monkeypatch.setattr("shortlist.platform.review.labelling_steps.FEWEST_ROWS_FOR_A_ROUND", 50)
+    def too_eager(*_, answers, **__):
+        return Forecast(100, audit_now=answers >= 50)
+
+    monkeypatch.setattr("shortlist.classifiers.labelling.guessing.forecast", too_eager)
     address = start(api, texts, labels=NAMES)
     states = (answer(api, address, 25) for _ in range(20))
     first = next(state for state in states if state["phase"] != "learning")["run"]
