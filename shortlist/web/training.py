@@ -53,7 +53,7 @@ class SourcesForm(Form):
 
     def __init__(self, project: Project, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self.offer("datasets", _teaching(project).order_by("id"))
+        self.offer("datasets", ready_datasets(project).order_by("id"))
 
 
 class TrainForm(SourcesForm):

@@ -81,6 +81,12 @@ def cause(
     The advice names no number of rows: that depends on how much the model learns from them.
     """
     goal, evidence = _percent(target), fitted.calibration
+    if not len(evidence) and (fitted.report["decisions_learnt"] or 0) > fitted.report["rows"]:
+        return (
+            "It learnt mostly from people's answers. Those are the hard rows and not a random "
+            "sample, so they cannot check it.",
+            "Audit its runs instead.",
+        )
     if not len(evidence):
         return (
             "There are too few labelled rows to set any aside for checking. That takes at least "
@@ -121,7 +127,8 @@ def unkept(
         advice = f"A target of {_percent(certifiable)} can be expected now. {advice}"
     return _promise(
         f"{goal} cannot be expected",
-        f"This model cannot expect {goal}, so every row gets its best label and goes to review.",
+        f"This model cannot expect {goal}, so every row gets its best label and goes to review. "
+        "An audit of a run can still certify rows.",
     ) | {
         "target_accuracy": target,
         "accepted_share": 0.0,

@@ -43,6 +43,7 @@ class Outlook:
     """What a model would learn from, for the form that trains it."""
 
     rows: int
+    unlabelled: int
     decisions: int
     labels: set[Label]
 
@@ -68,7 +69,8 @@ def outlook(project: Project, datasets: Sequence[Dataset], *, with_reviews: bool
     decided = list(_teaching(project).values_list("label", flat=True)) if with_reviews else []
     today = project.current_labels()
     rows = sum(dataset.labelled_count for dataset in datasets)
-    return Outlook(rows, len(decided), {today[pk] for pk in used.union(decided)})
+    unlabelled = sum(dataset.row_count for dataset in datasets) - rows
+    return Outlook(rows, unlabelled, len(decided), {today[pk] for pk in used.union(decided)})
 
 
 def lost_labels(earlier: Model | None, kept: set[Label]) -> list[Label]:

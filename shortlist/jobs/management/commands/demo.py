@@ -66,7 +66,8 @@ def _add_raw_file(user: User) -> None:
     raw = _dataset(user, project, "raw.csv", bare.getvalue())
     names = sorted({row["label"] for row in tickets})
     control.start(
-        raw.labellings.first() or labellings.create_labelling(user, project, raw, names, llm="")
+        raw.labellings.first()
+        or labellings.create_labelling(user, project, raw, names, llm="", target_accuracy=0.8)
     )
 
 
