@@ -22,6 +22,23 @@ def rows(name, count):
     return [row for row in sample(name, None) if row["label"] in LABELS][:count]
 
 
+def answer_five(api, labelling):
+    """Its state once it has learnt from them."""
+    truths = rows("train.csv", 60)
+    asked = api.post(f"{api.finish(labelling)}next/", rows=5)["rows"]
+    answers = [{"id": row["id"], "label": truths[row["position"]]["label"]} for row in asked]
+    api.post(f"{labelling}answers/", answers=answers)
+    return api.wait(labelling)
+
+
+def begin_labelling(api):
+    project = api.project("Raw")
+    raw = api.finish(api.upload(project, [{"text": row["text"]} for row in rows("train.csv", 60)]))
+    made = api.post(f"{project}labellings/", dataset=id_of(raw), labels=sorted(LABELS), llm="")
+    answer_five(api, labelling := f"labellings/{made['id']}/")
+    return labelling
+
+
 def fill(api):
     project = api.project("Tickets")
     train = api.finish(api.upload(project, rows("train.csv", 60)))
@@ -37,8 +54,14 @@ def fill(api):
     api.post(f"predictions/{prediction['id']}/reviews/", label="Invoice")
     grid = {"train": id_of(train), "test": id_of(test), "methods": ["icl"], "llms": [STAND_IN_LLM]}
     experiment = api.finish(f"experiments/{api.post(f'{project}experiments/', **grid)['id']}/")
+    api.post(f"{runs[0]}audit/", rows=3)
+    check = api.post(f"{runs[0]}next/")["prediction"]
+    api.post(f"predictions/{check['id']}/reviews/", label="Return")
+    labelling = begin_labelling(api)
     objects = (project, f"{project}labels/", train, f"{project}models/", experiment, *runs)
+    objects += (f"{runs[0]}audit/", labelling)
     return {
+        "labelling": labelling,
         "objects": {path: api.get(path) for path in objects},
         "exports": {run: api.export(run) for run in runs},
     }

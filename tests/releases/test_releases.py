@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.releases.make import RELEASES
+from tests.releases.make import RELEASES, answer_five
 from tests.stand_in import StandIn
 from tests.system.stack import Up
 
@@ -55,6 +55,8 @@ def test_its_database_opens_and_its_models_give_the_same_answers(release, tmp_pa
                     assert now["predicted_label"] == then["predicted_label"]
                     # Processors round the encoder's sums differently.
                     assert now["confidence"] == pytest.approx(then["confidence"], abs=0.05)
+            if "labelling" in stored:
+                assert answer_five(api, stored["labelling"])["answered"] == 10
             if "queued" in stored:
                 goes_on_where_it_was(api, stored["queued"], stored["notes"])
 
