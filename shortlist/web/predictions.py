@@ -62,7 +62,7 @@ class FilterForm(Form):
         for field in self.fields.values():
             field.required = False
         known = [label["name"] for label in run.model.labels]
-        seen = [scores["label"] for scores in run.metrics.get("per_label", [])]
+        seen = [figures["label"] for figures in run.metrics.get("per_label", [])]
         self.offer("label", [ANY, *((name, name) for name in known)])
         self.offer("true_label", [ANY, *((name, name) for name in sorted({*known, *seen}))])
         self.offer("review_reason", [ANY, *classifiers.REVIEW_REASONS.items()])

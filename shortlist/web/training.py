@@ -151,10 +151,10 @@ def new(request: Request, project: Project) -> HttpResponse:
     earlier = parent or training.present_model(project)
     # A labelled file that has only been run is somebody's test, so it stays out unless asked for.
     ticked = Q(pk=_asked(request, "dataset")) | Q(runs=None, models=None)
-    if earlier:
-        ticked |= Q(models=earlier)
+    datasets = list(_teaching(project).filter(ticked).values_list("pk", flat=True))
+    datasets += earlier.datasets.values_list("pk", flat=True) if earlier else []
     initial = {"llm": settings.DEFAULT_LLM} | (_settings_of(parent) if parent else {})
-    initial["datasets"] = list(_teaching(project).filter(ticked).values_list("pk", flat=True))
+    initial["datasets"] = sorted(set(datasets))
     form = TrainForm.of(request, project=project, initial=initial)
     if form.is_valid():
         with form.showing_refusals():

@@ -8,7 +8,7 @@ from django.utils import timezone
 from shortlist.classifiers.llm import LLM, Question
 from shortlist.platform.llm import llm_calls
 from shortlist.platform.models import Cell, CellPrediction, Experiment, LLMCall
-from shortlist.platform.runs.accuracy import label_scores
+from shortlist.platform.runs.accuracy import label_figures
 from shortlist.platform.work import Lease
 
 
@@ -65,7 +65,7 @@ def score_cell(experiment: Experiment, lease: Lease, cell_id: int) -> None:
     if cell.llm or any(label for _, label in pairs):
         correct = bytes(true == label for true, label in pairs)
         metrics["accuracy"] = sum(correct) / len(pairs)
-        metrics["macro_f1"] = label_scores(Counter(pairs))["macro_f1"]
+        metrics["macro_f1"] = label_figures(Counter(pairs))["macro_f1"]
     with lease.commit():
         Cell.objects.filter(pk=cell.pk).update(metrics=metrics, correct=correct)
 

@@ -28,7 +28,7 @@ def paired_p_value(only_first: int, only_second: int) -> float:
     )
 
 
-def label_scores(confusion: Confusion) -> dict[str, Any]:
+def label_figures(confusion: Confusion) -> dict[str, Any]:
     """Macro-F1 with a bootstrap 95% interval, and each label's precision, recall and F1.
 
     `confusion` counts (true, predicted) pairs. The mean is over the labels that occur on either

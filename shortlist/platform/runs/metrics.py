@@ -10,7 +10,7 @@ from django.utils import timezone
 from shortlist.classifiers.by_label import by_label
 from shortlist.classifiers.reports import ByLabelReport
 from shortlist.platform.models import InTraining, LLMCall, Prediction, Route, Run
-from shortlist.platform.runs.accuracy import label_scores, share
+from shortlist.platform.runs.accuracy import label_figures, share
 from shortlist.platform.runs.predictions import as_classified
 from shortlist.platform.runs.runs import sample_rows
 from shortlist.platform.training import model_files
@@ -130,7 +130,7 @@ def _evaluation(labelled: QuerySet[Prediction]) -> dict[str, Any]:
         "confusion": sorted([*pair, rows] for pair, rows in confusion.items()),
         "calibration": _calibration(labelled),
         "by_label": _by_label(labelled),
-        **label_scores(confusion),
+        **label_figures(confusion),
     }
 
 

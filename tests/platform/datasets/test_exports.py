@@ -24,6 +24,7 @@ from shortlist.platform.projects.spelling import label_key
 from shortlist.platform.review import reviews
 from shortlist.platform.review.annotations import file_label_of
 from shortlist.platform.runs import runs
+from shortlist.platform.runs.predictions import Filters
 from tests.fixtures import finish, import_rows, sample
 from tests.platform.datasets.forms import HEADER, ROWS, as_csv, as_jsonl, read
 from tests.platform.datasets.test_datasets import upload
@@ -76,10 +77,12 @@ def test_a_run_gives_back_every_row_and_column(owner, project, model, monkeypatc
             "final_label": prediction.predicted_label if number else other,
             "promise": None,
             "model": "Model 1",
+            "bulk_accepted": False,
         }
         for number, (row, prediction) in enumerate(zip(theirs, predictions, strict=True))
     ]
 
+    assert reviews.accept_all(owner, run, Filters())  # These must not come back as labels.
     for file_format in FORMATS:
         content = export_run(owner, run, file_format).getvalue()
         again = finish(upload(owner, project, content, f"again.{file_format}"))
@@ -87,7 +90,7 @@ def test_a_run_gives_back_every_row_and_column(owner, project, model, monkeypatc
         assert list(again.rows.order_by("position").values_list("text", flat=True)) == texts
         assert again.label_counts == {other: 1}
     rerun = finish(runs.create_run(owner, project, model, again))
-    assert list(records(export_run(owner, rerun, "jsonl"))[0])[12:14] == [
+    assert list(records(export_run(owner, rerun, "jsonl"))[0])[13:15] == [
         "shortlist_predicted_label",
         "shortlist_shortlist_confidence",
     ]

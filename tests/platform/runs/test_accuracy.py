@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 from sklearn.metrics import f1_score
 
-from shortlist.platform.runs.accuracy import label_scores, paired_p_value, share
+from shortlist.platform.runs.accuracy import label_figures, paired_p_value, share
 
 quick = settings(max_examples=25, derandomize=True, deadline=None, database=None)
 
@@ -15,7 +15,7 @@ quick = settings(max_examples=25, derandomize=True, deadline=None, database=None
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from("bcd")), min_size=1))
 def test_macro_f1_agrees_with_scikit_learn(pairs):
     expected = f1_score(*zip(*pairs, strict=True), average="macro")
-    assert label_scores(Counter(pairs))["macro_f1"] == pytest.approx(expected)
+    assert label_figures(Counter(pairs))["macro_f1"] == pytest.approx(expected)
 
 
 @quick

@@ -138,6 +138,7 @@ def _run_rows(run: Run) -> Iterator[list[Value]]:
                 final,
                 None if unsure else promise,
                 model,
+                bool(accept and not decision),
             ]
         _require_still_there(run)
         for row_id, cells in page:

@@ -52,6 +52,7 @@ PREDICTION_COLUMNS = (
     "final_label",
     "promise",
     "model",
+    "bulk_accepted",
 )
 _FORMS = _names("name id index code")  # of a label, as in `category_name`
 _ID = _names("id ids key uuid guid index idx number no nr ref reference")

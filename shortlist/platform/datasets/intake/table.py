@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -64,6 +65,12 @@ class Table:
         """Without outer spaces; empty if no column is named."""
         return row.cells[self.columns.index(column)].strip() if column else ""
 
+    @cached_property
+    def _bulk_at(self) -> int | None:
+        """In a run's export, the column that says which reviewed labels are the model's own."""
+        marks = [at for at, name in enumerate(self.columns) if name.endswith("bulk_accepted")]
+        return marks[-1] if marks and self.chosen.label_column.endswith("reviewed_label") else None
+
     def _row(
         self, line: int, cells: list[str], texts: list[int], label_at: int | None
     ) -> TableRow | SetAside:
@@ -79,6 +86,8 @@ class Table:
         if self.is_guarded:
             cells = [unguard(cell) for cell in cells]
         label = cells[label_at] if label_at is not None and cells[label_at].strip() else ""
+        if self._bulk_at is not None and cells[self._bulk_at].strip().lower() == "true":
+            label = ""
         if len(label.strip()) > self.limits.label_characters:
             reason = f"Its label is longer than {self.limits.label_characters} characters."
             return SetAside(line, cells, reason, is_misshapen=False)
