@@ -101,6 +101,7 @@ def finish(file: File, seed: int, mistakes: float = 0.0) -> list[Ending]:
     left = np.delete(np.arange(len(said)), list(answers))
     if not len(left):
         return [Ending(learning, 0, 0, after_100, file.accuracy(said), 1, 1, foretold, slowest)]
+    held, left = left[guesses.held[left]], left[~guesses.held[left]]
     rows = np.repeat(left, file.copies[left])
     scores = np.array([each.confidence for each in guesses.predictions()])[rows]
     expected, found = float(scores.mean()), float((labels == file.truths)[rows].mean())
@@ -108,7 +109,7 @@ def finish(file: File, seed: int, mistakes: float = 0.0) -> list[Ending]:
     for draw in range(AUDITS * seed, AUDITS * (seed + 1)):
         checked, accepted = _audit(scores, (labels == np.array(said))[rows], draw)
         checks = np.unique(rows[checked])
-        rest = np.setdiff1d(rows[~accepted], checks)
+        rest = np.union1d(np.setdiff1d(rows[~accepted], checks), held)
         final = np.where(np.isin(np.arange(len(said)), [*checks, *rest]), said, labels)
         figures = after_100, file.accuracy(final), expected, found, foretold, slowest
         endings.append(Ending(learning, len(checks), len(rest), *figures))

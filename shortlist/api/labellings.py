@@ -11,7 +11,7 @@ from shortlist.api.base import Input, Reference, WorkResource
 from shortlist.jobs import control
 from shortlist.platform.models import Dataset, Labelling, Phase, Status
 from shortlist.platform.projects import deletion
-from shortlist.platform.review import labellings, reviews
+from shortlist.platform.review import labellings
 
 
 class NewLabellingSerializer(Input):
@@ -128,7 +128,7 @@ class Labellings(WorkResource):
         """If one label is unknown, none of the answers is recorded."""
         labelling, given = self.get_object(), self.read(AnswersSerializer)["answers"]
         said = {answer["id"]: answer["label"] for answer in given}
-        too_late = reviews.review_many(self.user, labelling.run, said)
+        too_late = labellings.answer(self.user, labelling, said)
         control.follow_up(labelling.run)
         return Response({**LabellingSerializer(self.get_object()).data, "too_late": too_late})
 

@@ -54,7 +54,10 @@ class Reviews(Resource):
     @extend_schema(request=NewReviewSerializer)
     def create(self, request: Request, **path: int) -> Response:
         prediction = self.find(Prediction, path["prediction_id"])
-        review = reviews.review_prediction(self.user, prediction, **self.read(NewReviewSerializer))
+        # Only `next` hides the model's answer.
+        blind = prediction.holds.filter(user=self.user).exists()
+        given = self.read(NewReviewSerializer)
+        review = reviews.review_prediction(self.user, prediction, blind=blind, **given)
         control.follow_up(prediction.run)
         return self.answer(review, 201)
 

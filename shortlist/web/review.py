@@ -174,6 +174,8 @@ def _go_on(request: Request, prediction: Prediction, *, stay: bool = False) -> H
     if (name := request.POST.get("screen")) not in SCREENS:
         return redirect("prediction", prediction.pk)
     labelling = Labelling.objects.filter(run=prediction.run_id).first()
+    if name == "labelling" and not labelling:  # It has begun another round, with another run.
+        labelling, stay = prediction.run.dataset.labellings.order_by("id").last(), False
     address = (
         reverse("labelling", args=[labelling.pk])
         if labelling

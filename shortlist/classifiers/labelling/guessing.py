@@ -8,8 +8,9 @@ import numpy as np
 from shortlist.classifiers.labelling.asking import MOST_ASKED, choose, spot_rows, spots_owed
 from shortlist.classifiers.labelling.confidence import chances
 from shortlist.classifiers.labelling.forecast import forecast
-from shortlist.classifiers.labelling.learning import Answered, learn
+from shortlist.classifiers.labelling.learning import MOST_FITTED_ANSWERS, Answered, learn
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
+from shortlist.classifiers.labelling.rare_rows import rare_rows
 from shortlist.classifiers.prediction import DECIMALS, Prediction
 
 TOP_LABELS = 5
@@ -21,6 +22,7 @@ class Guesses:
     labels: list[str]
     top: np.ndarray  # each text's likeliest labels, as positions in `labels`, best first
     probabilities: np.ndarray  # of those; the first is the chance that the guess is right
+    held: np.ndarray  # whether each text is left to people, for the sake of a rare label
     ask: list[int]  # unanswered positions, the most useful first
     answers_left: int  # about how many finish the file, checks included
     audit_now: bool  # whether that is the cheapest way to finish, or learning has stopped paying
@@ -36,12 +38,14 @@ class Guesses:
                 probabilities=dict(zip(best, shares, strict=True)),
                 shortlist=best[: max(sum(share >= LEAST_SHORTLISTED for share in shares), 1)],
                 decided_by="base",
-                review_reason="unsure",
+                review_reason="rare_label" if held else "unsure",
                 priority=round(1 - shares[0], DECIMALS),
                 novelty=0.0,
                 llm_gain=None,
             )
-            for best, shares in zip(names, self.probabilities.round(DECIMALS).tolist(), strict=True)
+            for best, shares, held in zip(
+                names, self.probabilities.round(DECIMALS).tolist(), self.held, strict=True
+            )
         ]
 
 
@@ -89,7 +93,12 @@ def guess(
     named = answered[answered.truths < len(names)]
     top[named.rows] = _likeliest(np.eye(len(names), dtype=np.float32)[named.truths])[0]
     shares[rows], shares[named.rows, 0] = 0, 1
-    return Guesses(names, top, shares, ask, outlook.answers_left, outlook.audit_now and not owed)
+    held = rare_rows(top, shares, weights, len(names), rows)
+    # Answers that are given now also teach, which finds more of a rare label than the same later.
+    is_cheaper_to_learn = len(rows) < min(held.sum(), MOST_FITTED_ANSWERS)
+    audit_now = outlook.audit_now and not owed and not is_cheaper_to_learn
+    answers_left = max(outlook.answers_left, int(held.sum()))
+    return Guesses(names, top, shares, held, ask, answers_left, audit_now)
 
 
 def _check(

@@ -111,11 +111,18 @@ def advance(audit: Audit, wanted: int = 0) -> None:
     unanswered = int((outcomes == auditing.UNANSWERED).sum())
     if finding.certified is None:
         audit.store(is_stopped=False)  # What people settled for has been undone.
-    left = 0 if audit.is_stopped else max(finding.checks_left, 0 if audit.steers else unanswered)
+    # Unanswered checks count as wrong, so the audit waits for them wherever they could matter.
+    hoped = np.where(outcomes == auditing.UNANSWERED, auditing.RIGHT, outcomes)
+    waits = unanswered and (
+        finding.checks_left
+        or not audit.steers
+        or auditing.judge(design, hoped).certified != finding.certified
+    )
+    left = 0 if audit.is_stopped else max(finding.checks_left, unanswered if waits else 0)
     certified = 0 if finding.certified is None else int(design.sizes[finding.certified])
     audit.store(checks_left=left, certified_rows=certified)
-    if left and audit.steers and wanted:
-        _draw(audit, min(wanted, max(1, left - unanswered)), finding)
+    if left > unanswered and audit.steers and wanted:
+        _draw(audit, min(wanted, left - unanswered), finding)
     # Until its end, an audit takes over only if that sends no more rows back than it accepts.
     if audit.decides or not left or certified >= max(1, run.metrics["accepted"]):
         tier = finding.certified

@@ -3,6 +3,7 @@
 A labelling keeps its guesses in an ordinary run, so people answer through that run's review queue.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
@@ -16,6 +17,7 @@ from shortlist.platform.models import (
     Dataset,
     Labelling,
     Phase,
+    Prediction,
     Project,
     Role,
     Run,
@@ -27,7 +29,14 @@ from shortlist.platform.models import (
 from shortlist.platform.projects import activity, labels
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.projects import lock, require_ready
-from shortlist.platform.review import annotations, audits, labelling_steps, review_queue, verdicts
+from shortlist.platform.review import (
+    annotations,
+    audits,
+    labelling_steps,
+    review_queue,
+    reviews,
+    verdicts,
+)
 from shortlist.platform.review.labelling_steps import answered, reserve_run
 from shortlist.platform.training.training import PolicyChoices
 
@@ -90,9 +99,21 @@ def hand_out(user: User, labelling: Labelling, count: int) -> review_queue.Hande
     if not 1 <= count <= MOST_ROWS:
         raise InputError(f"Ask for 1 to {MOST_ROWS} rows at a time.", "rows")
     audit = audits.audit_of(labelling.run)
-    if labelling.phase == Phase.CLASSIFYING or (audit and audit.is_active):
+    is_changing = labelling.phase == Phase.CHECKING and labelling_steps.plan(labelling)
+    if labelling.phase == Phase.CLASSIFYING or is_changing or (audit and audit.is_active):
         return review_queue.Handed([], blind=False)
     return review_queue.hand_out(user, labelling.run, count)
+
+
+@transaction.atomic
+def answer(user: User, labelling: Labelling, answers: Mapping[int, str | None]) -> list[int]:
+    """Gives the rows that somebody else had answered first. Some may be of an earlier round."""
+    earlier = Prediction.objects.filter(pk__in=answers, run__dataset=labelling.dataset_id)
+    runs = {each.pk: each.run for each in earlier.only("run").prefetch_related("run")}
+    by_run: defaultdict[Run, dict[int, str | None]] = defaultdict(dict, {labelling.run: {}})
+    for pk, label in answers.items():
+        by_run[runs.get(pk, labelling.run)][pk] = label
+    return [pk for run, said in by_run.items() for pk in reviews.review_many(user, run, said)]
 
 
 def state_of(labelling: Labelling) -> LabellingState:

@@ -37,7 +37,8 @@ class Handed:
 def hand_out(user: User, run: Run, count: int = 1, *, audit: bool = False) -> Handed:
     """The rows that this reviewer holds, and then the best ones that nobody does.
 
-    An audit's checks come before the queue. With `audit`, nothing else is handed out.
+    An audit's checks come before the queue, even those that were skipped. With `audit`, nothing
+    else is handed out.
     """
     require(user, run.project, Role.REVIEWER)
     # Reviewers take turns here, or two could both find the same row free.
@@ -53,7 +54,8 @@ def hand_out(user: User, run: Run, count: int = 1, *, audit: bool = False) -> Ha
         if found or run.audit_rows.count() <= drawn:
             break
     blind = bool(found)
-    if not (blind or audit):
+    skipped = run.holds.filter(user=user, skipped=True).values("prediction")
+    if not (blind or audit or audits.open_checks(run).filter(pk__in=skipped).exists()):
         found = _free(user, run, queue_of(run), count)
     hold(user, run, found)
     return Handed(found, blind)

@@ -114,3 +114,40 @@ def test_the_review_button_starts_the_audit_and_hides_the_models_answer(owner, u
     assert "the model's answer is hidden" in page.text
     assert [c.label.name for c in page.context["choices"]] == sorted({row["label"] for row in ROWS})
     assert url("prediction", page.context["prediction"]) + '"' not in page.text
+
+
+def test_an_audit_waits_for_skipped_checks_and_does_not_give_up_on_them(api, owner, unpromised):
+    audits.draw_audit(owner, unpromised)
+    for _ in range(audits.FIRST_CHECKS):
+        review_queue.skip(owner, review_queue.hand_out(owner, unpromised).predictions[0])
+    while (handed := review_queue.hand_out(owner, unpromised, 10)).predictions:
+        assert handed.blind
+        agreed = {row.pk: row.predicted_label for row in handed.predictions}
+        reviews.review_many(owner, unpromised, agreed)
+    state = verdicts.audit_state(unpromised)
+    assert (state.verdict, state.checked < 100) == ("open", True)
+    assert "waits for the checks" in signed_in_as(owner).get(url("review", unpromised)).text
+    review_queue.forget_skips(owner, unpromised)
+    audit = check_until_over(api, unpromised, lambda row: row_label(unpromised, row))
+    assert audit["certified_rows"] > 0.9 * len(ROWS)
+
+
+def row_label(run, row):
+    return run.predictions.get(pk=row["id"]).predicted_label
+
+
+def test_a_review_that_could_see_the_answer_is_no_check(api, owner, unpromised):
+    audits.draw_audit(owner, unpromised)
+    seen = audits.open_checks(unpromised).first()
+    made = api.post(f"/api/v1/predictions/{seen.pk}/reviews/", {"label": seen.predicted_label})
+    assert made.status_code == 201
+    assert verdicts.audit_state(unpromised).checked == 0
+
+
+def test_rows_that_were_decided_before_an_audit_are_not_called_certified(api, owner, unpromised):
+    unpromised.predictions.update(needs_review=False, review_reason="")
+    first = unpromised.predictions.order_by("row").first()
+    reviews.review_prediction(owner, first, "Invoice")
+    audit = check_until_over(api, unpromised)
+    promises = [row["promise"] for row in exported(api, unpromised)]
+    assert (promises[0], promises.count("certified 80%")) == (None, audit["certified_rows"])

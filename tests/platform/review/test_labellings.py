@@ -89,7 +89,7 @@ def test_people_get_different_rows_and_labels_can_come_on_the_way(api, team, pro
 
 
 def test_a_poor_audit_leads_to_more_learning_and_not_to_answering_everything(
-    api, texts, monkeypatch
+    api, owner, texts, monkeypatch
 ):
     def too_eager(*_, answers, **__):
         return Forecast(100, audit_now=answers >= 50)
@@ -102,6 +102,15 @@ def test_a_poor_audit_leads_to_more_learning_and_not_to_answering_everything(
     state = next(state for state in states if state["run"] != first)
     assert (state["phase"], Run.objects.get(pk=first).metrics["accepted"]) == ("learning", 0)
     assert answer(api, address, 10)["answered"] == state["answered"] + 10
+
+    # A colleague still has two rows of the first round.
+    one, other = Run.objects.get(pk=first).predictions.filter(annotation=None)[:2]
+    late = {"answers": [{"id": one.pk, "label": "Invoice"}]}
+    sent = api.post(f"{address}answers/", late, format="json").json()
+    assert sent["answered"] == state["answered"] + 11
+    decided = {"label": "none", "screen": "labelling"}
+    went = signed_in_as(owner).post(url("decide", other), decided)["Location"]
+    assert went == url("labelling", Labelling.objects.get())
 
 
 def test_without_labels_the_groups_are_named_on_the_page(owner, project, texts):
