@@ -68,11 +68,10 @@ def _move(audit: Audit, start: int | None) -> None:
         places = [start, min(start + ROWS_AT_ONCE, run.total) - 1]
         ends = sorted(run.dataset.rows.filter(position__in=places).values_list("pk", flat=True))
         stretch = Q(row__gte=ends[0], row__lte=ends[-1])
-    # The audit says nothing of the rows that people had decided before it.
-    decided = run.predictions.filter(
-        stretch, needs_review=False, annotation__lte=audit.last_decision
-    )
-    decided.update(needs_review=True, review_reason="audit")
+    # The audit says nothing of rows that people had decided before it, or that are wholly new.
+    outside = Q(annotation__lte=audit.last_decision) | Q(novelty__gte=1)
+    accepted = run.predictions.filter(stretch, needs_review=False)
+    accepted.filter(outside).update(needs_review=True, review_reason="audit")
     rows = certifiable(run, audit.last_decision).filter(stretch)
     if audit.threshold is not None:
         newly = rows.filter(needs_review=True, score__gte=audit.threshold)
