@@ -60,7 +60,7 @@ def test_reviewing_certifies_a_run_whose_model_promises_nothing(
     ]
     assert (audit["verdict"], unpromised.promise) == ("kept", "certified")
     assert len(accepted) == audit["certified_rows"] == unpromised.metrics["accepted"] > 150
-    # The draw is not seeded, and one audit in ten may miss the target by a little.
+    # One audit in ten may miss the target by a little.
     assert sum(row["predicted_label"] == truth["label"] for row, truth in accepted) > 0.74 * len(
         accepted
     )
