@@ -7,9 +7,10 @@ import numpy as np
 
 from shortlist.classifiers.bases.scores import Scores
 from shortlist.classifiers.texts import cut, normalise
+from shortlist.classifiers.words import MARKS
 
 NAMED_BELOW_ROWS = 20
-WORD = re.compile(r"[^\W_]+")
+WORD = re.compile(rf"(?:[^\W_][{MARKS}]*)+")
 LEAST_SHARE = 2 / 3  # of a name's runs of three letters, so that a slip of the hand is no disguise
 
 

@@ -14,8 +14,8 @@ from shortlist.classifiers.bases.fitting import BaseFit, Lesson
 from shortlist.classifiers.bases.sampling import checked_rows, folds
 from shortlist.classifiers.bases.scores import Scores
 from shortlist.classifiers.progress import Progress
-from shortlist.classifiers.selectors.pool import split_words
 from shortlist.classifiers.texts import MAX_CHARACTERS, cut
+from shortlist.classifiers.words import split_words
 
 MAX_WEIGHTS = 5_000_000  # L-BFGS keeps some twenty copies of them
 UNSEEN_LABEL = -30.0  # the intercept of a label that has no row

@@ -1,6 +1,5 @@
 """The labelled rows from which examples are chosen."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,19 +12,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from shortlist.classifiers.llm import Example
 from shortlist.classifiers.selectors.features import Features, quantise
 from shortlist.classifiers.texts import MAX_CHARACTERS, cut
+from shortlist.classifiers.words import split_whole_words, split_words
 
-WORD = re.compile(r"\b\w\w+\b")  # scikit-learn's default
-# Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words.
-UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]+")
 MAX_WORDS = 500_000
-
-
-def split_words(text: str) -> list[str]:
-    """scikit-learn's words, with pairs of characters for scripts that have no spaces."""
-    if text.isascii():
-        return WORD.findall(text)
-    pairs = [run[i : i + 2] for run in UNSPACED.findall(text) for i in range(max(len(run) - 1, 1))]
-    return WORD.findall(UNSPACED.sub(" ", text)) + pairs
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +37,10 @@ class Pool:
         """Meta-Sel removes English stop words; CICLe keeps them, with `stop_words=None`."""
         texts = [cut(text) for text in texts]
         vectoriser = TfidfVectorizer(
-            tokenizer=split_words, token_pattern=None, stop_words=stop_words, max_features=MAX_WORDS
+            tokenizer=split_whole_words,
+            token_pattern=None,
+            stop_words=stop_words,
+            max_features=MAX_WORDS,
         )
         if not any(map(vectoriser.build_analyzer(), texts)):
             vectoriser.set_params(vocabulary=[""])  # scikit-learn refuses an empty vocabulary
@@ -117,13 +109,16 @@ class Pool:
             arrays["vectors"] = self.features.vectors
         if self.max_characters is not None:
             arrays["max_characters"] = np.array(self.max_characters)
+        if self.vectoriser.tokenizer is split_whole_words:
+            arrays["whole_words"] = np.array(True)
         return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Pool":
         texts, words = _unpack("texts", arrays), _unpack("words", arrays)
+        split = split_whole_words if "whole_words" in arrays else split_words
         # Stop words need no saving: they are not in the vocabulary.
-        vectoriser = TfidfVectorizer(tokenizer=split_words, token_pattern=None, vocabulary=words)
+        vectoriser = TfidfVectorizer(tokenizer=split, token_pattern=None, vocabulary=words)
         vectoriser.idf_ = arrays["idf"]
         tfidf = sparse.csr_matrix(
             (arrays["tfidf_data"], arrays["tfidf_indices"], arrays["tfidf_indptr"]),

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from shortlist.classifiers.bases.fitting import Lesson
+from shortlist.classifiers.bases.names import given_away
 from shortlist.classifiers.bases.tuning import fit_blend
 from shortlist.classifiers.progress import Progress
 
@@ -59,3 +60,9 @@ def test_a_row_in_other_words_is_still_scored_by_the_name(encoder):
 
     assert fitted.out_of_fold.probabilities.diagonal().all()
     assert right(fitted, truths).any()
+
+
+def test_a_name_with_vowel_signs_is_not_found_in_its_consonants_alone():
+    texts, labels = ["पास से", "मेरा किराया"], ["पैसा", "किराया"]
+
+    assert given_away(texts, np.arange(2), labels).tolist() == [False, True]

@@ -98,3 +98,14 @@ def test_a_saved_pool_selects_the_same_examples():
     file.seek(0)
     after = MetaSel(Pool.from_arrays(np.load(file, allow_pickle=False)), before.weights)
     assert after.select(texts, 3, vectors) == before.select(texts, 3, vectors)
+
+
+def test_words_keep_their_vowel_signs_unless_the_pool_was_stored_without_them():
+    pool = Pool.fit(["मेरा पैसा वापस", "என் அட்டை", "कमरा कमर"], ["refund", "card", "room"])
+    arrays = pool.to_arrays()
+    queries = ["पैसा", "அட்டை", "कमरे"]
+
+    assert Pool.from_arrays(arrays).queries(queries).has_known_words.tolist() == [True, True, False]
+    del arrays["whole_words"]
+    earlier = Pool.from_arrays(Pool.from_arrays(arrays).to_arrays())
+    assert earlier.queries(queries).has_known_words.tolist() == [False, False, True]
