@@ -1,0 +1,137 @@
+"""Parting what a message says from the earlier messages that it quotes."""
+
+import re
+from dataclasses import dataclass, field
+
+from shortlist.classifiers.reading import phrases
+from shortlist.classifiers.reading.headings import Heading, heading_at, may_head
+from shortlist.classifiers.reading.lines import (
+    COLONS,
+    SPACING,
+    STOPS,
+    is_greeting,
+    next_filled,
+    sign_off,
+)
+
+WRAPPED_FROM = 60  # characters of a line
+SIGNATURE_LINES = 6
+
+_REPLY = re.compile(rf"(?:{phrases.REPLY_PREFIXES}) ?[:：]", re.IGNORECASE)
+_CONSOLE = re.compile(
+    r"^(?:>> |(?:npm|npx|yarn|pnpm|node|git|pip3?|python3?|docker|cargo|sudo|cd|ls|Task)\b|[$./])"
+    r"|\w@\d|\w\(|[{}`\\]| = | --?[a-z]|\w(?:Error|Exception)\b"
+)
+_FAULT = re.compile(
+    r"^[a-z]|\w_\w|(?i:error|exception|warning|fatal|fail|cannot|could not|unable|invalid|denied)"
+)
+
+
+@dataclass
+class Message:
+    own: list[str] = field(default_factory=list)
+    quoted: list[str] = field(default_factory=list)  # without their headings and first ">"
+    subject: str = ""  # the line that gives the quoted message's subject
+    is_forward: bool = False
+
+
+def part_quotes(lines: list[str], *, is_mail: bool, is_markdown: bool) -> Message:
+    """A quote with ">" marks ends where they do. One without them goes on to the end."""
+    bare = [line.strip(SPACING) for line in lines]
+    message = Message()
+    taken = seen = 0  # the lines that are in the message, and those that need no further look
+    fenced, shows_marks = False, is_markdown
+    for at in [at for at, line in enumerate(bare) if line and may_head(line)]:
+        if at < seen:
+            continue
+        fenced ^= bare[at].startswith("```") and bare[at].count("```") == 1
+        if fenced:
+            continue
+        if _is_marked(bare, at):
+            seen = _end_of_marks(bare, at)
+            heading = _inner_heading(_unmarked(bare[at : min(seen, at + 4)]), at)
+            if not heading and not shows_marks and _is_quote(bare, at, seen, is_mail=is_mail):
+                heading = Heading(at, at)
+            shows_marks |= not heading and not is_mail
+        else:
+            heading = heading_at(bare, at)
+            if heading and _is_shown(bare, heading):
+                seen, heading = heading.end, None
+        if heading:
+            message.own += [*lines[taken : heading.start], heading.before]
+            if next_filled(bare, heading.end).startswith(">"):
+                taken = seen = _end_of_marks(bare, heading.end)
+                quoted = _unmarked(bare[heading.end : taken])
+            else:
+                taken = seen = len(lines)
+                quoted = lines[heading.end :]
+            message.quoted += ["", *quoted]
+            message.subject = message.subject or heading.subject
+            message.is_forward |= heading.is_forward
+            is_mail = True
+    message.own += lines[taken:]
+    return message
+
+
+def _is_marked(lines: list[str], at: int) -> bool:
+    """Not so where the ">" only closes an address that was wrapped."""
+    above = lines[at - 1] if at else ""
+    return lines[at][0] == ">" and not ("@" in above and above.rfind("<") > above.rfind(">"))
+
+
+def _unmarked(lines: list[str]) -> list[str]:
+    return [line.removeprefix(">").lstrip(SPACING) for line in lines]
+
+
+def _end_of_marks(lines: list[str], start: int) -> int:
+    end = start
+    for at in range(start, len(lines)):
+        if lines[at].startswith(">"):
+            end = at + 1
+        elif lines[at] and not (at == end and _is_overflow(lines, at)):
+            break
+    return end
+
+
+def _is_overflow(lines: list[str], at: int) -> bool:
+    """Whether it holds the last words of a marked line, which some program wrapped again."""
+    above, line = lines[at - 1], lines[at]
+    is_cut = len(above) >= WRAPPED_FROM and not above.endswith(STOPS)
+    return is_cut and len(line) < 20 and line[0].islower()
+
+
+def _inner_heading(first_lines: list[str], at: int) -> Heading | None:
+    """Apple Mail marks the heading too. It then stays in the quote."""
+    for position, line in enumerate(first_lines):
+        if line and (heading := heading_at(first_lines, position)):
+            return (
+                None if any(first_lines[: heading.start]) else Heading(at, at, heading.is_forward)
+            )
+    return None
+
+
+def _is_quote(lines: list[str], start: int, end: int, *, is_mail: bool) -> bool:
+    """Marked lines without a heading may as well be a console's, a chat's or an error message."""
+    above = lines[max(start - SIGNATURE_LINES, 0) : start]
+    first = lines[start][1:].lstrip()[: 5 * WRAPPED_FROM]
+    if _last_filled(lines, start).endswith(COLONS) or _CONSOLE.search(first):
+        return False
+    if is_mail or _REPLY.match(lines[0]) or any(sign_off(line) is not None for line in above):
+        return True
+    is_letter = any(map(is_greeting, lines[:3]))
+    stands_apart = start > 0 and not lines[start - 1]
+    return stands_apart and (is_letter or end == len(lines)) and not _FAULT.search(first)
+
+
+def _is_shown(lines: list[str], heading: Heading) -> bool:
+    """Whether the writer pasted it, after a colon or in quotation marks, and may go on below."""
+    following = next_filled(lines, heading.end)
+    if following.startswith(">") or not lines[heading.start][0].isalnum():
+        return False
+    return following.startswith(tuple('"“«„')) or _last_filled(lines, heading.start).endswith(
+        COLONS
+    )
+
+
+def _last_filled(lines: list[str], end: int) -> str:
+    return next((lines[at] for at in range(end - 1, -1, -1) if lines[at]), "")
