@@ -24,6 +24,7 @@ from shortlist.classifiers import (
     load_encoder,
     make_policy,
 )
+from shortlist.classifiers.encoders import Encoding
 from shortlist.classifiers.llm import Answer, Question
 
 
@@ -49,22 +50,34 @@ class Rows:
         return [row for rows in by_label.values() for row in rows[:count]]
 
 
-class RememberingEncoder:
+class RememberingEncoder(Encoder):
     """Encodes each text once, which changes no result. Not for benchmarks that measure time."""
 
     def __init__(self, encoder: Encoder) -> None:
-        self.name, self.digest = encoder.name, encoder.digest
-        self.encode_words = encoder.encode_words
+        self.name, self.address, self.digest = encoder.name, encoder.address, encoder.digest
+        self.cost, self.pieces = encoder.cost, encoder.pieces
         self._encoder = encoder
         self._layers: dict[str, np.ndarray] = {}
 
-    def encode(self, texts: Sequence[str]) -> np.ndarray:
-        return self.encode_layers(texts)[:, 0]
+    def begin(self, texts: Sequence[str]) -> Encoding:
+        return RememberingEncoding(self._encoder.begin(texts), self._layers)
 
-    def encode_layers(self, texts: Sequence[str]) -> np.ndarray:
-        new = [text for text in texts if text not in self._layers]
-        self._layers.update(zip(new, self._encoder.encode_layers(new), strict=True))
-        return np.array([self._layers[text] for text in texts])
+
+class RememberingEncoding(Encoding):
+    def __init__(self, encoding: Encoding, layers: dict[str, np.ndarray]) -> None:
+        super().__init__(encoding.texts)
+        self.words = encoding.words
+        self._encoding, self._layers = encoding, layers
+
+    def early(self, rows: Sequence[int]) -> np.ndarray:
+        stops_early = self._encoding.early([]).shape[2] > 0
+        return self.layers(rows)[:, 1:] if stops_early else super().early(rows)
+
+    def layers(self, rows: Sequence[int]) -> np.ndarray:
+        new = [row for row in rows if self.texts[row] not in self._layers]
+        encoded = self._encoding.layers(new)
+        self._layers.update(zip([self.texts[row] for row in new], encoded, strict=True))
+        return np.array([self._layers[self.texts[row]] for row in rows]) if len(rows) else encoded
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

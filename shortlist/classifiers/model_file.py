@@ -23,7 +23,7 @@ from shortlist.classifiers.fitted import Fitted
 from shortlist.classifiers.promise.evidence import Evidence
 from shortlist.classifiers.selectors import Pool
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 # The format: every kind of part that a file may hold, and the names of what is in it. Only the
 # classes and the values, which name their attributes, may change without a new version.
@@ -121,7 +121,7 @@ def write(file: BinaryIO, fitted: Fitted) -> None:
             kind = kinds[type(value)]
             content = {name: getattr(value, field) for name, field in PARTS[kind][1].items()}
         elif value is fitted.encoder and value is not None:
-            return {"encoder": value.name, "digest": value.digest}
+            return {"encoder": value.address, "digest": value.digest}
         elif value is fitted.doubts:
             return {"doubts": [[each.row, each.label, each.score] for each in value]}
         else:
@@ -168,8 +168,8 @@ def _build(
                 return Pool.from_arrays(built)
             cls, fields = PARTS[kind]
             return cls(**{field: built[name] for name, field in fields.items()})
-        case {"encoder": name, "digest": digest}:
-            return _same_encoder(load_encoder(name), digest)
+        case {"encoder": address, "digest": digest}:
+            return _same_encoder(load_encoder(address), digest)
         case {"doubts": doubts}:
             return [Doubt(row=row, label=label, score=score) for row, label, score in doubts]
     return node["value"]

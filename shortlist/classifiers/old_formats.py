@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from shortlist.classifiers.encoders import ONNX_MEAN
+
 # Format 1 named its parts after Python classes.
 KINDS = {
     "Blend": "blend",
@@ -42,15 +44,42 @@ def current_policy(stored: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def current_labelling(outline: dict[str, Any]) -> dict[str, Any]:
+    """The outline of a labelling's file of format 1 as format 2, and any other as it is."""
+    if outline["format_version"] != 1:
+        return outline
+    name = outline["encoder"]
+    return outline | {"format_version": 2, "encoder": name and _encoder_address(name)}
+
+
 def current_model(
     outline: dict[str, Any], arrays: Mapping[str, np.ndarray]
 ) -> tuple[dict[str, Any], Mapping[str, np.ndarray]]:
-    """A model file of format 1 as format 2, and any other as it is.
+    """A model file of format 1 or 2 as format 3, and any other as it is."""
+    if outline["format_version"] == 1:
+        outline, arrays = _model_1_as_2(outline, arrays)
+    if outline["format_version"] == 2:
+        outline = {"format_version": 3, "model": _part_2_as_3(outline["model"])}
+    return outline, arrays
 
-    Format 1 knew no groups but copies, and counted each text as one row.
-    """
-    if outline["format_version"] != 1:
-        return outline, arrays
+
+def _encoder_address(name: str) -> str:
+    """Up to 0.2.0, the name of a folder or repository meant its ONNX file and the mean."""
+    return name if name.startswith("ollama:") else name + ONNX_MEAN
+
+
+def _part_2_as_3(node: dict[str, Any]) -> dict[str, Any]:
+    if "encoder" in node:
+        return node | {"encoder": _encoder_address(node["encoder"])}
+    if "content" not in node:
+        return node
+    return node | {"content": {name: _part_2_as_3(part) for name, part in node["content"].items()}}
+
+
+def _model_1_as_2(
+    outline: dict[str, Any], arrays: Mapping[str, np.ndarray]
+) -> tuple[dict[str, Any], Mapping[str, np.ndarray]]:
+    """Format 1 knew no groups but copies, and counted each text as one row."""
     added: dict[str, np.ndarray] = {}
 
     def add(array: np.ndarray) -> dict[str, str]:

@@ -7,16 +7,37 @@ from importlib.resources import files
 import numpy as np
 
 from shortlist.classifiers import Classifier, Settings, make_policy, text_key
+from shortlist.classifiers.encoders import Encoder, Encoding
 
 
-class NoiseEncoder:
-    name = digest = "noise"
+class MadeUpEncoder(Encoder):
+    """Gives a text its `vector`, both as its words' and as its only layer."""
 
-    def encode_layers(self, texts):
-        vectors = [np.random.default_rng(abs(text_key(text))).normal(size=16) for text in texts]
-        return np.array([[vector / np.linalg.norm(vector)] for vector in vectors], np.float32)
+    cost = 1
 
-    encode_words = encode_layers
+    def begin(self, texts):
+        return MadeUpEncoding(texts, self.vector)
+
+
+class MadeUpEncoding(Encoding):
+    def __init__(self, texts, vector):
+        super().__init__(texts)
+        self.vector = vector
+
+    def words(self):
+        return self.layers(range(len(self.texts)))
+
+    def layers(self, rows):
+        vectors = [self.vector(self.texts[row]) for row in rows]
+        units = [vector / np.linalg.norm(vector) for vector in vectors]
+        return np.array(units, np.float32).reshape(len(rows), 1, len(self.vector("")))
+
+
+class NoiseEncoder(MadeUpEncoder):
+    name = address = digest = "noise"
+
+    def vector(self, text):
+        return np.random.default_rng(abs(text_key(text))).normal(size=16)
 
 
 def sample(name):

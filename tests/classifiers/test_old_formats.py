@@ -1,14 +1,26 @@
-"""What release 0.1.0 stored gives the answers that it gave then."""
+"""What earlier releases stored gives the answers that it gave then."""
 
 import io
 import json
 import zipfile
+from functools import cache, partial
 
+import numpy as np
 import pytest
 
-from shortlist.classifiers import PRESETS, Classifier, Fitted, ModelFileError, Policy, text_key
+from shortlist import home
+from shortlist.classifiers import (
+    PRESETS,
+    Classifier,
+    Fitted,
+    ModelFileError,
+    Policy,
+    load_encoder,
+    text_key,
+)
+from shortlist.classifiers.labelling import Neighbourhood
 from shortlist.classifiers.policy import LLMUse
-from tests.classifiers.rows import without_llm
+from tests.classifiers.rows import NoiseEncoder, synthetic, without_llm
 from tests.releases.make import RELEASES
 
 RELEASE = RELEASES / "0.1.0"
@@ -26,15 +38,20 @@ UNVERSIONED = {
 
 
 @pytest.fixture(scope="module")
-def models(encoder):
+def open_encoder():
+    return cache(partial(load_encoder, cache=home.cache() / "encoders"))
+
+
+@pytest.fixture(scope="module")
+def models(open_encoder):
     with zipfile.ZipFile(RELEASE / "backup.zip") as backup:
         files = [backup.read(name) for name in backup.namelist() if name.endswith(".npz")]
-    loaded = [Fitted.load(io.BytesIO(file), lambda name: encoder) for file in files]
+    loaded = [Fitted.load(io.BytesIO(file), open_encoder) for file in files]
     return {fitted.preset: fitted for fitted in loaded}
 
 
 @pytest.mark.parametrize(("preset", "records"), [*zip(PRESETS, EXPORTS, strict=True)])
-def test_a_model_file_of_format_1_gives_the_same_answers(models, encoder, preset, records):
+def test_a_model_file_of_format_1_gives_the_same_answers(models, open_encoder, preset, records):
     fitted, texts = models[preset], [record["text"] for record in records]
     classifier = without_llm(fitted)
 
@@ -50,8 +67,33 @@ def test_a_model_file_of_format_1_gives_the_same_answers(models, encoder, preset
     file = io.BytesIO()
     fitted.save(file)
     file.seek(0)
-    again = Fitted.load(file, lambda name: encoder)
+    again = Fitted.load(file, open_encoder)
     assert Classifier(again, classifier.policy).predict(texts) == predictions
+
+
+def test_a_model_file_of_format_2_keeps_its_encoder(open_encoder):
+    with zipfile.ZipFile(RELEASES / "0.2.0" / "backup.zip") as backup:
+        files = [backup.read(name) for name in backup.namelist() if "projects/1/models" in name]
+
+    addresses = set()
+    for file in files:
+        if encoder := Fitted.load(io.BytesIO(file), open_encoder).encoder:
+            addresses.add((encoder.name, encoder.address))
+
+    assert addresses == {("Xenova/all-MiniLM-L6-v2", "Xenova/all-MiniLM-L6-v2#onnx-mean")}
+
+
+@pytest.mark.parametrize(
+    ("name", "address"), [("org/repo", "org/repo#onnx-mean"), ("ollama:tag", "ollama:tag")]
+)
+def test_a_labelling_of_format_1_keeps_its_encoder(name, address):
+    encoder, file, older = NoiseEncoder(), io.BytesIO(), io.BytesIO()
+    Neighbourhood.build(synthetic(30)[0], encoder).save(file)
+    file.seek(0)
+    outline = json.dumps({"format_version": 1, "encoder": name, "digest": encoder.digest})
+    np.savez(older, **{**np.load(file), "outline": np.frombuffer(outline.encode(), np.uint8)})
+
+    assert Neighbourhood.load(older, {address: encoder}.get).projection.encoder is encoder
 
 
 @pytest.mark.parametrize(

@@ -8,14 +8,14 @@ import pytest
 from shortlist.classifiers.selectors.pool import Pool
 from shortlist.classifiers.subjects import Candidate, new_subjects
 from shortlist.classifiers.themes import MOST_GROUPS, find_themes
+from tests.classifiers.rows import MadeUpEncoder
 
 
-class WordEncoder:
+class WordEncoder(MadeUpEncoder):
     """Gives each word a direction. Like a real encoder's, all its vectors lean one way."""
 
-    def encode(self, texts):
-        vectors = np.array([sum(map(self._of, text.split()), np.ones(256)) for text in texts])
-        return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
+    def vector(self, text):
+        return sum(map(self._of, text.split()), np.ones(256))
 
     def _of(self, word):
         return np.random.default_rng(list(word.encode())).normal(size=256)

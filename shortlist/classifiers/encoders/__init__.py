@@ -1,52 +1,58 @@
-"""Sentence encoders: an ONNX model from the hub or a folder, or an Ollama embedding model."""
+"""Sentence encoders: a model from the hub or a folder, or an Ollama embedding model."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
+from shortlist.classifiers.encoders.encoder import Encoder, Encoding, Pieces
 from shortlist.classifiers.errors import EncoderUnavailable
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from shortlist.classifiers.llm import OllamaServer
 
-DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
+__all__ = [
+    "DEFAULT_ENCODER",
+    "MULTILINGUAL_ENCODER",
+    "ONNX_MEAN",
+    "TONE_ENCODER",
+    "Encoder",
+    "Encoding",
+    "Pieces",
+    "load_encoder",
+]
 
-
-class Encoder(Protocol):
-    name: str
-    digest: str  # of the weights: a model refuses any other
-
-    def encode(self, texts: Sequence[str]) -> "np.ndarray":
-        """Unit vectors, float32, one row a text. A row does not depend on the other texts."""
-
-    def encode_layers(self, texts: Sequence[str]) -> "np.ndarray":
-        """Shaped (texts, layers, width): what `encode` gives, then any inner layer it can show."""
-
-    def encode_words(self, texts: Sequence[str]) -> "np.ndarray":
-        """The mean of a text's word vectors, which takes no more than looking them up.
-
-        Shaped (texts, 1, width). The width is 0 if the encoder has none to show.
-        """
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+TONE_ENCODER = "intfloat/e5-small-v2"
+COMMITS = {
+    DEFAULT_ENCODER: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    MULTILINGUAL_ENCODER: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+    TONE_ENCODER: "ffb93f3bd4047442299a41ebb6fa998a38507c52",
+}
+# Ends an address that means the ONNX file and the mean of its tokens, whatever else lies beside it.
+ONNX_MEAN = "#onnx-mean"
 
 
 def load_encoder(
-    name: str,
+    address: str,
     *,
     cache: Path | None = None,
     threads: int = 0,
     ollama: "OllamaServer | None" = None,
 ) -> Encoder:
-    """Open a hub id, a folder or "ollama:TAG". `threads=0` uses every core."""
-    if name.startswith("ollama:"):
+    """Open "ORG/REPO", "ORG/REPO@REVISION", a folder or "ollama:TAG".
+
+    `threads=0` uses every core.
+    """
+    if address.startswith("ollama:"):
         from shortlist.classifiers.encoders.served import OllamaEncoder
 
         if ollama is None:
-            raise EncoderUnavailable(f"The encoder {name} needs an Ollama server: set OLLAMA_HOST.")
-        return OllamaEncoder(name, ollama)
+            raise EncoderUnavailable(
+                f"The encoder {address} needs an Ollama server: set OLLAMA_HOST."
+            )
+        return OllamaEncoder(address, ollama)
 
-    from shortlist.classifiers.encoders.files import find_files
-    from shortlist.classifiers.encoders.runtime import OnnxEncoder
+    from shortlist.classifiers.encoders.files import find_source
+    from shortlist.classifiers.encoders.opening import open_encoder
 
-    return OnnxEncoder(name, *find_files(name, cache), threads=threads)
+    return open_encoder(find_source(address, cache), threads)

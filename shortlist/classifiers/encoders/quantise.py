@@ -4,6 +4,8 @@ The usual dynamic quantisation takes one scale from a whole batch, so a text's v
 its neighbours. Scaling each token by its own largest value does not, and loses less precision.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
@@ -11,18 +13,20 @@ from onnx import helper, numpy_helper
 # Weights keep to 7 bits: processors without VNNI add pairs of 8-bit products in 16 bits.
 WEIGHT_LIMIT = 63
 AXES_AS_INPUT_OPSET = 18
+MICROSOFT = helper.make_opsetid("com.microsoft", 1)
 STEP, ZERO, LAST_AXIS = "int8/step", "int8/zero", "int8/last_axis"
 
 
-def quantise(model: onnx.ModelProto) -> None:
-    """Replace, in place, every product of activations with a constant float32 matrix."""
+def int8_matrix(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The matrix in integers, and what 1 stands for in each column."""
+    scale = np.maximum(np.abs(matrix).max(axis=0), 1e-12) / WEIGHT_LIMIT
+    return np.rint(matrix / scale).astype(np.int8), scale
+
+
+def quantise(model: onnx.ModelProto, weights: Mapping[str, np.ndarray]) -> None:
+    """Replace, in place, every product of activations with one of these matrices."""
     graph = model.graph
     opset = next(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
-    weights = {
-        tensor.name: tensor
-        for tensor in graph.initializer
-        if len(tensor.dims) == 2 and tensor.data_type == onnx.TensorProto.FLOAT
-    }
     constants = {STEP: np.float32(1 / 127), ZERO: np.uint8(128), LAST_AXIS: np.array([-1])}
     nodes: list[onnx.NodeProto] = []
     scaled = set()
@@ -34,16 +38,13 @@ def quantise(model: onnx.ModelProto) -> None:
         if tokens not in scaled:
             scaled.add(tokens)
             nodes += _scale_tokens(tokens, opset)
-        matrix = numpy_helper.to_array(weights[name])
-        scale = np.maximum(np.abs(matrix).max(axis=0), 1e-12) / WEIGHT_LIMIT
-        constants[f"{name}/int8"] = np.rint(matrix / scale).astype(np.int8)
-        constants[f"{name}/scale"] = scale
+        constants[f"{name}/int8"], constants[f"{name}/scale"] = int8_matrix(weights[name])
         nodes += [
             helper.make_node(
                 "MatMulIntegerToFloat",
                 [f"{tokens}/int8", f"{name}/int8", STEP, f"{name}/scale", ZERO],
                 [f"{result}/unscaled"],
-                domain="com.microsoft",
+                domain=MICROSOFT.domain,
             ),
             helper.make_node("Mul", [f"{result}/unscaled", f"{tokens}/largest"], [result]),
         ]
@@ -52,7 +53,7 @@ def quantise(model: onnx.ModelProto) -> None:
     graph.initializer.extend(
         numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()
     )
-    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+    model.opset_import.append(MICROSOFT)
 
 
 def _scale_tokens(tokens: str, opset: int) -> list[onnx.NodeProto]:

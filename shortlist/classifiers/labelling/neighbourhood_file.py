@@ -8,12 +8,13 @@ from zipfile import BadZipFile
 import numpy as np
 from scipy import sparse
 
+from shortlist.classifiers import old_formats
 from shortlist.classifiers.bases.ngrams import Vocabulary
 from shortlist.classifiers.encoders import Encoder
 from shortlist.classifiers.errors import ModelFileError
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood, Projection
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def write(file: BinaryIO, sample: Neighbourhood) -> None:
@@ -27,7 +28,7 @@ def write(file: BinaryIO, sample: Neighbourhood) -> None:
         arrays[f"{name}.values"], arrays[f"{name}.columns"] = matrix.data, matrix.indices
         arrays[f"{name}.starts"] = matrix.indptr
     if projection := sample.projection:
-        outline |= {"encoder": projection.encoder.name, "digest": projection.encoder.digest}
+        outline |= {"encoder": projection.encoder.address, "digest": projection.encoder.digest}
         arrays |= {"mean": projection.mean, "axes": projection.axes}
     arrays["outline"] = np.frombuffer(json.dumps(outline).encode(), np.uint8)
     np.savez(file, allow_pickle=False, **arrays)
@@ -36,7 +37,7 @@ def write(file: BinaryIO, sample: Neighbourhood) -> None:
 def read(file: BinaryIO, load_encoder: Callable[[str], Encoder]) -> Neighbourhood:
     try:
         with np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
-            outline = json.loads(stored["outline"].tobytes())
+            outline = old_formats.current_labelling(json.loads(stored["outline"].tobytes()))
             if outline["format_version"] != FORMAT_VERSION:
                 raise ModelFileError(
                     f"The labelling's file has format {outline['format_version']}, and this "

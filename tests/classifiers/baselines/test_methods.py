@@ -17,6 +17,7 @@ from shortlist.classifiers.baselines.sampling import stratified_order, training_
 from shortlist.classifiers.baselines.training import Training
 from shortlist.classifiers.llm import LLM, Answer, Question, build_prompt
 from shortlist.classifiers.variants import LEARNERS, METHOD_NAMES, Variant
+from tests.classifiers.rows import MadeUpEncoder
 from tests.classifiers.selectors.topics import WORDS, topics
 
 TEXTS, LABELS = topics(240)
@@ -24,19 +25,13 @@ QUERIES, TRUTHS = topics(40, seed=1)
 TRUTH = dict(zip(TEXTS + QUERIES, LABELS + TRUTHS, strict=True))
 
 
-class ByLength:
+class ByLength(MadeUpEncoder):
     """An encoder that knows only a text's length, so it cannot agree with TF-IDF by chance."""
 
-    name = digest = "by-length"
+    name = address = digest = "by-length"
 
-    def encode(self, texts):
-        angles = np.array([len(text) for text in texts]) / 50
-        return np.column_stack([np.cos(angles), np.sin(angles)]).astype(np.float32)
-
-    def encode_layers(self, texts):
-        return self.encode(texts)[:, None]
-
-    encode_words = encode_layers
+    def vector(self, text):
+        return np.array([np.cos(len(text) / 50), np.sin(len(text) / 50)])
 
 
 TRAINING = Training(TEXTS, LABELS, encoder=ByLength())

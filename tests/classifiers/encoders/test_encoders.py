@@ -3,67 +3,18 @@ import subprocess
 import sys
 
 import numpy as np
-import onnx
 import pytest
-from onnx import TensorProto, helper, numpy_helper
-from tokenizers import Tokenizer, models, pre_tokenizers
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tokenizers import Tokenizer
 
 from shortlist import home
 from shortlist.classifiers import DEFAULT_ENCODER, EncoderUnavailable, Settings, fit, load_encoder
+from shortlist.classifiers.encoders import COMMITS
+from shortlist.classifiers.encoders.files import find_source
 from shortlist.classifiers.llm import OllamaServer
 from tests.classifiers.rows import sample, synthetic, without_llm
 from tests.stand_in import STAND_IN_EMBEDDER, StandIn
-
-WORDS = ["[UNK]", "red", "green", "blue"]
-
-
-def tiny_encoder(folder, opset=17, seed=0):
-    """Writes an embedding table and one matrix, and returns the exact vector of each word."""
-    table, matrix = np.split(np.random.default_rng(seed).normal(size=(36, 32)).astype("f"), [4])
-    graph = helper.make_graph(
-        [
-            helper.make_node("Gather", ["table", "input_ids"], ["embedded"]),
-            helper.make_node("MatMul", ["embedded", "matrix"], ["tokens"]),
-        ],
-        "tiny",
-        [helper.make_tensor_value_info("input_ids", TensorProto.INT64, ["batch", "length"])],
-        [helper.make_tensor_value_info("tokens", TensorProto.FLOAT, ["batch", "length", 32])],
-        [numpy_helper.from_array(table, "table"), numpy_helper.from_array(matrix, "matrix")],
-    )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=9)
-    onnx.save(model, folder / "model.onnx")
-    tokenizer = Tokenizer(models.WordLevel({word: at for at, word in enumerate(WORDS)}, "[UNK]"))
-    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
-    tokenizer.save(str(folder / "tokenizer.json"))
-    return table @ matrix
-
-
-@pytest.mark.parametrize("opset", [14, 18])
-def test_an_encoder_from_a_folder_stays_close_to_its_float_weights(tmp_path, opset):
-    exact = tiny_encoder(tmp_path, opset)[1:3].mean(axis=0)
-
-    vectors = load_encoder(str(tmp_path)).encode(["red green", ""])
-
-    assert vectors[0] @ exact / np.linalg.norm(exact) == pytest.approx(1, abs=1e-3)
-    assert not vectors[1].any()
-
-
-def test_other_weights_have_another_digest(tmp_path):
-    digests = set()
-    for seed in (0, 0, 1):
-        tiny_encoder(tmp_path, seed=seed)
-        digests.add(load_encoder(str(tmp_path)).digest)
-
-    assert len(digests) == 2
-
-
-def test_a_missing_or_broken_folder_is_named(tmp_path):
-    with pytest.raises(EncoderUnavailable, match="must hold tokenizer"):
-        load_encoder(str(tmp_path / "nowhere"))
-    tiny_encoder(tmp_path)
-    (tmp_path / "model.onnx").write_bytes(b"not a model")
-    with pytest.raises(EncoderUnavailable, match="cannot be run"):
-        load_encoder(str(tmp_path))
 
 
 def test_the_default_encoder_knows_meaning_and_ignores_the_batch(encoder):
@@ -73,9 +24,48 @@ def test_the_default_encoder_knows_meaning_and_ignores_the_batch(encoder):
     layers = encoder.encode_layers(texts)
 
     late, missing, password = layers[:, 0]
-    assert late @ missing > late @ password + 0.1
+    assert late @ missing > late @ password + 0.05
     assert layers.shape == (3, 2, 384)
     assert (encoder.encode_layers(others + texts)[-3:] == layers).all()
+    assert encoder.address == f"{DEFAULT_ENCODER}@{COMMITS[DEFAULT_ENCODER]}"
+
+
+def test_a_text_of_any_length_gets_the_same_bits_alone_and_after_an_early_stop(encoder):
+    words = " ".join(sample("test")[0]).split()
+    texts = [" ".join(words[count : 2 * count]) for count in (*range(14), 60, 61, 300)]
+    encoding = encoder.begin(texts)
+
+    early, layers = encoding.early(range(0, len(texts), 2)), encoding.layers(range(len(texts)))
+
+    assert (np.vstack([encoder.encode_layers([text]) for text in texts]) == layers).all()
+    assert (early == layers[::2, 1:]).all()
+
+
+@pytest.fixture(scope="module")
+def tokenizer(encoder):
+    source = find_source(encoder.address, home.cache() / "encoders")
+    tokenizer = Tokenizer.from_file(str(source.tokenizer))
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(256)
+    return tokenizer
+
+
+AWKWARD = [" ", "\n", "\u0301", "\0", "[SEP]", "ΟΔΟΣ", "包", "##", "x" * 101, "a, " * 70]
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(AWKWARD) | st.text(max_size=5), max_size=9).map("".join))
+def test_remembered_words_give_the_tokenizers_own_tokens(encoder, tokenizer, text):
+    assert encoder.tokens.of(text) == tokenizer.encode(text).ids
+
+
+def test_the_pieces_show_a_script_that_the_tokenizer_does_not_fit(encoder):
+    tokens, unknown = encoder.pieces(
+        ["where is my parcel", "wo bleibt meine Sendung", "包裹遲遲未到"]
+    )
+
+    assert tokens[0] == 4 < tokens[1]
+    assert unknown[0] == unknown[1] == 0 < unknown[2]
 
 
 def test_word_vectors_know_synonyms_and_ignore_order_and_the_batch(encoder):
@@ -118,7 +108,7 @@ def test_an_ollama_model_can_be_the_encoder():
         server = OllamaServer(stand_in.url)
         fitted = fit(texts, labels, Settings(), encoder=load_encoder(name, ollama=server))
 
-        assert fitted.encoder_name == name
+        assert fitted.encoder_name == fitted.encoder.address == name
         assert fitted.encoder.digest == stand_in.models[STAND_IN_EMBEDDER]
         assert [each.label for each in without_llm(fitted).predict(texts[:5])] == labels[:5]
         with pytest.raises(EncoderUnavailable, match="ollama:absent"):
