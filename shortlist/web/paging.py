@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import QuerySet
-from django.db.models.functions import Left
 from django.http import HttpRequest
+
+from shortlist.platform.cleaned import CleanedStart
 
 PAGE_ROWS = 50
 
@@ -52,9 +53,9 @@ def page_of(request: HttpRequest, rows: QuerySet[Any], order: str = "-id") -> Pa
 
 
 def with_excerpts(rows: QuerySet[Any], characters: int = 220) -> QuerySet[Any]:
-    """For a list of things that have a `row`: the start of its text as `excerpt`, and no more."""
+    """For a list of things that have a `row`: its cleaned start as `excerpt`, and no more."""
     slim = rows.select_related("row").defer("row__text", "row__cells")
-    return slim.annotate(excerpt=Left("row__text", characters + 1))
+    return slim.annotate(excerpt=CleanedStart("row__text", characters + 1))
 
 
 def whole_number(typed: str) -> int | None:

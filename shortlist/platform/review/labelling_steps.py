@@ -6,9 +6,10 @@ from collections import Counter
 from dataclasses import replace
 
 from django.db.models import Exists, OuterRef, QuerySet
-from django.db.models.functions import Left, Now
+from django.db.models.functions import Now
 
 from shortlist import classifiers
+from shortlist.platform.cleaned import CleanedStart
 from shortlist.platform.errors import InputError
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Dataset, Labelling, Phase, Row, Run, Status, User
@@ -77,8 +78,9 @@ def read_sample(labelling: Labelling, lease: Lease) -> None:
     if labelling.file:
         return
     lease.progress("Reading the texts", 0, 100)
-    found = _sample(labelling).values_list("text_key", "pk", Left("text", READ_CHARACTERS))
-    firsts = {key: (pk, text) for key, pk, text in found.order_by("-position")}
+    start = CleanedStart("text", READ_CHARACTERS, whole=True)
+    found = _sample(labelling).order_by("-position").values_list("text_key", "pk", start)
+    firsts = {key: (pk, text) for key, pk, text in found.iterator(100)}
     if not firsts:
         raise InputError(f"“{labelling.dataset}” has no texts to label.")
     keys = sorted(firsts)  # As they are hashes, that is a random order.

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 from django.db import transaction
-from django.db.models.functions import Left
 
+from shortlist.platform.cleaned import CleanedStart
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import (
@@ -89,7 +89,7 @@ def themes_of(labelling: Labelling) -> list[dict[str, Any]]:
     rows = labelling.dataset.rows.filter(
         pk__in=[pk for t in labelling.themes for pk in t["typical"]]
     )
-    texts = dict(rows.values_list("pk", Left("text", 300)))
+    texts = dict(rows.values_list("pk", CleanedStart("text", 300)))
     return [theme | {"texts": [texts[pk] for pk in theme["typical"]]} for theme in labelling.themes]
 
 

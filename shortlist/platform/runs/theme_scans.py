@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from django.db import transaction
 from django.db.models import Func, Max, Q, QuerySet
-from django.db.models.functions import Left
 
 from shortlist.classifiers.bases.novelty import UNFAMILIAR
+from shortlist.platform.cleaned import CleanedStart
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Prediction, Run, Status, Theme, ThemeScan
@@ -98,11 +98,12 @@ def _draw(rows: QuerySet[Prediction], most: int, *, none_fits: bool = False) -> 
     ids = list(shuffled.values_list("pk", flat=True)[:most])
     stands_for = max(1, rows.count() / most) if len(ids) == most else 1
     drawn = Prediction.objects.filter(pk__in=ids).order_by("row_id")
+    start = CleanedStart("row__text", READ_CHARACTERS, whole=True)
     return [
         Sampled(pk, text_key, Candidate(text, novelty, confidence, none_fits, stands_for))
         for pk, text_key, text, novelty, confidence in drawn.values_list(
-            "pk", "row__text_key", Left("row__text", READ_CHARACTERS), "novelty", "confidence"
-        )
+            "pk", "row__text_key", start, "novelty", "confidence"
+        ).iterator(100)
     ]
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import Count, F, Q, QuerySet
-from django.db.models.functions import Left
 
+from shortlist.platform.cleaned import CleanedStart
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.locks import lock_decisions, lock_labels
 from shortlist.platform.models import Label, Prediction, Role, Run, Theme, User
@@ -29,9 +29,8 @@ def themes_of(run: Run) -> list[Theme]:
 def with_texts(themes: list[Any]) -> list[Any]:
     """Adds `texts`: the typical predictions, each with its `id` and the start of its `text`."""
     typical = Prediction.objects.filter(pk__in=[pk for theme in themes for pk in theme.typical])
-    rows = {
-        row["id"]: row for row in typical.values("id", text=Left("row__text", SHOWN_CHARACTERS))
-    }
+    starts = typical.values("id", text=CleanedStart("row__text", SHOWN_CHARACTERS))
+    rows = {row["id"]: row for row in starts}
     for theme in themes:
         theme.texts = [rows[pk] for pk in theme.typical if pk in rows]
     return themes

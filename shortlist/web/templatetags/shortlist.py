@@ -14,6 +14,7 @@ from django.utils.safestring import SafeString
 from django.utils.timesince import timesince
 
 from shortlist import classifiers
+from shortlist.classifiers.reading import clean
 from shortlist.jobs.health import unattended_queues
 from shortlist.platform.models import Status, Work
 
@@ -92,6 +93,16 @@ def pairs(by_label: Mapping[str, Any]) -> list[tuple[str, Any]]:
 @register.filter
 def reason(key: str) -> str:
     return classifiers.REVIEW_REASONS.get(key, key)
+
+
+@register.filter
+def cleaned(text: str) -> str:
+    return clean(text)
+
+
+@register.filter
+def is_worded_as(text: str, other: str) -> bool:
+    return text.split() == other.split()
 
 
 @register.simple_tag
