@@ -69,10 +69,6 @@ class RememberingEncoding(Encoding):
         self.words = encoding.words
         self._encoding, self._layers = encoding, layers
 
-    def early(self, rows: Sequence[int]) -> np.ndarray:
-        stops_early = self._encoding.early([]).shape[2] > 0
-        return self.layers(rows)[:, 1:] if stops_early else super().early(rows)
-
     def layers(self, rows: Sequence[int]) -> np.ndarray:
         new = [row for row in rows if self.texts[row] not in self._layers]
         encoded = self._encoding.layers(new)

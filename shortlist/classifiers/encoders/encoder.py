@@ -17,11 +17,10 @@ class Pieces(NamedTuple):
 
 
 class Encoding(ABC):
-    """Some texts on their way through an encoder. Each step costs more than the one before.
+    """Some texts on their way through an encoder. `words` costs far less than `layers`.
 
-    The steps give unit vectors in float32, shaped (texts, layers, width). The width is 0 if the
-    encoder has no such step. A text's vectors depend neither on the other texts nor on which
-    steps were taken before.
+    Both give unit vectors in float32, shaped (texts, layers, width). The width is 0 if the
+    encoder has no such step. A text's vectors do not depend on the other texts.
     """
 
     def __init__(self, texts: Sequence[str]) -> None:
@@ -30,10 +29,6 @@ class Encoding(ABC):
     def words(self) -> np.ndarray:
         """The mean of each text's word vectors, which takes no more than looking them up."""
         return np.empty((len(self.texts), 1, 0), dtype=np.float32)
-
-    def early(self, rows: Rows) -> np.ndarray:
-        """The mean of the tokens at the middle layer. It keeps them for `layers` to go on from."""
-        return np.empty((len(rows), 1, 0), dtype=np.float32)
 
     @abstractmethod
     def layers(self, rows: Rows) -> np.ndarray:
@@ -48,7 +43,7 @@ class Encoder(ABC):
 
     @abstractmethod
     def begin(self, texts: Sequence[str]) -> Encoding:
-        """`Encoding.early` keeps a vector a token, so call it on a few hundred texts at most."""
+        """Splits the texts into tokens once, for both `words` and `layers`."""
 
     def pieces(self, texts: Sequence[str]) -> Pieces | None:
         """How well the tokenizer fits the texts, if that can be seen."""

@@ -37,7 +37,7 @@ class OnnxEncoder(LocalEncoder):
         self.word_vectors = file.matrices.get(table)
         self.cost = _multiplications(outline)
 
-        def build(in_integers: bool) -> list[onnx.ModelProto]:
+        def build(in_integers: bool) -> onnx.ModelProto:
             model = file.outline()
             _show_middle_layer(model.graph)
             if self.word_vectors is not None:
@@ -45,11 +45,11 @@ class OnnxEncoder(LocalEncoder):
             if in_integers:
                 quantise(model, file.matrices)
             file.fill(model)
-            return [model]
+            return model
 
         # Floats would move the answers of models that were stored before a GPU was ever used.
         try_gpu = not self.address.endswith(ONNX_MEAN)
-        [self._session] = sessions.start(build, optimise=True, try_gpu=try_gpu)
+        self._session = sessions.start(build, optimise=True, try_gpu=try_gpu)
         self.on_gpu = sessions.on_gpu(self._session)
         self._inputs = {entry.name: entry.type for entry in self._session.get_inputs()}
         if unknown := set(self._inputs) - set(self._feed(np.zeros((1, 1), np.int64))):
@@ -87,10 +87,7 @@ class _Encoding(LocalEncoding):
         self._encoder = encoder
 
     def layers(self, rows: Rows) -> np.ndarray:
-        return self._in_batches(rows, self._encoder.shape, self._run)
-
-    def _run(self, rows: list[int]) -> np.ndarray:
-        return self._encoder.run([self._ids[row] for row in rows])
+        return self._in_batches(rows, self._encoder.shape, self._encoder.run)
 
 
 def _lookups(graph: onnx.GraphProto) -> list[onnx.NodeProto]:

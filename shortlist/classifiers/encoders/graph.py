@@ -1,4 +1,4 @@
-"""Building the ONNX graph of some layers of a Network.
+"""Building the ONNX graph of a Network.
 
 The tokens of a batch lie in one matrix with no padding, so texts of different lengths fill the
 products together. Only attention sees them padded, as `slots` lays them out.
@@ -8,7 +8,7 @@ slots (texts, padded length): the token that stands in each slot
 mask (texts, 1 or heads, padded length, padded length): what attention adds to its scores
 places (tokens): the slot of each token, counted through the batch
 
-The outputs are the tokens after the last layer, before and after its norm.
+The outputs are the tokens after the last layer and after the middle one.
 """
 
 from collections.abc import Callable
@@ -37,13 +37,16 @@ COLUMNS = np.array([1])
 Product = Callable[[str], str]
 
 
-def build_graph(network: Network, layers: range, in_integers: bool) -> onnx.ModelProto:
+def build_graph(network: Network, in_integers: bool) -> onnx.ModelProto:
     graph = (_IntegerGraph if in_integers else _Graph)(network)
-    sums, norm = "sums", f"{layers.start - 1}.narrow_norm" if layers.start else "norm"
-    for layer in layers:
-        sums = graph.feed_forward(graph.attend(sums, norm, layer), layer)
+    sums, norm = "sums", "norm"
+    for layer in range(network.layers):
+        tokens, product = graph.normed(sums, norm)
+        if layer == network.middle:
+            middle = tokens
+        sums = graph.feed_forward(graph.attend(tokens, product, layer), layer)
         norm = f"{layer}.narrow_norm"
-    return graph.finish(graph.add("Identity", sums), graph.normalise(sums, norm)[0])
+    return graph.finish(graph.normalise(sums, norm)[0], middle)
 
 
 class _Graph:
@@ -51,8 +54,7 @@ class _Graph:
         self.network = network
         self.model = onnx.ModelProto(ir_version=IR_VERSION)
 
-    def attend(self, sums: str, norm: str, layer: int) -> str:
-        tokens, product = self.normed(sums, norm)
+    def attend(self, tokens: str, product: Product, layer: int) -> str:
         padded = [
             self.add("Gather", product(f"{layer}.{part}"), "slots")
             for part in ("query", "key", "value")

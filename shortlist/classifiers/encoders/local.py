@@ -66,10 +66,10 @@ class LocalEncoding(Encoding):
         self,
         rows: Rows,
         shape: tuple[int, ...],
-        run: Callable[[list[int]], np.ndarray],
+        run: Callable[[list[list[int]]], np.ndarray],
         step: int = 1,
     ) -> np.ndarray:
-        """The vectors that `run` gives for the rows, at unit length. Without tokens they are 0.
+        """The vectors that `run` gives for the rows' tokens, at unit length, or 0 without any.
 
         The token counts of a batch round up to the same multiple of `step`.
         """
@@ -78,7 +78,7 @@ class LocalEncoding(Encoding):
         vectors = np.zeros((len(rows), *shape), dtype=np.float32)
 
         def fill(places: np.ndarray) -> None:
-            vectors[places] = unit(run(rows[places].tolist()))
+            vectors[places] = unit(run([self._ids[row] for row in rows[places].tolist()]))
 
         batches = list(_batches(counts, step, self._batch_tokens))
         if (threads := min(self._threads, len(batches))) > 1:

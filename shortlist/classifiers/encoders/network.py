@@ -66,6 +66,11 @@ class Network:
         return self.weights["words"].shape[1]
 
     @property
+    def middle(self) -> int:
+        """How many layers the tokens have passed at the middle layer."""
+        return self.layers // 2
+
+    @property
     def multiplications(self) -> int:
         return self.layers * sum(self.weights[f"0.{part}.weight"].size for part in MATRICES)
 

@@ -20,7 +20,7 @@ from shortlist.classifiers.encoders.network import read_network
 from shortlist.classifiers.encoders.onnx_file import OnnxFile, external_files
 from shortlist.classifiers.encoders.safetensors import WEIGHTS, map_arrays
 from shortlist.classifiers.encoders.tokens import Tokens
-from shortlist.classifiers.encoders.transformer import TransformerEncoder, exit_layer
+from shortlist.classifiers.encoders.transformer import TransformerEncoder
 from shortlist.classifiers.errors import EncoderUnavailable
 
 # Training asks for an encoder by its name and a model file by its address. They get the same one.
@@ -53,7 +53,7 @@ def _transformer(source: Source, weights: Path, threads: int) -> Encoder:
     longest = min(description.max_tokens, len(network.weights["positions"]))
     description = replace(description, max_tokens=longest)
     files = weights, source.tokenizer, config, *description.files
-    identity = _identity(source, files, f"{exit_layer(network)} {description.prefix}")
+    identity = _identity(source, files, f"{network.middle} {description.prefix}")
     tokens = Tokens(source.tokenizer, description)
     return TransformerEncoder(identity, tokens, description, threads, network)
 

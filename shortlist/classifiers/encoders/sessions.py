@@ -1,7 +1,7 @@
 """Starting a graph in ONNX Runtime, on a GPU if it has one."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import onnx
 import onnxruntime
@@ -12,22 +12,22 @@ logger = logging.getLogger(__name__)
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 ERRORS_ONLY = 3
 
-# Makes the graphs: in 8-bit integers if asked, which only a processor runs well, or else in floats.
-Build = Callable[[bool], Iterable[onnx.ModelProto]]
+# Makes the graph: in 8-bit integers if asked, which only a processor runs well, or else in floats.
+Build = Callable[[bool], onnx.ModelProto]
 
 
-def start(build: Build, *, optimise: bool, try_gpu: bool = True) -> list[InferenceSession]:
+def start(build: Build, *, optimise: bool, try_gpu: bool = True) -> InferenceSession:
     if try_gpu and CUDA in onnxruntime.get_available_providers():
         try:
             onnxruntime.preload_dlls()
-            sessions = [session(graph, CUDA, optimise=True) for graph in build(False)]
+            started = session(build(False), CUDA, optimise=True)
             # Without its libraries, CUDA is left out with no error.
-            if all(map(on_gpu, sessions)):
-                return sessions
+            if on_gpu(started):
+                return started
         except Exception as error:  # ONNX Runtime raises plain exceptions
             logger.warning("The GPU refused the encoder: %s", error)
         logger.warning("CUDA did not start, so the encoder runs on the processor.")
-    return [session(graph, CPU, optimise=optimise) for graph in build(True)]
+    return session(build(True), CPU, optimise=optimise)
 
 
 def on_gpu(started: InferenceSession) -> bool:

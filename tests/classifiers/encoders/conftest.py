@@ -8,6 +8,6 @@ def in_floats(monkeypatch):
     """Runs on the processor the graph that a GPU would get."""
 
     def start(build, **_):
-        return [sessions.session(graph, sessions.CPU, optimise=True) for graph in build(False)]
+        return sessions.session(build(False), sessions.CPU, optimise=True)
 
     monkeypatch.setattr(sessions, "start", start)

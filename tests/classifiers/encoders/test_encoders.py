@@ -30,15 +30,13 @@ def test_the_default_encoder_knows_meaning_and_ignores_the_batch(encoder):
     assert encoder.address == f"{DEFAULT_ENCODER}@{COMMITS[DEFAULT_ENCODER]}"
 
 
-def test_a_text_of_any_length_gets_the_same_bits_alone_and_after_an_early_stop(encoder):
+def test_a_text_of_any_length_gets_the_same_bits_alone(encoder):
     words = " ".join(sample("test")[0]).split()
     texts = [" ".join(words[count : 2 * count]) for count in (*range(14), 60, 61, 300)]
-    encoding = encoder.begin(texts)
 
-    early, layers = encoding.early(range(0, len(texts), 2)), encoding.layers(range(len(texts)))
+    layers = encoder.encode_layers(texts)
 
     assert (np.vstack([encoder.encode_layers([text]) for text in texts]) == layers).all()
-    assert (early == layers[::2, 1:]).all()
 
 
 @pytest.fixture(scope="module")

@@ -23,7 +23,7 @@ def test_an_encoder_from_a_folder_stays_close_to_its_float_weights(tmp_path, opt
     [[vector], [empty]] = encoding.layers([0, 1])
     assert vector @ unit(exact["red"] + exact["green"]) == pytest.approx(1, abs=1e-3)
     assert not empty.any()
-    assert (encoding.words().shape, encoding.early([1]).shape) == ((2, 1, 32), (1, 1, 0))
+    assert encoding.words().shape == (2, 1, 32)
 
 
 def test_the_graph_of_floats_is_exact(tmp_path, in_floats):

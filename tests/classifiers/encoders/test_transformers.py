@@ -9,7 +9,7 @@ import pytest
 
 from shortlist.classifiers import EncoderUnavailable, load_encoder
 from shortlist.classifiers.encoders import sessions
-from shortlist.classifiers.encoders.network import FAMILIES
+from shortlist.classifiers.encoders.network import FAMILIES, Network
 from tests.classifiers.encoders.tiny import (
     BFLOAT16,
     Transformer,
@@ -66,27 +66,8 @@ def test_integers_stay_close_and_give_the_same_bits_by_any_way(tmp_path, kind):
     assert (np.vstack([encoder.encode_layers([text]) for text in TEXTS]) == together).all()
     encoding = load_encoder(str(tmp_path), threads=3).begin(TEXTS)
     for count in (0, 1, 25, 70):
-        stopped, finished = (CHANCE.choices(range(len(TEXTS)), k=count) for _ in range(2))
-        assert np.array_equal(encoding.early(stopped), together[stopped, 1:])
-        assert np.array_equal(encoding.layers(np.array(finished, int)), together[finished])
-
-
-def test_each_half_runs_once_and_only_for_the_rows_that_need_it(tmp_path, monkeypatch):
-    Transformer(tmp_path)
-    encoder, ran = load_encoder(str(tmp_path)), []
-    for half in ("first_half", "second_half"):
-
-        def spy(texts, half=half, run=getattr(encoder, half)):  # noqa: B008
-            ran.append((half, len(texts)))
-            return run(texts)
-
-        monkeypatch.setattr(encoder, half, spy)
-    encoding = encoder.begin(["red", "green", "blue", "red blue"])
-
-    encoding.early([0, 1, 2])
-    encoding.layers([2, 3])
-
-    assert ran == [("first_half", 3), ("first_half", 1), ("second_half", 2)]
+        rows = CHANCE.choices(range(len(TEXTS)), k=count)
+        assert np.array_equal(encoding.layers(np.array(rows, int)), together[rows])
 
 
 @pytest.mark.parametrize(
@@ -159,7 +140,7 @@ def test_all_that_changes_the_vectors_changes_the_digest(tmp_path, monkeypatch):
         lambda: Transformer(folder, seed=1, hidden_act="relu"),
         lambda: write_json(folder / "1_Pooling/config.json", {"pooling_mode": "cls"}),
         lambda: write_json(folder / "sentence_bert_config.json", {"max_seq_length": 9}),
-        lambda: monkeypatch.setattr("shortlist.classifiers.encoders.transformer.EXIT_DEPTH", 0),
+        lambda: monkeypatch.setattr(Network, "middle", 0),
     ]:
         change()
         digests.append(load_encoder(str(folder)).digest)
