@@ -8,10 +8,10 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download, list_repo_files
 from rich.progress import DownloadColumn, Progress
 
-from shortlist import scratch
+from shortlist import programs, scratch
 from shortlist.classifiers.llm import OllamaServer, ollama_tag
 from shortlist.home import cache
-from shortlist.local import StartError, console, programs
+from shortlist.local import StartError, console
 from shortlist.local.processes import Service, answers
 
 HUB_PREFIX = "hf:"

@@ -11,8 +11,9 @@ from typing import Any
 
 import psycopg
 
+from shortlist import programs
 from shortlist.home import DATABASE_NAME, cache, private_database_url
-from shortlist.local import StartError, programs
+from shortlist.local import StartError
 from shortlist.local.processes import Service
 
 # A data folder can be opened only by the major version that made it.

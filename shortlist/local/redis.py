@@ -4,8 +4,8 @@ from pathlib import Path
 
 from redis import Redis, RedisError
 
+from shortlist import programs
 from shortlist.home import private_redis_url
-from shortlist.local import programs
 from shortlist.local.processes import Service
 
 SETTINGS = {

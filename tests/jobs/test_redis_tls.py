@@ -6,8 +6,8 @@ import pytest
 from celery import Celery
 from kombu.exceptions import OperationalError
 
+from shortlist import programs
 from shortlist.jobs.broker import broker_settings
-from shortlist.local import programs
 from shortlist.local.processes import Service, free_port
 from shortlist.local.redis import answers_ping
 

@@ -9,7 +9,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from shortlist.local.processes import Service, free_port
-from shortlist.local.programs import install
+from shortlist.programs import install
 
 BUCKET = "shortlist"
 PARTS = ("master", "volume", "filer", "s3")

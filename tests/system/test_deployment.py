@@ -15,8 +15,8 @@ import pytest
 from shortlist.home import private_database_url, private_redis_url
 from shortlist.local.postgres import postgres
 from shortlist.local.processes import Service, answers, free_port
-from shortlist.local.programs import install
 from shortlist.local.redis import redis
+from shortlist.programs import install
 from tests.stand_in import STAND_IN_LLM, StandIn
 from tests.system.object_store import BUCKET, object_store
 from tests.system.stack import Api, new_token, sample, shortlist, until

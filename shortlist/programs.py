@@ -4,20 +4,25 @@ import asyncio
 import os
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import rattler
 from filelock import FileLock
 
 from shortlist.home import cache
-from shortlist.local import StartError, console
+
+FINISHED = ".installed"
+
+
+class InstallError(OSError):
+    """The message is for the operator."""
 
 
 def install(package: str, version: str = "*", build: str = "*") -> Path:
     """The `bin` folder of a package, downloaded on first use."""
-    name = re.sub(r"[^\w.]+", "-", f"{package} {version} {build}").strip("-.")
-    prefix = cache() / "programs" / name
-    finished = prefix / ".installed"
+    prefix = _prefix(package, version, build)
+    finished = prefix / FINISHED
     if not finished.exists():
         # Under root, PostgreSQL runs as another account, which must be able to read all this.
         umask = os.umask(0o022)
@@ -32,13 +37,24 @@ def install(package: str, version: str = "*", build: str = "*") -> Path:
     return prefix / "bin"
 
 
+def installed(package: str, version: str = "*", build: str = "*") -> Path | None:
+    """The `bin` folder of a package, if it has been downloaded whole."""
+    prefix = _prefix(package, version, build)
+    return prefix / "bin" if (prefix / FINISHED).exists() else None
+
+
+def _prefix(package: str, version: str, build: str) -> Path:
+    name = re.sub(r"[^\w.]+", "-", f"{package} {version} {build}").strip("-.")
+    return cache() / "programs" / name
+
+
 def _download(package: str, spec: str, prefix: Path) -> None:
-    console.print(f"Downloading {package} from conda-forge into {prefix}")
+    print(f"Downloading {package} from conda-forge into {prefix}", file=sys.stderr)
     shutil.rmtree(prefix, ignore_errors=True)
     try:
         asyncio.run(_solve_and_install(spec, prefix))
     except Exception as error:  # rattler's exceptions share no base class.
-        raise StartError(
+        raise InstallError(
             f"Could not install {package} from conda-forge: {error}\n"
             "Check the network connection and the free disk space, then start again."
         ) from error
