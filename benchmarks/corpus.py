@@ -17,6 +17,7 @@ from shortlist.classifiers import (
     Classifier,
     Decision,
     Encoder,
+    Encoders,
     Fitted,
     Prediction,
     Settings,
@@ -24,7 +25,7 @@ from shortlist.classifiers import (
     load_encoder,
     make_policy,
 )
-from shortlist.classifiers.encoders import Encoding
+from shortlist.classifiers.encoders.remembering import Remembering
 from shortlist.classifiers.llm import Answer, Question
 
 
@@ -50,32 +51,6 @@ class Rows:
         return [row for rows in by_label.values() for row in rows[:count]]
 
 
-class RememberingEncoder(Encoder):
-    """Encodes each text once, which changes no result. Not for benchmarks that measure time."""
-
-    def __init__(self, encoder: Encoder) -> None:
-        self.name, self.address, self.digest = encoder.name, encoder.address, encoder.digest
-        self.cost, self.pieces = encoder.cost, encoder.pieces
-        self._encoder = encoder
-        self._layers: dict[str, np.ndarray] = {}
-
-    def begin(self, texts: Sequence[str]) -> Encoding:
-        return RememberingEncoding(self._encoder.begin(texts), self._layers)
-
-
-class RememberingEncoding(Encoding):
-    def __init__(self, encoding: Encoding, layers: dict[str, np.ndarray]) -> None:
-        super().__init__(encoding.texts)
-        self.words = encoding.words
-        self._encoding, self._layers = encoding, layers
-
-    def layers(self, rows: Sequence[int]) -> np.ndarray:
-        new = [row for row in rows if self.texts[row] not in self._layers]
-        encoded = self._encoding.layers(new)
-        self._layers.update(zip([self.texts[row] for row in new], encoded, strict=True))
-        return np.array([self._layers[self.texts[row]] for row in rows]) if len(rows) else encoded
-
-
 def parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the folder described in docs/benchmarks.md")
@@ -93,13 +68,16 @@ def default_encoder(threads: int = 0) -> Encoder:
 
 
 @cache
-def shared_encoder() -> Encoder:
-    return RememberingEncoder(default_encoder())
+def shared_encoder(name: str = DEFAULT_ENCODER) -> Encoder:
+    """Encodes each text once, which changes no result. Not for benchmarks that measure time."""
+    return Remembering(load_encoder(name, cache=home.cache() / "encoders"))
 
 
-def train(rows: Rows, seed: int = 42, decisions: Sequence[Decision] = ()) -> Fitted:
-    settings = Settings(seed=seed)
-    return fit(rows.texts, rows.labels, settings, encoder=shared_encoder(), decisions=decisions)
+def train(
+    rows: Rows, seed: int = 42, decisions: Sequence[Decision] = (), effort: str = "quick"
+) -> Fitted:
+    settings, encoders = Settings(seed=seed, effort=effort), Encoders(load=shared_encoder)
+    return fit(rows.texts, rows.labels, settings, encoder=encoders, decisions=decisions)
 
 
 @cache
@@ -116,7 +94,7 @@ def with_llm(
     classifier: Classifier, texts: Sequence[str], llm: Callable[[Question], Answer]
 ) -> list[Prediction]:
     predictions = classifier.predict(texts)
-    questions = classifier.fitted.asker.about_unsure(texts, predictions, {})
+    questions = classifier.fitted.asker.about_unsure(classifier.fitted.read(texts), predictions, {})
     return [
         classifier.settle(prediction, llm(question)) if question else prediction
         for prediction, question in zip(predictions, questions, strict=True)

@@ -1,6 +1,6 @@
 """Shortlist's classifiers, in plain Python. docs/classifier.md explains them.
 
-fitted = fit(texts, labels, Settings(), encoder=load_encoder(DEFAULT_ENCODER))
+fitted = fit(texts, labels, Settings(), encoder=Encoders())
 classifier = Classifier(fitted, make_policy(fitted, Settings(), answers=None))
 classifier.predict(["Where is my card?"])
 """
@@ -10,22 +10,27 @@ from typing import TYPE_CHECKING, Any
 
 from shortlist.classifiers.decision import Decision
 from shortlist.classifiers.encoders import DEFAULT_ENCODER, Encoder, load_encoder
+from shortlist.classifiers.encoders.candidates import DEFAULT_ENCODERS, Encoders
 from shortlist.classifiers.errors import EncoderUnavailable, ModelFileError, TrainingError
 from shortlist.classifiers.prediction import REVIEW_REASONS, Prediction
 from shortlist.classifiers.presets import PRESETS, Preset
-from shortlist.classifiers.settings import LLM_POLICIES, Settings
+from shortlist.classifiers.settings import EFFORTS, LLM_POLICIES, Settings
 from shortlist.classifiers.texts import text_key
 
 if TYPE_CHECKING:
     from shortlist.classifiers.classifier import Classifier
+    from shortlist.classifiers.explaining import Explanation
     from shortlist.classifiers.fitted import Fitted
     from shortlist.classifiers.llm.trial import MAX_TRIAL_CALLS, try_llm
     from shortlist.classifiers.policy import Policy
     from shortlist.classifiers.promise.certification import make_policy
+    from shortlist.classifiers.reading import clean
     from shortlist.classifiers.training import fit
 
 __all__ = [
     "DEFAULT_ENCODER",
+    "DEFAULT_ENCODERS",
+    "EFFORTS",
     "LLM_POLICIES",
     "MAX_TRIAL_CALLS",
     "PRESETS",
@@ -34,6 +39,8 @@ __all__ = [
     "Decision",
     "Encoder",
     "EncoderUnavailable",
+    "Encoders",
+    "Explanation",
     "Fitted",
     "ModelFileError",
     "Policy",
@@ -41,6 +48,7 @@ __all__ = [
     "Preset",
     "Settings",
     "TrainingError",
+    "clean",
     "fit",
     "load_encoder",
     "make_policy",
@@ -52,8 +60,10 @@ __all__ = [
 _MODULES = {
     "MAX_TRIAL_CALLS": "llm.trial",
     "Classifier": "classifier",
+    "Explanation": "explaining",
     "Fitted": "fitted",
     "Policy": "policy",
+    "clean": "reading",
     "fit": "training",
     "make_policy": "promise.certification",
     "try_llm": "llm.trial",

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from shortlist.classifiers.explaining import Explanation, explain
 from shortlist.classifiers.fitted import Fitted
 from shortlist.classifiers.llm import Answer, Example, Question
 from shortlist.classifiers.policy import Policy
@@ -25,19 +26,22 @@ class Classifier:
         """Base predictions. One whose `llm_gain` is not None waits for `settle`."""
         predictions = []
         for start in range(0, len(texts), ROWS_AT_ONCE):
-            scores = self.fitted.base.score(texts[start : start + ROWS_AT_ONCE])
+            scores = self.fitted.base.score(self.fitted.read(texts[start : start + ROWS_AT_ONCE]))
             predictions += self.policy.decide(scores, self.fitted.labels)
         return predictions
 
     def questions(self, texts: Sequence[str], predictions: Sequence[Prediction]) -> list[Question]:
         shortlists = [prediction.shortlist for prediction in predictions]
-        return self.fitted.asker.questions(texts, shortlists, self.descriptions)
+        return self.fitted.asker.questions(self.fitted.read(texts), shortlists, self.descriptions)
 
     def settle(self, prediction: Prediction, answer: Answer, rationed: bool = False) -> Prediction:
         return self.policy.settle(prediction, answer, rationed)
 
     def similar(self, text: str, k: int) -> list[Example]:
         return self.fitted.similar(text, k)
+
+    def explain(self, text: str, label: str) -> Explanation:
+        return explain(self.fitted, text, label)
 
     def drift(self, predictions: Sequence[Prediction]) -> DriftReport:
         """Compare a random sample of a run with the rows that the model was calibrated on."""

@@ -6,14 +6,19 @@ from typing import BinaryIO
 
 import numpy as np
 
+from shortlist.classifiers.bases.blend import Blend
+from shortlist.classifiers.bases.excerpts import encode_excerpts
 from shortlist.classifiers.bases.fitting import Base
+from shortlist.classifiers.bases.passages import shorten
 from shortlist.classifiers.doubts import Doubt
 from shortlist.classifiers.encoders import Encoder
 from shortlist.classifiers.llm import Example
-from shortlist.classifiers.llm.asking import Asker
+from shortlist.classifiers.llm.asking import Asker, shortened
 from shortlist.classifiers.presets import PRESETS
+from shortlist.classifiers.progress import Progress
 from shortlist.classifiers.promise.evidence import Evidence
 from shortlist.classifiers.promise.split import NOT_IN_TRAINING
+from shortlist.classifiers.reading import clean
 from shortlist.classifiers.reports import TrainingReport
 from shortlist.classifiers.selectors import Pool, nearest
 
@@ -21,6 +26,7 @@ from shortlist.classifiers.selectors import Pool, nearest
 @dataclass(frozen=True, eq=False)
 class Fitted:
     preset: str
+    cleans: bool  # whether it reads a text without its markup, quoted replies and signature
     labels: list[str]
     base: Base
     pool: Pool
@@ -48,7 +54,9 @@ class Fitted:
 
     @property
     def asker(self) -> Asker:
-        return Asker(PRESETS[self.preset], self.pool, self.meta_sel_weights, self.encoder)
+        return Asker(
+            PRESETS[self.preset], self.pool, self.meta_sel_weights, self.vectors, self.shorten
+        )
 
     def splits(self, keys: Sequence[int]) -> np.ndarray:
         """NOT_IN_TRAINING, FITTED or HELD_OUT for each `text_key`."""
@@ -56,9 +64,25 @@ class Fitted:
         at = np.searchsorted(self.keys, wanted).clip(max=len(self.keys) - 1)
         return np.where(self.keys[at] == wanted, self.key_splits[at], NOT_IN_TRAINING)
 
+    def read(self, texts: Sequence[str]) -> Sequence[str]:
+        """Texts as they were typed, in the form in which every part of the model takes them."""
+        return [clean(text) for text in texts] if self.cleans else texts
+
+    def vectors(self, read: Sequence[str]) -> np.ndarray | None:
+        """To compare with the pool's, if the model has an encoder."""
+        if not (isinstance(self.base, Blend) and self.encoder and read):
+            return None
+        return encode_excerpts(self.encoder, self.base.reader.excerpts(read), Progress())[:, 0]
+
+    def shorten(self, read: Sequence[str], characters: int) -> Sequence[str]:
+        """Longer texts by their subject and their best passages."""
+        if not (isinstance(self.base, Blend) and self.cleans):
+            return read
+        return shorten(self.base.reader.whole, read, characters)
+
     def similar(self, text: str, k: int) -> list[Example]:
-        vectors = self.encoder.encode([text]) if self.encoder else None
-        return list(nearest(self.pool, [text], k, vectors)[0])
+        read = self.read([text])
+        return list(shortened(nearest(self.pool, read, k, self.vectors(read))[0], self.shorten))
 
     def save(self, file: BinaryIO) -> None:
         from shortlist.classifiers import model_file

@@ -1,6 +1,6 @@
 """The rows of labelled files, gathered by text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,10 +19,15 @@ class Labelled:
     labels: list[str]  # sorted
     text_of_row: np.ndarray
     label_of_row: np.ndarray
+    read: Callable[[str], str]  # made `texts` from those of the rows
 
     @classmethod
     def gather(
-        cls, texts: Sequence[str], labels: Sequence[str], groups: np.ndarray | None = None
+        cls,
+        texts: Sequence[str],
+        labels: Sequence[str],
+        groups: np.ndarray | None = None,
+        read: Callable[[str], str] = cut,
     ) -> "Labelled":
         """`groups` holds a key for each row. Without it, only copies form a group."""
         names = sorted(set(labels))
@@ -31,11 +36,12 @@ class Labelled:
         keys, first_rows, text_of_row = np.unique(row_keys, return_index=True, return_inverse=True)
         return cls(
             keys=keys,
-            texts=[cut(texts[row]) for row in first_rows],
+            texts=[read(texts[row]) for row in first_rows],
             groups=keys if groups is None else groups[first_rows],
             labels=names,
             text_of_row=text_of_row,
             label_of_row=np.array([positions[label] for label in labels], dtype=np.intp),
+            read=read,
         )
 
     def __len__(self) -> int:

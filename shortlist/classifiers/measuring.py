@@ -41,7 +41,9 @@ def training_report(
     sizes = np.bincount(truths)
     measured = reference[np.flatnonzero(reference.weights)]
     accuracy, macro_f1 = _accuracy(measured, groups_a_label(truths, groups))
-    blend = NOT_MEASURED if fit.report and accuracy is None else fit.report or BlendReport()
+    blend = fit.report or BlendReport()
+    if fit.report and accuracy is None:
+        blend = blend | NOT_MEASURED
     held_out_rows = int(labelled.copies[split.held_out].sum())
     return {
         **blend,

@@ -14,6 +14,7 @@ from shortlist.classifiers.bases.lexical import Lexical
 from shortlist.classifiers.bases.ngrams import Vocabulary
 from shortlist.classifiers.bases.novelty import NoveltyScale
 from shortlist.classifiers.bases.paper import PaperBase
+from shortlist.classifiers.bases.reader import Reader
 from shortlist.classifiers.bases.scores import Scores
 from shortlist.classifiers.bases.semantic import Semantic
 from shortlist.classifiers.doubts import Doubt
@@ -32,6 +33,7 @@ PARTS: dict[str, tuple[type, dict[str, str]]] = {
         Fitted,
         {
             "preset": "preset",
+            "cleans": "cleans",
             "labels": "labels",
             "base": "base",
             "pool": "pool",
@@ -71,18 +73,29 @@ PARTS: dict[str, tuple[type, dict[str, str]]] = {
     "blend": (
         Blend,
         {
-            "lexical": "lexical",
+            "reader": "reader",
             "words": "words",
             "head": "head",
             "least_known": "least_known",
             "second": "second",
         },
     ),
+    "reader": (
+        Reader,
+        {
+            "whole": "whole",
+            "subject": "subject",
+            "passages": "passages",
+            "shares": "shares",
+            "encodes": "encodes",
+            "overlong_from": "overlong_from",
+        },
+    ),
     "second_stage": (
         SecondStage,
         {"encoder": "encoder", "semantic": "semantic", "head": "head", "skip_from": "skip_from"},
     ),
-    "head": (Head, {"weights": "weights", "scale": "scale"}),
+    "head": (Head, {"weights": "weights", "offsets": "offsets", "scale": "scale"}),
     "novelty_scale": (NoveltyScale, {"weights": "weights", "reference": "reference"}),
     "ngram_svm": (
         Lexical,

@@ -59,7 +59,7 @@ def current_model(
     if outline["format_version"] == 1:
         outline, arrays = _model_1_as_2(outline, arrays)
     if outline["format_version"] == 2:
-        outline = {"format_version": 3, "model": _part_2_as_3(outline["model"])}
+        outline, arrays = _model_2_as_3(outline, arrays)
     return outline, arrays
 
 
@@ -68,12 +68,35 @@ def _encoder_address(name: str) -> str:
     return name if name.startswith("ollama:") else name + ONNX_MEAN
 
 
-def _part_2_as_3(node: dict[str, Any]) -> dict[str, Any]:
-    if "encoder" in node:
-        return node | {"encoder": _encoder_address(node["encoder"])}
-    if "content" not in node:
-        return node
-    return node | {"content": {name: _part_2_as_3(part) for name, part in node["content"].items()}}
+def _model_2_as_3(
+    outline: dict[str, Any], arrays: Mapping[str, np.ndarray]
+) -> tuple[dict[str, Any], Mapping[str, np.ndarray]]:
+    """Format 2 read a text as it was typed and undivided, and its heads had fewer features."""
+    added = {"no_offsets": np.zeros(1, np.float32), "whole_alone": np.array([1.0, 0, 0])}
+
+    def convert(node: dict[str, Any]) -> dict[str, Any]:
+        if "encoder" in node:
+            return node | {"encoder": _encoder_address(node["encoder"])}
+        if "content" not in node:
+            return node
+        content = {name: convert(part) for name, part in node["content"].items()}
+        if node["kind"] == "model":
+            content["cleans"] = {"value": False}
+        if node["kind"] == "head":
+            content["offsets"] = {"array": "no_offsets"}
+            if len(weights := arrays[path := content["weights"]["array"]]) > 1:
+                added[path] = np.pad(weights, (0, 4))
+        if node["kind"] == "blend":
+            reader = {name: {"value": None} for name in ("subject", "passages", "overlong_from")}
+            whole = {
+                "whole": content.pop("lexical"),
+                "shares": {"array": "whole_alone"},
+                "encodes": {"value": "opening"},
+            }
+            content["reader"] = {"kind": "reader", "content": reader | whole}
+        return node | {"content": content}
+
+    return {"format_version": 3, "model": convert(outline["model"])}, {**arrays, **added}
 
 
 def _model_1_as_2(

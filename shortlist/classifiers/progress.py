@@ -29,5 +29,9 @@ class Progress:
         """This stretch, reported under its own name whatever its steps are called."""
         return Progress(lambda _, done: self(done))
 
+    def standing_still(self) -> "Progress":
+        """For steps whose number is not known beforehand. They can still be cancelled."""
+        return Progress(lambda *_: self(0))
+
     def _overall(self, done: float) -> float:
         return self.start * (1 - done) + self.end * done

@@ -3,9 +3,31 @@
 from typing import TypedDict
 
 
+class TriedReport(TypedDict):
+    name: str
+    reads: str | None  # this and the next two are None for an encoder that was not tried
+    accuracy: float | None
+    relative_time: float | None  # against the first
+    chosen: bool
+    note: str  # why it was not tried
+
+
+class FineTuningReport(TypedDict):
+    kept: bool
+    rows: int  # on which it was checked
+    accuracy_before: float | None
+    accuracy_after: float | None
+    sentence: str
+
+
 class BlendReport(TypedDict, total=False):
     """From out-of-fold scores. The papers' presets give none of these."""
 
+    encoders: list[TriedReport]
+    encoder_rows: int  # on which they were tried
+    encoder_problem: str  # why none could be loaded
+    reading_note: str
+    fine_tuning: FineTuningReport | None
     lexical_accuracy: float | None
     blend_accuracy: float | None
     encoder_skipped_share: float | None

@@ -7,6 +7,7 @@ from shortlist.classifiers.errors import TrainingError
 from shortlist.classifiers.presets import PRESETS
 
 LLM_POLICIES = ("auto", "always", "never")
+EFFORTS = ("quick", "thorough")
 MEASURES = ("recall", "precision")
 
 
@@ -21,6 +22,7 @@ class Settings:
     # Such as {"fraud": {"recall": 0.9}}. Recall: at most the rest of the label's rows are accepted
     # under another label. Precision: this share of the rows accepted under the label have it.
     label_targets: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    effort: str = "quick"  # thorough also fine-tunes the encoder
 
     def __post_init__(self) -> None:
         if self.preset not in PRESETS:
@@ -31,6 +33,10 @@ class Settings:
             raise TrainingError("target_accuracy must lie between 0 and 1, such as 0.95.")
         if self.target_coverage is not None and not 0 < self.target_coverage < 1:
             raise TrainingError("target_coverage must lie between 0 and 1, such as 0.95.")
+        if self.effort not in EFFORTS:
+            raise TrainingError(f"effort must be one of {', '.join(EFFORTS)}.")
+        if self.effort == "thorough" and not PRESETS[self.preset].uses_encoder:
+            raise TrainingError(f"The {self.preset} preset has no encoder to fine-tune. Use auto.")
         if self.seed < 0:
             raise TrainingError("seed must not be negative.")
         for label, measure, target in self.each_label_target:

@@ -43,7 +43,7 @@ class Candidate:
 def new_subjects(candidates: Sequence[Candidate], fitted: Fitted) -> list[Theme]:
     """The largest first. Their members are positions among the candidates."""
     texts = [candidate.text[:READ_CHARACTERS] for candidate in candidates]
-    vectors = fitted.encoder.encode(texts) if fitted.encoder and texts else None
+    vectors = fitted.vectors(texts)
     subjects: list[Theme] = []
     for least in (0, VERY_UNUSUAL):
         taken = {member for subject in subjects for member in subject.members}

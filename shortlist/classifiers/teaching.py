@@ -12,7 +12,7 @@ from shortlist.classifiers.errors import TrainingError
 from shortlist.classifiers.labelled import Labelled
 from shortlist.classifiers.promise.groups import find_groups
 from shortlist.classifiers.promise.split import Split
-from shortlist.classifiers.texts import cut, text_key
+from shortlist.classifiers.texts import text_key
 
 # With more labelled texts than either, unlabelled ones add nothing. Decisions do not count towards
 # the first: people decide the hard texts, so the plain ones may be missing however many there are.
@@ -62,7 +62,7 @@ def teach(
         elif key in taught:
             taught[key] = taught[key]._replace(label=decision.label)
         else:
-            taught[key] = Taught(cut(decision.text), decision.label, groups[key])
+            taught[key] = Taught(labelled.read(decision.text), decision.label, groups[key])
     return Teaching(taught, np.array(list(latest), dtype=np.int64), left_out)
 
 
@@ -89,8 +89,8 @@ def worth_guessing(
     if len(new) < FEWEST_UNLABELLED:
         return None
     return Unlabelled(
-        [cut(latest[key].text) for key in new],
-        [cut(latest[key].text) for key in misfits[:MOST_MISFITS]],
+        [labelled.read(latest[key].text) for key in new],
+        [labelled.read(latest[key].text) for key in misfits[:MOST_MISFITS]],
     )
 
 

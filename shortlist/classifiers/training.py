@@ -1,6 +1,7 @@
 """From labelled texts to a Fitted."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
@@ -8,9 +9,11 @@ import numpy as np
 from shortlist.classifiers.bases.fitting import BaseFit, Lesson
 from shortlist.classifiers.bases.sampling import rank_within
 from shortlist.classifiers.bases.scores import Scores, score_in_blocks
+from shortlist.classifiers.bases.tuning import BlendFit
 from shortlist.classifiers.decision import Decision
 from shortlist.classifiers.doubts import find_doubts
 from shortlist.classifiers.encoders import Encoder
+from shortlist.classifiers.encoders.candidates import JUDGED_TEXTS, Encoders
 from shortlist.classifiers.errors import TrainingError
 from shortlist.classifiers.fitted import Fitted
 from shortlist.classifiers.labelled import Labelled
@@ -22,10 +25,12 @@ from shortlist.classifiers.promise.groups import find_groups
 from shortlist.classifiers.promise.newest import measure_newest
 from shortlist.classifiers.promise.samples import MAX_TEXTS_A_GROUP, Sample, draw_samples
 from shortlist.classifiers.promise.split import FITTED, HELD_OUT
+from shortlist.classifiers.reading import clean
 from shortlist.classifiers.selectors import MetaSel, Pool
 from shortlist.classifiers.self_training import self_train
 from shortlist.classifiers.settings import Settings
 from shortlist.classifiers.teaching import Taught, lesson_of, teach, worth_guessing
+from shortlist.classifiers.texts import cut
 
 MAX_LABELS = 2000
 FEWEST_TUNING_TEXTS = 200
@@ -36,7 +41,7 @@ def fit(
     labels: Sequence[str],
     settings: Settings,
     *,
-    encoder: Encoder | None = None,
+    encoder: Encoders | Encoder | None = None,
     decisions: Sequence[Decision] = (),
     unlabelled: Sequence[str] = (),
     groups: Sequence[str] | None = None,
@@ -46,17 +51,19 @@ def fit(
     """Train on the rows of labelled files, copies included. They are the only evidence.
 
     `groups` names each row's group, with "" for none, and `dates` says when it was written. Of
-    `settings`, only the preset and the seed matter here. `progress(stage, fraction)` is called
-    often and may raise to cancel. Where labels are few, a preset that promises also learns from
-    its own guesses at the `unlabelled` texts.
+    `settings`, only the preset, the effort and the seed matter here. `progress(stage, fraction)` is
+    called often and may raise to cancel. Where labels are few, a preset that promises also learns
+    from its own guesses at the `unlabelled` texts.
     """
     _check(texts, labels, decisions, groups, dates)
     preset, seed = PRESETS[settings.preset], settings.seed
     named = [""] * len(texts) if groups is None else groups
+    encoders = encoder if isinstance(encoder, Encoders) else Encoders.only(encoder)
+    read, thorough = clean if preset.cleans else cut, settings.effort == "thorough"
     whole = Progress(progress)
-    end = 0.55 if dates is not None and any(dates) else 1
+    end = 1 if dates is None or not any(dates) else 0.95 if thorough else 0.55
     steps = whole.part(0, end, "Splitting the rows")
-    labelled = Labelled.gather(texts, labels, find_groups(texts, named))
+    labelled = Labelled.gather(texts, labels, find_groups(texts, named), read)
     split = preset.split(labelled, seed)
     for_tuning, for_calibration = draw_samples(labelled, split, seed)
     teaching = teach(labelled, split, decisions, texts, named)
@@ -64,15 +71,25 @@ def fit(
     sampled = labelled.keys[np.concatenate([for_tuning.texts, for_calibration.texts])]
     keys = _in_order(teaching.by_key, sampled, seed)
     lesson = lesson_of([teaching.by_key[key] for key in keys.tolist()])
-    guessable, guessed = None, 0
+    others = unlabelled[:: len(unlabelled) // JUDGED_TEXTS + 1]
+    lesson = replace(lesson, others=[read(text) for text in others])
+    guessable = None
     if preset.promises:
         guessable = worth_guessing(unlabelled, lesson, labelled, split, decisions, texts, named)
-    learnt = preset.fit_base(lesson, encoder, steps.part(0.02, 0.2 if guessable else 0.9))
-    if guessable:
-        guessing = steps.part(0.2, 0.9, "Learning from the unlabelled texts")
-        learnt, guessed = self_train(lesson, learnt, guessable, guessing)
+    learning = steps.part(0.02, 0.1 if thorough else 0.9)
+    learnt = preset.fit_base(lesson, encoders, learning.part(0, 0.2 if guessable else 1))
+    offered, guessed = None, 0
+    if isinstance(learnt, BlendFit):
+        offered = learnt.offered
+        if guessable:
+            guessing = learning.part(0.2, 1, "Learning from the unlabelled texts")
+            learnt, guessed = self_train(lesson, learnt, guessable, guessing)
+        if thorough:
+            from shortlist.classifiers.bases.thorough import fine_tune_blend
 
-    steps.part(0.9, 0.93, "Learning to choose examples")
+            learnt = fine_tune_blend(lesson, learnt, seed, steps.part(0.1, 0.98))
+
+    steps = steps.part(0.98 if thorough else 0.9, 1, "Learning to choose examples")
     pool = Pool.fit(
         [lesson.texts[row] for row in learnt.example_rows],
         [lesson.labels[truth] for truth in lesson.truths[learnt.example_rows]],
@@ -81,7 +98,7 @@ def fit(
     )
     weights = MetaSel.fit(pool, seed).weights if preset.uses_meta_sel else {}
 
-    scoring = steps.part(0.93, 1, "Scoring the held-out rows")
+    scoring = steps.part(0.3, 1, "Scoring the held-out rows")
     tuning_scores = _scores(for_tuning, labelled, keys, learnt, scoring.part(0, 0.1))
     calibration_scores = _scores(for_calibration, labelled, keys, learnt, scoring.part(0.1, 1))
     tuning = for_tuning.evidence(labelled, lesson.labels, tuning_scores)
@@ -96,12 +113,13 @@ def fit(
     newest = None
     if dates is not None and any(dates):
         testing = whole.part(end, 1, "Testing on the newest rows").as_one_stage()
-        newest = measure_newest(labelled, dates, preset, encoder, seed, testing)
+        newest = measure_newest(labelled, dates, preset, Encoders.only(offered), seed, testing)
 
     trained_on = np.union1d(keys, labelled.keys[split.held_out])
     whole.part(1, 1, "Writing the report")
     return Fitted(
         preset=preset.name,
+        cleans=preset.cleans,
         labels=lesson.labels,
         base=learnt.base,
         pool=pool,
@@ -120,7 +138,7 @@ def fit(
             lesson=lesson,
             fit=learnt,
             unlabelled_learnt=guessed,
-            offered=encoder,
+            offered=offered,
             reference=calibration if len(calibration) else tuning,
             newest=newest,
             meta_sel_weights=weights,

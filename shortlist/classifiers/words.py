@@ -8,7 +8,8 @@ MARKS = "".join(c for c in map(chr, range(0x300, 0xFE00)) if unicodedata.categor
 WORD = re.compile(r"\b\w\w+\b")  # scikit-learn's default
 WHOLE_WORD = re.compile(rf"\w[\w{MARKS}]+")
 # Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words.
-UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]+")
+UNSPACED_LETTERS = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+UNSPACED = re.compile(f"[{UNSPACED_LETTERS}]+")
 
 
 def split_words(text: str, word: re.Pattern[str] = WORD) -> list[str]:

@@ -114,7 +114,7 @@ def test_a_theme_is_new_if_no_training_rows_are_like_it():
         *rows("new wording", [0.85] * 10, confidence=0.95),
     ]
 
-    [subject] = new_subjects(candidates, SimpleNamespace(encoder=encoder, pool=pool))
+    [subject] = new_subjects(candidates, SimpleNamespace(vectors=encoder.encode, pool=pool))
 
     assert subject.words == ["wedding", "cake"]
 

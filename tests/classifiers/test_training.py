@@ -105,9 +105,9 @@ def test_a_model_keeps_and_asks_about_only_the_start_of_a_long_text(preset):
     assert max(map(len, kept)) == 20_000
     assert fitted.splits([text_key(text) for text in copies]).all()
     for text, question in zip(texts[:3] * 2, questions, strict=True):
-        assert len(question.text) == 20_000
+        assert len(question.text) < 1500 if preset == "auto" else len(question.text) == 20_000
         assert question.examples
-        assert text[:20_000] not in [example.text for example in question.examples]
+        assert not any(each.text.startswith(text[:200]) for each in question.examples)
 
 
 @pytest.mark.parametrize("preset", PRESETS)

@@ -36,7 +36,8 @@ class Auto(Method):
 
     def choose(self, texts: Sequence[str]) -> list[Choice]:
         predictions = self.classifier.predict(texts)
-        questions = self.fitted.asker.about_unsure(texts, predictions, self.training.descriptions)
+        read, descriptions = self.fitted.read(texts), self.training.descriptions
+        questions = self.fitted.asker.about_unsure(read, predictions, descriptions)
         return [
             Choice(question, prediction.label, shortlist=prediction.shortlist)
             for question, prediction in zip(questions, predictions, strict=True)

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from shortlist.classifiers.bases.lexical import Lexical, Margins
+from shortlist.classifiers.bases.excerpts import ExcerptEncoding, excerpts_of
+from shortlist.classifiers.bases.lexical import Margins
 from shortlist.classifiers.bases.novelty import NoveltyScale, unreadable
+from shortlist.classifiers.bases.passages import Parts
+from shortlist.classifiers.bases.reader import Reader
 from shortlist.classifiers.bases.scores import Scores
 from shortlist.classifiers.bases.semantic import Likeness, Semantic
 from shortlist.classifiers.encoders import Encoder
@@ -22,11 +25,13 @@ Features = tuple[list[np.ndarray], np.ndarray]  # and measures of familiarity
 class Head:
     """Turns a stage's features, each shaped (texts, labels), into probabilities and novelty."""
 
-    weights: np.ndarray
+    weights: np.ndarray  # (features, labels), or one for all labels
+    offsets: np.ndarray  # for each label, or one for all
     scale: NoveltyScale
 
     def score(self, features: list[np.ndarray], familiarity: np.ndarray) -> Scores:
-        logits = sum(weight * each for weight, each in zip(self.weights, features, strict=True))
+        weighed = (weight * each for weight, each in zip(self.weights, features, strict=True))
+        logits = sum(weighed, self.offsets)
         return Scores(softmax(logits, axis=1), self.scale.novelty(familiarity))
 
 
@@ -40,7 +45,7 @@ class SecondStage:
 
 @dataclass(frozen=True, eq=False)
 class Blend:
-    lexical: Lexical
+    reader: Reader
     words: Semantic | None  # on the encoder's word vectors, if it has any
     head: Head
     least_known: float
@@ -51,26 +56,40 @@ class Blend:
         return self.second.encoder if self.second else None
 
     def score(self, texts: Sequence[str]) -> Scores:
-        margins, second, likeness = self.lexical.score(texts), self.second, None
-        if self.words and second:
-            likeness = self.words.score(second.encoder.encode_words(texts))
-        scores = self.head.score(*first_features(margins, likeness))
-        if second and len(rows := np.flatnonzero(~settled(scores, second.skip_from))):
-            layers = second.encoder.encode_layers([texts[row] for row in rows.tolist()])
-            both = second.head.score(*second_features(margins[rows], second.semantic.score(layers)))
+        margins, excerpts = self.reader.read(texts)
+        second = self.second
+        encoding = second and ExcerptEncoding(second.encoder, excerpts)
+        scores = self._first(margins, encoding)
+        rows = np.flatnonzero(~settled(scores, second.skip_from if second else None))
+        if second and encoding and len(rows):
+            likeness = second.semantic.score(encoding.layers(rows))
+            both = second.head.score(*blend_features(margins[rows], likeness, of_sentences=True))
             scores.probabilities[rows], scores.novelty[rows] = both.probabilities, both.novelty
         scores.novelty[unreadable(texts, margins.known, self.least_known)] = 1
         return scores
 
+    def glance(self, texts: Sequence[str]) -> Scores:
+        """The first stage's scores of texts that are not divided."""
+        parts = Parts.undivided(texts)
+        excerpts = excerpts_of(parts, "opening")
+        encoding = self.second and ExcerptEncoding(self.second.encoder, excerpts)
+        return self._first(self.reader.margins(parts), encoding)
 
-def first_features(margins: Margins, words: Likeness | None = None) -> Features:
-    if words is None:
+    def _first(self, margins: Margins, encoding: ExcerptEncoding | None) -> Scores:
+        likeness = self.words.score(encoding.words()) if self.words and encoding else None
+        return self.head.score(*blend_features(margins, likeness))
+
+
+def blend_features(
+    margins: Margins, likeness: Likeness | None = None, *, of_sentences: bool = False
+) -> Features:
+    """`likeness` is of word vectors, unless it is `of_sentences`."""
+    if likeness is None:
         return [margins.margins], margins.familiarity
-    return [margins.margins, *words.features], np.hstack([margins.familiarity, words.familiarity])
-
-
-def second_features(margins: Margins, sentences: Likeness) -> Features:
-    return [margins.margins, *sentences.features], sentences.familiarity
+    features = [margins.margins, *likeness.features, np.square(margins.margins + 1)]
+    if of_sentences:
+        return features, likeness.familiarity
+    return features, np.hstack([margins.familiarity, likeness.familiarity])
 
 
 def settled(first: Scores, skip_from: float | None) -> np.ndarray:

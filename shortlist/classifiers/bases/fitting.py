@@ -27,6 +27,7 @@ class Lesson:
     truths: np.ndarray  # positions in `labels`
     labels: list[str]  # sorted
     groups: np.ndarray
+    others: Sequence[str] = ()  # some texts without labels, like those that the model will meet
 
     @property
     def fold_groups(self) -> np.ndarray:

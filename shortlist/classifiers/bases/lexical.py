@@ -1,7 +1,7 @@
 """The lexical stage: a linear SVM for each label, on word and character n-grams."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,15 +45,28 @@ class Lexical:
         tfidf = self.vocabulary.transform(texts)
         return Margins(tfidf @ self._weights + self.intercepts, _squared_lengths(tfidf))
 
+    def merits(self, sentences: Sequence[str]) -> np.ndarray:
+        """How far each sentence tells the labels apart. Common wording counts for less."""
+        tfidf = self.vocabulary.transform(sentences)
+        pulls = tfidf @ self._weights
+        return pulls.std(axis=1) * self.vocabulary.rarity(tfidf)
+
     @cached_property
     def _weights(self) -> np.ndarray:
-        return self.weights.astype(np.float32)
+        return self.weights.astype(np.float32, copy=False)
 
 
 def fit_lexical(
-    texts: Sequence[str], truths: np.ndarray, groups: np.ndarray, progress: Progress
+    texts: Sequence[str],
+    truths: np.ndarray,
+    groups: np.ndarray,
+    progress: Progress,
+    with_fold: Callable[[Lexical, list[int]], None] = lambda stage, unseen: None,
 ) -> tuple[Lexical, Margins]:
-    """The stage, and out-of-fold margins of the first rows."""
+    """The stage, and out-of-fold margins of the first rows.
+
+    `with_fold` is given each fold's own stage, and rows that it did not see.
+    """
     label_count = int(truths.max()) + 1
     vocabulary, shard_rows = _plan(texts, label_count)
 
@@ -74,6 +87,7 @@ def fit_lexical(
             tfidf = vocabulary.transform([texts[row] for row in rows])
             out_of_fold.margins[rows] = tfidf @ weights + intercepts
             out_of_fold.known[rows] = tfidf.power(2) @ shared
+            with_fold(Lexical(vocabulary, weights, intercepts), rows.tolist())
 
     weights, intercepts = fit(_shards(truths, shard_rows), progress.part(len(splits) * step, 1))
     return Lexical(vocabulary, round_weights(weights), intercepts), out_of_fold

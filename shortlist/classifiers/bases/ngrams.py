@@ -46,6 +46,11 @@ class Vocabulary:
         """
         return sparse.vstack([self._transform(block) for block in _blocks(texts)], format="csr")
 
+    def rarity(self, tfidf: sparse.csr_matrix) -> np.ndarray:
+        """The mean inverse frequency of each row's n-grams, by weight, unknown ones included."""
+        squares = sparse.csr_matrix((tfidf.data**2, tfidf.indices, tfidf.indptr), tfidf.shape)
+        return self._idf[-1] + squares @ (self._idf[:-1] - self._idf[-1])
+
     def _transform(self, texts: Sequence[str]) -> sparse.csr_matrix:
         rows, features, counts = _count(texts)
         columns = self._columns[features]

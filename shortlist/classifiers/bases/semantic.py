@@ -38,7 +38,15 @@ class Likeness:
 
     @property
     def features(self) -> list[np.ndarray]:
-        return [self.ridge, self.ridge * self.ridge, self.nearest, self.centre]
+        return [
+            self.ridge,
+            np.square(self.ridge),
+            self.nearest,
+            self.centre,
+            np.sqrt(self.ridge.clip(min=0) + 0.01),
+            np.square(np.square(self.nearest)),
+            np.square(self.centre),
+        ]
 
     @property
     def familiarity(self) -> np.ndarray:

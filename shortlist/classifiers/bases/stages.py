@@ -4,9 +4,9 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
-from shortlist.classifiers.bases.blend import Head, first_features, second_features
+from shortlist.classifiers.bases.blend import Head, blend_features
 from shortlist.classifiers.bases.lexical import Margins
 from shortlist.classifiers.bases.novelty import NoveltyScale
 from shortlist.classifiers.bases.sampling import groups_a_label
@@ -17,7 +17,9 @@ from shortlist.classifiers.progress import Progress
 MAX_WEIGHING_SCORES = 1_000_000
 # By the number of features. Weights are drawn towards values typical of public intent data, which
 # matters on tiny sets only.
-PRIORS = {1: np.array([5.0]), 5: np.array([2.0, 9.0, -6.0, 5.0, 4.0])}
+PRIORS = {1: np.array([5.0]), 9: np.array([2.0, 9.0, -6.0, 5.0, 4.0, 0, 0, 0, 0])}
+# The margins, the ridge and the centre mean more or less for a label that has more rows.
+WEIGHED_BY_SIZE = (0, 1, 4)
 PRIOR_SPREAD = 2.0
 # The first suits thousands of rows. Fewer may want another, and make the comparison cheap.
 SMOOTHINGS = (Smoothing(2.0, 0.1), Smoothing(1.0, 0.03), Smoothing(1.0, 0.5))
@@ -34,24 +36,54 @@ class StageFit:
 def fit_head(
     features: list[np.ndarray], familiarity: np.ndarray, truths: np.ndarray, groups: np.ndarray
 ) -> Head:
-    """Weigh the features of the first rows by log loss."""
-    count, label_count = features[0].shape
+    """Weigh the features of the first rows."""
+    rows = weighing_rows(*features[0].shape, truths, groups)
+    sizes = np.log(np.bincount(truths))
+    sizes -= sizes.mean()
+    sized = [at for at in WEIGHED_BY_SIZE if at < len(features)]
+    stacked = [feature[rows] for feature in features]
+    # A margin is measured from -1, where most of them lie.
+    stacked += [(stacked[at] + (at == 0)) * sizes for at in sized]
+    stacked.append(np.broadcast_to(sizes, stacked[0].shape))
+    prior = np.pad(PRIORS[len(features)], (0, len(sized) + 1))
+    found, slopes, bias = np.split(
+        weigh(np.stack(stacked), truths[rows], prior), [len(features), -1]
+    )
+    weights = np.repeat(found[:, None], len(sizes), axis=1)
+    weights[sized] += slopes[:, None] * sizes
+    return Head(weights, (bias + slopes[0]) * sizes, NoveltyScale.fit(familiarity))
+
+
+def weighing_rows(
+    count: int, label_count: int, truths: np.ndarray, groups: np.ndarray
+) -> np.ndarray:
+    """Of the first `count`."""
     # Out of fold, a label's only group has just the name to go by, and would flatten the weights.
     rows = np.flatnonzero(groups_a_label(truths, groups)[truths[:count]] > 2)
-    rows = rows[: MAX_WEIGHING_SCORES // label_count]
-    stacked = np.stack([feature[rows] for feature in features]).astype(np.float64)
-    right, prior = (np.arange(len(rows)), truths[rows]), PRIORS[len(features)]
+    return rows[: MAX_WEIGHING_SCORES // label_count]
+
+
+def weigh(features: np.ndarray, truths: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """The weights of least log loss, for features shaped (features, rows, labels)."""
+    features, true = features.astype(np.float64), (np.arange(len(truths)), truths)
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = log_softmax(np.tensordot(weights, stacked, axes=1), axis=1)
+        logs = log_softmax(np.tensordot(weights, features, axes=1), axis=1)
         errors = np.exp(logs)
-        errors[right] -= 1
+        errors[true] -= 1
         offsets = (weights - prior) / PRIOR_SPREAD
-        gradient = np.tensordot(stacked, errors, axes=2) + offsets / PRIOR_SPREAD
-        return offsets @ offsets / 2 - logs[right].sum(), gradient
+        gradient = np.tensordot(features, errors, axes=2) + offsets / PRIOR_SPREAD
+        return offsets @ offsets / 2 - logs[true].sum(), gradient
 
-    weights = minimize(loss, prior, jac=True, method="L-BFGS-B", options={"ftol": 1e-6}).x
-    return Head(weights, NoveltyScale.fit(familiarity))
+    def curvature(weights: np.ndarray) -> np.ndarray:
+        chances = softmax(np.tensordot(weights, features, axes=1), axis=1)
+        weighed = features * chances
+        means = weighed.sum(axis=2)
+        squares = np.tensordot(weighed, features, axes=([1, 2], [1, 2]))
+        return squares - means @ means.T + np.eye(len(prior)) / PRIOR_SPREAD**2
+
+    options = {"gtol": 0.05, "initial_trust_radius": 10.0}
+    return minimize(loss, prior, jac=True, hess=curvature, method="trust-exact", options=options).x
 
 
 def fit_stage(
@@ -62,13 +94,13 @@ def fit_stage(
     margins: Margins,
     of_sentences: bool,
     progress: Progress,
+    smoothings: tuple[Smoothing, ...] = SMOOTHINGS,
 ) -> StageFit:
     """Fit on the rows `fitted`, with the smoothing that scores the rows of `margins` best."""
     count = len(margins.known)
     others = np.setdiff1d(np.arange(count), fitted)
     order = np.argsort(np.concatenate([fitted, others]))[:count]
-    tried = SMOOTHINGS if len(fitted) <= MAX_ROWS_TO_COMPARE_SMOOTHINGS else SMOOTHINGS[:1]
-    join = second_features if of_sentences else first_features
+    tried = smoothings if len(fitted) <= MAX_ROWS_TO_COMPARE_SMOOTHINGS else smoothings[:1]
     fits = []
     for place, smoothing in enumerate(tried):
         part = progress.part(place / len(tried), (place + 1) / len(tried))
@@ -76,12 +108,25 @@ def fit_stage(
             layers[fitted], truths[fitted], groups[fitted], smoothing, of_sentences, part
         )
         pairs = zip(astuple(left_out), astuple(semantic.score(layers[others])), strict=True)
-        features = join(margins, Likeness(*(np.concatenate(pair)[order] for pair in pairs)))
+        likeness = Likeness(*(np.concatenate(pair)[order] for pair in pairs))
+        features = blend_features(margins, likeness, of_sentences=of_sentences)
         head = fit_head(*features, truths, groups)
         fits.append(StageFit(semantic, head, head.score(*features)))
     return min(fits, key=lambda fit: log_loss(fit.scores, truths))
 
 
-def log_loss(scores: Scores, truths: np.ndarray) -> float:
+def losses(scores: Scores, truths: np.ndarray) -> np.ndarray:
     given = scores.probabilities[np.arange(len(scores)), truths[: len(scores)]]
-    return float(-np.log(given.clip(min=1e-6)).mean())
+    return -np.log(given.clip(min=1e-6))
+
+
+def log_loss(scores: Scores, truths: np.ndarray) -> float:
+    return float(losses(scores, truths).mean())
+
+
+def right(scores: Scores, truths: np.ndarray) -> np.ndarray:
+    return scores.probabilities.argmax(axis=1) == truths[: len(scores)]
+
+
+def accuracy(scores: Scores, truths: np.ndarray) -> float:
+    return float(right(scores, truths).mean())

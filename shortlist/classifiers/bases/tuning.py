@@ -1,25 +1,31 @@
 """Fitting the blend. Every choice is made on out-of-fold scores, so held-out rows stay unseen."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from shortlist.classifiers.bases import semantic
-from shortlist.classifiers.bases.blend import (
-    Blend,
-    Head,
-    SecondStage,
-    first_features,
-    settled,
-)
-from shortlist.classifiers.bases.encoding import encode_in_blocks
+from shortlist.classifiers.bases.blend import Blend, Head, SecondStage, blend_features, settled
+from shortlist.classifiers.bases.encoder_trial import choose_encoder
+from shortlist.classifiers.bases.excerpts import encode_excerpts, encode_words, excerpts_of
 from shortlist.classifiers.bases.fitting import BaseFit, Lesson
-from shortlist.classifiers.bases.lexical import Margins, fit_lexical
+from shortlist.classifiers.bases.lexical import Margins
 from shortlist.classifiers.bases.names import given_away, with_names, withhold_label
 from shortlist.classifiers.bases.novelty import least_known, unreadable
+from shortlist.classifiers.bases.reader_fitting import ReaderFit, fit_reader, reading_note
 from shortlist.classifiers.bases.rounding import round_probabilities
 from shortlist.classifiers.bases.sampling import balanced_subset, groups_a_label
 from shortlist.classifiers.bases.scores import Scores
-from shortlist.classifiers.bases.stages import StageFit, fit_head, fit_stage, log_loss
+from shortlist.classifiers.bases.stages import (
+    StageFit,
+    accuracy,
+    fit_head,
+    fit_stage,
+    log_loss,
+    right,
+)
 from shortlist.classifiers.encoders import Encoder
+from shortlist.classifiers.encoders.candidates import Encoders
 from shortlist.classifiers.progress import Progress
 from shortlist.classifiers.reports import BlendReport
 
@@ -35,29 +41,42 @@ LEAST_LOSS_GAIN = 0.03
 FEWEST_ROWS_TO_DROP_ENCODER = 100
 
 
-def fit_blend(lesson: Lesson, encoder: Encoder | None, progress: Progress) -> BaseFit:
-    texts, truths, labels = lesson.texts, lesson.truths, lesson.labels
-    count, withheld = len(texts), given_away(texts, truths, labels)
-    texts, truths = with_names(texts, truths, labels)
-    groups = np.append(lesson.fold_groups, np.arange(count, len(texts)))  # A name stands alone.
-    lexical, margins = fit_lexical(
-        texts,
-        truths,
-        groups,
-        progress.part(0, 0.35 if encoder else 1, "Learning words and spellings"),
-    )
-    margins = margins[:count]
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BlendFit(BaseFit):
+    """With what a later step needs in order to improve on it."""
+
+    base: Blend
+    report: BlendReport
+    reading: ReaderFit  # of the lesson's texts, and then of the labels' names
+    first: Scores  # the first stage's, out of fold
+    offered: Encoder | None  # the best of the encoders, even if it did not help
+
+
+def with_names_and_groups(lesson: Lesson) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """The texts, labels and groups that are fitted. A name stands alone."""
+    texts, truths = with_names(lesson.texts, lesson.truths, lesson.labels)
+    return texts, truths, np.append(lesson.fold_groups, np.arange(len(lesson.texts), len(texts)))
+
+
+def fit_blend(lesson: Lesson, encoders: Encoders, progress: Progress) -> BlendFit:
+    count, withheld = len(lesson.texts), given_away(lesson.texts, lesson.truths, lesson.labels)
+    texts, truths, groups = with_names_and_groups(lesson)
+    spelling = progress.part(0, 0.35 if encoders.names else 1, "Learning words and spellings")
+    reading = fit_reader(texts, truths, groups, spelling)
+    reading = replace(reading, margins=reading.margins[:count])
+    reader, margins = reading.reader, reading.margins
     tuning = slice(0, min(len(margins.known), MAX_TUNING_ROWS))
-    head = fit_head(*first_features(margins[tuning]), truths, groups)
+    head = fit_head(*blend_features(margins[tuning]), truths, groups)
     scores = _score_in_blocks(head, margins)
     withhold_label(scores, truths, withheld)
-    first = StageFit(None, head, scores[tuning])
+    first = StageFit(None, head, scores[np.arange(tuning.stop)])
     rows = np.union1d(np.arange(tuning.stop), balanced_subset(truths, semantic.MAX_ROWS))
     report: BlendReport = {
         "lexical_accuracy": accuracy(first.scores, truths),
         "blend_accuracy": None,
         "encoder_skipped_share": None,
         "encoder_skip_cost": None,
+        "fine_tuning": None,
     }
 
     def fit_on(layers: np.ndarray, progress: Progress, *, of_sentences: bool) -> StageFit:
@@ -69,28 +88,44 @@ def fit_blend(lesson: Lesson, encoder: Encoder | None, progress: Progress) -> Ba
         withhold_label(stage.scores, truths, withheld)
         return stage
 
-    second, vectors = None, None
-    if encoder:
-        encoded = [texts[row] for row in rows.tolist()]
-        layers = encode_in_blocks(encoder, encoded, progress.part(0.35, 0.75, "Encoding the texts"))
-        learning = progress.part(0.75, 1, "Learning from the encoded texts")
+    second, vectors, offered = None, None, None
+    if encoders.names:
+        choosing = progress.part(0.35, 0.5, "Choosing the encoder")
+        choice = choose_encoder(encoders, reading, truths, groups, lesson.others, choosing)
+        report["encoders"], report["encoder_rows"] = choice.tried, choice.rows
+        report["encoder_problem"] = choice.problem
+        reading = replace(reading, reader=replace(reader, encodes=choice.reads))
+    if encoders.names and choice.encoder:
+        excerpts, offered = excerpts_of(reading.parts[rows], choice.reads), choice.encoder.encoder
+        encoding = progress.part(0.5, 0.8, "Encoding the texts")
+        layers = encode_excerpts(choice.encoder, excerpts, encoding)
+        learning = progress.part(0.8, 1, "Learning from the encoded texts")
         both = fit_on(layers, learning.part(0, 0.6), of_sentences=True)
         report["blend_accuracy"] = accuracy(both.scores, truths)
         fair = fair_rows(truths, groups, withheld[tuning])
         if both.semantic and _encoder_helps(first.scores[fair], both.scores[fair], truths[fair]):
-            if (words := encoder.encode_words(encoded)).size:
+            if (words := encode_words(offered, excerpts)).size:
                 first = fit_on(words, learning.part(0.6, 1), of_sentences=False)
             skip_from, served = serve_both(first.scores, both.scores, truths, fair, report)
-            second = SecondStage(encoder, both.semantic, both.head, skip_from)
-            vectors = layers[rows < count, 0]
+            second = SecondStage(offered, both.semantic, both.head, skip_from)
+            reader, vectors = reading.reader, layers[rows < count, 0]
             scores.probabilities[tuning] = served.probabilities
             scores.novelty[tuning] = served.novelty
 
     round_probabilities(scores.probabilities)
     least = least_known(margins.known)
     scores.novelty[unreadable(texts[: len(scores)], margins.known, least)] = 1
-    blend = Blend(lexical, first.semantic, first.head, least, second)
-    return BaseFit(blend, scores, rows[rows < count], vectors, report)
+    report["reading_note"] = reading_note(reader)
+    return BlendFit(
+        base=Blend(reader, first.semantic, first.head, least, second),
+        out_of_fold=scores,
+        example_rows=rows[rows < count],
+        example_vectors=vectors,
+        report=report,
+        reading=reading,
+        first=first.scores,
+        offered=offered,
+    )
 
 
 def fair_rows(truths: np.ndarray, groups: np.ndarray, withheld: np.ndarray) -> np.ndarray:
@@ -118,17 +153,9 @@ def _score_in_blocks(head: Head, margins: Margins) -> Scores:
     scores = Scores(np.empty_like(margins.margins), np.empty_like(margins.known))
     for start in range(0, len(scores), ROWS_AT_ONCE):
         rows = slice(start, start + ROWS_AT_ONCE)
-        block = head.score(*first_features(margins[rows]))
+        block = head.score(*blend_features(margins[rows]))
         scores.probabilities[rows], scores.novelty[rows] = block.probabilities, block.novelty
     return scores
-
-
-def _right(scores: Scores, truths: np.ndarray) -> np.ndarray:
-    return scores.probabilities.argmax(axis=1) == truths[: len(scores)]
-
-
-def accuracy(scores: Scores, truths: np.ndarray) -> float:
-    return float(_right(scores, truths).mean())
 
 
 def _encoder_helps(alone: Scores, both: Scores, truths: np.ndarray) -> bool:
@@ -143,7 +170,7 @@ def _choose_skip(alone: Scores, both: Scores, truths: np.ndarray) -> float | Non
     """The lowest confidence at which the accuracy lost, plus two standard errors, is affordable."""
     if not len(both):
         return None
-    losses = _right(both, truths).astype(int) - _right(alone, truths)
+    losses = right(both, truths).astype(int) - right(alone, truths)
     errors = 1 - accuracy(both, truths)
     affordable = np.clip(MAX_SKIP_COST_IN_ERRORS * errors, MAX_SKIP_COST / 4, MAX_SKIP_COST)
     chosen = None

@@ -1,10 +1,11 @@
 """What a preset asks the LLM about a text."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from shortlist.classifiers.encoders import Encoder
+import numpy as np
+
 from shortlist.classifiers.llm.questions import Example, Question
 from shortlist.classifiers.prediction import Prediction
 from shortlist.classifiers.presets import Preset
@@ -12,6 +13,9 @@ from shortlist.classifiers.selectors import MetaSel, Pool, nearest_per_label
 from shortlist.classifiers.texts import read_alike
 
 MAX_SPARE_EXAMPLES = 50
+TEXT_CHARACTERS, EXAMPLE_CHARACTERS = 1200, 400  # beyond these, a prompt shows the best passages
+
+Shorten = Callable[[Sequence[str], int], Sequence[str]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +23,8 @@ class Asker:
     preset: Preset
     pool: Pool
     meta_sel_weights: dict[str, float] = field(default_factory=dict)
-    encoder: Encoder | None = None
+    vectors: Callable[[Sequence[str]], np.ndarray | None] = lambda texts: None
+    shorten: Shorten = lambda texts, characters: texts
 
     def questions(
         self,
@@ -38,20 +43,27 @@ class Asker:
         )
         spare = min(max(1, *map(len, hidden)), MAX_SPARE_EXAMPLES)
         found = self._examples(texts, candidates, self.preset.example_count + spare)
-        return [
-            Question(
-                text=text,
-                candidates=tuple(labels),
-                examples=self._enough(
-                    each
-                    for each in examples
-                    if each.text not in unseen and not read_alike(each.text, text)
-                ),
-                style=self.preset.prompt_style,
-                descriptions={name: descriptions[name] for name in labels if name in descriptions},
+        questions = []
+        for text, shown, labels, examples, unseen in zip(
+            texts, self.shorten(texts, TEXT_CHARACTERS), candidates, found, hidden, strict=True
+        ):
+            allowed = self._enough(
+                each
+                for each in examples
+                if each.text not in unseen and not read_alike(each.text, text)
             )
-            for text, labels, examples, unseen in zip(texts, candidates, found, hidden, strict=True)
-        ]
+            questions.append(
+                Question(
+                    text=shown,
+                    candidates=tuple(labels),
+                    examples=shortened(allowed, self.shorten),
+                    style=self.preset.prompt_style,
+                    descriptions={
+                        name: descriptions[name] for name in labels if name in descriptions
+                    },
+                )
+            )
+        return questions
 
     def about_unsure(
         self,
@@ -73,7 +85,7 @@ class Asker:
         if not self.preset.uses_meta_sel:
             return nearest_per_label(self.pool, texts, candidates, k)
         meta_sel = MetaSel(self.pool, self.meta_sel_weights)
-        vectors = self.encoder.encode(texts) if self.encoder else None
+        vectors = self.vectors(texts)
         if self.preset.asks_from_shortlist:
             return meta_sel.select_per_label(texts, candidates, k, vectors)
         return meta_sel.select(texts, k, vectors)
@@ -87,3 +99,8 @@ class Asker:
             if taken[quota] <= self.preset.example_count:
                 kept.append(example)
         return tuple(kept)
+
+
+def shortened(examples: Sequence[Example], shorten: Shorten) -> tuple[Example, ...]:
+    texts = shorten([each.text for each in examples], EXAMPLE_CHARACTERS)
+    return tuple(replace(each, text=text) for each, text in zip(examples, texts, strict=True))

@@ -6,7 +6,7 @@ from shortlist.classifiers.presets.preset import Preset
 
 if TYPE_CHECKING:
     from shortlist.classifiers.bases.fitting import BaseFit, Lesson
-    from shortlist.classifiers.encoders import Encoder
+    from shortlist.classifiers.encoders.candidates import Encoders
     from shortlist.classifiers.labelled import Labelled
     from shortlist.classifiers.progress import Progress
     from shortlist.classifiers.promise.split import Split
@@ -18,17 +18,16 @@ class Auto(Preset):
 
         return split_by_hash(labelled, seed)
 
-    def fit_base(
-        self, lesson: "Lesson", encoder: "Encoder | None", progress: "Progress"
-    ) -> "BaseFit":
+    def fit_base(self, lesson: "Lesson", encoders: "Encoders", progress: "Progress") -> "BaseFit":
         from shortlist.classifiers.bases.tuning import fit_blend
 
-        return fit_blend(lesson, encoder, progress)
+        return fit_blend(lesson, encoders, progress)
 
 
 AUTO = Auto(
     name="auto",
     default_llm_policy="auto",
+    cleans=True,
     uses_encoder=True,
     promises=True,
     default_coverage=None,

@@ -7,7 +7,7 @@ from shortlist.classifiers.presets.preset import Preset
 
 if TYPE_CHECKING:
     from shortlist.classifiers.bases.fitting import BaseFit, Lesson
-    from shortlist.classifiers.encoders import Encoder
+    from shortlist.classifiers.encoders.candidates import Encoders
     from shortlist.classifiers.labelled import Labelled
     from shortlist.classifiers.progress import Progress
     from shortlist.classifiers.promise.split import Split
@@ -21,9 +21,7 @@ class Paper(Preset):
 
         return split_by_label(labelled, seed)
 
-    def fit_base(
-        self, lesson: "Lesson", encoder: "Encoder | None", progress: "Progress"
-    ) -> "BaseFit":
+    def fit_base(self, lesson: "Lesson", encoders: "Encoders", progress: "Progress") -> "BaseFit":
         from shortlist.classifiers.bases.paper import fit_paper_base
 
         return fit_paper_base(lesson, progress)
@@ -32,6 +30,7 @@ class Paper(Preset):
 CICLE = Paper(
     name="cicle",
     default_llm_policy="always",
+    cleans=False,
     uses_encoder=False,
     promises=False,
     default_coverage=PAPERS_COVERAGE,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from shortlist.classifiers.bases.fitting import BaseFit, Lesson
-    from shortlist.classifiers.encoders import Encoder
+    from shortlist.classifiers.encoders.candidates import Encoders
     from shortlist.classifiers.labelled import Labelled
     from shortlist.classifiers.progress import Progress
     from shortlist.classifiers.promise.split import Split
@@ -18,6 +18,7 @@ class Preset(ABC):
 
     name: str
     default_llm_policy: str
+    cleans: bool  # whether it reads a text without its markup, quoted replies and signature
     uses_encoder: bool
     # Whether its held-out rows certify an accuracy. If not, they calibrate its shortlists.
     promises: bool
@@ -34,5 +35,5 @@ class Preset(ABC):
 
     @abstractmethod
     def fit_base(
-        self, lesson: "Lesson", encoder: "Encoder | None", progress: "Progress"
+        self, lesson: "Lesson", encoders: "Encoders", progress: "Progress"
     ) -> "BaseFit": ...

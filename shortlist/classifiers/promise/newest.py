@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import beta
 
 from shortlist.classifiers.bases.scores import score_in_blocks
-from shortlist.classifiers.encoders import Encoder
+from shortlist.classifiers.encoders.candidates import Encoders
 from shortlist.classifiers.labelled import Labelled
 from shortlist.classifiers.presets import Preset
 from shortlist.classifiers.progress import Progress
@@ -25,7 +25,7 @@ def measure_newest(
     labelled: Labelled,
     dates: Sequence[datetime | None],
     preset: Preset,
-    encoder: Encoder | None,
+    encoders: Encoders,
     seed: int,
     progress: Progress,
 ) -> NewestReport | None:
@@ -44,7 +44,7 @@ def measure_newest(
 
     taught = as_in_the_files(labelled, labelled.groups, random.permutation(older))
     lesson = lesson_of(list(taught.values()))
-    base = preset.fit_base(lesson, encoder, progress.part(0, 0.9)).base
+    base = preset.fit_base(lesson, encoders, progress.part(0, 0.9)).base
     newest = [labelled.texts[text] for text in texts]
     scores = score_in_blocks(base.score, newest, len(lesson.labels), progress.part(0.9, 1))
     truths = labelled.positions_in(lesson.labels)[labelled.label_of_row[rows]]

@@ -74,11 +74,16 @@ def test_rows_beyond_every_cap_still_train_well(monkeypatch, encoder):
 def test_only_rows_that_their_words_do_not_settle_are_encoded(tickets):
     asked = []
 
-    def encode_layers(texts):
-        asked.extend(texts)
-        return tickets.encoder.encode_layers(texts)
+    def begin(texts):
+        encoding = tickets.encoder.begin(texts)
 
-    spy = SimpleNamespace(encode_layers=encode_layers, encode_words=tickets.encoder.encode_words)
+        def layers(rows):
+            asked.extend(texts[row] for row in rows)
+            return encoding.layers(rows)
+
+        return SimpleNamespace(words=encoding.words, layers=layers)
+
+    spy = SimpleNamespace(begin=begin)
     base = replace(tickets.base, second=replace(tickets.base.second, encoder=spy, skip_from=0.9))
     # The last is clear from its known words, but most of its words are new.
     texts = [

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from shortlist.classifiers import Encoders
 from shortlist.classifiers.bases.fitting import Lesson
 from shortlist.classifiers.bases.names import given_away
 from shortlist.classifiers.bases.tuning import fit_blend
@@ -12,7 +13,7 @@ NAMES = ["late parcel", "wrong price", "lost password", "broken screen", "退款
 
 def blend_of(texts, truths, encoder):
     lesson = Lesson(texts, truths, LABELS[: truths.max() + 1], np.arange(len(texts)))
-    return fit_blend(lesson, encoder, Progress())
+    return fit_blend(lesson, Encoders.only(encoder), Progress())
 
 
 def right(fitted, truths):

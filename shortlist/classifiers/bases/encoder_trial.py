@@ -1,0 +1,162 @@
+"""Choosing the encoder, and what it reads of a text, by trying them on a sample of the rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shortlist.classifiers.bases.excerpts import WAYS_TO_READ, Reads, encode_excerpts, excerpts_of
+from shortlist.classifiers.bases.reader_fitting import ReaderFit
+from shortlist.classifiers.bases.sampling import balanced_subset
+from shortlist.classifiers.bases.stages import SMOOTHINGS, accuracy, fit_stage, losses
+from shortlist.classifiers.encoders import MULTILINGUAL_ENCODER, TONE_ENCODER
+from shortlist.classifiers.encoders.candidates import MANY_FOREIGN, Encoders, foreign_share
+from shortlist.classifiers.encoders.remembering import Remembering
+from shortlist.classifiers.errors import EncoderUnavailable
+from shortlist.classifiers.progress import Progress
+from shortlist.classifiers.reports import TriedReport
+
+MOST_ROWS, MOST_CHARACTERS = 2000, 800_000
+FEWEST_ROWS = 50  # with fewer, no gain could be clear
+ENCODED_CHARACTERS = 1100  # what an encoder's 256 tokens come to
+SOME_FOREIGN = 0.04
+# The tone encoder is tried above this share of errors. Tones are few, so with few labels sooner.
+MANY_ERRORS, SOME_ERRORS, FEW_LABELS = 0.12, 0.03, 10
+# What each doubling of the time must gain in log loss: in standard errors, and as a share of it.
+ERRORS_A_DOUBLING, SHARE_A_DOUBLING = 1.5, 0.015
+
+
+@dataclass(frozen=True, eq=False)
+class Tried:
+    encoder: Remembering
+    reads: Reads
+    time: float
+    accuracy: float
+    losses: np.ndarray
+
+    def beats(self, other: "Tried", doublings: float) -> bool:
+        gains = other.losses - self.losses
+        error = gains.std() / len(gains) ** 0.5
+        needed = max(ERRORS_A_DOUBLING * error, SHARE_A_DOUBLING * other.losses.mean())
+        return bool(gains.mean() > doublings * needed)
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    encoder: Remembering | None  # it has the sample's vectors
+    reads: Reads
+    tried: list[TriedReport]
+    rows: int = 0  # on which they were tried
+    problem: str = ""  # why none could be loaded
+
+
+def choose_encoder(
+    encoders: Encoders,
+    reading: ReaderFit,
+    truths: np.ndarray,
+    groups: np.ndarray,
+    others: Sequence[str],
+    progress: Progress,
+) -> Choice:
+    """There must be a name. `others`, which have no labels, show more of the texts' languages."""
+    notes: dict[str, str] = {}
+    loaded: dict[str, Remembering] = {}
+
+    def load(name: str) -> Remembering | None:
+        if name not in loaded and name not in notes:
+            try:
+                loaded[name] = Remembering(encoders.load(name))
+            except EncoderUnavailable as problem:
+                notes[name] = str(problem)
+        return loaded.get(name)
+
+    usual = next(filter(None, map(load, encoders.names)), None)
+    if usual is None:
+        return Choice(None, "opening", _report([], None, notes), problem=notes[encoders.names[0]])
+    foreign = 0.0
+    if MULTILINGUAL_ENCODER in encoders.names:
+        foreign = max(foreign_share(texts, usual) for texts in (reading.parts.whole, others))
+    likeliest = (foreign >= MANY_FOREIGN and load(MULTILINGUAL_ENCODER)) or usual
+    ways = WAYS_TO_READ if reading.divided else WAYS_TO_READ[-1:]
+    sample = _Sample(reading, truths, groups)
+    if sample.count < FEWEST_ROWS or len(ways) * len(encoders.names) == 1:
+        return Choice(likeliest, "opening", _report([], None, notes))
+
+    trying = progress.part(0, 0.5)
+    tried = [sample.attempt(likeliest, reads, trying) for reads in ways]
+    best = _best(tried)
+    for name in encoders.names:
+        if loaded.get(name) is likeliest:
+            continue
+        if name not in loaded and (why := _why_not(name, foreign, best, truths.max() + 1)):
+            notes.setdefault(name, why)
+        elif encoder := load(name):
+            tried.append(sample.attempt(encoder, best.reads, progress.part(0.5, 1)))
+            # Knowing the languages is worth more on new texts than a small sample can show.
+            least = 1 if likeliest is not usual and best.encoder is likeliest else 0
+            if tried[-1].beats(best, max(np.log2(tried[-1].time / best.time), least)):
+                best = tried[-1]
+    return Choice(best.encoder, best.reads, _report(tried, best, notes), sample.count)
+
+
+class _Sample:
+    """The first rows, which are scored, and a few more so that every label has some."""
+
+    def __init__(self, reading: ReaderFit, truths: np.ndarray, groups: np.ndarray) -> None:
+        lengths = [min(len(text), ENCODED_CHARACTERS) for text in reading.parts.whole[:MOST_ROWS]]
+        affordable = int(np.searchsorted(np.cumsum(lengths), MOST_CHARACTERS, side="right"))
+        self.count = min(affordable, len(reading.margins.known))
+        rows = np.union1d(np.arange(self.count), balanced_subset(truths, truths.max() + 1))
+        self._parts, self._margins = reading.parts[rows], reading.margins[: self.count]
+        self._truths, self._groups = truths[rows], groups[rows]
+
+    def attempt(self, encoder: Remembering, reads: Reads, progress: Progress) -> Tried:
+        excerpts = excerpts_of(self._parts, reads)
+        layers = encode_excerpts(encoder, excerpts, progress.standing_still())
+        rows, truths = np.arange(len(layers)), self._truths
+        scores = fit_stage(
+            layers, truths, self._groups, rows, self._margins, True, Progress(), SMOOTHINGS[:1]
+        ).scores
+        characters = sum(min(len(piece), ENCODED_CHARACTERS) for each in excerpts for piece in each)
+        time = encoder.cost * max(characters, 1)
+        return Tried(encoder, reads, time, accuracy(scores, truths), losses(scores, truths))
+
+
+def _best(tried: list[Tried]) -> Tried:
+    best, *slower = sorted(tried, key=lambda each: each.time)
+    for each in slower:
+        if each.beats(best, np.log2(each.time / best.time)):
+            best = each
+    return best
+
+
+def _why_not(name: str, foreign: float, best: Tried, label_count: int) -> str:
+    """Why a built-in encoder is not worth its download. Any other is always tried."""
+    if name == MULTILINGUAL_ENCODER and foreign < SOME_FOREIGN:
+        return "Not tried, as the texts are in English."
+    if name == TONE_ENCODER and foreign >= 0.5:
+        return "Not tried, as it knows only English."
+    errors = SOME_ERRORS if label_count <= FEW_LABELS else MANY_ERRORS
+    if name == TONE_ENCODER and 1 - best.accuracy < errors:
+        return "Not tried, as a faster one leaves little to gain."
+    return ""
+
+
+def _report(tried: list[Tried], best: Tried | None, notes: dict[str, str]) -> list[TriedReport]:
+    measured = [
+        TriedReport(
+            name=each.encoder.name,
+            reads=each.reads,
+            accuracy=each.accuracy,
+            relative_time=each.time / tried[0].time,
+            chosen=each is best,
+            note="",
+        )
+        for each in tried
+    ]
+    return measured + [
+        TriedReport(
+            name=name, reads=None, accuracy=None, relative_time=None, chosen=False, note=note
+        )
+        for name, note in notes.items()
+    ]

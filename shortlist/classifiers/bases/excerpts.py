@@ -1,0 +1,84 @@
+"""What an encoder is given of a text, and the one vector that is made of it.
+
+Each piece is encoded by itself, so a piece that several texts or fields have is encoded once.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, get_args
+
+import numpy as np
+from scipy import sparse
+
+from shortlist.classifiers.bases.encoding import unit_length
+from shortlist.classifiers.bases.passages import Parts
+from shortlist.classifiers.encoders import Encoder
+from shortlist.classifiers.progress import Progress
+
+Reads = Literal["passages", "subject and passages", "opening"]
+WAYS_TO_READ: tuple[Reads, ...] = get_args(Reads)
+Excerpt = dict[str, float]  # pieces of a text, and each one's weight
+TEXTS_AT_ONCE = 512
+
+
+def excerpts_of(parts: Parts, reads: Reads) -> list[Excerpt]:
+    if reads == "opening":
+        return [{text: 1.0} for text in parts.whole]
+    excerpts = []
+    for subject, passages in zip(parts.subjects, parts.passages, strict=True):
+        length = sum(map(len, passages))
+        excerpt = {each: len(each) / length if length else 1.0 for each in passages}
+        if reads == "subject and passages":
+            excerpt[subject] = excerpt.get(subject, 0) + 1
+        excerpts.append(excerpt if len(excerpt) > 1 else dict.fromkeys(excerpt, 1.0))
+    return excerpts
+
+
+class ExcerptEncoding:
+    """As an `Encoding`, with the weighted mean of each excerpt's pieces."""
+
+    def __init__(self, encoder: Encoder, excerpts: Sequence[Excerpt]) -> None:
+        places: dict[str, int] = {}
+        columns = [places.setdefault(piece, len(places)) for each in excerpts for piece in each]
+        weights = np.array([weight for each in excerpts for weight in each.values()], np.float32)
+        starts = np.cumsum([0, *map(len, excerpts)])
+        self._weights = sparse.csr_matrix((weights, columns, starts), (len(excerpts), len(places)))
+        self._encoding = encoder.begin(list(places))
+
+    def words(self) -> np.ndarray:
+        return _mean(self._weights, self._encoding.words())
+
+    def layers(self, rows: np.ndarray) -> np.ndarray:
+        own = self._weights[rows]
+        pieces, columns = np.unique(own.indices, return_inverse=True)
+        weights = sparse.csr_matrix((own.data, columns, own.indptr), (len(rows), len(pieces)))
+        return _mean(weights, self._encoding.layers(pieces))
+
+
+def encode_excerpts(
+    encoder: Encoder, excerpts: Sequence[Excerpt], progress: Progress
+) -> np.ndarray:
+    """Shaped (texts, layers, width). There must be at least one."""
+    blocks = []
+    for start in range(0, len(excerpts), TEXTS_AT_ONCE):
+        block = excerpts[start : start + TEXTS_AT_ONCE]
+        blocks.append(ExcerptEncoding(encoder, block).layers(np.arange(len(block))))
+        progress(start / len(excerpts))
+    return np.concatenate(blocks)
+
+
+def encode_words(encoder: Encoder, excerpts: Sequence[Excerpt]) -> np.ndarray:
+    starts = range(0, len(excerpts), TEXTS_AT_ONCE)
+    return np.concatenate(
+        [ExcerptEncoding(encoder, excerpts[at : at + TEXTS_AT_ONCE]).words() for at in starts]
+    )
+
+
+def _mean(weights: sparse.csr_matrix, vectors: np.ndarray) -> np.ndarray:
+    """A sparse product adds each row's terms in their own order, whatever the other rows are."""
+    count, layers, width = vectors.shape
+    means = (weights @ vectors.reshape(count, layers * width)).reshape(
+        weights.shape[0], layers, width
+    )
+    several = np.diff(weights.indptr) > 1
+    means[several] = unit_length(means[several])
+    return means

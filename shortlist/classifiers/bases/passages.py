@@ -1,0 +1,113 @@
+"""The parts of a text: all of it, its subject, and the passages that say most about its label."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from shortlist.classifiers.bases.lexical import Lexical
+from shortlist.classifiers.reading import sentences
+
+PASSAGE_CHARACTERS = 400
+LEAST_MERIT = 0.65  # of the best sentence's. Weaker ones blur a request more than they add to it
+SUBJECT_CHARACTERS = 200
+TEXTS_AT_ONCE = 64
+GAP = " … "
+
+Span = tuple[int, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    """One entry a text."""
+
+    whole: list[str]
+    subjects: list[str]
+    passages: list[list[str]]
+
+    @classmethod
+    def of(cls, texts: Sequence[str], spans: Sequence[list[Span]]) -> "Parts":
+        passages = [
+            [text[start:end] for start, end in own] for text, own in zip(texts, spans, strict=True)
+        ]
+        return cls(list(texts), [text[slice(*subject_of(text))] for text in texts], passages)
+
+    @classmethod
+    def undivided(cls, texts: Sequence[str]) -> "Parts":
+        return cls(list(texts), list(texts), [[text] for text in texts])
+
+    def __add__(self, other: "Parts") -> "Parts":
+        return Parts(
+            self.whole + other.whole, self.subjects + other.subjects, self.passages + other.passages
+        )
+
+    def __getitem__(self, rows: np.ndarray) -> "Parts":
+        at = rows.tolist()
+        return Parts(
+            [self.whole[row] for row in at],
+            [self.subjects[row] for row in at],
+            [self.passages[row] for row in at],
+        )
+
+    @cached_property
+    def joined_passages(self) -> list[str]:
+        return [" ".join(own) for own in self.passages]
+
+
+def subject_of(text: str) -> Span:
+    """A short first paragraph, as a file's first text column gives. Else the first sentence."""
+    end = text.find("\n\n", 0, SUBJECT_CHARACTERS)
+    return (0, end) if end > 0 else next(iter(sentences(text[: 2 * SUBJECT_CHARACTERS])), (0, 0))
+
+
+def find_passages(
+    lexical: Lexical,
+    texts: Sequence[str],
+    characters: int = PASSAGE_CHARACTERS,
+    least_merit: float = LEAST_MERIT,
+) -> list[list[Span]]:
+    """Each text's best sentences, in their order. The very best is taken however long it is."""
+    found = []
+    for first in range(0, len(texts), TEXTS_AT_ONCE):
+        block = [(text, _distinct_sentences(text)) for text in texts[first : first + TEXTS_AT_ONCE]]
+        merits = iter(lexical.merits([each for _, spans in block for each in spans]).tolist())
+        for _, spans in block:
+            ranked = sorted((-next(merits), span) for span in spans.values())
+            found.append(_best(ranked, characters, least_merit))
+    return found
+
+
+def shorten(lexical: Lexical, texts: Sequence[str], characters: int) -> list[str]:
+    """For a reader who knows more than the n-grams: the subject, and all the best that fits."""
+    rows = [row for row, text in enumerate(texts) if len(text) > characters]
+    short = list(texts)
+    found = find_passages(lexical, [texts[row] for row in rows], characters, least_merit=0)
+    for row, spans in zip(rows, found, strict=True):
+        text = texts[row]
+        reached = subject_of(text)[1]
+        short[row] = text[:reached]
+        for start, end in spans:
+            if end > reached:
+                skips = start > reached and not text[reached:start].isspace()
+                short[row] += GAP + text[start:end] if skips else text[reached:end]
+                reached = end
+    return short
+
+
+def _distinct_sentences(text: str) -> dict[str, Span]:
+    spans: dict[str, Span] = {}
+    for start, end in sentences(text) or [(0, 0)]:
+        spans.setdefault(text[start:end], (start, end))
+    return spans
+
+
+def _best(ranked: list[tuple[float, Span]], characters: int, least_merit: float) -> list[Span]:
+    """`ranked` holds merits with their sign turned, the best first."""
+    taken: list[Span] = []
+    for turned, (start, end) in ranked:
+        characters -= end - start
+        if taken and (characters < 0 or turned > least_merit * ranked[0][0]):
+            break
+        taken.append((start, end))
+    return sorted(taken)

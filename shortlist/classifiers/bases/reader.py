@@ -1,0 +1,82 @@
+"""Reading a text by its n-grams, part by part, and picking what the encoder is given of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shortlist.classifiers.bases.excerpts import Excerpt, Reads, excerpts_of
+from shortlist.classifiers.bases.lexical import Lexical, Margins
+from shortlist.classifiers.bases.passages import Parts, Span, find_passages, subject_of
+
+
+@dataclass(frozen=True, eq=False)
+class Reader:
+    """An SVM for each part of a text that helps. That of the whole text finds the passages."""
+
+    whole: Lexical
+    subject: Lexical | None
+    passages: Lexical | None
+    shares: np.ndarray  # of those three in the margins
+    encodes: Reads
+    # A model that never needed passages reads a text this much longer than its own by them alone.
+    overlong_from: int | None
+
+    @property
+    def divides(self) -> bool:
+        return bool(self.subject or self.passages) or self.encodes != "opening"
+
+    def read(self, texts: Sequence[str]) -> tuple[Margins, list[Excerpt]]:
+        """The texts' margins, and their excerpts."""
+        parts = self.parts(texts)
+        margins = self.margins(parts)
+        if cut := [row for row, text in enumerate(texts) if self.is_overlong(text)]:
+            # Any long text has some sentence that looks familiar.
+            margins.known[cut] = self.whole.score([texts[row] for row in cut]).known
+        return margins, excerpts_of(parts, self.encodes)
+
+    def excerpts(self, texts: Sequence[str]) -> list[Excerpt]:
+        return excerpts_of(self.parts(texts), self.encodes)
+
+    def parts(self, texts: Sequence[str]) -> Parts:
+        read = list(texts)
+        rows = [row for row, text in enumerate(texts) if self.is_overlong(text)]
+        overlong = self._divide([texts[row] for row in rows])
+        for row, passages in zip(rows, overlong.joined_passages, strict=True):
+            read[row] = passages
+        return self._divide(read) if self.divides else Parts.undivided(read)
+
+    def margins(self, parts: Parts) -> Margins:
+        each = [
+            (self.whole, parts.whole),
+            (self.subject, parts.subjects),
+            (self.passages, parts.joined_passages),
+        ]
+        pairs = zip(self.shares.tolist(), each, strict=True)
+        return mix([(share, svm.score(texts)) for share, (svm, texts) in pairs if svm and share])
+
+    def passages_of(self, text: str) -> list[Span]:
+        """Those that count for more than the rest of the text, if any do."""
+        if not (self.divides or self.is_overlong(text)):
+            return []
+        spans = {*find_passages(self.whole, [text])[0]}
+        if self.subject or self.encodes == "subject and passages":
+            start, end = subject_of(text)
+            spans = {(start, end), *(span for span in spans if span[0] >= end)}
+        return [] if sum(end - start for start, end in spans) == len(text) else sorted(spans)
+
+    def is_overlong(self, text: str) -> bool:
+        return self.overlong_from is not None and len(text) >= self.overlong_from
+
+    def _divide(self, texts: Sequence[str]) -> Parts:
+        return Parts.of(texts, find_passages(self.whole, texts))
+
+
+def mix(weighed: Sequence[tuple[float, Margins]]) -> Margins:
+    """The shares add up to 1."""
+    if len(weighed) == 1:
+        return weighed[0][1]
+    return Margins(
+        np.sum([np.float32(share) * each.margins for share, each in weighed], axis=0),
+        np.sum([share * each.known for share, each in weighed], axis=0),
+    )

@@ -1,0 +1,100 @@
+"""The blend again with a fine-tuned encoder, if that is better on rows that it did not see."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from shortlist.classifiers.bases import semantic
+from shortlist.classifiers.bases.blend import SecondStage
+from shortlist.classifiers.bases.excerpts import encode_excerpts, excerpts_of
+from shortlist.classifiers.bases.fitting import Lesson
+from shortlist.classifiers.bases.reader_fitting import reading_note
+from shortlist.classifiers.bases.rounding import round_probabilities
+from shortlist.classifiers.bases.sampling import balanced_subset
+from shortlist.classifiers.bases.scores import Scores
+from shortlist.classifiers.bases.stages import accuracy, fit_stage, log_loss
+from shortlist.classifiers.bases.tuning import BlendFit, serve_both, with_names_and_groups
+from shortlist.classifiers.fine_tuning import CannotFineTune, fine_tune
+from shortlist.classifiers.progress import Progress
+from shortlist.classifiers.reports import FineTuningReport
+
+CHECKED_SHARE, FEWEST_CHECKED, MOST_CHECKED = 0.15, 40, 1000
+
+
+def fine_tune_blend(lesson: Lesson, quick: BlendFit, seed: int, progress: Progress) -> BlendFit:
+    """The encoder learns from all but the first rows and their groups.
+
+    It knows the other rows by heart, so only the first can weigh the stages and judge the result.
+    The others keep the quick model's out-of-fold scores.
+    """
+    _, truths, groups = with_names_and_groups(lesson)
+    count = min(max(int(CHECKED_SHARE * len(lesson.texts)), FEWEST_CHECKED), MOST_CHECKED)
+    taught = np.flatnonzero(~np.isin(groups, groups[:count]))
+    if quick.offered is None:
+        return _as_it_was(quick, "There was no encoder to fine-tune.")
+    if len(lesson.texts) < 3 * count or len(taught) < count:
+        return _as_it_was(quick, "There are too few rows to tell whether fine-tuning would help.")
+
+    # The encoder that was left out had been tried on what it read best.
+    reader = replace(quick.base.reader, encodes=quick.reading.reader.encodes)
+    excerpts = excerpts_of(quick.reading.parts, reader.encodes)
+    tuning = progress.part(0, 0.9, "Fine-tuning the encoder")
+    try:
+        texts = [" ".join(excerpts[row]) for row in taught.tolist()]
+        encoder = fine_tune(quick.offered, texts, truths[taught], tuning, seed=seed)
+    except CannotFineTune as problem:
+        return _as_it_was(quick, str(problem))
+
+    fitted = balanced_subset(truths, semantic.MAX_ROWS)
+    rows = np.union1d(quick.example_rows, fitted)
+    checking = progress.part(0.9, 1, "Checking the fine-tuned encoder")
+    layers = encode_excerpts(encoder, [excerpts[row] for row in rows], checking.part(0, 0.7))
+    margins, fitted = quick.reading.margins[:count], np.searchsorted(rows, fitted)
+    both = fit_stage(
+        layers, truths[rows], groups[rows], fitted, margins, True, checking.part(0.7, 1)
+    )
+    report, before = quick.report.copy(), quick.out_of_fold[:count]
+    skip_from, after = serve_both(
+        quick.first[:count], both.scores, truths, np.arange(count), report
+    )
+    report["fine_tuning"] = verdict = _verdict(before, after, truths)
+    if not verdict["kept"] or both.semantic is None:
+        return replace(quick, report=quick.report | {"fine_tuning": verdict})
+
+    after.novelty[before.novelty == 1] = 1
+    scores = Scores.join([after, quick.out_of_fold[count:]])
+    round_probabilities(scores.probabilities)
+    report["reading_note"] = reading_note(reader)
+    second = SecondStage(encoder, both.semantic, both.head, skip_from)
+    return replace(
+        quick,
+        base=replace(quick.base, reader=reader, second=second),
+        out_of_fold=scores,
+        example_vectors=layers[np.searchsorted(rows, quick.example_rows), 0],
+        report=report,
+    )
+
+
+def _verdict(before: Scores, after: Scores, truths: np.ndarray) -> FineTuningReport:
+    old, new = accuracy(before, truths), accuracy(after, truths)
+    kept = new >= old and log_loss(after, truths) < log_loss(before, truths)
+    outcome = "was kept" if kept else "was left out, as it was not better"
+    return {
+        "kept": kept,
+        "rows": len(after),
+        "accuracy_before": old,
+        "accuracy_after": new,
+        "sentence": f"The fine-tuned encoder {outcome}. Of {len(after):,} rows that it did not "
+        f"see, {new:.1%} were right with it and {old:.1%} without it.",
+    }
+
+
+def _as_it_was(quick: BlendFit, why: str) -> BlendFit:
+    verdict = FineTuningReport(
+        kept=False,
+        rows=0,
+        accuracy_before=None,
+        accuracy_after=None,
+        sentence=f"The encoder was not fine-tuned. {why}",
+    )
+    return replace(quick, report=quick.report | {"fine_tuning": verdict})

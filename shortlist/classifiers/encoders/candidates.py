@@ -1,0 +1,71 @@
+"""The encoders that a training may choose among, and which of them suit the texts' languages."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from shortlist.classifiers.encoders import (
+    DEFAULT_ENCODER,
+    MULTILINGUAL_ENCODER,
+    TONE_ENCODER,
+    Encoder,
+    load_encoder,
+)
+from shortlist.classifiers.errors import EncoderUnavailable
+
+DEFAULT_ENCODERS = (DEFAULT_ENCODER, MULTILINGUAL_ENCODER, TONE_ENCODER)
+# The share of texts in other languages from which the multilingual encoder is the one to beat.
+MANY_FOREIGN = 0.2
+JUDGED_TEXTS, JUDGED_CHARACTERS = 1000, 600
+WORD = re.compile(r"[^\W\d_]+")
+NOT_LATIN = re.compile(r"[^\x00-\u024f\u1e00-\u1eff]")
+# English has about 1.1 tokens a word, and two in five of its words are stop words.
+FEWEST_WORDS, MOST_TOKENS_A_WORD, LEAST_STOP_WORDS = 6, 1.45, 0.17
+
+
+@dataclass(frozen=True)
+class Encoders:
+    """`load` is called only for those that are worth trying. The first is the usual one."""
+
+    names: Sequence[str] = DEFAULT_ENCODERS
+    load: Callable[[str], Encoder] = load_encoder
+
+    @classmethod
+    def only(cls, encoder: Encoder | None) -> "Encoders":
+        return cls([encoder.name], lambda _: encoder) if encoder else cls([])
+
+    def first_for(self, texts: Sequence[str]) -> Encoder:
+        """The likeliest without labels. There must be a name. Raises EncoderUnavailable."""
+        usual = self.load(self.names[0])
+        if MULTILINGUAL_ENCODER in self.names[1:] and foreign_share(texts, usual) >= MANY_FOREIGN:
+            with suppress(EncoderUnavailable):
+                return self.load(MULTILINGUAL_ENCODER)
+        return usual
+
+
+def foreign_share(texts: Sequence[str], encoder: Encoder) -> float:
+    """Of the texts that are long enough to tell, the share that is not in English."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    foreign, latin = 0, []
+    for text in texts[:: len(texts) // JUDGED_TEXTS + 1]:
+        words = WORD.findall(text[:JUDGED_CHARACTERS].lower())
+        letters = "".join(words)
+        if len(NOT_LATIN.findall(letters)) > len(letters) / 3:
+            foreign += 1
+        elif len(words) >= FEWEST_WORDS:
+            latin.append(words)
+    judged = foreign + len(latin)
+    odd = [
+        words
+        for words in latin
+        if sum(word in ENGLISH_STOP_WORDS for word in words) < LEAST_STOP_WORDS * len(words)
+    ]
+    # Lists of names and codes have few stop words too, but an English tokenizer knows them better.
+    if pieces := encoder.pieces(["", *map(" ".join, odd)]):
+        tokens = (pieces.tokens[1:] - pieces.tokens[0]).tolist()
+        odd = [
+            each for each, n in zip(odd, tokens, strict=True) if n > MOST_TOKENS_A_WORD * len(each)
+        ]
+    return (foreign + len(odd)) / max(judged, 1)

@@ -1,0 +1,40 @@
+"""An encoder that encodes no text twice, for as long as one job keeps it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from shortlist.classifiers.encoders.encoder import Encoder, Encoding, Pieces, Rows
+
+
+class Remembering(Encoder):
+    """One that is made from another shares its memory."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self.name, self.address, self.digest = encoder.name, encoder.address, encoder.digest
+        self.cost = encoder.cost
+        self.encoder: Encoder = encoder.encoder if isinstance(encoder, Remembering) else encoder
+        self._known: dict[str, np.ndarray] = (
+            encoder._known if isinstance(encoder, Remembering) else {}
+        )
+
+    def begin(self, texts: Sequence[str]) -> Encoding:
+        return _Recall(self.encoder.begin(texts), self._known)
+
+    def pieces(self, texts: Sequence[str]) -> Pieces | None:
+        return self.encoder.pieces(texts)
+
+
+class _Recall(Encoding):
+    def __init__(self, encoding: Encoding, known: dict[str, np.ndarray]) -> None:
+        super().__init__(encoding.texts)
+        self._encoding, self._known = encoding, known
+
+    def words(self) -> np.ndarray:
+        return self._encoding.words()
+
+    def layers(self, rows: Rows) -> np.ndarray:
+        new = {self.texts[row]: row for row in rows if self.texts[row] not in self._known}
+        layers = self._encoding.layers(list(new.values()))
+        self._known.update(zip(new, layers, strict=True))
+        return np.array([self._known[self.texts[row]] for row in rows] or layers)

@@ -1,0 +1,62 @@
+"""Why a text has its label: the passages that were read, and the words that count most."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from shortlist.classifiers.bases.blend import Blend
+from shortlist.classifiers.bases.passages import Span
+from shortlist.classifiers.fitted import Fitted
+from shortlist.classifiers.texts import cut
+from shortlist.classifiers.words import MARKS, UNSPACED_LETTERS
+
+# Where there are no spaces, two characters are taken for a word.
+WORD = re.compile(
+    rf"(?:[{UNSPACED_LETTERS}][{MARKS}]*){{1,2}}|(?:[^\W{UNSPACED_LETTERS}]|[{MARKS}])+"
+)
+MOST_TRIED, MOST_MARKED = 120, 6
+LEAST_SHARE, LEAST_PULL = 0.3, 0.1  # of the strongest word's pull, and in log odds
+
+
+@dataclass(frozen=True)
+class Explanation:
+    text: str  # as the model reads it. The others are places in this
+    passages: list[Span]  # none if the text is read as one
+    words: list[Span]
+
+
+def explain(fitted: Fitted, text: str, label: str) -> Explanation:
+    """A word is marked if the label is less likely without it, to the model's first stage."""
+    [read], base = fitted.read([text]), fitted.base
+    read = cut(read)
+    passages = base.reader.passages_of(read) if isinstance(base, Blend) else []
+    if label not in fitted.labels:
+        return Explanation(read, passages, [])
+    spans = passages or [(0, len(read))]
+    words = [word.span() for span in spans for word in WORD.finditer(read, *span)][:MOST_TRIED]
+    if not words:
+        return Explanation(read, passages, [])
+
+    def without(word: Span) -> str:
+        return " ".join(
+            read[start : word[0]] + read[word[1] : end]
+            if start <= word[0] < end
+            else read[start:end]
+            for start, end in spans
+        )
+
+    if len(words) == MOST_TRIED:
+        spans = [(start, min(end, words[-1][1])) for start, end in spans]
+    variants = [without((-1, -1)), *map(without, words)]
+    scores = base.glance(variants) if isinstance(base, Blend) else base.score(variants)
+    odds = _log_odds(scores.probabilities, fitted.labels.index(label))
+    pulls = odds[0] - odds[1:]
+    least = max(LEAST_SHARE * pulls.max(), LEAST_PULL)
+    strongest = np.argsort(-pulls, kind="stable")[:MOST_MARKED]
+    return Explanation(read, passages, sorted(words[at] for at in strongest if pulls[at] >= least))
+
+
+def _log_odds(probabilities: np.ndarray, label: int) -> np.ndarray:
+    others = np.delete(probabilities, label, axis=1).sum(axis=1)
+    return np.log(probabilities[:, label].clip(min=1e-30)) - np.log(others.clip(min=1e-30))
