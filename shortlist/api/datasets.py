@@ -1,4 +1,4 @@
-"""Datasets: uploading, mending and exporting them."""
+"""Datasets: uploading, mending, rereading and exporting them."""
 
 from typing import Any
 
@@ -23,7 +23,7 @@ class DatasetSerializer(serializers.ModelSerializer[Dataset]):
         model = Dataset
         fields = (
             *WORK_FIELDS, "project", "name", "rows", "labels", "set_aside", "columns", "options",
-            "preview", "report",
+            "preview", "report", "reread_from",
         )  # fmt: skip
 
     def get_rows(self, dataset: Dataset) -> int:
@@ -40,15 +40,28 @@ def _option(help_text: str) -> serializers.CharField:
     )
 
 
-class OptionsSerializer(Input):
+class ColumnsSerializer(Input):
     text_columns = serializers.ListField(
         child=serializers.CharField(allow_blank=True, trim_whitespace=False),
         required=False,
         allow_null=True,
     )
     label_column = _option("Empty for an unlabelled file.")
+    label_separator = _option(
+        "The sign between the labels in a cell, or `none` to keep each combination as one label."
+    )
     group_column = _option("Rows with the same value, such as a thread's, are split together.")
     date_column = _option("Adds the accuracy on the newest rows to a model's report.")
+    preview = serializers.BooleanField(
+        default=False, help_text="Stop at the preview, until confirmed by `mend`."
+    )
+
+
+class RereadSerializer(ColumnsSerializer):
+    name = serializers.CharField(required=False, allow_blank=True, default="")
+
+
+class OptionsSerializer(ColumnsSerializer):
     header_row = serializers.IntegerField(
         min_value=0, max_value=2**31, required=False, allow_null=True, help_text="0 for no header."
     )
@@ -57,9 +70,7 @@ class OptionsSerializer(Input):
     quote = _option("One character, or `none`.")
     sheet = _option("The name of a workbook's sheet.")
     records_key = _option("The JSON key that holds the records.")
-    preview = serializers.BooleanField(
-        default=False, help_text="Stop at the preview, until confirmed by `mend`."
-    )
+    inner_file = _option("The file to read in a zip archive, or `*` if each file is one text.")
 
 
 class UploadSerializer(OptionsSerializer):
@@ -88,6 +99,15 @@ class Datasets(WorkResource):
         preview = options.pop("preview")
         return self.answer_started(
             datasets.mend_dataset(self.user, dataset, options, preview=preview)
+        )
+
+    @extend_schema(request=RereadSerializer, responses={202: DatasetSerializer})
+    def reread(self, request: Request, **path: int) -> Response:
+        """Make a new dataset from this one's cells. A column that is not named stays as it was."""
+        source, options = self.get_object(), self.read(RereadSerializer)
+        name, preview = options.pop("name"), options.pop("preview")
+        return self.answer_started(
+            datasets.reread_dataset(self.user, source, options, name=name, preview=preview)
         )
 
     def destroy(self, request: Request, **path: int) -> Response:

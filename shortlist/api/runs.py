@@ -4,8 +4,9 @@ from dataclasses import asdict
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.http import HttpResponseBase
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -14,13 +15,23 @@ from shortlist.api.base import DOWNLOAD, WORK_FIELDS, Input, Reference, Text, Wo
 from shortlist.platform.datasets import datasets, export
 from shortlist.platform.models import Dataset, Model, Run
 from shortlist.platform.projects import deletion
-from shortlist.platform.runs import runs
+from shortlist.platform.runs import matching, runs
+
+
+class UnknownLabelSerializer(Input):
+    name = serializers.CharField()
+    rows = serializers.IntegerField()
+    likely = serializers.CharField(allow_null=True, help_text="The model's label that it may mean.")
 
 
 class RunSerializer(serializers.ModelSerializer[Run]):
     promise = serializers.ChoiceField(
         ["certified", "expected", "none"],
         help_text="Whether its audit certifies its accepted rows, or only its model expects so.",
+    )
+
+    unknown_labels = serializers.SerializerMethodField(
+        help_text="The labels of its file that its model lacks. Their rows count as wrong."
     )
 
     class Meta:
@@ -33,10 +44,21 @@ class RunSerializer(serializers.ModelSerializer[Run]):
             "number",
             "max_llm_calls",
             "llm_calls",
+            "unknown_labels",
             "metrics",
             "promise",
             "certified_accuracy",
         )
+
+    @extend_schema_field(UnknownLabelSerializer(many=True))
+    def get_unknown_labels(self, run: Run) -> list[dict[str, Any]]:
+        return [asdict(label) for label in matching.unknown_labels(run)]
+
+
+class MatchSerializer(Input):
+    labels = serializers.DictField(
+        child=serializers.CharField(), help_text="For a label of the file, the model's label."
+    )
 
 
 class ItemSerializer(Input):
@@ -77,6 +99,10 @@ class Runs(WorkResource):
     serializer_class = RunSerializer
     repeatable = ("estimate",)
 
+    def rows(self) -> QuerySet[Run]:
+        unused = ("model__report", "model__policy")
+        return super().rows().select_related("model").defer(*unused)
+
     @extend_schema(request=NewRunSerializer, responses={202: RunSerializer})
     def create(self, request: Request, **path: int) -> Response:
         project, given = self.project, self.read(NewRunSerializer)
@@ -93,6 +119,12 @@ class Runs(WorkResource):
         return Response(
             asdict(runs.estimate_run(self.user, self.project, **self.read(RunChoiceSerializer)))
         )
+
+    @extend_schema(request=MatchSerializer, responses={202: RunSerializer})
+    def match(self, request: Request, **path: int) -> Response:
+        """Merge labels of the file into the model's, for good, and start a new run."""
+        run, given = self.get_object(), self.read(MatchSerializer)
+        return self.answer_started(matching.match_labels(self.user, run, given["labels"]))
 
     def destroy(self, request: Request, **path: int) -> Response:
         deletion.delete_run(self.user, self.get_object())

@@ -17,13 +17,13 @@ from shortlist.home import local_url
 from shortlist.local import console
 
 PATH = click.Path(path_type=Path)
-SUFFIXES = (".csv", ".xlsx", ".jsonl")
+SUFFIXES = (".csv", ".xlsx", ".jsonl", ".parquet")
 
 
 def _file_options(context: click.Context, flag: click.Parameter, pairs: Sequence[str]) -> Json:
     from shortlist.platform.datasets.intake import Options
 
-    known = [field.name for field in fields(Options)]
+    known = [field.name for field in fields(Options) if field.name != "empty_label"]
     options: Json = {}
     for pair in pairs:
         name, equals, value = pair.partition("=")
@@ -42,7 +42,7 @@ def _file_options(context: click.Context, flag: click.Parameter, pairs: Sequence
     "--output",
     type=PATH,
     required=True,
-    help="Where to write the answers: a .csv, .xlsx or .jsonl file.",
+    help="Where to write the answers: a .csv, .xlsx, .jsonl or .parquet file.",
 )
 @click.option("--train", type=PATH, help="A labelled file to train a model on.")
 @click.option("--model", "model_id", type=int, help="The id of a model to use instead.")
@@ -110,6 +110,8 @@ def classify(
             project, labelled = model["project"], client.get(f"datasets/{model['dataset']}/")
         # Read before training, which may take minutes, so that a question comes at once.
         options = {"label_column": _label_name(labelled)} | shared | input_option
+        if separator := labelled["options"].get("label_separator"):
+            options.setdefault("label_separator", separator)
         may_lack_label = "label_column" not in input_option
         dataset = _import(client, project, file, options, "--input-option", may_lack_label)
         client.keep_what_was_made()
@@ -215,6 +217,12 @@ def _finish(client: Client, path: str, title: str) -> Json:
 def _summary(output: Path, datasets: list[Json], model: Json, run: Json) -> Iterator[str]:
     metrics, rows = run["metrics"], run["total"]
     yield f"Wrote {rows:,} rows to {output}."
+    if unknown := [label["name"] for label in run["unknown_labels"]]:
+        yield (
+            f"The model lacks {len(unknown):,} of the file's labels ({', '.join(unknown[:5])}), so "
+            "their rows count as wrong. If it has them under other names, match them on the run's "
+            "page."
+        )
     yield (
         f"Accepted: {metrics['accepted']:,} ({metrics['accepted'] / rows:.0%}). "
         f"To review: {metrics['needs_review']:,}. LLM calls: {run['llm_calls']:,}."

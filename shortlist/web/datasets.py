@@ -3,7 +3,6 @@
 from importlib.resources import files
 from typing import Any
 
-from django import forms
 from django.conf import settings
 from django.db.models.expressions import RawSQL
 from django.http import Http404, HttpResponse, HttpResponseBase
@@ -13,11 +12,11 @@ from django.utils.http import content_disposition_header
 from shortlist.jobs import control
 from shortlist.platform.datasets import datasets, export
 from shortlist.platform.datasets.intake.decoding import COMMON_ENCODINGS
-from shortlist.platform.datasets.intake.delimited import DELIMITER_CHOICES
-from shortlist.platform.datasets.intake.options import DELIMITER_NAMES, in_units
+from shortlist.platform.datasets.intake.options import in_units
 from shortlist.platform.datasets.report import report_today
 from shortlist.platform.models import Dataset, Project, Role
-from shortlist.web.forms import Form, ready_models
+from shortlist.web.dataset_forms import ColumnsForm, ReadingForm, UploadForm
+from shortlist.web.forms import ready_models
 from shortlist.web.pages import FORM, POST, Request, about, show, signed_in
 from shortlist.web.paging import page_of
 
@@ -28,111 +27,6 @@ SHOWN_CELLS = RawSQL(
     "ARRAY(SELECT left(cell, 241) FROM jsonb_array_elements_text(cells) cell LIMIT %s)",
     [SHOWN_COLUMNS],
 )
-OPTIONAL_COLUMNS = ("group_column", "date_column")
-NO_LABELS = "none"
-_DELIMITERS = {mark: name for name, mark in DELIMITER_NAMES.items() if name in DELIMITER_CHOICES}
-
-
-class UploadForm(Form):
-    file = forms.FileField(allow_empty_file=True)
-
-
-class ColumnsForm(Form):
-    """Columns are sent by their place: a browser would alter line breaks within a name."""
-
-    text_columns = forms.TypedMultipleChoiceField(
-        label="Which columns hold the text?",
-        help_text="Tick several to join them, such as a subject and a body.",
-        required=False,
-        coerce=int,
-        widget=forms.CheckboxSelectMultiple,
-    )
-    label_column = forms.ChoiceField(label="Which column holds the label?", required=False)
-    group_column = forms.ChoiceField(
-        label="Which rows belong together?",
-        required=False,
-        help_text="A thread or a customer, say. Copies and quoted replies are found without it.",
-    )
-    date_column = forms.ChoiceField(
-        label="When was each row written?",
-        required=False,
-        help_text="A model is then also tested on the newest rows.",
-    )
-
-    def __init__(self, dataset: Dataset, **arguments: Any) -> None:
-        preview = dataset.preview
-        self.columns: list[str] = preview.get("columns", [])
-        used = dataset.options | preview.get("options", {})
-        places = {name: str(place) for place, name in enumerate(self.columns)}
-        initial = {
-            "text_columns": [places.get(name) for name in used.get("text_columns") or []],
-            "label_column": (places | {"": NO_LABELS}).get(used.get("label_column"), ""),
-        }
-        initial |= {name: places.get(used.get(name), "") for name in OPTIONAL_COLUMNS}
-        super().__init__(initial=initial, **arguments)
-        choices = [(place, name) for name, place in places.items()]
-        self.offer("text_columns", choices)
-        unanswered = [] if initial["label_column"] else [("", "Choose a column")]
-        unlabelled = (NO_LABELS, "None: these texts are unlabelled")
-        self.offer("label_column", [*unanswered, unlabelled, *choices])
-        for name in OPTIONAL_COLUMNS:
-            self.offer(name, [("", "No column says"), *choices])
-
-    @property
-    def uses_more(self) -> bool:
-        return any(self.initial[name] for name in OPTIONAL_COLUMNS)
-
-    def options(self) -> dict[str, Any]:
-        """A question that is left open is Shortlist's to answer, or to ask again."""
-        given = self.checked()
-        named = {str(place): name for place, name in enumerate(self.columns)} | {NO_LABELS: ""}
-        return {
-            "text_columns": [self.columns[place] for place in given["text_columns"]],
-            **{name: named.get(given[name]) for name in ("label_column", *OPTIONAL_COLUMNS)},
-        }
-
-
-class ReadingForm(Form):
-    """How the file is cut into rows and cells. Only what its format has is asked."""
-
-    sheet = forms.ChoiceField(required=False)
-    records_key = forms.ChoiceField(label="Key of the records", required=False)
-    header_row = forms.IntegerField(
-        required=False, min_value=0, max_value=10**6, help_text="0 if the file has no header."
-    )
-    delimiter = forms.ChoiceField(required=False)
-    quote = forms.ChoiceField(label="Quotation mark", required=False)
-    encoding = forms.CharField(
-        required=False, max_length=40, widget=forms.TextInput({"list": "encodings"})
-    )
-
-    def __init__(self, dataset: Dataset, **arguments: Any) -> None:
-        super().__init__(initial=_named(dataset.options), **arguments)
-        preview, found = dataset.preview, _named(dataset.preview.get("options", {}))
-        menus = {"sheet": [], "records_key": [], "delimiter": DELIMITER_CHOICES}
-        menus |= {"quote": ['"', "'", "none"]} | preview.get("choices", {})
-        if (question := preview.get("question")) and question["option"] in ("sheet", "records_key"):
-            menus[question["option"]] = question["choices"] or menus[question["option"]]
-        for name, field in self.fields.items():
-            is_found = found.get(name) is not None and name not in dataset.options
-            automatic = f"Automatic ({found[name]})" if is_found else "Automatic"
-            if name in menus:
-                offered = dict.fromkeys(filter(None, [*menus[name], self.initial.get(name)]))
-                self.offer(name, [("", automatic), *((choice, choice) for choice in offered)])
-            else:
-                field.widget.attrs["placeholder"] = automatic
-        unasked = {name for name, menu in menus.items() if not menu}
-        if preview.get("format") == "xlsx":
-            unasked |= {"delimiter", "quote", "encoding"}
-        if preview.get("format") in ("json", "jsonl"):
-            unasked |= {"delimiter", "quote", "header_row"}
-        for name in unasked - set(dataset.options):
-            del self.fields[name]
-
-
-def _named(options: dict[str, Any]) -> dict[str, Any]:
-    delimiter = options.get("delimiter")
-    return options | {"delimiter": _DELIMITERS.get(delimiter or "", delimiter)}
 
 
 @about(Project)
@@ -182,7 +76,7 @@ def detail(request: Request, dataset: Dataset) -> HttpResponse:
     used, asked = preview.get("options", {}), preview.get("question", {}).get("option")
     reading = ReadingForm(dataset)
     encoding = used.get("encoding") or "utf"
-    doubts_encoding = asked == "encoding" or not encoding.lower().startswith("utf")
+    doubts_encoding = asked == "encoding" or not encoding.lower().startswith(("utf", "ascii"))
     return show(
         request,
         "datasets/preview.html",
@@ -209,8 +103,27 @@ def choose_columns(request: Request, dataset: Dataset) -> HttpResponse:
 def read_again(request: Request, dataset: Dataset) -> HttpResponse:
     options = ReadingForm.of(request, dataset=dataset).checked()
     # Read another way, the file may have other columns.
-    options |= dict.fromkeys(["text_columns", "label_column", *OPTIONAL_COLUMNS])
+    options |= dict.fromkeys(datasets.COLUMN_OPTIONS)
     return _mend(request, dataset, options, preview=True)
+
+
+@about(Dataset, Role.EDITOR, FORM)
+def reread(request: Request, dataset: Dataset) -> HttpResponse:
+    if not dataset.is_ready:
+        return redirect("dataset", dataset.pk)
+    form = ColumnsForm.of(request, dataset=dataset)
+    if form.is_bound:
+        again = datasets.reread_dataset(request.user, dataset, form.options(), preview=True)
+        return redirect("dataset", control.start(again).pk)
+    return show(
+        request,
+        "datasets/reread.html",
+        dataset.project,
+        dataset=dataset,
+        columns_form=form,
+        preview=dataset.preview,
+        used=dataset.preview.get("options", {}),
+    )
 
 
 def _mend(

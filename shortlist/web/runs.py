@@ -12,7 +12,7 @@ from shortlist.platform.datasets import export
 from shortlist.platform.models import Prediction, Project, Role, Run
 from shortlist.platform.models.runs import CLOSED
 from shortlist.platform.review import verdicts
-from shortlist.platform.runs import runs
+from shortlist.platform.runs import matching, runs
 from shortlist.web import confusion, run_charts
 from shortlist.web.forms import DatasetField, Form, ModelField, ready_datasets, ready_models
 from shortlist.web.pages import FORM, Request, about, show
@@ -97,6 +97,7 @@ def detail(request: Request, run: Run) -> HttpResponse:
         request,
         "runs/detail.html",
         run,
+        unknown_labels=matching.unknown_labels(run),
         audit=verdicts.audit_state(run) if run.is_ready else None,
         reasons=sorted(metrics.get("review_reasons", {}).items(), key=lambda pair: -pair[1]),
         pairs=confusion.confused_pairs(metrics.get("confusion", []))[:6],

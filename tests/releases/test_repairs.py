@@ -2,7 +2,7 @@
 
 from django.db import transaction
 
-from shortlist.platform.models import Model
+from shortlist.platform.models import Label, Model
 from shortlist.platform.projects.projects import next_number
 from tests.fixtures import as_released
 
@@ -13,6 +13,10 @@ def test_a_model_that_was_merged_under_and_deleted_numbers_are_mended(platform):
         kept = project.labels.create(name="Return")
         gone = project.labels.create(name="Wrong Item", merged_into=kept)
         project.aliases.create(label=gone, name=gone.name, key="wrong item")
+        numbered = tables.get_model("platform", "Project").objects.create(name="Numbers")
+        for name in ("1.0", "1", "01", "2.0", "1.00"):
+            for each in (project, numbered):
+                each.labels.create(name=name)
         project.activity.create(verb="deleted", subject="Model 7")
         dataset = project.datasets.create(preview={"first_rows": [["x" * 9000]]})
         project.models.create(
@@ -29,6 +33,11 @@ def test_a_model_that_was_merged_under_and_deleted_numbers_are_mended(platform):
                 }
             },
         )
+    merged = Label.objects.exclude(merged_into=None).exclude(name="Wrong Item")
+    assert sorted(merged.values_list("project__name", "name", "merged_into__name")) == [
+        ("Numbers", "1.0", "1"),
+        ("Numbers", "1.00", "1"),
+    ]
     model = Model.objects.get()
     assert [label["ids"] for label in model.labels] == [[kept.pk], [gone.pk]]
     assert model.report["promise"] == {

@@ -1,5 +1,6 @@
-"""Making datasets: from an upload, which can be mended, or from a caller's items."""
+"""Making datasets: from an upload, which can be mended, from another's cells, or from items."""
 
+import hashlib
 import uuid
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -16,9 +17,11 @@ from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.models import Dataset, Project, Role, Status, User
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
+from shortlist.platform.projects.projects import lock
 from shortlist.platform.work import Step
 
 LONGEST_NAME = 255
+COLUMN_OPTIONS = ("text_columns", "label_column", "label_separator", "group_column", "date_column")
 
 
 def upload_dataset(
@@ -41,11 +44,16 @@ def upload_dataset(
     except IntakeError as error:
         raise InputError(str(error), "file") from error
     filename = storable(file.name or "upload").rpartition("/")[2][-LONGEST_NAME:]
+    digest = hashlib.sha256()
+    for chunk in file.chunks():
+        digest.update(chunk)
+    file.seek(0)
     dataset = Dataset(
         project=project,
         created_by=user,
         name=storable(name).strip()[:LONGEST_NAME] or filename,
         filename=filename,
+        digest=digest.hexdigest(),
         options=chosen,
         stops_at_preview=preview,
     )
@@ -63,8 +71,10 @@ def mend_dataset(
     dataset = Dataset.objects.select_for_update(no_key=True).get(pk=dataset.pk)
     if dataset.is_active:
         raise ConflictError(f"“{dataset}” is being read. Wait for that to end, or cancel it.")
-    if not dataset.file:
-        raise ConflictError(f"“{dataset}” is imported and never changes. Upload the file again.")
+    if dataset.row_count:
+        raise ConflictError(
+            f"“{dataset}” is imported and never changes. Reread it to choose other columns."
+        )
     dataset.store(
         options=_checked({**dataset.options, **options}),
         stops_at_preview=preview,
@@ -74,6 +84,37 @@ def mend_dataset(
         total=0,
         finished_at=None,
     )
+    return dataset
+
+
+@transaction.atomic
+def reread_dataset(
+    user: User,
+    source: Dataset,
+    options: Mapping[str, Any],
+    *,
+    name: str = "",
+    preview: bool = False,
+) -> Dataset:
+    """A new dataset from the cells of `source`. A column that `options` does not name stays."""
+    project = source.project
+    require(user, project, Role.EDITOR)
+    lock(project)  # It keeps the source from being deleted meanwhile.
+    if not project.datasets.filter(pk=source.pk, status=Status.SUCCEEDED).exists():
+        raise ConflictError(f"“{source}” is not imported, so there is nothing to read again.")
+    used = source.options | source.preview.get("options", {})
+    if options.get("label_column", used.get("label_column")) != used.get("label_column"):
+        used.pop("label_separator", None)
+    dataset = Dataset.objects.create(
+        project=project,
+        created_by=user,
+        name=storable(name).strip()[:LONGEST_NAME] or f"{source.name[:240]} (reread)",
+        filename=source.filename,
+        reread_from=source,
+        options=_checked({option: used.get(option) for option in COLUMN_OPTIONS} | dict(options)),
+        stops_at_preview=preview,
+    )
+    activity.record(user, project, "reread", f"the dataset “{source}”")
     return dataset
 
 

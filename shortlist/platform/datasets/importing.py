@@ -1,4 +1,4 @@
-"""The step that turns an uploaded file into a dataset's rows.
+"""The step that turns an uploaded file, or another dataset's cells, into a dataset's rows.
 
 It reads the file twice. The first pass stores nothing, so a refusal or a question is quick. The
 second loads every row in one transaction, so a failure leaves nothing half-made.
@@ -8,11 +8,13 @@ import json
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from django.conf import settings
 from django.db import connection
+from django.db.models import Q
 
 from shortlist.classifiers.texts import text_key
 from shortlist.platform.datasets.intake import (
@@ -24,16 +26,19 @@ from shortlist.platform.datasets.intake import (
     Survey,
     Table,
     TableRow,
+    open_records,
     open_table,
     survey,
 )
+from shortlist.platform.datasets.intake.options import NONE, quoted
 from shortlist.platform.datasets.report import report_on
+from shortlist.platform.datasets.stored_cells import header_of, records_of
 from shortlist.platform.errors import InputError
-from shortlist.platform.models import Dataset, Label, Project, SetAsideRow
+from shortlist.platform.models import Dataset, SetAsideRow, Status
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
 from shortlist.platform.projects.deletion import remove_files
-from shortlist.platform.projects.labels import ensure_labels, labels_in_use
-from shortlist.platform.projects.spelling import label_key
+from shortlist.platform.projects.labels import labels_for_file
+from shortlist.platform.projects.spelling import label_names
 from shortlist.platform.work import Lease, NeedsInputError
 
 PROGRESS_ROWS = 5_000
@@ -64,22 +69,22 @@ def limits() -> Limits:
 def import_file(dataset: Dataset, lease: Lease) -> None:
     if dataset.row_count:
         return
-    options = Options(**dataset.options)
+    options, same_file = Options(**dataset.options), _same_file(dataset)
     lease.progress("Opening the file", 0, 0)
     try:
-        with (
-            dataset.file.open("rb") as upload,
-            open_table(upload, dataset.filename, options, limits()) as table,
-        ):
+        with _opened(dataset, options, lease) as table:
             found = survey(table, options, lambda read: lease.progress("Reading rows", read, 0))
-            _store_preview(dataset, lease, table.preview | _counts(found))
+            found.notes[:0] = same_file.get("notes", [])
+            table.preview |= same_file | _counts(found)
+            _require_one_label_a_row(found)
+            _store_preview(dataset, lease, table.preview)
             if dataset.stops_at_preview:
                 raise NeedsInputError("Check the preview, then confirm the import.")
             with lease.commit():
                 _load(dataset, table, found, lease)
     except NeedsInput as error:
         question = {"option": error.option, "choices": error.choices}
-        _store_preview(dataset, lease, error.preview | {"question": question})
+        _store_preview(dataset, lease, same_file | error.preview | {"question": question})
         raise NeedsInputError(str(error)) from error
     except IntakeError as error:
         _store_preview(dataset, lease, {})
@@ -88,6 +93,48 @@ def import_file(dataset: Dataset, lease: Lease) -> None:
         # Otherwise the first run's queries are planned for the table as it was before.
         with connection.cursor() as cursor:
             cursor.execute("ANALYZE (SKIP_LOCKED) platform_row, platform_annotation")
+
+
+@contextmanager
+def _opened(dataset: Dataset, options: Options, lease: Lease) -> Iterator[Table]:
+    if dataset.file:
+        with (
+            dataset.file.open("rb") as upload,
+            open_table(upload, dataset.filename, options, limits()) as table,
+        ):
+            yield table
+    elif source := dataset.reread_from:
+        with open_records(header_of(source), records_of(source, lease), options, limits()) as table:
+            yield table
+    else:
+        raise IntakeError("The dataset that was to be read again has been deleted.")
+
+
+def _require_one_label_a_row(found: Survey) -> None:
+    """A project has one field, in which a text takes one label."""
+    if len(found.fields) > 1:
+        raise NeedsInput("Choose one label column.", "label_column", (x.name for x in found.fields))
+    for field in found.fields:
+        if field.with_several:
+            line, labels = field.first_with_several
+            raise NeedsInput(
+                f"Shortlist gives a text one label, but {quoted([field.name])} has several in "
+                f"{field.with_several:,} of its rows, such as {quoted(labels, 3)} in row {line:,}. "
+                f"Choose another label column, or set the label separator to “{NONE}” to keep "
+                "each combination as one label.",
+                "label_separator",
+                [NONE],
+            )
+
+
+def _same_file(dataset: Dataset) -> dict[str, Any]:
+    """What the preview says if the project has had this file before."""
+    copies = dataset.project.datasets.filter(digest=dataset.digest).exclude(status=Status.FAILED)
+    earlier = copies.filter(Q(pk__lt=dataset.pk) | Q(status=Status.SUCCEEDED))
+    if not dataset.digest or not (same := earlier.defer("preview", "report").last()):
+        return {}
+    note = f"The same file was already uploaded on {same.created_at:%Y-%m-%d}, as “{same}”."
+    return {"same_file_as": same.pk, "notes": [note]}
 
 
 def copy_rows(dataset: Dataset, rows: Iterable[NewRow]) -> None:
@@ -156,11 +203,15 @@ def _cut(shown: Any) -> Any:
     return shown[:PREVIEW_CHARACTERS] if isinstance(shown, str) else shown
 
 
+def _spellings(found: Survey) -> Counter[str]:
+    return found.fields[0].spellings if found.fields else Counter()
+
+
 def _counts(found: Survey) -> dict[str, Any]:
-    names: dict[str, str] = {}
+    spellings = _spellings(found)
     labels: Counter[str] = Counter()
-    for spelling, count in found.spellings.most_common():
-        labels[names.setdefault(label_key(spelling), spelling.strip())] += count
+    for spelling, name in label_names(dict(spellings.most_common())).items():
+        labels[name] += spellings[spelling]
     return {
         "rows": found.rows,
         "labels": labels.most_common(),
@@ -172,7 +223,8 @@ def _counts(found: Survey) -> dict[str, Any]:
 
 
 def _load(dataset: Dataset, table: Table, found: Survey, lease: Lease) -> None:
-    labels = _labels(dataset.project, found.spellings)
+    spellings = _spellings(found)
+    labels = labels_for_file(dataset.project, list(dict(spellings.most_common())))
     label_ids = {spelling: label.pk for spelling, label in labels.items()}
     row_labels, chosen = array("q"), table.chosen
 
@@ -181,11 +233,9 @@ def _load(dataset: Dataset, table: Table, found: Survey, lease: Lease) -> None:
         for done, row in enumerate(imported):
             if done % PROGRESS_ROWS == 0:
                 lease.progress("Importing rows", done, found.rows)
-            row_labels.append(label_ids.get(row.label, 0))
+            row_labels.append(label := label_ids.get(row.label, 0))
             group, date = table.cell(row, chosen.group_column), table.cell(row, chosen.date_column)
-            yield NewRow(
-                row.text, row.cells, "", group, found.dates.read(date) if row.label else None
-            )
+            yield NewRow(row.text, row.cells, "", group, found.dates.read(date) if label else None)
 
     copy_rows(dataset, rows())
     if labels:
@@ -206,24 +256,9 @@ def _load(dataset: Dataset, table: Table, found: Survey, lease: Lease) -> None:
         file="",
         columns=table.columns,
         row_count=found.rows,
-        labelled_count=found.spellings.total(),
+        labelled_count=spellings.total(),
         set_aside_count=found.set_aside,
         longest_row=found.longest_row,
         total=found.rows,
-        report=report_on(dataset, found.spellings, labels, found.notes),
+        report=report_on(dataset, spellings, labels, found.notes),
     )
-
-
-def _labels(project: Project, spellings: Counter[str]) -> dict[str, Label]:
-    """The label for each spelling. A new label is named by its commonest spelling."""
-    known = {alias.key: alias.label for alias in project.aliases.select_related("label")}
-    # Adding labels locks them until the last row is in, so that is done only when needed.
-    if all(label_key(spelling) in known for spelling in spellings):
-        return {spelling: known[label_key(spelling)] for spelling in spellings}
-    labels = ensure_labels(project, [spelling for spelling, _ in spellings.most_common()])
-    if labels_in_use(project).count() > settings.MAX_LABELS:
-        raise InputError(
-            f"With this file's labels the project would pass the limit of {settings.MAX_LABELS:,} "
-            "labels. Remove unused labels, or upload it to another project."
-        )
-    return labels

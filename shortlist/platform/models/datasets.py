@@ -14,6 +14,10 @@ class Dataset(Work):
     # The upload, kept until its rows are imported, and the name that it came with.
     file = models.FileField(max_length=255, blank=True)
     filename = models.CharField(max_length=255, blank=True)
+    # The upload's SHA-256, which shows that the same file has come again.
+    digest = models.CharField(max_length=64, blank=True, db_default="")
+    # Instead of an upload: the dataset whose cells it reads with other columns chosen.
+    reread_from = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
     # What the user said about the file. What Shortlist found out is in `preview`.
     options = models.JSONField(default=dict)
     stops_at_preview = models.BooleanField(default=False)

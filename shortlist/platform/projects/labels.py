@@ -12,7 +12,7 @@ from shortlist.platform.models import ACTIVE, Alias, Annotation, Label, Project,
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
-from shortlist.platform.projects.spelling import label_key
+from shortlist.platform.projects.spelling import label_key, label_names
 
 MAX_DESCRIPTION_LENGTH = 500
 
@@ -23,7 +23,11 @@ def labels_in_use(project: Project) -> QuerySet[Label]:
 
 def find_label(project: Project, name: str) -> Label:
     """The label in use that has, or once had, this name."""
-    alias = project.aliases.filter(key=label_key(name)).select_related("label").first()
+    aliases = project.aliases.select_related("label")
+    alias = aliases.filter(key=label_key(name)).first()
+    if alias is None:
+        plain = label_names([name], aliases.values_list("name", flat=True))[name]
+        alias = aliases.filter(key=label_key(plain)).first()
     if alias is None:
         raise InputError(f"This project has no label “{name[:80]}”.", "label")
     return alias.label.merged_into or alias.label
@@ -42,6 +46,25 @@ def ensure_labels(project: Project, names: Iterable[str]) -> dict[str, Label]:
             Alias.objects.create(project=project, label=known[key], name=name.strip(), key=key)
         found[name] = known[key]
     return found
+
+
+@transaction.atomic
+def labels_for_file(project: Project, spellings: Sequence[str]) -> dict[str, Label]:
+    """The label for each spelling, made where the project has none. The commonest comes first."""
+    known = {alias.name: alias.label for alias in project.aliases.select_related("label")}
+    names = label_names(spellings, known)
+    # Adding labels locks them until the file's last row is in, so that is done only when needed.
+    if not known.keys() >= set(names.values()):
+        lock_labels(project.pk)
+        names = label_names(spellings, project.aliases.values_list("name", flat=True))
+        known = ensure_labels(project, names.values())
+        if labels_in_use(project).count() > settings.MAX_LABELS:
+            raise InputError(
+                "With this file's labels the project would pass the limit of "
+                f"{settings.MAX_LABELS:,} labels. Remove unused labels, or upload it to another "
+                "project."
+            )
+    return {spelling: known[name] for spelling, name in names.items()}
 
 
 @transaction.atomic

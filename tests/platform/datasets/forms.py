@@ -3,11 +3,15 @@
 import csv
 import io
 import json
+import tempfile
+import zipfile
 from dataclasses import dataclass
 
+import duckdb
 import xlsxwriter
 
 from shortlist.platform.datasets.intake import (
+    FieldSurvey,
     Limits,
     Options,
     SetAside,
@@ -50,6 +54,24 @@ def as_xlsx(sheets, start=(0, 0), hidden=()):
     return out.getvalue()
 
 
+def as_parquet(query, description=None):
+    with tempfile.NamedTemporaryFile() as file, duckdb.connect() as database:
+        kept = f", KV_METADATA {{huggingface: '{json.dumps(description)}'}}" if description else ""
+        database.execute(
+            f"COPY ({query}) TO '{file.name}' (FORMAT parquet, USE_TMP_FILE false{kept})"
+        )
+        return file.read()
+
+
+def zipped(files, compression=zipfile.ZIP_DEFLATED):
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w", compression) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return out.getvalue()
+
+
+FOLDERS = {f"all/{label}/{number}.txt": text for number, (text, label) in enumerate(ROWS)}
 CLEAN = as_csv([HEADER, *ROWS])
 RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
 
@@ -61,6 +83,12 @@ class Reading:
     rows: list[TableRow]
     set_aside: list[SetAside]
     notes: list[str]
+    fields: list[FieldSurvey]
+
+    @property
+    def labels(self):
+        """Of the first field."""
+        return [row.labels[0] for row in self.rows]
 
     @property
     def pairs(self):
@@ -81,4 +109,6 @@ def read(content, name="rows.csv", limits=None, **given):
     set_aside = [row for row in everything if isinstance(row, SetAside)]
     assert (found.rows, found.set_aside) == (len(rows), len(set_aside))
     assert all(len(row.cells) == len(table.columns) for row in rows)
-    return Reading(table.columns, table.preview["options"], rows, set_aside, found.notes)
+    return Reading(
+        table.columns, table.preview["options"], rows, set_aside, found.notes, found.fields
+    )

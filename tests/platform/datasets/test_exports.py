@@ -4,6 +4,7 @@ import csv
 import io
 import json
 
+import duckdb
 import pytest
 from django.db import connection
 from hypothesis import HealthCheck, example, given, settings
@@ -20,7 +21,7 @@ from shortlist.platform.datasets.export import (
 )
 from shortlist.platform.datasets.intake.names import PREDICTION_COLUMNS
 from shortlist.platform.errors import InputError
-from shortlist.platform.projects.spelling import label_key
+from shortlist.platform.projects.spelling import plain_key
 from shortlist.platform.review import reviews
 from shortlist.platform.review.annotations import file_label_of
 from shortlist.platform.runs import runs
@@ -150,6 +151,18 @@ def test_xlsx_keeps_every_cell_as_text():
     assert sheet_rows(content) == [[cell] for cell in ["=x", *cells, "0.5"]]
 
 
+def test_parquet_keeps_names_cells_and_types(tmp_path):
+    columns = ['a" FROM x; --', "two\nlines", "confidence", "shortlist", "needs_review", "promise"]
+    rows = [(cell, "00123", 0.5, ["a", cell], True, None) for cell in [*RISKY, *HARMLESS, ""]]
+    rows.insert(0, ("2026-03-01", "1", None, None, None, None))
+    for expected in (rows, []):
+        (path := tmp_path / "a.parquet").write_bytes(
+            b"".join(writers.write_parquet(columns, expected))
+        )
+        found = duckdb.read_parquet(str(path))
+        assert (found.columns, found.fetchall()) == (columns, expected)
+
+
 def test_xlsx_says_what_does_not_fit(owner, project):
     dataset = finish(upload(owner, project, as_csv([HEADER, ("a", "x"), ("b" * 32_768, "x")])))
     with pytest.raises(InputError, match=r"Row 2 .* “text” has 32,768 characters"):
@@ -197,11 +210,11 @@ def test_any_texts_and_labels_survive_import_and_export(owner, project, table):
     for file_format in ("xlsx", "csv", "jsonl"):
         dataset = finish(upload(owner, project, content, name, encoding="utf-8"))
         assert [
-            (text, label_key(label or ""))
+            (text, plain_key(label or "", as_number=False))
             for text, label in dataset.rows.order_by("position").values_list(
                 "text", file_label_of("pk", "label__name")
             )
-        ] == [(text.strip(), label_key(label)) for _, text, label in rows]
+        ] == [(text.strip(), plain_key(label, as_number=False)) for _, text, label in rows]
         content, name = export_dataset(owner, dataset, file_format).getvalue(), f"a.{file_format}"
     exported = [json.loads(line) for line in content.decode().splitlines()]
     assert exported == [dict(zip(columns, row, strict=True)) for row in rows]

@@ -13,16 +13,19 @@ import pytest
 import xlsxwriter
 
 from shortlist import scratch
-from shortlist.platform.datasets.intake import IntakeError, Limits, NeedsInput, Options
+from shortlist.platform.datasets.intake import IntakeError, Limits, NeedsInput, Options, archives
 from tests.platform.datasets.forms import (
     CLEAN,
+    FOLDERS,
     HEADER,
     RECORDS,
     ROWS,
     as_csv,
     as_jsonl,
+    as_parquet,
     as_xlsx,
     read,
+    zipped,
 )
 
 
@@ -75,13 +78,6 @@ def test_bad_json_lines_are_set_aside():
     assert reading.set_aside[0].reason.startswith("Not valid JSON")
 
 
-def zipped(name, content):
-    out = io.BytesIO()
-    with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(name, content)
-    return out.getvalue()
-
-
 REFUSED = {
     "empty.csv": (b"", "is empty"),
     "blank.csv": (" \n\n,,\n", "no rows"),
@@ -89,7 +85,7 @@ REFUSED = {
     "all-damaged.csv": ("text,label\na,b,c\n", "Line 2: It has 3 cells"),
     "empty.json": ("[]", "no rows"),
     "blank.json": ("\n", "not valid JSON"),
-    "by-column.json": ('{"text": {"0": "a"}, "label": {"0": "b"}}', 'orient="records"'),
+    "settings.json": ('{"a": {"b": 1}, "c": 2}', "no list of records"),
     "cut.json": (json.dumps(RECORDS)[:-20], "not valid JSON"),
     "comma.json": ('[{"text": "a"},]', "not valid JSON"),
     "deep.json": ("[" * 5000 + "]" * 5000, "nested too deeply"),
@@ -100,9 +96,22 @@ REFUSED = {
     "half-character.json": ('[{"text": "\\udc00"}]', "half of a character"),
     "prose.jsonl": ("hello\nthere\n", "Line 1: Not valid JSON"),
     "cut.csv.gz": (gzip.compress(CLEAN.encode())[:-12], "cut short"),
-    "scan.csv": (b"%PDF-1.7\n\xe2\xe3\xcf\xd3", "application/pdf"),
-    "web-page.xls": ("<html><table><tr><td>text", "HTML"),
-    "archive.zip": (zipped("rows.csv", CLEAN), "file inside it"),
+    "scan.csv": (b"%PDF-1.7\n\xe2\xe3\xcf\xd3", "a PDF, a format that is not read"),
+    "cut-page.xls": ("<html><table><tr><td>text", "cut short"),
+    "page.html": ("<html><p>Hello</p></html>", "without a table"),
+    "tickets.xml": ("<?xml version='1.0'?><tickets/>", "is XML"),
+    "old-excel.xls": ("<?xml version='1.0'?><Workbook><Table/></Workbook>", "is XML"),
+    "config.yml": ("language: en\n", "is YAML without"),
+    "cut.yml": ("nlu:\n- intent: [a\n", "not valid YAML on line"),
+    "rows.arrow": (b"ARROW1\0\0", "Arrow"),
+    "train.spacy": (b"x\x9c\0", "DocBin"),
+    "rows.tar.gz": (gzip.compress(b"\0" * 257 + b"ustar\0"), "a tar archive"),
+    "picture.csv": (b"\x89PNG\r\n\x1a\n" + b"\0" * 40, "image/png"),
+    "letter.docx": (zipped({"word/document.xml": "<a/>"}), "a Word document"),
+    "nested.zip": (zipped({"a.zip": zipped({"rows.csv": CLEAN})}), "within a zip"),
+    "clutter.zip": (zipped({"README.txt": "Hello"}), "no file of rows"),
+    "bzip2.zip": (zipped({"rows.csv": CLEAN}, zipfile.ZIP_BZIP2), "unusual compression"),
+    "cut.parquet": (b"PAR1\0\0\0", "cannot be read as Parquet"),
     "cut.xlsx": (as_xlsx({"S": ROWS})[:2000], "cannot be read as a workbook"),
     "empty.xlsx": (as_xlsx({"S": []}), "sheets are empty"),
 }
@@ -154,7 +163,25 @@ BIG = [{"text": "é" * 51}]
 PAST_A_LIMIT = {
     "file.csv": (CLEAN, Limits(file_bytes=100), "100 bytes a file"),
     "unpacked.csv.gz": (gzip.compress(b"a" * 2**21), Limits(file_bytes=2**20), "1 MB a file"),
-    "unpacked.xlsx": (zipped("sheet.xml", "a" * 2**21), Limits(file_bytes=2**20), "1 MB a file"),
+    "unpacked.xlsx": (zipped({"sheet.xml": "a" * 2**21}), Limits(file_bytes=2**20), "1 MB a file"),
+    "twice-packed.zip": (
+        zipped({"a.csv.gz": gzip.compress(b"a" * 2**21)}),
+        Limits(file_bytes=2**20),
+        "1 MB a file",
+    ),
+    "long-text.zip": (zipped(FOLDERS), Limits(cell_bytes=30), "30 bytes a cell"),
+    "many-texts.zip": (zipped(FOLDERS), Limits(rows=5), "5 rows"),
+    "unpacked.parquet": (
+        as_parquet("SELECT repeat('a', 1000) AS text FROM range(2000)"),
+        Limits(file_bytes=2**20),
+        "1 MB a file",
+    ),
+    "endless-cell.xls": ("<table><td>" + "a" * 10**4, Limits(cell_bytes=100), "a cell"),
+    "aliases.yml": (
+        "nlu:\n- &a {intent: x, examples: [one, two]}\n" + "- *a\n" * 9,
+        Limits(rows=5),
+        "5 rows",
+    ),
     "rows.csv": (CLEAN, Limits(rows=5), "5 rows"),
     "rows.jsonl": (as_jsonl(RECORDS), Limits(rows=5), "5 rows"),
     "cell.csv": ("text\n" + "é" * 51, Limits(cell_bytes=100), "Row 2 .* 100 bytes a cell"),
@@ -173,6 +200,16 @@ def test_a_refusal_names_the_limit(name):
     with pytest.raises(IntakeError, match=limit) as error:
         read(content, name, limits)
     assert "SHORTLIST_" not in str(error.value)
+
+
+def test_an_archive_that_understates_its_size_or_has_endless_files_is_refused(monkeypatch):
+    honest = zipped({"rows.csv": "text\n" + "a\n" * 2**20})
+    lying = honest.replace((5 + 2**21).to_bytes(4, "little"), (100).to_bytes(4, "little"))
+    with pytest.raises(IntakeError, match="Bad CRC"):
+        read(lying, "a.zip", Limits(file_bytes=2**20))
+    monkeypatch.setattr(archives, "LARGEST_INDEX_BYTES", 1_000)
+    with pytest.raises(IntakeError, match="too many files"):
+        read(zipped({f"{n}.txt": "a" for n in range(50)}), "a.zip")
 
 
 def test_a_file_at_the_limits_is_read():

@@ -41,7 +41,7 @@ def export_run(user: User, run: Run, file_format: str) -> StreamingHttpResponse:
 
 def export_dataset(user: User, dataset: Dataset, file_format: str) -> StreamingHttpResponse:
     _require_ready(user, dataset)
-    rows = (cells for page in _pages(dataset) for _, cells in page)
+    rows = (cells for page in pages_of(dataset) for _, cells in page)
     name = _stem(dataset)
     response = _download(name, file_format, dataset.columns, rows, dataset.row_count, "Rows")
     activity.record(user, dataset.project, "exported", f"the dataset “{dataset}”")
@@ -69,6 +69,8 @@ def _download(
     elif file_format == "xlsx":
         writers.check_fits_a_sheet(row_count)
         content = writers.write_xlsx(columns, rows, sheet_name)
+    elif file_format == "parquet":
+        content = writers.write_parquet(columns, rows)
     else:
         raise InputError(f"Export as one of {', '.join(writers.CONTENT_TYPES)}.", "format")
     response = StreamingHttpResponse(content, content_type=writers.CONTENT_TYPES[file_format])
@@ -83,7 +85,8 @@ def _require_ready(user: User, dataset: Dataset) -> None:
 
 
 def _stem(dataset: Dataset) -> str:
-    stem = re.sub(r"(?i)(\.(csv|tsv|txt|xlsx?|json|jsonl|ndjson|gz))+$", "", dataset.name)
+    suffixes = r"(?i)(\.(csv|tsv|txt|xlsx?|ods|json|jsonl|ndjson|parquet|gz|zip))+$"
+    stem = re.sub(suffixes, "", dataset.name)
     return re.sub(r"[^\w-]+", "-", stem).strip("-")[:80] or "dataset"
 
 
@@ -103,7 +106,7 @@ def _page_rows(dataset: Dataset) -> int:
     return max(1, min(PAGE_ROWS, PAGE_CHARACTERS // (dataset.longest_row + 1)))
 
 
-def _pages(dataset: Dataset) -> Iterator[list[tuple[int, list[str]]]]:
+def pages_of(dataset: Dataset) -> Iterator[list[tuple[int, list[str]]]]:
     """Each row's id and cells, in the order of the file."""
     size = _page_rows(dataset)
     for start in range(0, dataset.row_count, size):
@@ -117,7 +120,7 @@ def _run_rows(run: Run) -> Iterator[list[Value]]:
     accuracy = run.certified_accuracy or (run.model.policy or {}).get("promised_accuracy")
     word = "certified" if run.certified_accuracy else "expected"
     promise, model = f"{word} {100 * accuracy:g}%" if accuracy else None, str(run.model)
-    for page in _pages(run.dataset):
+    for page in pages_of(run.dataset):
         settled = run.predictions.filter(
             row__gte=page[0][0], row__lte=page[-1][0], llm_gain__isnull=True
         ).values_list(

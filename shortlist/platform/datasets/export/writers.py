@@ -1,4 +1,4 @@
-"""CSV, JSON Lines and xlsx, each as a stream of bytes in constant memory."""
+"""CSV, JSON Lines, xlsx and Parquet, each as a stream of bytes in constant memory."""
 
 import csv
 import io
@@ -24,11 +24,14 @@ CONTENT_TYPES = {
     "csv": "text/csv; charset=utf-8",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
     "jsonl": "application/jsonl; charset=utf-8",
+    "parquet": "application/vnd.apache.parquet",
 }
 SHEET_ROWS = 1_048_576
 CELL_CHARACTERS = 32_767
 BLOCK_BYTES = 2**16
 ROWS_A_TURN = 500
+ROW_GROUP_BYTES = 2**24
+_PARQUET_TYPES = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", list: "VARCHAR[]"}
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 # JSON allows these in a string, but many readers take them for the end of the line.
 _LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
@@ -102,6 +105,42 @@ def _build_workbook(file: IO[bytes], columns: Sequence[str], rows: Rows, sheet_n
                     sheet.write_rich_string(number, index, text[0], text[1], text[2:])
                 elif text:
                     sheet.write_string(number, index, text)
+
+
+def write_parquet(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
+    """Built on disk before this returns. A column has the type of its values, or else is text."""
+    import duckdb  # slow to load
+
+    types = dict.fromkeys(map(str, range(len(columns))), "VARCHAR")
+    with lanes.within(lanes.EXPORTS), scratch.folder() as folder:
+        count = longest = 0
+        with (folder / "rows.jsonl").open("wb") as lines:
+            for count, row in enumerate(rows, start=1):
+                if count % ROWS_A_TURN == 0:
+                    lanes.change_to(lanes.EXPORTS)
+                record = dict(zip(types, row, strict=True))
+                for place, value in record.items():
+                    if type(value) in _PARQUET_TYPES:
+                        types[place] = _PARQUET_TYPES[type(value)]
+                longest = max(longest, lines.write(_to_json(record).encode() + b"\n"))
+            group_rows = ROW_GROUP_BYTES * (count + 1) // (lines.tell() + 1) + 1
+        # A name cannot be a parameter. Within quotation marks, a doubled one is the only escape.
+        escaped = (name.replace('"', '""') for name in columns)
+        named = ", ".join(f'"{place}" AS "{name}"' for place, name in enumerate(escaped))
+        config = {"threads": "1", "memory_limit": "1GB", "temp_directory": str(folder / "spilt")}
+        try:
+            with duckdb.connect(config=dict(config)) as database:
+                database.execute(
+                    f"COPY (SELECT {named} FROM read_json($1, columns = $2, hive_partitioning = 0,"
+                    " format = 'newline_delimited', maximum_object_size = $3))"
+                    f" TO $4 (FORMAT parquet, ROW_GROUP_SIZE {min(group_rows, 100_000)})",
+                    [lines.name, types, longest + BLOCK_BYTES, str(folder / "rows.parquet")],
+                )
+        except duckdb.OutOfMemoryException as error:
+            raise InputError(
+                "These rows are too long to write as Parquet. Export CSV or JSON Lines instead."
+            ) from error
+        return _blocks((folder / "rows.parquet").open("rb"))  # An open file outlives its folder.
 
 
 def _blocks(file: IO[bytes]) -> Iterator[bytes]:

@@ -1,18 +1,29 @@
-"""Reads the files that people upload as rows with a text and a label. Needs no Django."""
+"""Reads the files that people upload as rows with a text and labels. Needs no Django."""
 
+from shortlist.platform.datasets.intake.field_survey import FieldSurvey
+from shortlist.platform.datasets.intake.grid import Record, storable
 from shortlist.platform.datasets.intake.options import IntakeError, Limits, NeedsInput, Options
 from shortlist.platform.datasets.intake.survey import Survey, survey
-from shortlist.platform.datasets.intake.table import SetAside, Table, TableRow, open_table, storable
+from shortlist.platform.datasets.intake.table import (
+    SetAside,
+    Table,
+    TableRow,
+    open_records,
+    open_table,
+)
 
 __all__ = [
+    "FieldSurvey",
     "IntakeError",
     "Limits",
     "NeedsInput",
     "Options",
+    "Record",
     "SetAside",
     "Survey",
     "Table",
     "TableRow",
+    "open_records",
     "open_table",
     "storable",
     "survey",

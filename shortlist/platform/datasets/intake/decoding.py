@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import IO, TextIO
 
 import chardet
-from chardet import EncodingEra
+from chardet import DetectionDict, EncodingEra
 
 from shortlist.platform.datasets.intake.options import MEGABYTE, IntakeError, Limits, NeedsInput
+from shortlist.platform.datasets.intake.unread import not_read
 
 EXAMINED_BYTES = 256 * MEGABYTE  # chardet holds twice as much in memory
 COMMON_ENCODINGS = [
@@ -46,16 +47,20 @@ def unpack(upload: IO[bytes], path: Path, limits: Limits) -> None:
             raise IntakeError("The file is empty. Export or save it again.")
 
 
+def detect(content: bytes) -> DetectionDict:
+    # No superset: a start that is all ASCII must not have the rest read as Windows-1252.
+    # No older era: with Mac Roman allowed, Excel's curly apostrophe is read as “í”.
+    return chardet.detect(
+        content,
+        max_bytes=EXAMINED_BYTES,
+        prefer_superset=False,
+        encoding_era=EncodingEra.MODERN_WEB,
+    )
+
+
 def detect_encoding(path: Path) -> str:
     with path.open("rb") as file:
-        # No superset: a start that is all ASCII must not have the rest read as Windows-1252.
-        # No older era: with Mac Roman allowed, Excel's curly apostrophe is read as “í”.
-        found = chardet.detect(
-            file.read(EXAMINED_BYTES + 1),
-            max_bytes=EXAMINED_BYTES,
-            prefer_superset=False,
-            encoding_era=EncodingEra.MODERN_WEB,
-        )
+        found = detect(file.read(EXAMINED_BYTES + 1))
     if found["encoding"] is not None:
         return found["encoding"].lower()
     if found["mime_type"] == "application/octet-stream":
@@ -65,10 +70,7 @@ def detect_encoding(path: Path) -> str:
             "encoding",
             COMMON_ENCODINGS,
         )
-    raise IntakeError(
-        f"The file is not text but {found['mime_type']}. "
-        "Save the rows as CSV, xlsx, JSON or JSON Lines."
-    )
+    raise not_read(str(found["mime_type"]))
 
 
 @dataclass(frozen=True)

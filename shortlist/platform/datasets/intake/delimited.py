@@ -4,6 +4,7 @@ import csv
 import re
 from collections import deque
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -25,6 +26,7 @@ class Dialect:
     delimiter: str
     quote: str
     spaced: bool = False  # a space follows each delimiter, as in files typed by hand
+    has_strays: bool = False  # a quotation mark that its line does not close may be text
 
 
 def read_delimited(file: TextFile, options: Options, *, plain_text: bool) -> Grid:
@@ -32,7 +34,7 @@ def read_delimited(file: TextFile, options: Options, *, plain_text: bool) -> Gri
     first = islice(file.lines(), SEARCHED_ROWS)
     head = [line[:100_000].rstrip("\r\n") for line in first if line.strip()]
     declared = _SEP_LINE.fullmatch("".join(head[:1]))
-    named = _header_dialect(head)
+    named = header_dialect(head)
     delimiter = options.delimiter or (declared and declared[1]) or (named and named.delimiter)
     if plain_text and not delimiter and not all("\t" in line for line in head):
         delimiter = NONE
@@ -44,7 +46,7 @@ def read_delimited(file: TextFile, options: Options, *, plain_text: bool) -> Gri
     else:
         dialect = Dialect(delimiter, '"')
     if options.quote:
-        dialect = replace(dialect, quote=options.quote)
+        dialect = replace(dialect, quote=options.quote, has_strays=False)
     elif dialect.delimiter == NONE and plain_text:
         dialect = replace(dialect, quote=NONE)
     if dialect.quote == dialect.delimiter != NONE:
@@ -64,7 +66,7 @@ def read_delimited(file: TextFile, options: Options, *, plain_text: bool) -> Gri
     )
 
 
-def _header_dialect(lines: list[str]) -> Dialect | None:
+def header_dialect(lines: list[str]) -> Dialect | None:
     """How the header is written, when one of the first lines is made of usual column names.
 
     Texts are full of commas and semicolons, so a header says more than any count of them.
@@ -119,7 +121,7 @@ def _sniff(file: TextFile, delimiter: str | None) -> Dialect:
         copy.unlink()
     # Only tab-separated files are commonly written without quoting. In others, a quotation mark
     # that breaks the rule is a damaged row. Apostrophes are far commoner than single quoting.
-    return Dialect(found, NONE if found == "\t" and quote != '"' else '"')
+    return Dialect(found, NONE if found == "\t" and quote != '"' else '"', has_strays=found == "\t")
 
 
 def _records(file: TextFile, dialect: Dialect) -> Generator[Record, None, None]:
@@ -128,7 +130,7 @@ def _records(file: TextFile, dialect: Dialect) -> Generator[Record, None, None]:
     put_back: deque[str] = deque()
 
     longest = file.limits.row_characters
-    number, read_again = 1, 0
+    number, read_again, width = 1, 0, 0
 
     def lines() -> Iterator[str]:
         length = 0
@@ -138,6 +140,10 @@ def _records(file: TextFile, dialect: Dialect) -> Generator[Record, None, None]:
                 raise file.limits.cell_too_large(f"Line {number:,}")
             taken.append(line)
             yield line.replace("\0", "")
+
+    def is_whole_row(line: str) -> bool:
+        tabs = width - 1 if width > 1 else taken[0].count("\t")
+        return dialect.has_strays and 0 < tabs == line.count("\t") and '"\t"' not in line
 
     # The csv module has one limit for the whole process; ours is checked on each row.
     csv.field_size_limit(longest)
@@ -150,26 +156,34 @@ def _records(file: TextFile, dialect: Dialect) -> Generator[Record, None, None]:
             skipinitialspace=dialect.spaced,
             strict=True,
         )
-        try:
+        with suppress(csv.Error):
             for cells in reader:
+                # Lines that are rows by themselves were swallowed between two stray marks.
+                if len(taken) > 1 and is_whole_row(taken[0]) and is_whole_row(taken[-1]):
+                    break
                 is_sep_line = number == 1 and _SEP_LINE.fullmatch(taken[0])
                 if not is_sep_line and not (len(cells) == 1 and _CODE_FENCE.fullmatch(cells[0])):
                     yield Record(number, cells)
                 number += len(taken)
+                width = len(cells) or width
                 taken.clear()
-            return
-        except csv.Error as error:
-            read_again += len(taken) - 1
-            if read_again > MOST_LINES_READ_AGAIN:
-                raise NeedsInput(
-                    f"Many quotation marks are never closed, as on line {number:,}. "
-                    "Set the quotation mark to “none” if they are part of the texts.",
-                    "quote",
-                    [NONE],
-                ) from error
-            # An unclosed quote swallows the lines after it, so those are read again.
+            else:
+                return
+        read_again += len(taken) - 1
+        if read_again > MOST_LINES_READ_AGAIN:
+            raise NeedsInput(
+                f"Many quotation marks are never closed, as on line {number:,}. "
+                "Set the quotation mark to “none” if they are part of the texts.",
+                "quote",
+                [NONE],
+            )
+        # An unclosed quote swallows the lines after it, so those are read again.
+        line = taken[0].rstrip("\r\n")
+        if is_whole_row(line):
+            yield Record(number, line.split("\t"))
+        else:
             problem = "A quotation mark opens a cell and does not close it properly."
-            yield Record(number, [taken[0].rstrip("\r\n")], problem)
-            number += 1
-            put_back.extendleft(reversed(taken[1:]))
-            taken.clear()
+            yield Record(number, [line], problem)
+        number += 1
+        put_back.extendleft(reversed(taken[1:]))
+        taken.clear()

@@ -1,29 +1,87 @@
 """Picks the reader for a file, by its content first: names are often wrong."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
+from shortlist.platform.datasets.intake import archives, examples, unread
 from shortlist.platform.datasets.intake.decoding import TextFile, detect_encoding
-from shortlist.platform.datasets.intake.delimited import read_delimited
+from shortlist.platform.datasets.intake.delimited import header_dialect, read_delimited
 from shortlist.platform.datasets.intake.grid import Grid
+from shortlist.platform.datasets.intake.html_tables import read_html
 from shortlist.platform.datasets.intake.json_records import read_json
-from shortlist.platform.datasets.intake.options import IntakeError, Limits, Options
-from shortlist.platform.datasets.intake.workbook import OLE_MAGIC, ZIP_MAGIC, read_workbook
+from shortlist.platform.datasets.intake.options import Limits, Options
+from shortlist.platform.datasets.intake.parquet import PARQUET_MAGIC, read_parquet
+from shortlist.platform.datasets.intake.workbook import OLE_MAGIC, read_workbook
 
+EXAMINED_CHARACTERS = 16_384
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
-_MARKUP_START = re.compile(r"\s*<(\?xml|!doctype|html|table)", re.IGNORECASE)
+_MARKUP_START = re.compile(r"\s*<(\?xml|!doctype|html|head|meta|table)", re.IGNORECASE)
+_HTML_TAG = re.compile(r"<(!doctype html|html|meta |(?-i:table|TABLE))", re.IGNORECASE)
 
 
-def read_grid(path: Path, filename: str, options: Options, limits: Limits) -> Grid:
+def read_grid(
+    path: Path, filename: str, options: Options, limits: Limits, *, is_inner: bool = False
+) -> Grid:
     with path.open("rb") as upload:
-        if upload.read(4) in (ZIP_MAGIC, OLE_MAGIC):
-            return read_workbook(path, options, limits)
-    file = TextFile(path, options.encoding or detect_encoding(path), limits)
-    start = file.start(4096)
+        start = upload.read(512)
     suffix = Path(filename.lower().removesuffix(".gz")).suffix
-    if suffix != ".txt" and _MARKUP_START.match(start):
-        raise IntakeError("The file is HTML or XML. Save its rows as CSV or xlsx.")
+    unread.refuse_unread(start, "" if options.delimiter else suffix)
+    if start.startswith(archives.ZIP_MAGIC):
+        return _read_zip(path, options, limits, is_inner=is_inner)
+    if start.startswith(OLE_MAGIC):
+        return read_workbook(path, options, limits)
+    if start.startswith(PARQUET_MAGIC) and b"\0" in start:
+        return read_parquet(path, limits)
+    file = TextFile(path, options.encoding or detect_encoding(path), limits)
+    return _read_text(file, suffix, options)
+
+
+def _read_zip(path: Path, options: Options, limits: Limits, *, is_inner: bool) -> Grid:
+    with archives.open_archive(path, limits) as archive:
+        if archives.is_workbook(archive):
+            return read_workbook(path, options, limits)
+        unread.refuse_documents(archive.namelist())
+        if is_inner:
+            raise unread.not_read("a zip archive within a zip archive")
+        files = archives.files_in(archive)
+        name = archives.choose_file(files, options.inner_file)
+        if name == archives.EVERY_FILE:
+            grid = archives.read_texts(archive, files, path, options, limits)
+        else:
+            archives.extract(archive, files[name], path, limits)
+    if name != archives.EVERY_FILE:
+        grid = read_grid(path, name, options, limits, is_inner=True)
+    return replace(
+        grid,
+        options=grid.options | {"inner_file": name},
+        choices=grid.choices | {"inner_file": archives.choices_among(files)},
+    )
+
+
+def _read_text(file: TextFile, suffix: str, options: Options) -> Grid:
+    start = file.start(EXAMINED_CHARACTERS)
     named_lines = suffix in (".jsonl", ".ndjson")
     if named_lines or suffix == ".json" or (_JSON_START.match(start) and not options.delimiter):
         return read_json(file, options, named_lines=named_lines)
+    if not options.delimiter and (grid := _read_other_text(file, start, suffix, options)):
+        return grid
     return read_delimited(file, options, plain_text=suffix == ".txt")
+
+
+def _read_other_text(file: TextFile, start: str, suffix: str, options: Options) -> Grid | None:
+    if suffix == ".xml" or (suffix != ".txt" and _MARKUP_START.match(start)):
+        if _HTML_TAG.search(start) and suffix != ".xml":
+            return read_html(file, options)
+        raise unread.not_read("XML")
+    if suffix in (".html", ".htm"):
+        return read_html(file, options)
+    if suffix in (".yml", ".yaml"):
+        if examples.RASA_YAML.search(start):
+            return examples.read_rasa_yaml(file)
+        raise unread.not_read("YAML without Rasa's intents")
+    if suffix in (".md", ".txt") and examples.RASA_MARKDOWN.search(start):
+        return examples.read_rasa_markdown(file)
+    if examples.MARKED_LINE.search(start) and not header_dialect(start.splitlines()[:1]):
+        return examples.read_marked_lines(file)
+    return None

@@ -1,12 +1,17 @@
 """What each format's reader hands over: numbered records of text cells."""
 
-from collections.abc import Callable, Generator
+import json
+import re
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 SAMPLE_RECORDS = 1_000
 SAMPLE_CELL_CHARACTERS = 500
+HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 class Record(NamedTuple):
@@ -15,10 +20,13 @@ class Record(NamedTuple):
     problem: str = ""  # why it could not be read; its one cell is then the line as it stands
 
 
+Records = Callable[[], Generator[Record, None, None]]  # each call reads from the start
+
+
 @dataclass(frozen=True)
 class Grid:
     format: str
-    records: Callable[[], Generator[Record, None, None]]  # each call reads from the start
+    records: Records
     options: dict[str, str | int]  # those that the reader used, whether given or found
     names: list[str] | None = None  # of the columns, where the format itself names them
     choices: dict[str, list[str]] = field(default_factory=dict)  # other values for an option
@@ -32,3 +40,20 @@ class Grid:
             if line >= first_line and not problem
         )
         return list(islice((record for record in shortened if any(record.cells)), SAMPLE_RECORDS))
+
+
+def spool(records: Iterable[Record], path: Path) -> Records:
+    """Keep on disk the records that are costly to read twice."""
+    with path.open("w", encoding="ascii") as file:
+        file.writelines(json.dumps(record) + "\n" for record in records)
+    return partial(spooled, path)
+
+
+def spooled(path: Path) -> Generator[Record, None, None]:
+    with path.open("rb") as file:
+        for line in file:
+            yield Record(*json.loads(line))
+
+
+def storable(cell: str) -> str:
+    return HALF_CHARACTER.sub("\ufffd", cell.replace("\0", ""))

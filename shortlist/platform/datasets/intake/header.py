@@ -35,6 +35,9 @@ def named_header(sample: Sequence[Record]) -> Record | None:
 
 def find_header_row(sample: Sequence[Record]) -> int:
     """The header's line, or 0 when the rows plainly start without one."""
+    for top, third in zip(sample, sample[2:SEARCHED_ROWS], strict=False):
+        if _is_import_ids(third):
+            return top.line
     if header := named_header(sample):
         return header.line
     usual = median(_filled(record) for record in sample)
@@ -51,6 +54,27 @@ def find_header_row(sample: Sequence[Record]) -> int:
         "header_row",
         [str(first.line), "0"],
     )
+
+
+def _is_import_ids(record: Record) -> bool:
+    """The third of the header rows that Qualtrics writes."""
+    return any(cell.startswith(('{"ImportId"', "{'ImportId'")) for cell in record.cells)
+
+
+def last_header_line(header: Record, below: Sequence[Record]) -> int:
+    """A header may go on in the next rows, which word its names for people or for programs."""
+    if not header.cells or not below:
+        return header.line
+    if ids := [record for record in below[:2] if _is_import_ids(record)]:
+        return ids[-1].line
+    reworded = [
+        cell
+        for index, (name, cell) in enumerate(zip(header.cells, below[0].cells, strict=False))
+        if any(map(str.isalpha, cell))
+        and names.words(name) == names.words(cell)
+        and cell not in column(below[1:], index)
+    ]
+    return below[0].line if len(reworded) > 1 and below[0].cells != header.cells else header.line
 
 
 def _filled(record: Record) -> int:

@@ -38,7 +38,7 @@ LABEL: Tiers = (
         "category class intent labels classification kategorie categorie categoria klasse classe "
         "clase категория класс 类别 分类 カテゴリ 分類 분류"
     ),
-    _names("topic target sentiment emotion categories thema theme tema"),
+    _names("topic topics target sentiment emotion categories cats thema theme tema"),
     _names("tag tags type reason queue team department group"),
 )
 # The columns that a run's export adds; see export/downloads.py.
@@ -55,6 +55,9 @@ PREDICTION_COLUMNS = (
     "bulk_accepted",
 )
 _FORMS = _names("name id index code")  # of a label, as in `category_name`
+_SPELT_OUT = _names("name names text texts str string")  # as in `label_text`
+_NOT_SAID = _names("status predicted prediction predictions pred suggested")
+_INDEX = re.compile(r"Unnamed: \d+|__index_level_\d+__|index|level_0|column_1")
 _ID = _names("id ids key uuid guid index idx number no nr ref reference")
 _OTHER = _names(
     "date time timestamp created updated status priority name email author customer user channel "
@@ -88,6 +91,24 @@ def is_id(name: str) -> bool:
     return name == "#" or (0 < len(parts) <= 3 and parts[-1] in _ID and rank(name, LABEL) is None)
 
 
+def is_index(name: str) -> bool:
+    """Whether pandas may have added the column."""
+    return _INDEX.fullmatch(name) is not None
+
+
+def is_no_label(name: str) -> bool:
+    """`Status Category` is a ticket's state, and `predicted_label` only a model's guess."""
+    parts = words(name)
+    return len(parts) > 1 and not _NOT_SAID.isdisjoint(parts[:-1])
+
+
+def spells_out(name: str, numbered: str) -> bool:
+    """Whether `name` is to `numbered` as `label_text` is to `label` or to `label_id`."""
+    stem = [part for part in words(numbered) if part not in _FORMS]
+    *start, last = words(name) or [""]
+    return last in _SPELT_OUT and start == stem
+
+
 def is_text(name: str) -> bool:
     return rank(name, (*TEXT, SUBJECT)) is not None
 
@@ -103,8 +124,10 @@ def is_known(name: str) -> bool:
     return (one_word and is_text(name)) or (whole.endswith(" id") and whole.count(" ") == 1)
 
 
-def is_ours(name: str) -> bool:
-    return name.replace("shortlist_", "") in PREDICTION_COLUMNS
+def ours_among(header: Sequence[str]) -> list[str]:
+    """The columns that a run added, if this is its export."""
+    ours = [name for name in header if name.replace("shortlist_", "") in PREDICTION_COLUMNS]
+    return ours if "decided_by" in header else []
 
 
 def unique(header: Sequence[str]) -> list[str]:

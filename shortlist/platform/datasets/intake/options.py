@@ -4,8 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-NONE = "none"  # as a delimiter: one text a line; as a quote: quotation marks are ordinary text
+# As a delimiter: one text a line. As a quote: quotation marks are ordinary text. As a label
+# separator: each combination of labels is one label.
+NONE = "none"
 DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|"}
+SEPARATOR_NAMES = DELIMITER_NAMES | {"space": " ", "newline": "\n"}
+LONGEST_SEPARATOR = 5
+UNLABELLED, NO_TAGS = "unlabelled", "no_tags"
 MEGABYTE = 1024**2
 RAISE_IT = "or ask whoever runs Shortlist to raise the limit."
 
@@ -33,7 +38,9 @@ class Options:
     """None leaves a choice to Shortlist."""
 
     text_columns: list[str] | None = None
-    label_column: str | None = None  # "" for an unlabelled file
+    label_column: str | list[str] | None = None  # one for each field; "" for an unlabelled file
+    label_separator: str | None = None
+    empty_label: str | None = None  # what a row without labels is: UNLABELLED or NO_TAGS
     group_column: str | None = None  # rows with the same value belong together
     date_column: str | None = None
     header_row: int | None = None  # the line or sheet row, from 1; 0 for no header
@@ -42,6 +49,7 @@ class Options:
     quote: str | None = None
     sheet: str | None = None
     records_key: str | None = None
+    inner_file: str | None = None  # of a zip archive
 
     def __post_init__(self) -> None:
         self.delimiter = DELIMITER_NAMES.get(self.delimiter or "", self.delimiter)
@@ -49,6 +57,17 @@ class Options:
             mark = getattr(self, option)
             if mark not in (None, NONE) and (len(mark) != 1 or mark in "\r\n\0"):
                 raise NeedsInput(f"Set the {name} to one character, or to “{NONE}”.", option)
+        self.label_separator = SEPARATOR_NAMES.get(self.label_separator or "", self.label_separator)
+        if len(self.label_separator or "") > LONGEST_SEPARATOR:
+            raise NeedsInput(
+                f"Set the label separator to a sign such as “|”, or to “{NONE}”.", "label_separator"
+            )
+        if self.empty_label not in (None, UNLABELLED, NO_TAGS):
+            raise NeedsInput(
+                f"A row without labels is either “{UNLABELLED}” or has “{NO_TAGS}”.",
+                "empty_label",
+                [UNLABELLED, NO_TAGS],
+            )
         if self.header_row is not None and self.header_row < 0:
             raise NeedsInput(
                 "Set the header row to a row's number, or to 0 for none.", "header_row"
@@ -72,7 +91,7 @@ class Limits:
     labels: int = 2_000
     columns: int = 2_000
     label_characters: int = 200
-    workbook_memory_bytes: int = 1536 * MEGABYTE
+    parser_memory_bytes: int = 1536 * MEGABYTE  # for a workbook or Parquet
 
     @property
     def row_characters(self) -> int:

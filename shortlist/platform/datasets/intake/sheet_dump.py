@@ -1,8 +1,8 @@
 """Writes a workbook's sheets as JSON Lines. Runs as a process of its own, under a memory limit.
 
 A workbook of a few kilobytes with one far-off cell makes the parser ask for gigabytes, and the
-parser aborts when it is refused. Arguments: the workbook, the memory limit and the limit on the
-output in bytes. Each visible sheet's rows go beside the workbook; the sheets' names are printed.
+parser aborts when it is refused. See apart.py for the arguments. Each visible sheet's rows go
+beside the workbook, and the sheets' names are printed.
 """
 
 import datetime
@@ -55,9 +55,12 @@ def dump(path: Path, most_bytes: int) -> list[str]:
             if sheet.start is None:
                 continue
             values: Iterable[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
+            last = 0
             for number, row in enumerate(values, start=1):
                 if row.count("") < len(row):
-                    record = [number, [cell_text(value) for value in row]]
+                    if 0 < last < number - 1:
+                        rows.write(b"[%d, []]\n" % (last + 1))  # A gap may set a footer apart.
+                    record, last = [number, [cell_text(value) for value in row]], number
                     written += rows.write(json.dumps(record, ensure_ascii=False).encode() + b"\n")
                     if written > most_bytes:
                         raise MemoryError

@@ -1,15 +1,21 @@
 """One pass over a table, before anything is stored: counts, limits and reasons to stop and ask."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from shortlist.platform.datasets.intake import names
 from shortlist.platform.datasets.intake.dates import Dates
 from shortlist.platform.datasets.intake.delimited import DELIMITER_CHOICES
+from shortlist.platform.datasets.intake.field_survey import FieldSurvey
+from shortlist.platform.datasets.intake.grid import storable
+from shortlist.platform.datasets.intake.label_cells import BLANK
 from shortlist.platform.datasets.intake.options import IntakeError, NeedsInput, Options, quoted
-from shortlist.platform.datasets.intake.table import PREVIEW_ROWS, SetAside, Table
-from shortlist.platform.projects.spelling import label_key
+from shortlist.platform.datasets.intake.table import (
+    PREVIEW_ROWS,
+    SetAside,
+    Table,
+    is_about_the_label,
+)
 
 PROGRESS_ROWS = 20_000
 MOST_MISSHAPEN_SHARE = 0.1
@@ -19,11 +25,11 @@ SHOWN_LINES = 5
 @dataclass
 class Survey:
     dates: Dates
+    fields: list[FieldSurvey]  # in the order of a row's labels
     rows: int = 0  # to be imported
     set_aside: int = 0
     empty_texts: int = 0
     longest_row: int = 0  # in characters
-    spellings: Counter[str] = field(default_factory=Counter)  # rows by label as typed
     first_set_aside: list[SetAside] = field(default_factory=list)
     non_ascii_texts: list[str] = field(default_factory=list)  # shown to check the encoding by
     notes: list[str] = field(default_factory=list)
@@ -31,9 +37,9 @@ class Survey:
 
 def survey(table: Table, options: Options, progress: Callable[[int], None]) -> Survey:
     """`progress` is told the number of rows read so far."""
-    found = Survey(Dates(table.chosen.date_column), notes=list(table.chosen.notes))
-    labels: set[str] = set()
-    misshapen, short = _Lines(), _Lines()
+    fields = [FieldSurvey(each, table, options) for each in table.chosen.fields]
+    found = Survey(Dates(table.chosen.date_column), fields, notes=list(table.chosen.notes))
+    misshapen, short, mislabelled = _Lines(), _Lines(), _Lines()
     for read, row in enumerate(table.rows(), start=1):
         if read > table.limits.rows:
             table.limits.check_rows(read)
@@ -45,11 +51,14 @@ def survey(table: Table, options: Options, progress: Callable[[int], None]) -> S
             found.set_aside += 1
             if row.is_misshapen:
                 misshapen.add(row.line)
+            elif is_about_the_label(row.reason):
+                mislabelled.add(row.line)
             if len(found.first_set_aside) < PREVIEW_ROWS:
                 found.first_set_aside.append(row)
             continue
         found.rows += 1
-        if found.dates.column and row.label:  # Only training looks at dates.
+        # Only training looks at dates.
+        if found.dates.column and any(labels not in (None, BLANK) for labels in row.labels):
             found.dates.note(row.line, table.cell(row, found.dates.column))
         if not row.text:
             found.empty_texts += 1
@@ -58,14 +67,13 @@ def survey(table: Table, options: Options, progress: Callable[[int], None]) -> S
             found.non_ascii_texts.append(row.text[max(at - 30, 0) : at + 170])
         if row.is_short:
             short.add(row.line)
-        if row.label:
-            if row.label not in found.spellings:
-                labels.add(label_key(row.label))
-                _check_label_count(table, len(labels))
-            found.spellings[row.label] += 1
+        for each, labels in zip(fields, row.labels, strict=True):
+            each.note(row.line, labels)
 
     if table.grid.format == "csv" and options.delimiter is None and options.quote is None:
         _check_shape(table, found, misshapen, short)
+    if mislabelled.count > max(found.rows, 1) and len(fields) == 1:
+        raise fields[0].wrong_column(f"holds something else than labels on {mislabelled}")
     if not found.rows:
         first = found.first_set_aside[0]
         raise IntakeError(f"No row could be imported. Line {first.line:,}: {first.reason}")
@@ -76,16 +84,23 @@ def survey(table: Table, options: Options, progress: Callable[[int], None]) -> S
             "text_columns",
             table.columns,
         )
-    _check_labels_are_not_ids(table, found.spellings)
+    for each in fields:
+        found.notes += each.settle()
     found.dates.check()
     encoding = str(table.grid.options.get("encoding", "utf-8"))
-    if found.non_ascii_texts and not options.encoding and not encoding.startswith("utf"):
+    is_guess = not options.encoding and not encoding.startswith(("utf", "ascii"))
+    if found.non_ascii_texts and is_guess:
         found.notes.append(
             f"The file was read as {encoding}. If {quoted(found.non_ascii_texts[:1])} looks "
             "garbled, choose another encoding."
         )
     if short.count:
         found.notes.append(f"The cells missing from the end of {short} were taken as empty.")
+    if footer := table.footer:
+        lines = quoted((storable(" ".join(record.cells)) for record in footer), 3)
+        found.notes.append(
+            f"From row {footer[0].line:,} on is a footer, which was left out: {lines}."
+        )
     return found
 
 
@@ -120,35 +135,3 @@ def _check_shape(table: Table, found: Survey, misshapen: _Lines, short: _Lines) 
             "delimiter",
             DELIMITER_CHOICES,
         )
-
-
-def _check_label_count(table: Table, count: int) -> None:
-    if count > table.limits.labels:
-        raise _wrong_label_column(
-            table,
-            f"has more than the limit of {table.limits.labels:,} labels, "
-            "as a column of ids or texts would",
-        )
-
-
-def _check_labels_are_not_ids(table: Table, spellings: Counter[str]) -> None:
-    labelled = spellings.total()
-    if names.is_id(table.chosen.label_column):
-        fewest_rows = 3
-    elif all(any(map(str.isdigit, label)) for label in spellings):
-        fewest_rows = 20
-    else:
-        fewest_rows = 200  # a small file may well hold one example of each label
-    if labelled >= fewest_rows and len(spellings) >= 0.95 * labelled:
-        raise _wrong_label_column(
-            table, f"looks like an id: it has {len(spellings):,} values in {labelled:,} rows"
-        )
-
-
-def _wrong_label_column(table: Table, cause: str) -> NeedsInput:
-    return NeedsInput(
-        f"Column {quoted([table.chosen.label_column])} {cause}. Choose the column "
-        "that holds the labels, or none for an unlabelled file.",
-        "label_column",
-        table.columns,
-    )

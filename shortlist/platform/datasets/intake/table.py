@@ -1,10 +1,8 @@
 """A file as a table: its columns, and each of its rows either read or set aside."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -13,21 +11,31 @@ from shortlist.platform.datasets.formulas import is_formula, unguard
 from shortlist.platform.datasets.intake import names
 from shortlist.platform.datasets.intake.columns import ChosenColumns, choose_columns
 from shortlist.platform.datasets.intake.decoding import unpack
+from shortlist.platform.datasets.intake.fields import Fields
+from shortlist.platform.datasets.intake.footer import WithoutFooter
 from shortlist.platform.datasets.intake.formats import read_grid
-from shortlist.platform.datasets.intake.grid import Grid, Record
-from shortlist.platform.datasets.intake.header import find_header_row, usual_width
+from shortlist.platform.datasets.intake.grid import HALF_CHARACTER, Grid, Record, spool, storable
+from shortlist.platform.datasets.intake.header import find_header_row, last_header_line, usual_width
+from shortlist.platform.datasets.intake.label_cells import Labels, UnreadableLabel
 from shortlist.platform.datasets.intake.options import IntakeError, Limits, NeedsInput, Options
 
 PREVIEW_ROWS = 10
-_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
+REPORT_FORMATS = ("csv", "xlsx", "html")
 
 
 class TableRow(NamedTuple):
     line: int
     cells: list[str]  # as typed
     text: str  # the text columns joined, without outer spaces
-    label: str  # as typed; "" for none
+    # For each field, its labels as typed: () for no tag, and None if nobody has labelled the row.
+    # They are final once the table has been surveyed.
+    labels: list[Labels | None]
     is_short: bool  # the line ended before its last cells
+
+    @property
+    def label(self) -> str:
+        """The first label of the first field; empty if there is none."""
+        return self.labels[0][0] if self.labels and self.labels[0] else ""
 
 
 class SetAside(NamedTuple):
@@ -37,11 +45,16 @@ class SetAside(NamedTuple):
     is_misshapen: bool  # many such rows mean that the delimiter or quote is wrong
 
 
+def is_about_the_label(reason: str) -> bool:
+    """Such a row may be fine with another label column."""
+    return reason.startswith("Its label ")
+
+
 @dataclass
 class Table:
     grid: Grid
     limits: Limits
-    header: Record  # as typed; on line 0 and without cells where there is none
+    header: Record  # as typed, on its last line; on line 0 and without cells where there is none
     columns: list[str]  # grows while rows() is read, if a column without a name proves to be used
     width: int  # cells in a whole row, counting unused columns at its end
     chosen: ChosenColumns
@@ -51,29 +64,23 @@ class Table:
     def rows(self) -> Iterator[TableRow | SetAside]:
         """Every row below the header that is not blank, in order."""
         texts = [self.columns.index(name) for name in self.chosen.text_columns]
-        label_at = (
-            self.columns.index(self.chosen.label_column) if self.chosen.label_column else None
-        )
         for line, typed, problem in self.grid.records():
             if line > self.header.line and (cells := self._storable(line, typed)):
                 if problem:
                     yield SetAside(line, cells, problem, is_misshapen=True)
                 else:
-                    yield self._row(line, cells, texts, label_at)
+                    yield self._row(line, cells, texts)
 
     def cell(self, row: TableRow, column: str) -> str:
         """Without outer spaces; empty if no column is named."""
         return row.cells[self.columns.index(column)].strip() if column else ""
 
-    @cached_property
-    def _bulk_at(self) -> int | None:
-        """In a run's export, the column that says which reviewed labels are the model's own."""
-        marks = [at for at, name in enumerate(self.columns) if name.endswith("bulk_accepted")]
-        return marks[-1] if marks and self.chosen.label_column.endswith("reviewed_label") else None
+    @property
+    def footer(self) -> list[Record]:
+        """What was left out below the rows. Known once they have all been read."""
+        return self.grid.records.footer if isinstance(self.grid.records, WithoutFooter) else []
 
-    def _row(
-        self, line: int, cells: list[str], texts: list[int], label_at: int | None
-    ) -> TableRow | SetAside:
+    def _row(self, line: int, cells: list[str], texts: list[int]) -> TableRow | SetAside:
         count = len(cells)
         # Some programs leave out a row's last cells when they are empty, or add empty ones.
         if count != self.width and (count <= max(texts) or "".join(cells[self.width :]).strip()):
@@ -85,19 +92,26 @@ class Table:
             cells = self._fitted(cells)
         if self.is_guarded:
             cells = [unguard(cell) for cell in cells]
-        label = cells[label_at] if label_at is not None and cells[label_at].strip() else ""
-        if self._bulk_at is not None and cells[self._bulk_at].strip().lower() == "true":
-            label = ""
-        if len(label.strip()) > self.limits.label_characters:
-            reason = f"Its label is longer than {self.limits.label_characters} characters."
-            return SetAside(line, cells, reason, is_misshapen=False)
+        try:
+            labels = self._labels(cells)
+        except UnreadableLabel as problem:
+            return SetAside(line, cells, str(problem), is_misshapen=False)
         text = "\n\n".join([part for index in texts if (part := cells[index].strip())])
-        return TableRow(line, cells, text, label, count < len(self.columns))
+        return TableRow(line, cells, text, labels, count < len(self.columns))
+
+    def _labels(self, cells: list[str]) -> list[Labels | None]:
+        found, most = [], self.limits.label_characters
+        for field in self.chosen.fields:
+            found.append(labels := field.labels(cells))
+            for label in labels or ():
+                if len(label) > most and len(label.strip()) > most:
+                    raise UnreadableLabel(f"Its label is longer than {most} characters.")
+        return found
 
     def _storable(self, line: int, cells: list[str]) -> list[str]:
         """The cells without what PostgreSQL cannot hold; none if the row is blank."""
         content = "".join(cells)
-        if "\0" in content or (not content.isascii() and _HALF_CHARACTER.search(content)):
+        if "\0" in content or (not content.isascii() and HALF_CHARACTER.search(content)):
             return self._storable(line, [storable(cell) for cell in cells])
         most = self.limits.cell_bytes
         if 4 * len(content) > most and any(len(cell.encode()) > most for cell in cells):
@@ -111,10 +125,6 @@ class Table:
         return (cells + [""] * len(self.columns))[: len(self.columns)]
 
 
-def storable(cell: str) -> str:
-    return _HALF_CHARACTER.sub("\ufffd", cell.replace("\0", ""))
-
-
 @contextmanager
 def open_table(
     upload: IO[bytes], filename: str, options: Options, limits: Limits
@@ -124,16 +134,35 @@ def open_table(
         path = folder / "upload"
         unpack(upload, path, limits)
         grid = read_grid(path, filename, options, limits)
-        preview: dict[str, Any] = {
-            "format": grid.format,
-            "options": dict(grid.options),
-            "choices": grid.choices,
-        }
-        try:
-            yield _lay_out(grid, options, limits, preview, is_export=_is_export(path, grid))
-        except NeedsInput as question:
-            question.preview = preview
-            raise
+        if grid.format in REPORT_FORMATS:
+            grid = replace(grid, records=WithoutFooter(grid.records))
+        with _laid_out(grid, options, limits, is_export=_is_export(path, grid)) as table:
+            yield table
+
+
+@contextmanager
+def open_records(
+    header: list[str], records: Iterable[Record], options: Options, limits: Limits
+) -> Iterator[Table]:
+    """As `open_table`, for cells that were read before. `records` is read at once."""
+    with scratch.folder() as folder:
+        grid = Grid("cells", spool(records, folder / "cells"), {}, header)
+        with _laid_out(grid, options, limits, is_export=False) as table:
+            yield table
+
+
+@contextmanager
+def _laid_out(grid: Grid, options: Options, limits: Limits, *, is_export: bool) -> Iterator[Table]:
+    preview: dict[str, Any] = {
+        "format": grid.format,
+        "options": dict(grid.options),
+        "choices": grid.choices,
+    }
+    try:
+        yield _lay_out(grid, options, limits, preview, is_export=is_export)
+    except NeedsInput as question:
+        question.preview = preview
+        raise
 
 
 def _is_export(path: Path, grid: Grid) -> bool:
@@ -162,7 +191,13 @@ def _lay_out(
             sample = grid.sample(header.line)
     else:
         header = Record(0, grid.names)
-    above = sum(record.line < header.line for record in sample)
+    notes = []
+    if any(record.line < header.line for record in sample):
+        notes.append(f"The header is row {header.line}; what is above it was left out.")
+    last = last_header_line(header, [record for record in sample if record.line > header.line])
+    if last > header.line and grid.names is None:
+        notes.append(f"The header goes on to row {last}; the columns have its first row's names.")
+        header = header._replace(line=last)
     below = [record for record in sample if record.line > header.line]
     width = len(header.cells) or usual_width(below)
     used = [
@@ -185,9 +220,13 @@ def _lay_out(
             "set the header row to 0 if that row is data."
         )
 
-    chosen = choose_columns(columns, below, options)
-    if above:
-        chosen.notes.append(f"The header is row {header.line}; what is above it was left out.")
+    typed = [storable(cell).strip() for cell in header.cells]
+    if len(set(typed) - {""}) < len(typed) - typed.count(""):
+        preview["header"] = typed[: len(columns)]  # Reading the cells again needs its repeats.
+    fields = Fields(grid, typed, columns, below)
+    preview["label_choices"] = fields.names
+    chosen = choose_columns(columns, fields, options)
+    chosen.notes.extend(notes)
     named = ("text_columns", "label_column", "group_column", "date_column")
     preview["options"] |= {option: getattr(chosen, option) for option in named}
     return Table(grid, limits, header, columns, width, chosen, preview, is_guarded)

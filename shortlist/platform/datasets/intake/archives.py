@@ -1,0 +1,168 @@
+"""Zip archives: one file of rows among others, or a file a text and a folder a label."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+
+from shortlist.platform.datasets.intake.decoding import COMMON_ENCODINGS, detect, unpack
+from shortlist.platform.datasets.intake.grid import Grid, Record, spool
+from shortlist.platform.datasets.intake.options import (
+    MEGABYTE,
+    IntakeError,
+    Limits,
+    NeedsInput,
+    Options,
+    quoted,
+)
+
+ZIP_MAGIC = b"PK\x03\x04"
+EVERY_FILE = "*"  # as the inner file: each file is one text
+LARGEST_INDEX_BYTES = 32 * MEGABYTE  # about 400,000 files
+FEWEST_LOOSE_TEXTS = 10
+MOST_CHOICES = 200
+_OF_ROWS = re.compile(r"(?i).*\.(csv|tsv|txt|xls[xmb]?|ods|(nd)?jsonl?|parquet|ya?ml)(\.gz)?")
+_CLUTTER = re.compile(
+    r"(?i)(^|/)(__MACOSX/|\.[^./]|(readme|licen[cs]e)(\.\w+)?$|(thumbs\.db|desktop\.ini)$)"
+)
+Files = dict[str, zipfile.ZipInfo]
+
+
+class _Bounded(io.BufferedReader):
+    """zipfile reads an archive's index in one piece, and then needs ten times as much memory."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        if (size or 0) > LARGEST_INDEX_BYTES:
+            raise IntakeError("The zip archive holds too many files. Save their texts as one CSV.")
+        return super().read(size)
+
+
+@contextmanager
+def open_archive(path: Path, limits: Limits) -> Iterator[zipfile.ZipFile]:
+    """zipfile gives no more bytes than a file declares, so their sum bounds all that follows."""
+    try:
+        with _Bounded(io.FileIO(path)) as file, zipfile.ZipFile(file) as archive:
+            limits.check_file(sum(info.file_size for info in archive.infolist()))
+            for info in archive.infolist():
+                # Only these two are unpacked a block at a time.
+                if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                    raise NotImplementedError("it has a password or an unusual compression")
+                if info.flag_bits & 1:
+                    raise NotImplementedError("it has a password")
+                if info.header_offset < 0:
+                    raise zipfile.BadZipFile("a part of it is missing")
+            yield archive
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeError) as error:
+        raise IntakeError(
+            f"The file cannot be read as a workbook or a zip archive ({error}). "
+            "Save it again, or upload the file inside it."
+        ) from error
+
+
+def is_workbook(archive: zipfile.ZipFile) -> bool:
+    return any(
+        name.startswith("xl/workbook.") or name == "content.xml" for name in archive.namelist()
+    )
+
+
+def files_in(archive: zipfile.ZipFile) -> Files:
+    files = {info.filename.replace("\\", "/"): info for info in archive.infolist()}
+    return {
+        name: info
+        for name, info in files.items()
+        if name and not name.endswith("/") and not _CLUTTER.search(name)
+    }
+
+
+def choices_among(files: Files) -> list[str]:
+    of_rows = [name for name in files if _OF_ROWS.fullmatch(name)] or list(files)
+    return of_rows[:MOST_CHOICES] + [EVERY_FILE] * (len(_texts(files)) > 1)
+
+
+def choose_file(files: Files, wanted: str | None) -> str:
+    if not files:
+        raise IntakeError("The zip archive holds no file of rows. Pack it again.")
+    texts, choices = _texts(files), choices_among(files)
+    if wanted:
+        if wanted in files or wanted in choices:
+            return wanted
+        cause = f"holds no file {quoted([wanted])}"
+    elif 2 * len(texts) > len(files) and (
+        len(texts) >= FEWEST_LOOSE_TEXTS or 1 < len(set(map(_folder, texts))) < len(texts)
+    ):
+        return EVERY_FILE
+    elif len(choices) == 1:
+        return choices[0]
+    else:
+        cause = "holds several files"
+    every = f", or “{EVERY_FILE}” if each file is one text" * (EVERY_FILE in choices)
+    named = quoted(choice for choice in choices if choice != EVERY_FILE)
+    raise NeedsInput(
+        f"The zip archive {cause}. Choose the one with the rows: {named}{every}.",
+        "inner_file",
+        choices,
+    )
+
+
+def extract(archive: zipfile.ZipFile, info: zipfile.ZipInfo, path: Path, limits: Limits) -> None:
+    """The inner file takes the archive's place. Its own name never becomes a path."""
+    with archive.open(info) as inner:
+        unpack(inner, path.with_name("inner"), limits)
+    path.with_name("inner").replace(path)
+
+
+def read_texts(
+    archive: zipfile.ZipFile, files: Files, path: Path, options: Options, limits: Limits
+) -> Grid:
+    """A file's label is its folder, unless they all share one."""
+    texts = _texts(files)
+    limits.check_rows(len(texts))
+    has_labels = len(set(map(_folder, texts))) > 1
+    used: dict[str, str | int] = {"encoding": options.encoding or "utf-8"}
+
+    def records() -> Iterator[Record]:
+        for number, name in enumerate(files, start=1):
+            if not _is_text(name):
+                yield Record(number, [name], "It is not a .txt file.")
+                continue
+            if files[name].file_size > limits.cell_bytes:
+                raise limits.cell_too_large(f"The file {quoted([name])}")
+            with archive.open(files[name]) as inner:
+                content = inner.read(limits.cell_bytes)
+            if not (encoding := options.encoding or detect(content)["encoding"]):
+                yield Record(number, [name], "It is not text.")
+                continue
+            if not content.isascii() and not encoding.lower().startswith("utf"):
+                used["encoding"] = encoding.lower()
+            cells = [name, _decoded(content, encoding, name), _folder(name)]
+            yield Record(number, cells[: 2 + has_labels])
+
+    columns = ["file", "text", "label"][: 2 + has_labels]
+    return Grid("folders", spool(records(), path.with_name("texts")), used, columns)
+
+
+def _decoded(content: bytes, encoding: str, name: str) -> str:
+    try:
+        return content.decode(encoding).removeprefix("\ufeff")
+    except UnicodeError as error:
+        raise NeedsInput(
+            f"The file {quoted([name])} is not valid {encoding}. "
+            "Choose the encoding it was saved in.",
+            "encoding",
+            COMMON_ENCODINGS,
+        ) from error
+
+
+def _is_text(name: str) -> bool:
+    return PurePosixPath(name).suffix.lower() in (".txt", "")
+
+
+def _texts(files: Files) -> list[str]:
+    return [name for name in files if _is_text(name)]
+
+
+def _folder(name: str) -> str:
+    return PurePosixPath(name).parent.name

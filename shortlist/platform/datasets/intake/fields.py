@@ -1,0 +1,257 @@
+"""The places in a row that can hold a field's labels, and how each is read."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
+from typing import Any
+
+from shortlist.platform.datasets.intake import names, shapes
+from shortlist.platform.datasets.intake.grid import Grid, Record, storable
+from shortlist.platform.datasets.intake.header import column
+from shortlist.platform.datasets.intake.label_cells import (
+    BLANK,
+    UNSENT,
+    Labels,
+    UnreadableLabel,
+    agreed,
+    is_flag,
+    is_on,
+    labels_of,
+    labels_of_cell,
+    parsed,
+)
+from shortlist.platform.datasets.intake.label_lists import lists_among, parts_of
+from shortlist.platform.datasets.intake.options import NONE, quoted
+from shortlist.platform.projects.spelling import label_key, plain_key
+
+FLAGS = "0/1 columns"
+JOINT = " + "
+MOST_QUESTIONS = 200
+# From a row's cells. None where the file itself says that the row's label does not count.
+Reader = Callable[[Sequence[str]], Labels | None]
+_PREFIXED = re.compile(r"([^._]+)[._](.+)", re.DOTALL)
+_NO_VECTOR = re.compile(r"\[\s*[^,\s]+\s*\]|\[.*([2-9'\"]|\d\d).*", re.DOTALL)
+
+
+@dataclass
+class Field:
+    name: str  # what `label_column` calls it
+    columns: list[str]  # those that it is read from
+    read: Reader
+    separator: str | None = None
+    is_typed: bool = False  # so only an empty cell can say that a row has no tag
+    # What the survey found these to stand for.
+    meanings: dict[Labels | None, Labels | None] = field(
+        default_factory=lambda: {BLANK: None, (): None}
+    )
+
+    def labels(self, cells: Sequence[str]) -> Labels | None:
+        said = self.read(cells)
+        if said and said is not BLANK:
+            if self.separator and self.separator != NONE:
+                said = tuple(part for label in said for part in parts_of(label, self.separator))
+            if len(said) > 1:
+                said = tuple({label_key(label): label for label in said}.values())
+            if len(said) > 1 and self.separator == NONE:
+                said = (JOINT.join(sorted(said, key=label_key)),)
+        return self.meanings.get(said, said)
+
+
+class Fields:
+    """Every column can be a field. So can some groups of columns, and questions within a cell."""
+
+    def __init__(
+        self, grid: Grid, header: Sequence[str], columns: Sequence[str], sample: Sequence[Record]
+    ) -> None:
+        self.places = {name: place for place, name in enumerate(columns)}
+        self.values = {name: column(sample, place) for name, place in self.places.items()}
+        self.sample = [(record.cells + [""] * len(columns))[: len(columns)] for record in sample]
+        self.shape = shapes.shape_of(columns)
+        found = [*self._repeated(header), *self._flagged(), *self._answered(grid)]
+        self.gathered = {each.name: each for each in found}
+        self.names = list(dict.fromkeys([*columns, *self.gathered]))
+
+    def named(self, chosen: Sequence[str], separator: str | None) -> list[Field]:
+        """One field for each name, except that 0/1 columns together are one."""
+        flags = [name for name in chosen if name not in self.gathered and self._holds_flags(name)]
+        fields = [
+            self._of_flags(FLAGS, {flag: flag for flag in flags})
+            if flags[1:] and name in flags
+            else self.gathered.get(name) or self._of_columns(name, [name])
+            for name in chosen
+            if name not in flags[1:]
+        ]
+        return [
+            self._upheld(self._split(each, separator, is_alone=len(fields) == 1)) for each in fields
+        ]
+
+    def sampled(self, each: Field) -> Iterator[Labels]:
+        """Cells that the sample has cut short may be left out."""
+        for cells in self.sample:
+            with suppress(UnreadableLabel):
+                yield each.read(cells) or ()
+
+    def _split(self, each: Field, separator: str | None, *, is_alone: bool) -> Field:
+        """Of several fields, one keeps its cells whole if the separator is part of its names."""
+        if separator and separator != NONE and not is_alone:
+            cells = Counter(label for labels in self.sampled(each) for label in labels)
+            if any(separator in cell for cell in cells) and not lists_among(cells, separator).rows:
+                return each
+        is_typed = each.is_typed or separator not in (None, NONE)
+        return replace(each, separator=separator, is_typed=is_typed)
+
+    def _upheld(self, each: Field) -> Field:
+        """Without the labels that another column takes back."""
+        for name, upheld, withdrawn in shapes.VERDICTS:
+            values = [_word(value) for value in self.values.get(name, ())]
+            verdicts = sum(value in upheld or value in withdrawn for value in values)
+            if 2 * verdicts > len(values) and name not in each.columns:
+                each = replace(each, read=_unless(each.read, self.places[name], withdrawn, None))
+        # In a run's export, a label that was accepted in bulk is the model's own.
+        bulk = [place for name, place in self.places.items() if name.endswith("bulk_accepted")]
+        if bulk and each.name.endswith("reviewed_label"):
+            each = replace(each, read=_unless(each.read, bulk[-1], ("true",), BLANK))
+        return each
+
+    def _of_columns(self, name: str, columns: list[str]) -> Field:
+        places = [self.places[each] for each in columns]
+        if name.endswith(".responses"):
+            return Field(name, columns, _votes(places[0], self.places.get(f"{name}.status")))
+        if name == "accept" and "options" in self.places:
+            return Field(name, columns, _options(places[0], self.places["options"]))
+        # Beside [2] or [0], the cell [0, 1] is two labels and not a vector.
+        may_be_vector = not any(_NO_VECTOR.fullmatch(value) for value in self.values[columns[0]])
+
+        def read_one(cells: Sequence[str]) -> Labels | None:
+            return labels_of_cell(cells[places[0]], may_be_vector=may_be_vector)
+
+        def read_all(cells: Sequence[str]) -> Labels | None:
+            said = [labels_of_cell(cells[place]) or () for place in places]
+            return tuple(label for labels in said for label in labels if label) or BLANK
+
+        return Field(name, columns, read_all if places[1:] else read_one)
+
+    def _repeated(self, header: Sequence[str]) -> Iterator[Field]:
+        """`Labels` again and again, which pandas makes `Labels.1`; or `topic.choices`."""
+        groups = defaultdict(list)
+        for typed, name in zip_longest(header[: len(self.places)], self.places, fillvalue=""):
+            stem, _, last = name.rpartition(".")
+            is_part = stem and (last == "choices" or (last.isdigit() and stem in self.places))
+            groups[stem if is_part else typed.strip() or name].append(name)
+        for name, columns in groups.items():
+            if len(columns) > 1 or columns[0].endswith(".choices"):
+                is_typed = not columns[-1].endswith(".choices")
+                yield replace(self._of_columns(name, columns), is_typed=is_typed)
+
+    def _flagged(self) -> Iterator[Field]:
+        """Columns such as `cats.billing` or `label_billing`, and then all other 0/1 columns."""
+        groups: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        for name in self.places:
+            found = _PREFIXED.fullmatch(name)
+            if found and names.rank(found[1], names.LABEL) is not None:
+                groups[found[1]][name] = found[2]
+        taken = set(names.ours_among(list(self.places)))
+        for prefix, group in groups.items():
+            filled = [name for name in group if self.values[name]]
+            is_free = set(self.values.get(prefix, ())) <= {"{}"}
+            is_group = len(group) > 1 or f"{prefix}." in next(iter(group))
+            if filled and is_free and is_group and all(map(self._holds_flags, filled)):
+                taken |= set(group)
+                yield self._of_flags(prefix, group)
+        rest = [name for name in self.places if name not in taken and not names.is_id(name)]
+        flags = [name for name in rest if self._holds_flags(name)]
+        if len(flags) > 1:
+            if all(is_on(value) for name in flags for value in self.values[name]):
+                # Where only the ones are written, a rare label's column may be empty so far.
+                flags = [name for name in rest if name in flags or not self.values[name]]
+            yield self._of_flags(FLAGS, {name: name for name in flags})
+
+    def _holds_flags(self, name: str) -> bool:
+        """A few cells such as `n/a` set their rows aside. A 2 shows that the column counts."""
+        others = [value for value in self.values[name] if not is_flag(value)]
+        return len(others) < 0.1 * len(self.values[name]) and not any(map(str.isdigit, others))
+
+    def _of_flags(self, name: str, labels: dict[str, str]) -> Field:
+        places = {self.places[each]: label for each, label in labels.items()}
+
+        def read(cells: Sequence[str]) -> Labels:
+            on, is_blank = [], True
+            for place, label in places.items():
+                if cell := cells[place].strip():
+                    is_blank = False
+                    if cell != "0" and is_on(cell):
+                        on.append(label)
+                    elif cell != "0" and not is_flag(cell):
+                        raise UnreadableLabel(f"Its label {quoted([label])} is neither 0 nor 1.")
+            return BLANK if is_blank else tuple(on)
+
+        only_ones = all(is_on(value) for each in labels for value in self.values[each])
+        return Field(name, list(labels), read, is_typed=only_ones)
+
+    def _answered(self, grid: Grid) -> Iterator[Field]:
+        """A field for each question of a labelling tool. It may first be answered far down."""
+        for name in shapes.ANSWER_COLUMNS:
+            if name in self.places and self.shape.question_of(f"{name}.question"):
+                place, questions = self.places[name], dict[str, Any]()
+                for record in grid.records():
+                    for answers in shapes.answers_in("".join(record.cells[place : place + 1])):
+                        if len(questions) < MOST_QUESTIONS:
+                            questions |= dict.fromkeys(answers)
+                for question in questions:
+                    yield Field(storable(f"{name}.{question}"), [name], _answers(place, question))
+
+
+def _word(cell: str) -> str:
+    return plain_key(cell[:20], as_number=False)
+
+
+def _unless(read: Reader, place: int, verdicts: tuple[str, ...], instead: Labels | None) -> Reader:
+    return lambda cells: instead if _word(cells[place]) in verdicts else read(cells)
+
+
+def _answers(place: int, question: str) -> Reader:
+    def read(cells: Sequence[str]) -> Labels | None:
+        if cells[place].strip() in ("", "[]"):
+            return BLANK
+        votes = [labels_of(answers.get(question)) for answers in shapes.answers_in(cells[place])]
+        return agreed([vote for vote in votes if vote] or votes)
+
+    return read
+
+
+def _votes(place: int, status_place: int | None) -> Reader:
+    """A list with each person's answer, beside a list that says which of them were sent."""
+
+    def read(cells: Sequence[str]) -> Labels | None:
+        votes = parsed(cells[place])
+        if not isinstance(votes, list):
+            return labels_of_cell(cells[place])
+        states = parsed(cells[status_place]) if status_place is not None else []
+        pairs = zip_longest(votes, states if isinstance(states, list) else [])
+        sent = [
+            labels_of(vote) for vote, state in pairs if vote is not None and state not in UNSENT
+        ]
+        return agreed(sent) if votes else BLANK
+
+    return read
+
+
+def _options(place: int, options_place: int) -> Reader:
+    """The ids of the options that were ticked. Where an id is a number, the option's text."""
+
+    def read(cells: Sequence[str]) -> Labels | None:
+        said = labels_of_cell(cells[place], may_be_vector=False)
+        if not said or not said[0].isdigit():
+            return said
+        offered = parsed(cells[options_place])
+        texts = {
+            str(option.get("id")): option["text"]
+            for option in (offered if isinstance(offered, list) else [])
+            if isinstance(option, dict) and option.get("text")
+        }
+        return labels_of([texts.get(label, label) for label in said])
+
+    return read

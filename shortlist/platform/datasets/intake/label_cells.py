@@ -1,0 +1,108 @@
+"""The labels in one cell: a name, or a list or an object as JSON, Python or NumPy writes it."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from shortlist.platform.datasets.intake.grid import storable
+from shortlist.platform.datasets.intake.json_cells import decoder
+
+Labels = tuple[str, ...]
+# Whether an empty cell and an empty list, (), mean "no tag" is a fact about the whole column.
+BLANK: Labels = ("",)
+ON = frozenset({"1", "1.", "1.0", "true", "x"})
+OFF = frozenset({"0", "0.", "0.0", "false", ""})
+UNSENT = ("discarded", "draft")
+LONGEST_LITERAL = 100_000  # Python's parser takes hundreds of bytes for each character.
+NESTED = re.compile(r"""\s*(\[|\{\s*["'}]|\(\s*["'])""")
+_NAMING_KEYS = ("choices", "name", "label", "labels", "value", "title", "cats")
+_ITEM = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++\.?+\d*+)"""
+_WITHOUT_COMMAS = re.compile(rf"\[\s*+(?:{_ITEM}\s++)++{_ITEM}?\]")
+_FASTTEXT_PREFIX = "__label__"
+
+
+class UnreadableLabel(Exception):
+    """The row is set aside, with this message as the reason."""
+
+
+def parsed(cell: str) -> Any:
+    """The list or object that a cell spells out, or else the cell."""
+    if not NESTED.match(cell):
+        return cell
+    text = cell.strip()
+    with suppress(ValueError, RecursionError):
+        return decoder.decode(text)
+    if len(text) > LONGEST_LITERAL:
+        return cell
+    if _WITHOUT_COMMAS.fullmatch(text):  # Python would join ['a' 'b'] to one name.
+        text = f"[{', '.join(re.findall(_ITEM, text))}]"
+    with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        match ast.literal_eval(text):
+            case set(value):
+                return sorted(value, key=str)
+            case tuple(value) | list(value):
+                return list(value)
+            case dict(value):
+                return value
+    return cell
+
+
+def labels_of_cell(cell: str, *, may_be_vector: bool = True) -> Labels | None:
+    """None where those who labelled the row do not agree."""
+    if cell[:1].isalnum():
+        return (cell,)
+    value = parsed(cell)
+    if isinstance(value, str):
+        if value.startswith(_FASTTEXT_PREFIX):
+            return tuple(filter(None, map(str.strip, value.split(_FASTTEXT_PREFIX))))
+        return (value,) if value.strip() else BLANK
+    if may_be_vector and isinstance(value, list) and len(value) > 1 and all(map(is_flag, value)):
+        return tuple(str(place) for place, flag in enumerate(value) if is_on(flag))
+    if isinstance(value, list) and value and all(map(_is_response, value)):
+        return agreed(
+            labels_of(each["value"]) for each in value if each.get("status") not in UNSENT
+        )
+    return labels_of(value)
+
+
+def labels_of(value: Any, depth: int = 0) -> Labels:
+    match value:
+        case None:
+            return ()
+        case str() | int() | float():
+            name = storable(str(value).lower() if isinstance(value, bool) else str(value))
+            return (name,) if name.strip() else ()
+        case _ if depth > 3:
+            pass
+        case list() if not any(isinstance(item, list) for item in value):
+            return tuple(label for item in value for label in labels_of(item, depth + 1))
+        case {"taxonomy": list(paths)}:
+            return tuple(" / ".join(labels_of(path, depth + 1)) for path in paths if path)
+        case dict() if "start" not in value:  # A span labels only a part of the text.
+            if key := next((key for key in _NAMING_KEYS if key in value), None):
+                return labels_of(value[key], depth + 1)
+            if all(map(is_flag, value.values())):
+                return labels_of([key for key in value if is_on(value[key])], depth + 1)
+    raise UnreadableLabel("Its label is neither a name nor a list of names.")
+
+
+def agreed(votes: Iterable[Labels]) -> Labels | None:
+    """What most of those who labelled a row said; None for a tie, and if nobody did."""
+    counts = Counter(tuple(sorted(vote)) for vote in votes).most_common(2)
+    return counts[0][0] if counts and (not counts[1:] or counts[0][1] > counts[1][1]) else None
+
+
+def is_flag(value: Any) -> bool:
+    flag = str(value).strip().lower()
+    return flag in ON or flag in OFF
+
+
+def is_on(value: Any) -> bool:
+    return str(value).strip().lower() in ON
+
+
+def _is_response(item: Any) -> bool:
+    return isinstance(item, dict) and "value" in item and "user_id" in item

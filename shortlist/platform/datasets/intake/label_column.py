@@ -1,0 +1,137 @@
+"""Proposes the label column: by what is known of the tool, by its name, then by what it holds."""
+
+from collections.abc import Sequence
+
+from shortlist.platform.datasets.intake import names
+from shortlist.platform.datasets.intake.column_values import Column, best_named
+from shortlist.platform.datasets.intake.fields import FLAGS, Fields
+from shortlist.platform.datasets.intake.options import NeedsInput, quoted
+
+
+def propose_label(
+    columns: Sequence[Column], fields: Fields, text_was_guessed: bool, notes: list[str]
+) -> str:
+    """Empty if the file seems to have no labels."""
+    shape, candidates = fields.shape, _gathered(columns, fields)
+    choices = [each.name for each in candidates] + [FLAGS] * (FLAGS in fields.gathered)
+    own = [each for each in candidates if shape.question_of(each.name)]
+    usual = [
+        each
+        for each in candidates
+        if each not in own and not shape.rules_out(each.name) and not names.is_no_label(each.name)
+    ]
+    if filled := [each for each in own if each.values] or (own if shape.overrules else []):
+        asked = {shape.question_of(each.name): each for each in filled}
+        best = best_named([Column(question, []) for question in asked], names.LABEL)
+        likely = [asked[each.name] for each in best] or filled
+        if not shape.overrules:
+            likely += _by_name([each for each in usual if each.values])
+    else:
+        likely = _by_name(usual) or own[:1]
+    if len(likely) > 1:
+        raise _which_label([each.name for each in likely], choices)
+    if likely:
+        rank = names.rank(likely[0].name, names.LABEL[:-1])
+        if rank is None and likely[0] not in own:
+            return _guessed(likely[0], notes)
+        return _spelt_out(likely[0], usual, fields, notes)
+    expects_label = text_was_guessed or shape.is_labelled
+    return _flags(usual, fields, choices, notes) or _by_values(usual, expects_label, choices, notes)
+
+
+def _gathered(columns: Sequence[Column], fields: Fields) -> list[Column]:
+    """A field that is read from other columns stands in their place."""
+    found = {each.name: each for each in columns}
+    values = {each.name: each.values for each in columns}
+    for name, field in fields.gathered.items():
+        if name != FLAGS and (parts := [part for part in field.columns if part in values]):
+            for part in parts:
+                if part != name:
+                    found.pop(part, None)
+            found[name] = Column(name, [value for part in parts for value in values[part]])
+    return list(found.values())
+
+
+def _by_name(columns: Sequence[Column]) -> list[Column]:
+    surest = [each for each in columns if names.rank(each.name, names.LABEL) == 0]
+    return (
+        surest[:1]
+        or best_named(columns, names.LABEL[:-1])
+        or best_named([each for each in columns if each.repeats], names.LABEL)
+    )
+
+
+def _spelt_out(label: Column, columns: Sequence[Column], fields: Fields, notes: list[str]) -> str:
+    """The column with the labels' names, where this one has only their numbers."""
+    if label.name in fields.gathered or any(map(str.isalpha, "".join(label.values))):
+        return label.name
+    for other in columns:
+        if names.spells_out(other.name, label.name) and other.name in fields.places:
+            number, name = fields.places[label.name], fields.places[other.name]
+            pairs = {
+                (row[number].removesuffix(".0"), row[name]) for row in fields.sample if row[name]
+            }
+            if pairs and len(pairs) == len(dict(pairs)) and not other.is_numeric:
+                notes.append(
+                    f"Column {quoted([other.name])} was taken as the label: it names the numbers "
+                    f"in {quoted([label.name])}."
+                )
+                return other.name
+    return label.name
+
+
+def _flags(columns: Sequence[Column], fields: Fields, choices: list[str], notes: list[str]) -> str:
+    """The 0/1 columns, if they are most of the file. Any export may have a few such columns."""
+    if FLAGS not in fields.gathered:
+        return ""
+    flags = fields.gathered[FLAGS]
+    rest = [each for each in columns if each.name not in flags.columns and each.values]
+    if len(flags.columns) <= sum(not names.is_id(each.name) for each in rest):
+        return ""
+    marked = [labels for labels in fields.sampled(flags) if any(labels)]
+    if not marked:
+        return ""
+    is_one_hot = all(len(labels) == 1 for labels in marked) and len(set(marked)) > 1
+    if not is_one_hot or 2 * len(marked) < len(fields.sample):
+        raise NeedsInput(
+            f"Columns {quoted(flags.columns, 5)} hold only 0 and 1. Choose “{FLAGS}” as the label "
+            "column if each is a label. Otherwise choose another, or none for an unlabelled file.",
+            "label_column",
+            choices,
+        )
+    notes.append(f"The 0/1 columns {quoted(flags.columns, 5)} were together taken as the label.")
+    return FLAGS
+
+
+def _by_values(
+    columns: Sequence[Column], expects_label: bool, choices: list[str], notes: list[str]
+) -> str:
+    others = [each for each in columns if each.values and not names.is_id(each.name)]
+    likely = [
+        each for each in others if each.repeats and (each.is_nested or not each.has_sentences)
+    ]
+    stands_alone = len(others if expects_label else columns) == 1
+    if likely and stands_alone and not names.is_known(likely[0].name):
+        return _guessed(likely[0], notes)
+    if expects_label and (likely or (len(others) == 1 and not others[0].is_numeric)):
+        raise _which_label([each.name for each in likely or others], choices)
+    if likely:
+        notes.append(
+            f"No column is named like a label. If {quoted(each.name for each in likely)} holds "
+            "labels, choose it as the label column."
+        )
+    return ""
+
+
+def _guessed(guess: Column, notes: list[str]) -> str:
+    notes.append(f"Column {quoted([guess.name])} was taken as the label: its values repeat.")
+    return guess.name
+
+
+def _which_label(likely: Sequence[str], choices: list[str]) -> NeedsInput:
+    return NeedsInput(
+        "It is not clear which column holds the label. Choose one of "
+        f"{quoted(likely)}, or none for an unlabelled file.",
+        "label_column",
+        choices,
+    )

@@ -1,0 +1,45 @@
+"""Tells cells such as `billing|login` from labels that merely have a comma in their name."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from shortlist.platform.projects.spelling import label_key
+
+# For each, the share of the labelled rows that must look like lists before the user is asked.
+SEPARATORS = {"|": 0.02, ";": 0.02, "#": 0.02, ",": 0.02, "\n": 0.02}
+# Names are full of these, so every part must also be a label by itself.
+WEAK_SEPARATORS = {"/": 0.1, "+": 0.1, " ": 0.1}
+
+
+class Lists(NamedTuple):
+    separator: str
+    rows: int
+    example: str
+
+
+def parts_of(cell: str, separator: str) -> list[str]:
+    return [part.strip() for part in cell.split(separator) if part.strip()]
+
+
+def lists_among(cells: Counter[str], separator: str) -> Lists:
+    """The cells that hold at least two parts which other cells hold too."""
+    parts = {cell: frozenset(map(label_key, parts_of(cell, separator))) for cell in cells}
+    uses = Counter(part for listed in set(parts.values()) for part in listed)
+    alone = {part for listed in parts.values() if len(listed) == 1 for part in listed}
+    found = [
+        cell
+        for cell, _ in cells.most_common()
+        if sum(uses[part] > 1 for part in parts[cell]) > 1
+        and (separator not in WEAK_SEPARATORS or parts[cell] <= alone)
+    ]
+    return Lists(separator, sum(cells[cell] for cell in found), "".join(found[:1]))
+
+
+def many_lists(cells: Counter[str]) -> Lists | None:
+    """With as many rows, the earlier separator wins: `a + b` also holds spaces."""
+    many = [
+        lists
+        for separator, share in (SEPARATORS | WEAK_SEPARATORS).items()
+        if (lists := lists_among(cells, separator)).rows >= max(2, share * cells.total())
+    ]
+    return max(many, key=lambda lists: lists.rows, default=None)

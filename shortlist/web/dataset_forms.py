@@ -1,0 +1,148 @@
+"""The forms that say how a file is read and what its columns hold."""
+
+from typing import Any
+
+from django import forms
+
+from shortlist.platform.datasets.intake.delimited import DELIMITER_CHOICES
+from shortlist.platform.datasets.intake.options import DELIMITER_NAMES, NONE, SEPARATOR_NAMES
+from shortlist.platform.models import Dataset
+from shortlist.web.forms import Form
+
+OPTIONAL_COLUMNS = ("group_column", "date_column")
+NO_LABELS = "none"
+_DELIMITERS = {mark: name for name, mark in DELIMITER_NAMES.items() if name in DELIMITER_CHOICES}
+_SPACES = {
+    mark: name for name, mark in SEPARATOR_NAMES.items() if mark.isspace() and name.isalpha()
+}
+
+
+class UploadForm(Form):
+    file = forms.FileField(allow_empty_file=True)
+
+
+class ColumnsForm(Form):
+    """Columns are sent by their place: a browser would alter line breaks within a name."""
+
+    text_columns = forms.TypedMultipleChoiceField(
+        label="Which columns hold the text?",
+        help_text="Tick several to join them, such as a subject and a body.",
+        required=False,
+        coerce=int,
+        widget=forms.CheckboxSelectMultiple,
+    )
+    label_column = forms.ChoiceField(label="Which column holds the label?", required=False)
+    label_separator = forms.ChoiceField(label="Label separator", required=False)
+    group_column = forms.ChoiceField(
+        label="Which rows belong together?",
+        required=False,
+        help_text="A thread or a customer, say. Copies and quoted replies are found without it.",
+    )
+    date_column = forms.ChoiceField(
+        label="When was each row written?",
+        required=False,
+        help_text="A model is then also tested on the newest rows.",
+    )
+
+    def __init__(self, dataset: Dataset, **arguments: Any) -> None:
+        preview = dataset.preview
+        self.columns: list[str] = dataset.columns or preview.get("columns", [])
+        # After the columns come labels that are gathered from several, or from within one.
+        self.labels = list(dict.fromkeys([*self.columns, *preview.get("label_choices", [])]))
+        used = dataset.options | preview.get("options", {})
+        places = {name: str(place) for place, name in enumerate(self.labels)}
+        separator = _SPACES.get(used.get("label_separator"), used.get("label_separator"))
+        initial = {
+            "text_columns": [places.get(name) for name in used.get("text_columns") or []],
+            "label_column": (places | {"": NO_LABELS}).get(used.get("label_column"), ""),
+            "label_separator": separator,
+        }
+        initial |= {name: places.get(used.get(name), "") for name in OPTIONAL_COLUMNS}
+        super().__init__(initial=initial, **arguments)
+        choices = [(place, name) for name, place in places.items()]
+        columns = choices[: len(self.columns)]
+        self.offer("text_columns", columns)
+        unanswered = [] if initial["label_column"] else [("", "Choose a column")]
+        unlabelled = (NO_LABELS, "None: these texts are unlabelled")
+        self.offer("label_column", [*unanswered, unlabelled, *choices])
+        for name in OPTIONAL_COLUMNS:
+            self.offer(name, [("", "No column says"), *columns])
+        question = preview.get("question", {})
+        asked = question["choices"] if question.get("option") == "label_separator" else []
+        signs = dict.fromkeys(filter(None, [separator, *asked]))
+        self.asks_separator = bool(signs)
+        self.offer(
+            "label_separator",
+            [
+                ("", "Automatic"),
+                *(
+                    (sign, f"“{sign}”: a cell may list several labels")
+                    for sign in signs
+                    if sign != NONE
+                ),
+                (NONE, "None: keep each combination as one label"),
+            ],
+        )
+
+    @property
+    def uses_more(self) -> bool:
+        return any(self.initial[name] for name in OPTIONAL_COLUMNS)
+
+    def options(self) -> dict[str, Any]:
+        """A question that is left open is Shortlist's to answer, or to ask again."""
+        given = self.checked()
+        named = {str(place): name for place, name in enumerate(self.labels)} | {NO_LABELS: ""}
+        return {
+            "text_columns": [self.columns[place] for place in given["text_columns"]],
+            "label_separator": given["label_separator"],
+            **{name: named.get(given[name]) for name in ("label_column", *OPTIONAL_COLUMNS)},
+        }
+
+
+class ReadingForm(Form):
+    """How the file is cut into rows and cells. Only what its format has is asked."""
+
+    inner_file = forms.ChoiceField(label="File in the archive", required=False)
+    sheet = forms.ChoiceField(required=False)
+    records_key = forms.ChoiceField(label="Key of the records", required=False)
+    header_row = forms.IntegerField(
+        required=False, min_value=0, max_value=10**6, help_text="0 if the file has no header."
+    )
+    delimiter = forms.ChoiceField(required=False)
+    quote = forms.ChoiceField(label="Quotation mark", required=False)
+    encoding = forms.CharField(
+        required=False, max_length=40, widget=forms.TextInput({"list": "encodings"})
+    )
+
+    def __init__(self, dataset: Dataset, **arguments: Any) -> None:
+        super().__init__(initial=_named(dataset.options), **arguments)
+        preview, found = dataset.preview, _named(dataset.preview.get("options", {}))
+        question = preview.get("question", {})
+        asked = question.get("option")
+        menus: dict[str, list[str]] = {"inner_file": [], "sheet": [], "records_key": []}
+        if asked in menus:
+            menus[asked] = question["choices"]
+        menus |= {"delimiter": DELIMITER_CHOICES, "quote": ['"', "'", NONE]}
+        menus |= preview.get("choices", {})
+        for name, field in self.fields.items():
+            is_found = found.get(name) is not None and name not in dataset.options
+            automatic = f"Automatic ({found[name]})" if is_found else "Automatic"
+            if name in menus:
+                offered = dict.fromkeys(filter(None, [*menus[name], self.initial.get(name)]))
+                self.offer(name, [("", automatic), *((choice, choice) for choice in offered)])
+            else:
+                field.widget.attrs["placeholder"] = automatic
+        unasked = {name for name, menu in menus.items() if not menu}
+        if "format" in preview:
+            unasked |= self.fields.keys() - {*found, asked}
+        elif asked in ("inner_file", "sheet", "records_key"):
+            unasked |= self.fields.keys() - {asked}
+        for name in unasked - set(dataset.options):
+            del self.fields[name]
+
+
+def _named(options: dict[str, Any]) -> dict[str, Any]:
+    return {
+        option: _DELIMITERS.get(value, value) if option == "delimiter" else value
+        for option, value in options.items()
+    }
