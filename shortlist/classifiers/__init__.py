@@ -15,6 +15,7 @@ from shortlist.classifiers.errors import EncoderUnavailable, ModelFileError, Tra
 from shortlist.classifiers.prediction import REVIEW_REASONS, Prediction
 from shortlist.classifiers.presets import PRESETS, Preset
 from shortlist.classifiers.settings import EFFORTS, LLM_POLICIES, Settings
+from shortlist.classifiers.tags.sets import is_tags, join_tags, split_tags
 from shortlist.classifiers.texts import text_key
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from shortlist.classifiers.policy import Policy
     from shortlist.classifiers.promise.certification import make_policy
     from shortlist.classifiers.reading import clean
+    from shortlist.classifiers.tags.figures import tag_figures
     from shortlist.classifiers.training import fit
 
 __all__ = [
@@ -50,8 +52,12 @@ __all__ = [
     "TrainingError",
     "clean",
     "fit",
+    "is_tags",
+    "join_tags",
     "load_encoder",
     "make_policy",
+    "split_tags",
+    "tag_figures",
     "text_key",
     "try_llm",
 ]
@@ -66,6 +72,7 @@ _MODULES = {
     "clean": "reading",
     "fit": "training",
     "make_policy": "promise.certification",
+    "tag_figures": "tags.figures",
     "try_llm": "llm.trial",
 }
 

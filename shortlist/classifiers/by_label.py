@@ -4,15 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from shortlist.classifiers.reports import ByLabelReport, LabelReport
+from shortlist.classifiers.tags.sets import split_tags
 
 Cells = Iterable[tuple[str, str, float]]  # a true label, the label given, and so many rows
 
 
 def by_label(answered: Cells, accepted: Cells) -> ByLabelReport:
-    """`answered` are all rows. An empty name stands for no label."""
+    """`answered` are all rows. An empty name stands for no label. Each tag counts by itself."""
+    answered = list(answered)
     rows, _, found = _totals(answered)
     taken, given, right = _totals(accepted)
-    whole = sum(rows.values())
     names = [name for name in sorted({*rows, *given}) if name]
     labels = [
         LabelReport(
@@ -24,11 +25,14 @@ def by_label(answered: Cells, accepted: Cells) -> ByLabelReport:
         )
         for name in names
     ]
-    commonest = max(names, key=rows.__getitem__)
+    answers = defaultdict[str, float](float)
+    for true, _, count in answered:
+        answers[true] += count
+    commonest = max(sorted(answers), key=lambda true: (bool(true), answers[true]))
     return ByLabelReport(
         labels=sorted(labels, key=_weakness, reverse=True),
-        commonest_label=commonest,
-        commonest_accuracy=rows[commonest] / whole,
+        commonest_label=", ".join(split_tags(commonest)) or "No tags",
+        commonest_accuracy=answers[commonest] / sum(answers.values()),
     )
 
 
@@ -36,9 +40,12 @@ def _totals(cells: Cells) -> list[defaultdict[str, float]]:
     """For each label, the rows that have it, those that are given it, and those of both kinds."""
     having, given, both = totals = [defaultdict[str, float](float) for _ in range(3)]
     for true, label, count in cells:
-        having[true] += count
-        given[label] += count
-        both[true] += count * (true == label)
+        names = split_tags(label)
+        for name in split_tags(true):
+            having[name] += count
+            both[name] += count * (name in names)
+        for name in names:
+            given[name] += count
     return totals
 
 

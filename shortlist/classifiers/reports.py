@@ -138,8 +138,23 @@ class LabelReport(TypedDict):
 
 class ByLabelReport(TypedDict):
     labels: list[LabelReport]  # the weakest first
-    commonest_label: str
+    commonest_label: str  # or the commonest set of tags, in words
     commonest_accuracy: float  # of always answering it
+
+
+class TagReport(TypedDict):
+    label: str
+    rows: int
+    precision: float | None  # None if no row is given the tag
+    recall: float | None  # None if no row has it
+    f1: float
+
+
+class TagFigures(TypedDict):
+    micro_f1: float
+    macro_f1: float
+    macro_f1_interval: list[float]
+    per_label: list[TagReport]  # in order of name
 
 
 class RareLabelsReport(TypedDict):

@@ -1,0 +1,1 @@
+"""What is particular to a field of several labels, which are called tags."""

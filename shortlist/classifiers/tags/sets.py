@@ -1,0 +1,32 @@
+"""A set of tags as one string, so that it goes wherever a label does.
+
+Every tag stands between two separators. So equal strings are equal sets, and a set has a tag if it
+contains `join_tags([tag])`. The separator is white space, with which no label's name begins.
+"""
+
+from collections.abc import Iterable
+
+SEPARATOR, ESCAPE = "\x1f", "\x1e"
+
+
+def join_tags(tags: Iterable[str]) -> str:
+    """Never empty, as "" stands for a text that nobody has labelled."""
+    escaped = (
+        tag.replace(ESCAPE, ESCAPE + "0").replace(SEPARATOR, ESCAPE + "1")
+        for tag in sorted(set(tags))
+    )
+    return SEPARATOR + "".join(tag + SEPARATOR for tag in escaped)
+
+
+def split_tags(label: str) -> list[str]:
+    """In order of name. A plain label gives itself, and "" gives nothing."""
+    if not is_tags(label):
+        return [label] if label else []
+    return [
+        tag.replace(ESCAPE + "1", SEPARATOR).replace(ESCAPE + "0", ESCAPE)
+        for tag in label.split(SEPARATOR)[1:-1]
+    ]
+
+
+def is_tags(label: str) -> bool:
+    return label.startswith(SEPARATOR)
