@@ -35,7 +35,7 @@ ALLOW_CLOUD_LLMS = env.bool("SHORTLIST_ALLOW_CLOUD_LLMS", default=False)
 DEFAULT_LLM = env.str("SHORTLIST_LLM", default="")
 LLM_TIMEOUT_SECONDS = positive("SHORTLIST_LLM_TIMEOUT_SECONDS", 180.0)
 CLASSIFY_DEADLINE_SECONDS = positive("SHORTLIST_CLASSIFY_DEADLINE_SECONDS", 20.0)
-ENCODER = env.str("SHORTLIST_ENCODER", default="")
+ENCODER = env.str("SHORTLIST_ENCODER", default="")  # Several are separated by commas.
 THREADS = positive("SHORTLIST_THREADS", 1)
 
 # Limits

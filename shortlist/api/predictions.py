@@ -1,16 +1,45 @@
 """A run's predictions."""
 
-from typing import Any
+from typing import Any, cast
 
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from shortlist import classifiers
 from shortlist.api.base import Input, Resource
+from shortlist.api.pagination import Pages
+from shortlist.platform import lanes
 from shortlist.platform.models import LLMCall, Prediction, Route, Run
 from shortlist.platform.review import review_queue
+from shortlist.platform.runs import explanations
 from shortlist.platform.runs.predictions import REVIEW_STATES, Filters, find_predictions
+
+MOST_EXPLAINED_A_PAGE = 100
+
+
+class ExplainSerializer(Input):
+    explain = serializers.BooleanField(default=False, help_text="Fill in `explanation`.")
+
+
+class MarkSerializer(Input):
+    start = serializers.IntegerField(help_text="In the cleaned text, counted in code points.")
+    end = serializers.IntegerField()
+    text = serializers.CharField()
+
+
+class ExplanationSerializer(Input):
+    text = serializers.CharField(help_text="Without markup, quoted replies and signature.")
+    passages = MarkSerializer(many=True, help_text="The deciding sentences of a long text.")
+    words = MarkSerializer(many=True, help_text="Those that speak most for the predicted label.")
+
+    def to_representation(self, explanation: "classifiers.Explanation") -> dict[str, Any]:
+        text = explanation.text
+        return {"text": text} | {
+            name: [{"start": start, "end": end, "text": text[start:end]} for start, end in spans]
+            for name, spans in (("passages", explanation.passages), ("words", explanation.words))
+        }
 
 
 class PredictionSerializer(serializers.ModelSerializer[Prediction]):
@@ -25,6 +54,7 @@ class PredictionSerializer(serializers.ModelSerializer[Prediction]):
     reviewed_label = serializers.CharField(allow_null=True, help_text="Empty when no label fits.")
     final_label = serializers.CharField()
     pending = serializers.BooleanField(help_text="The row still waits for the LLM.")
+    explanation = ExplanationSerializer(allow_null=True, help_text="Null unless you ask for it.")
 
     class Meta:
         model = Prediction
@@ -32,7 +62,7 @@ class PredictionSerializer(serializers.ModelSerializer[Prediction]):
             "id", "item_id", "position", "text", "predicted_label", "confidence", "shortlist",
             "decided_by", "needs_review", "review_reason", "review", "bulk_accept",
             "reviewed_label",
-            "final_label", "base_label", "probabilities", "true_label", "pending",
+            "final_label", "base_label", "probabilities", "true_label", "pending", "explanation",
         )  # fmt: skip
 
     def get_item_id(self, prediction: Prediction) -> str | None:
@@ -98,7 +128,7 @@ class FiltersSerializer(Input):
     in_training = serializers.BooleanField(required=False, allow_null=True)
 
 
-class PredictionQuerySerializer(FiltersSerializer):
+class PredictionQuerySerializer(FiltersSerializer, ExplainSerializer):
     last_first = serializers.BooleanField(default=False)
 
 
@@ -110,8 +140,21 @@ class Predictions(Resource):
         parameters=[PredictionQuerySerializer], responses=PredictionSerializer(many=True)
     )
     def list(self, request: Request, **path: int) -> Response:
-        """In input order."""
+        """In input order. With `explain`, a page holds at most 100."""
         run = self.find(Run, path["run_id"])
         query = self.read(PredictionQuerySerializer, request.query_params.dict())
         self.ordering = "-row_id" if query.pop("last_first") else "row_id"
-        return self.answer_page(find_predictions(run, Filters(**query)), PredictionSerializer)
+        if explain := query.pop("explain"):
+            cast(Pages, self.paginator).max_page_size = MOST_EXPLAINED_A_PAGE
+        page = self.paginate_queryset(find_predictions(run, Filters(**query))) or []
+        if explain:
+            lanes.change_to(lanes.MANY_TEXTS)
+            explanations.explain(run.model, page)
+        return self.get_paginated_response(PredictionSerializer(page, many=True).data)
+
+    @extend_schema(parameters=[ExplainSerializer])
+    def retrieve(self, request: Request, **path: int) -> Response:
+        prediction = self.get_object()
+        if self.read(ExplainSerializer, request.query_params.dict())["explain"]:
+            explanations.explain(prediction.run.model, [prediction])
+        return self.answer(prediction)

@@ -8,10 +8,16 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import Input, Resource
-from shortlist.api.predictions import FiltersSerializer, FullPredictionSerializer, as_check
+from shortlist.api.predictions import (
+    ExplainSerializer,
+    FiltersSerializer,
+    FullPredictionSerializer,
+    as_check,
+)
 from shortlist.jobs import control
 from shortlist.platform.models import Annotation, BulkAccept, Doubt, Model, Prediction, Run
 from shortlist.platform.review import annotations, audits, doubts, review_queue, reviews, verdicts
+from shortlist.platform.runs import explanations
 from shortlist.platform.runs.predictions import Filters
 
 
@@ -86,7 +92,7 @@ class BulkAccepts(Resource):
         return Response(status=204)
 
 
-class QueueChoiceSerializer(Input):
+class QueueChoiceSerializer(ExplainSerializer):
     audit = serializers.BooleanField(default=False, help_text="Take only the audit's checks.")
     forget_skips = serializers.BooleanField(default=False)
 
@@ -129,6 +135,8 @@ class Queue(Resource):
         if choice["forget_skips"]:
             review_queue.forget_skips(self.user, run)
         handed = review_queue.hand_out(self.user, run, audit=choice["audit"])
+        if choice["explain"] and not handed.blind:
+            explanations.explain(run.model, handed.predictions)
         shown = as_check if handed.blind else lambda row: FullPredictionSerializer(row).data
         prediction = shown(handed.predictions[0]) if handed.predictions else None
         return Response({"prediction": prediction, "blind": handed.blind})

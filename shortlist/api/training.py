@@ -10,11 +10,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import WORK_FIELDS, Input, Reference, Resource, Text, WorkResource
-from shortlist.api.predictions import PredictionSerializer
+from shortlist.api.predictions import ExplainSerializer, PredictionSerializer
 from shortlist.jobs import control
 from shortlist.platform.datasets.intake import storable
 from shortlist.platform.errors import ConflictError
-from shortlist.platform.models import Comparison, Dataset, LLMPolicy, Model, Preset
+from shortlist.platform.models import Comparison, Dataset, Effort, LLMPolicy, Model, Preset
 from shortlist.platform.projects import deletion, projects
 from shortlist.platform.runs import comparisons
 from shortlist.platform.training import serving, training
@@ -29,8 +29,8 @@ class ModelSerializer(serializers.ModelSerializer[Model]):
     class Meta:
         model = Model
         fields = (
-            *WORK_FIELDS, "project", "dataset", "datasets", "parent", "number", "preset", "llm",
-            "llm_digest",
+            *WORK_FIELDS, "project", "dataset", "datasets", "parent", "number", "preset",
+            "encoder", "effort", "llm", "llm_digest",
             "llm_policy", "target_accuracy", "target_coverage", "label_targets", "per_class",
             "seed", "with_reviews", "labels", "sources", "report",
         )  # fmt: skip
@@ -65,15 +65,25 @@ class PolicySerializer(Input):
         return {storable(name): goals for name, goals in targets.items()}
 
 
-class DatasetsSerializer(Input):
+class FittingSerializer(Input):
     dataset = Reference(Dataset, required=False, help_text="Added to the other datasets.")
     datasets = serializers.ListField(
         child=Reference(Dataset), required=False, min_length=1, max_length=1000,
         help_text="All that the model learns from.",
     )  # fmt: skip
+    encoder = serializers.CharField(
+        max_length=500, required=False, allow_blank=True, allow_null=True,
+        help_text="A name, or `none`. Empty or null lets training choose.",
+    )  # fmt: skip
+    effort = serializers.ChoiceField(
+        Effort.choices, required=False, help_text="`thorough` also fine-tunes the encoder."
+    )
+
+    def validate_encoder(self, name: str | None) -> str:
+        return name or ""
 
 
-class NewModelSerializer(PolicySerializer, DatasetsSerializer):
+class NewModelSerializer(PolicySerializer, FittingSerializer):
     preset = serializers.ChoiceField(Preset.choices, required=False)
     seed = serializers.IntegerField(min_value=0, max_value=2**32 - 1, required=False)
     per_class = serializers.BooleanField(required=False, help_text="Calibrate each label apart.")
@@ -88,7 +98,7 @@ class NewModelSerializer(PolicySerializer, DatasetsSerializer):
         return attrs | {"datasets": datasets}
 
 
-class TextsSerializer(Input):
+class TextsSerializer(ExplainSerializer):
     texts = serializers.ListField(child=Text(), max_length=serving.MAX_TEXTS)
 
 
@@ -112,11 +122,11 @@ class Models(WorkResource):
             training.create_model(self.user, self.project, **self.read(NewModelSerializer))
         )
 
-    @extend_schema(request=DatasetsSerializer, responses={202: ModelSerializer})
+    @extend_schema(request=FittingSerializer, responses={202: ModelSerializer})
     def retrain(self, request: Request, **path: int) -> Response:
         """Train a new model that also learns from people's decisions, and from any `dataset`."""
         return self.answer_started(
-            training.retrain_model(self.user, self.get_object(), **self.read(DatasetsSerializer))
+            training.retrain_model(self.user, self.get_object(), **self.read(FittingSerializer))
         )
 
     @extend_schema(request=PolicySerializer, responses={202: ModelSerializer})

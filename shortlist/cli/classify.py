@@ -66,6 +66,12 @@ def _file_options(context: click.Context, flag: click.Parameter, pairs: Sequence
     help="The same for the labelled file.",
 )
 @click.option("--preset", type=click.Choice(["auto", "cicle", "meta-sel"]), help="By default auto.")
+@click.option("--encoder", help="One that the server allows, or none. By default training chooses.")
+@click.option(
+    "--effort",
+    type=click.Choice(["quick", "thorough"]),
+    help="By default quick. Thorough also fine-tunes the encoder, which takes far longer.",
+)
 @click.option("--llm", help="By default the server's. Empty for none.")
 @click.option("--target-accuracy", type=float, help="A fraction; by default 0.95.")
 @click.option("--max-llm-calls", type=int, help="The most calls that the run may make.")
@@ -228,6 +234,10 @@ def _summary(output: Path, datasets: list[Json], model: Json, run: Json) -> Iter
         f"To review: {metrics['needs_review']:,}. LLM calls: {run['llm_calls']:,}."
     )
     yield model["report"]["promise"]["sentence"]
+    if problem := model["report"].get("encoder_problem"):
+        yield f"The model was trained without an encoder. {problem}"
+    if fine_tuning := model["report"].get("fine_tuning"):
+        yield fine_tuning["sentence"]
     yield "These rows are not certified. To certify them, audit the run on its page."
     if metrics["accuracy"] is not None:
         yield (

@@ -48,6 +48,7 @@ STEPS: dict[str, Callable[..., None]] = {
     "import": importing.import_file,
     "find-llm": fitting.find_llm,
     "fit": fitting.fit,
+    "fit-thoroughly": fitting.fit_thoroughly,
     "certify": fitting.certify,
     "classify": classifying.classify_rows,
     "ration": classifying.ration,
@@ -78,7 +79,8 @@ RESCUES: dict[str, Callable[..., list[Step]]] = {
 }
 
 # These train, which cannot be cut into short steps.
-LONG_STEPS = ("fit", "read-sample", "fit-cell", "choose")
+LONGEST_STEPS = ("fit-thoroughly",)
+LONG_STEPS = (*LONGEST_STEPS, "fit", "read-sample", "fit-cell", "choose")
 
 
 def jobs_of(work: Work) -> QuerySet[Job]:

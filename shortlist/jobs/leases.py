@@ -107,7 +107,9 @@ class JobLease:
             return
         stage, done, total = progress
         fields: dict[str, object] = {"stage": stage[:200], "done": done, "total": total}
-        if self._written is None or done < self._written[1] or total != self._written[2]:
+        before = self._written
+        # A stage that stood still, such as a download, says nothing of the pace of the next.
+        if before is None or done <= before[1] or total != before[2]:
             fields |= {"paced_since": timezone.now(), "paced_from": done}
         with transaction.atomic():
             # The step itself may hold this row; waiting for it would let the lease run out.

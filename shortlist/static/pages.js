@@ -1,4 +1,4 @@
-// What every page does: menus, copying, uploads, and saying so when the server does not answer.
+// What every page does: menus, copying, uploads, marked texts, and saying so when the server does not answer.
 
 document.addEventListener("click", async ({ target }) => {
   for (const menu of document.querySelectorAll(".menu[open]")) {
@@ -39,6 +39,35 @@ document.addEventListener("keydown", ({ key }) => {
     menu.open = false;
     menu.querySelector("summary").focus();
   }
+});
+
+// A box that takes a pasted e-mail has several lines, but is sent like a field of one.
+document.addEventListener("keydown", (event) => {
+  const isEnter = event.key === "Enter" && !event.shiftKey && !event.isComposing;
+  if (isEnter && event.target.matches("[data-enter-sends]")) {
+    event.preventDefault();
+    event.target.form.requestSubmit();
+  }
+});
+
+document.addEventListener("click", ({ target }) => {
+  if (!target.matches(".unfold")) return;
+  target.nextElementSibling.hidden = false;
+  target.closest(".subject").focus({ preventScroll: true });
+  target.remove();
+});
+
+// Marks arrive after their text. Its box keeps its height, or the labels would move under a hand.
+document.addEventListener("htmx:beforeSwap", ({ target }) => {
+  if (target.matches("#decision .subject")) target.style.height = `${target.offsetHeight}px`;
+});
+
+document.addEventListener("htmx:afterSwap", ({ target }) => {
+  const box = target.closest(".subject") ?? target.querySelector(".subject");
+  const first = box?.querySelector("mark")?.getBoundingClientRect();
+  if (!first) return;
+  const { top, bottom, height } = box.getBoundingClientRect();
+  if (first.bottom > bottom) box.scrollTop += first.top - top - height / 5;
 });
 
 document.addEventListener("change", ({ target }) => {

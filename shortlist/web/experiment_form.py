@@ -5,12 +5,12 @@ from dataclasses import asdict
 from typing import Any
 
 from django import forms
-from django.conf import settings
 
 from shortlist.classifiers.variants import METHOD_NAMES
 from shortlist.platform.experiments.grids import MOST_VALUES, Grid
 from shortlist.platform.experiments.operations import grid_from
 from shortlist.platform.models import Dataset, Project
+from shortlist.platform.training import encoders
 from shortlist.web.forms import DatasetField, Form, labelled_datasets
 from shortlist.web.llm_choices import llm_choices
 
@@ -118,7 +118,7 @@ class ExperimentForm(Form):
             if llms.names or llms.outages
             else "None is set up, so only the choice of examples is compared."
         )
-        if settings.ENCODER == "none":
+        if not encoders.listed().names:
             self.offer("methods", [(n, n) for n in METHOD_NAMES if n != "per-class-dense"])
 
     @property

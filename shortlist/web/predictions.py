@@ -13,8 +13,10 @@ from shortlist import classifiers
 from shortlist.platform.models import BulkAccept, Prediction, Role, Route, Run
 from shortlist.platform.projects import labels
 from shortlist.platform.review import reviews
+from shortlist.platform.runs import explanations
 from shortlist.platform.runs.predictions import Filters, find_predictions
 from shortlist.web.forms import Form, PercentField
+from shortlist.web.marks import marked
 from shortlist.web.pages import FORM, POST, Request, about, show
 from shortlist.web.paging import PAGE_ROWS, Cursor, Page, page_of, whole_number, with_excerpts
 from shortlist.web.runs import show_run
@@ -180,3 +182,13 @@ def detail(request: Request, prediction: Prediction) -> HttpResponse:
         else run.labels_today.get(prediction.predicted_label),
         **history_of(prediction.row),
     )
+
+
+@about(Prediction)
+def marks(request: Request, prediction: Prediction) -> HttpResponse:
+    """The text with its marks. Without content, the page keeps the plain one."""
+    explanations.explain(prediction.run.model, [prediction])
+    found = prediction.explanation
+    if not (found and (found.passages or found.words)):
+        return HttpResponse(status=204)
+    return HttpResponse(marked(found))

@@ -108,6 +108,8 @@ def show_card(
         asked_for="prediction" in request.GET,
         prediction=prediction,
         blind=handed.blind,
+        # Marks would tell of the model's answer.
+        is_explained=run.model.is_ready and not handed.blind,
         choices=choices,
         labels=in_use,
         last=reviews.last_review(request.user, run, audit=name == "audit"),

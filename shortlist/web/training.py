@@ -11,10 +11,20 @@ from django.shortcuts import redirect, render
 
 from shortlist import classifiers
 from shortlist.jobs import control
-from shortlist.platform.models import Dataset, LLMPolicy, Model, Phase, Preset, Project, Role
+from shortlist.platform.models import (
+    Dataset,
+    Effort,
+    LLMPolicy,
+    Model,
+    Phase,
+    Preset,
+    Project,
+    Role,
+    User,
+)
 from shortlist.platform.projects import labels, projects
 from shortlist.platform.review import annotations, doubts, verdicts
-from shortlist.platform.training import label_targets, serving, training, training_rows
+from shortlist.platform.training import encoders, label_targets, serving, training, training_rows
 from shortlist.web import model_charts
 from shortlist.web.forms import (
     DatasetsField,
@@ -26,6 +36,7 @@ from shortlist.web.forms import (
     ready_models,
 )
 from shortlist.web.llm_choices import llm_choices
+from shortlist.web.marks import marked
 from shortlist.web.pages import FORM, POST, Request, about, back, show
 from shortlist.web.paging import page_of, whole_number
 
@@ -43,6 +54,11 @@ def _teaching(project: Project) -> QuerySet[Dataset]:
     """Datasets with labels of their own, and those that a labelling has made a model from."""
     labelled = project.labellings.exclude(phase=Phase.LEARNING).values("dataset")
     return ready_datasets(project).filter(Q(labelled_count__gt=0) | Q(pk__in=labelled))
+
+
+class EffortField(forms.ChoiceField):
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(choices=Effort.choices, required=False, **arguments)
 
 
 class SourcesForm(Form):
@@ -69,6 +85,20 @@ class TrainForm(SourcesForm):
         initial=Preset.AUTO,
         help_text="Auto is the most accurate. The other two follow their papers.",
     )
+    effort = EffortField(
+        initial=Effort.QUICK,
+        help_text="Thorough also fine-tunes the encoder on your texts. Without a GPU that takes "
+        "from minutes to hours.",
+    )
+    encoder = forms.ChoiceField(
+        required=False, help_text="The small language model that helps to tell what a text means."
+    )
+    other_encoder = forms.CharField(
+        label="Or another encoder",
+        required=False,
+        max_length=500,
+        help_text="For staff: a Hugging Face id, a folder on the workers, or ollama:TAG.",
+    )
     llm = forms.ChoiceField(label="LLM", required=False)
     llm_policy = forms.ChoiceField(
         label="Ask the LLM",
@@ -87,10 +117,29 @@ class TrainForm(SourcesForm):
         label="Hold that coverage for each label, not just on average", required=False
     )
 
-    def __init__(self, project: Project, **arguments: Any) -> None:
+    def __init__(self, project: Project, user: User, **arguments: Any) -> None:
         super().__init__(project, **arguments)
+        names = dict.fromkeys(["", *encoders.listed().names, self.initial.get("encoder", "")])
+        self.offer("encoder", [(name, _described(name)) for name in names | {encoders.NONE: None}])
+        if not encoders.may_name_any(user):
+            del self.fields["other_encoder"]
         self.llm_choices = llm_choices(project, [self["llm"].data or ""])
         self.offer("llm", [("", "None"), *((name, name) for name in self.llm_choices.names)])
+
+    def model_choices(self) -> dict[str, Any]:
+        given = dict(self.cleaned_data)
+        given["encoder"] = given.pop("other_encoder", "") or given["encoder"]
+        return {name: x for name, x in given.items() if x or name not in ("llm_policy", "effort")}
+
+
+def _described(encoder: str) -> str:
+    if good_at := encoders.GOOD_AT.get(encoder):
+        return f"{good_at} ({encoder.rpartition('/')[2]})"
+    return {"": "The best for your data", encoders.NONE: "None"}.get(encoder, encoder)
+
+
+class RetrainForm(Form):
+    effort = EffortField()
 
 
 class DeriveForm(Form):
@@ -155,12 +204,10 @@ def new(request: Request, project: Project) -> HttpResponse:
     datasets += earlier.datasets.values_list("pk", flat=True) if earlier else []
     initial = {"llm": settings.DEFAULT_LLM} | (_settings_of(parent) if parent else {})
     initial["datasets"] = sorted(set(datasets))
-    form = TrainForm.of(request, project=project, initial=initial)
+    form = TrainForm.of(request, project=project, user=request.user, initial=initial)
     if form.is_valid():
         with form.showing_refusals():
-            given = dict(form.cleaned_data)
-            if not given["llm_policy"]:
-                del given["llm_policy"]
+            given = form.model_choices()
             model = training.create_model(request.user, project, parent=parent, **given)
             return redirect("model", control.start(model).pk)
     return show(
@@ -182,9 +229,10 @@ def _asked(request: Request, name: str) -> int:
 
 def _settings_of(model: Model) -> dict[str, Any]:
     targets = {name: getattr(model, name) for name in ("target_accuracy", "target_coverage")}
+    alike = ("preset", "encoder", "effort", "llm_policy", "seed", "per_class")
     return {
         "llm": model.llm_name,
-        **{name: getattr(model, name) for name in ("preset", "llm_policy", "seed", "per_class")},
+        **{name: getattr(model, name) for name in alike},
         **{name: share and f"{100 * share:g}" for name, share in targets.items()},
     }
 
@@ -219,6 +267,11 @@ def detail(request: Request, model: Model) -> HttpResponse:
         targets=TARGETS,
         measures=MEASURES,
         takes_targets=classifiers.PRESETS[model.preset].promises,
+        compared=[
+            (tried, encoders.GOOD_AT.get(tried["name"], ""))
+            for tried in model.report.get("encoders", [])
+        ],
+        offers_thorough=model.is_ready and encoders.is_worth_fine_tuning(model),
     )
 
 
@@ -233,8 +286,10 @@ def try_text(request: Request, model: Model) -> HttpResponse:
     form, prediction = TryForm.of(request), None
     if form.is_valid():
         with form.showing_refusals():
-            [prediction] = serving.classify(model, [form.cleaned_data["text"]])
-    return render(request, "models/answer.html", {"form": form, "prediction": prediction})
+            [prediction] = serving.classify(model, [form.cleaned_data["text"]], explain=True)
+    marks = marked(prediction.explanation) if prediction and prediction.explanation else ""
+    context = {"form": form, "prediction": prediction, "marks": marks}
+    return render(request, "models/answer.html", context)
 
 
 @about(Model, Role.EDITOR, POST)
@@ -247,7 +302,8 @@ def derive(request: Request, model: Model) -> HttpResponse:
 
 @about(Model, Role.EDITOR, POST)
 def retrain(request: Request, model: Model) -> HttpResponse:
-    return redirect("model", control.start(training.retrain_model(request.user, model)).pk)
+    retrained = training.retrain_model(request.user, model, **RetrainForm.of(request).checked())
+    return redirect("model", control.start(retrained).pk)
 
 
 @about(Model, Role.OWNER, POST)

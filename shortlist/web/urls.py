@@ -88,6 +88,7 @@ urlpatterns = [
     path("runs/<int:pk>/audit/stop/", review.stop_audit, name="stop-audit"),
     path("runs/<int:pk>/forget-skips/", review.forget_skips, name="forget-skips"),
     path("predictions/<int:pk>/similar/", review.similar, name="similar"),
+    path("predictions/<int:pk>/marks/", predictions.marks, name="marks"),
     path("predictions/<int:pk>/review/", review.decide, name="decide"),
     path("predictions/<int:pk>/skip/", review.skip, name="skip"),
     path("reviews/<int:pk>/undo/", review.undo, name="undo"),

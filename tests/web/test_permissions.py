@@ -73,6 +73,7 @@ TABLE = [
     ("viewer", "predictions run", None),
     ("viewer", "prediction prediction", None),
     ("viewer", "similar prediction", None),
+    ("viewer", "marks prediction", None),
     ("viewer", "queues project", None),
     ("viewer", "work-progress =run cancelled", None),
     ("viewer", "experiments project", None),

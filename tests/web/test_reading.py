@@ -1,10 +1,16 @@
 """Texts as pages show them: cleaned, with what decided their label marked."""
 
+import html
+import random
+import re
+
 import pytest
 from django.utils.html import escape
 
-from shortlist.platform.review import labellings
+from shortlist.classifiers import Explanation
+from shortlist.platform.review import audits, labellings
 from shortlist.platform.runs import runs, theme_scans
+from shortlist.web.marks import marked
 from tests.fixtures import finish, import_rows, sample
 from tests.web.visits import signed_in_as, url
 
@@ -34,11 +40,6 @@ def test_pages_show_the_cleaned_text_and_keep_the_original_as_text(owner, projec
     assert [row.candidate.text for row in drawn] == [row["text"] for row in sample("test")[:30]]
 
 
-def test_a_plain_text_has_no_original_to_show(owner, run):
-    page = signed_in_as(owner).get(url("prediction", run.predictions.first())).text
-    assert "Show the original" not in page
-
-
 def test_a_labelling_groups_what_was_said_after_a_long_head(owner, project):
     rows = [{"text": as_mail(row["text"])} for row in sample("train")[:80]]
     dataset = import_rows(owner, project, rows)
@@ -47,3 +48,53 @@ def test_a_labelling_groups_what_was_said_after_a_long_head(owner, project):
     assert {text for theme in themes for text in theme["texts"]} <= {
         row["text"] for row in sample("train")[:80]
     }
+
+
+def test_marking_keeps_every_character_and_lets_no_markup_through():
+    chance = random.Random(0)
+    parts = ["<b>", "&amp;", '"', "{}", " ", " ", "\n", "بطاقتي", "我的卡", "card", "</mark>"]
+    for _ in range(300):
+        text = "".join(chance.choices(parts, k=chance.randint(8, 300)))
+        a, b, c, d, e, f = sorted(chance.sample(range(len(text) + 1), 6))
+        passages = chance.choice([[], [(a, d)], [(b, c), (e, f)]])
+        page = marked(Explanation(text, passages, [(b, c)]))
+        assert f'<mark class="word">{escape(text[b:c])}</mark>' in page
+        assert page.count('<mark class="passage">') == len(passages)
+        bare = re.sub(r" <button[^>]*>…</button>|</?(mark|span)[^>]*>", "", page)
+        assert "<" not in bare
+        assert html.unescape(bare) == text
+
+
+def test_marks_come_on_request_but_never_for_a_check(owner, api, project, model, mails):
+    run, client = finish(runs.create_run(owner, project, model, mails)), signed_in_as(owner)
+    listed = f"/api/v1/runs/{run.pk}/predictions/"
+    assert {row["explanation"] for row in api.get(listed).json()["results"]} == {None}
+    rows = api.get(f"{listed}?explain=true").json()["results"]
+    assert [row["explanation"]["text"] for row in rows] == [r["text"] for r in sample("test")[:30]]
+    row = next(row for row in rows if row["explanation"]["words"])
+    found, word = row["explanation"], row["explanation"]["words"][0]
+    assert found["text"][word["start"] : word["end"]] == word["text"]
+    assert api.get(f"/api/v1/predictions/{row['id']}/?explain=true").json()["explanation"] == found
+    body = {"texts": [row["text"]], "explain": True}
+    [live] = api.post(f"/api/v1/models/{model.pk}/classify/", body).json()["predictions"]
+    assert (live["text"], live["explanation"]) == (row["text"], found)
+    mark = f'<mark class="word">{word["text"]}</mark>'
+    assert mark in client.get(url("marks", row["id"])).text
+    assert mark in client.post(url("try", model), {"text": row["text"]}).text
+
+    assert "Show the original" not in client.post(url("try", model), {"text": found["text"]}).text
+
+    def next_one():
+        return api.post(f"/api/v1/runs/{run.pk}/next/", {"explain": True}).json()
+
+    assert next_one()["prediction"]["explanation"]["text"]
+    assert "/marks/" in client.get(url("review", run)).text
+    audits.draw_audit(owner, run)
+    check, page = next_one(), client.get(url("review", run)).text
+    assert (check["blind"], check["prediction"]["explanation"]) == (True, None)
+    assert "Show the original" in page
+    assert "marks" not in page
+
+    model.store(file="gone.npz")
+    assert client.get(url("marks", row["id"])).status_code == 204
+    assert api.get(f"/api/v1/predictions/{row['id']}/?explain=true").json()["explanation"] is None

@@ -15,7 +15,7 @@ def fit_arrays(training: Training) -> Fitted:
         training.texts,
         training.labels,
         Settings(seed=training.seed),
-        encoder=training.encoder,
+        encoder=training.encoders or training.encoder,
         progress=lambda stage, share: training.check(),
     )
 

@@ -10,6 +10,7 @@ from shortlist.classifiers.bases.fitting import Lesson
 from shortlist.classifiers.bases.paper import PaperBase
 from shortlist.classifiers.bases.scores import score_in_blocks
 from shortlist.classifiers.encoders import Encoder
+from shortlist.classifiers.encoders.candidates import Encoders
 from shortlist.classifiers.fitted import Fitted
 from shortlist.classifiers.labelled import Labelled
 from shortlist.classifiers.presets.papers import CICLE, META_SEL
@@ -26,6 +27,7 @@ class Training:
     seed: int = 42
     descriptions: Mapping[str, str] = field(default_factory=dict)
     encoder: Encoder | None = None
+    encoders: Encoders | None = None  # for `auto` to choose among, instead of taking `encoder`
     fitted: Fitted | None = None  # the arrays of `auto`, if they were fitted elsewhere
     check: Callable[[], None] = lambda: None  # called during slow work; may raise to cancel
 

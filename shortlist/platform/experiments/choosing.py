@@ -22,7 +22,7 @@ from shortlist.platform.experiments.splits import Rows, read_rows
 from shortlist.platform.llm import llm_calls
 from shortlist.platform.models import Cell, CellPrediction, Experiment
 from shortlist.platform.projects import deletion
-from shortlist.platform.training import model_files
+from shortlist.platform.training import encoders, model_files
 from shortlist.platform.work import Lease
 
 if TYPE_CHECKING:
@@ -115,9 +115,10 @@ def _training(experiment: Experiment, cells: list[Cell], lease: Lease) -> "Train
     first, split = cells[0], experiment.split
     rows = read_rows(split, split.train_ids)
     sample = training_sample(rows.labels, first.train_size, first.seed)
-    encodes = any(cell.variant.method in ENCODE for cell in cells)
+    listed = encoders.listed()
+    encodes = listed.names and any(cell.variant.method in ENCODE for cell in cells)
     try:
-        encoder = model_files.default_encoder() if encodes else None
+        encoder = listed.load(listed.names[0]) if encodes else None
     except classifiers.EncoderUnavailable as problem:
         # Going on without it would report another method under this one's name.
         raise InputError(f"auto and per-class-dense need the encoder. {problem}") from problem
@@ -127,6 +128,7 @@ def _training(experiment: Experiment, cells: list[Cell], lease: Lease) -> "Train
         seed=first.seed,
         descriptions=split.descriptions,
         encoder=encoder,
+        encoders=listed,
         fitted=model_files.fitted_of(first) if first.file else None,
         check=lease.check,
     )

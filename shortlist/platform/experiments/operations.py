@@ -16,7 +16,7 @@ from shortlist.platform.models import Cell, Dataset, Experiment, Model, Preset, 
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.projects import next_number, require_ready
-from shortlist.platform.training import training
+from shortlist.platform.training import encoders, training
 
 
 def grid_from(options: Mapping[str, Any], ready_made: str = "") -> Grid:
@@ -36,7 +36,7 @@ def check_experiment(
     grid.check()
     if grid.llms and not servers.hosts():
         raise InputError(slots.NO_SERVER, "llms")
-    if "per-class-dense" in grid.methods and settings.ENCODER == "none":
+    if "per-class-dense" in grid.methods and not encoders.listed().names:
         raise InputError(
             "per-class-dense needs an encoder, and this Shortlist has none.", "methods"
         )

@@ -13,6 +13,7 @@ from shortlist.platform.models.runs import Comparison, InTraining, Prediction, R
 from shortlist.platform.models.themes import Theme, ThemeScan
 from shortlist.platform.models.training import (
     Doubt,
+    Effort,
     LLMPolicy,
     Model,
     Preset,
@@ -35,6 +36,7 @@ __all__ = [
     "Dataset",
     "Delivery",
     "Doubt",
+    "Effort",
     "Experiment",
     "Field",
     "Hold",

@@ -1,4 +1,5 @@
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
@@ -10,6 +11,9 @@ from shortlist.platform.models.llm import LLMCall
 from shortlist.platform.models.projects import Label, Project
 from shortlist.platform.models.training import Model
 from shortlist.platform.models.work import Work
+
+if TYPE_CHECKING:
+    from shortlist.classifiers import Explanation
 
 # Filters use these very conditions, so that PostgreSQL can answer them from the partial indexes.
 PENDING = Q(llm_gain__isnull=False)
@@ -131,6 +135,8 @@ class Prediction(models.Model):
     shortlist = ArrayField(models.TextField())
     top_labels = ArrayField(models.TextField())
     top_probabilities = ArrayField(models.FloatField())
+    # Not stored: `explanations.explain` sets it.
+    explanation: "Explanation | None" = None
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=["run", "row"], name="one_prediction_a_row"),)

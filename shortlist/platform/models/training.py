@@ -18,6 +18,11 @@ class LLMPolicy(models.TextChoices):
     NEVER = "never", "Never"
 
 
+class Effort(models.TextChoices):
+    QUICK = "quick"
+    THOROUGH = "thorough"
+
+
 class Model(Work):
     """One training result. Never changes once ready."""
 
@@ -28,6 +33,9 @@ class Model(Work):
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children")
     number = models.PositiveIntegerField()
     preset = models.CharField(max_length=20, choices=Preset, default=Preset.AUTO)
+    # As it was asked for: a name, "none", or empty for the best of those that are listed.
+    encoder = models.CharField(max_length=500, blank=True)
+    effort = models.CharField(max_length=8, choices=Effort, default=Effort.QUICK)
     target_accuracy = models.FloatField(default=0.95)
     target_coverage = models.FloatField(null=True)
     # By the labels' names when the model was asked for, such as {"fraud": {"recall": 0.9}}.

@@ -18,7 +18,7 @@ from shortlist.platform.projects.projects import next_number
 from shortlist.platform.review import annotations, audits, review_queue
 from shortlist.platform.runs.classifying import CHUNK_ROWS, NewRow, store_predictions
 from shortlist.platform.runs.runs import sample_rows
-from shortlist.platform.training import model_files
+from shortlist.platform.training import encoders, model_files
 from shortlist.platform.training.fitting import snapshot
 from shortlist.platform.training.training import PolicyChoices, reserve_model
 from shortlist.platform.work import Lease, Step
@@ -85,8 +85,9 @@ def read_sample(labelling: Labelling, lease: Lease) -> None:
         raise InputError(f"“{labelling.dataset}” has no texts to label.")
     keys = sorted(firsts)  # As they are hashes, that is a random order.
     ids, texts = zip(*(firsts[key] for key in keys), strict=True)
+    listed = encoders.listed()
     try:
-        encoder = model_files.default_encoder()
+        encoder = listed.first_for(texts) if listed.names else None
     except classifiers.EncoderUnavailable:
         encoder = None  # The model's page will say so.
     with model_files.encoder_errors():

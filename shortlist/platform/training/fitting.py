@@ -12,17 +12,19 @@ from shortlist.platform.errors import InputError
 from shortlist.platform.llm import llm_calls, slots
 from shortlist.platform.models import (
     Doubt,
+    Effort,
     InTraining,
     Label,
     LLMPolicy,
     Model,
     Source,
 )
-from shortlist.platform.training import label_targets, model_files
+from shortlist.platform.training import encoders, label_targets, model_files
 from shortlist.platform.training.training_rows import TrainingRows, lost_labels, training_rows
 from shortlist.platform.work import Lease, Step
 
 MOST_DOUBTS = 2000
+TICKS = 1000  # so that the time left of an hour's training is known within seconds
 
 
 def wants_llm(model: Model) -> bool:
@@ -33,7 +35,7 @@ def plan(model: Model) -> list[Step]:
     if wants_llm(model) and model.llm is None:
         return [Step(find_llm, queue="llm")]
     if not model.file:
-        return [Step(fit)]
+        return [Step(fit_thoroughly if model.effort == Effort.THOROUGH else fit)]
     if model.policy is None:
         return [Step(certify, queue="llm" if model.llm else "cpu")]
     return []
@@ -48,21 +50,19 @@ def find_llm(model: Model, lease: Lease) -> None:
 def fit(model: Model, lease: Lease) -> None:
     if model.file:
         return
-    lease.progress("Reading the rows", 0, 100)
-    said = training_rows(model)
-    encoder, encoder_problem = None, ""
-    try:
-        if classifiers.PRESETS[model.preset].uses_encoder:
-            encoder = model_files.default_encoder()
-    except classifiers.EncoderUnavailable as problem:
-        encoder_problem = str(problem)
+
+    def progress(stage: str, share: float) -> None:
+        lease.progress(stage, round(TICKS * share), TICKS)
+
+    progress("Reading the rows", 0)
+    offered, said = encoders.offered_to(model), training_rows(model)
     try:
         with model_files.encoder_errors():
             fitted = classifiers.fit(
                 [row.text for row in said.rows],
                 [str(row.label) for row in said.rows],
                 settings_of(model),
-                encoder=encoder,
+                encoder=offered,
                 decisions=[
                     classifiers.Decision(
                         each.text, each.label.name if each.label else None, each.group
@@ -72,7 +72,7 @@ def fit(model: Model, lease: Lease) -> None:
                 unlabelled=said.unlabelled,
                 groups=[row.group for row in said.rows],
                 dates=[row.date for row in said.rows],
-                progress=lambda stage, share: lease.progress(stage, round(100 * share), 100),
+                progress=progress,
             )
     except classifiers.TrainingError as error:
         raise InputError(str(error)) from error
@@ -87,13 +87,18 @@ def fit(model: Model, lease: Lease) -> None:
                 file=name,
                 labels=snapshot(learnt, said.labels, model.labels),
                 sources=_sources(said, fitted),
-                report={"encoder_problem": encoder_problem, "lost_labels": list(map(str, lost))},
+                report={"encoder_problem": "", "lost_labels": list(map(str, lost))},
             )
     except Exception:
         # A commit can go through although its answer is lost.
         if not Model.objects.filter(file=name).exists():
             default_storage.delete(name)
         raise
+
+
+def fit_thoroughly(model: Model, lease: Lease) -> None:
+    """A step of its own, because workers keep less room for it."""
+    fit(model, lease)
 
 
 def certify(model: Model, lease: Lease) -> None:
@@ -132,6 +137,7 @@ def llm_of(model: Model) -> LLM:
 def settings_of(model: Model) -> "classifiers.Settings":
     return classifiers.Settings(
         preset=model.preset,
+        effort=model.effort,
         target_accuracy=model.target_accuracy,
         target_coverage=model.target_coverage,
         llm_policy=model.llm_policy,

@@ -26,10 +26,9 @@ if TYPE_CHECKING:
 MEMORY_FACTOR, TABLE_BYTES = 3, 2**25
 
 
-def default_encoder() -> "classifiers.Encoder | None":
-    """The operator's encoder. Raises EncoderUnavailable."""
-    name = settings.ENCODER or classifiers.DEFAULT_ENCODER
-    return None if name == "none" else _encoders.get(name)
+def encoder_at(address: str) -> "classifiers.Encoder":
+    """Raises EncoderUnavailable."""
+    return _encoders.get(address)
 
 
 def store_fitted(project_id: int, fitted: "classifiers.Fitted | Neighbourhood") -> str:
@@ -96,4 +95,6 @@ def _load_encoder(name: str) -> "tuple[classifiers.Encoder, int]":
 
 
 _models = Loaded(_load_model, room=settings.MODEL_CACHE_BYTES)
-_encoders = Loaded(_load_encoder, room=2)
+# The three that a training tries by name, and the one that its model then asks for by address.
+# A loaded model holds on to its own encoder.
+_encoders = Loaded(_load_encoder, room=4)

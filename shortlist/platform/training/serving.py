@@ -13,6 +13,7 @@ from shortlist.platform.errors import InputError
 from shortlist.platform.llm import llm_calls
 from shortlist.platform.models import LLMCall, Model, Prediction, Route, Row
 from shortlist.platform.projects.projects import require_ready
+from shortlist.platform.runs import explanations
 from shortlist.platform.runs.predictions import columns_of
 from shortlist.platform.training import model_files
 from shortlist.platform.training.fitting import llm_of
@@ -22,7 +23,7 @@ MAX_TEXTS = 1000
 FEW = 20
 
 
-def classify(model: Model, texts: Sequence[str]) -> list[Prediction]:
+def classify(model: Model, texts: Sequence[str], *, explain: bool = False) -> list[Prediction]:
     """Predictions that are not stored. Any member may ask.
 
     A text that the LLM does not answer in time gets the base label as a fallback, for review.
@@ -51,10 +52,13 @@ def classify(model: Model, texts: Sequence[str]) -> list[Prediction]:
                 base, decided_by=Route.FALLBACK, review_reason="llm_deadline", llm_gain=None
             )
         )
-    return [
+    answers = [
         Prediction(row=Row(text=text), llm_call=calls.get(place), **columns_of(prediction))
         for place, (text, prediction) in enumerate(zip(texts, predictions, strict=True))
     ]
+    if explain:
+        explanations.explain(model, answers)
+    return answers
 
 
 def _ask(model: Model, questions: Sequence[Question], deadline: float) -> list[LLMCall | None]:

@@ -12,6 +12,7 @@ from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.llm import servers, slots
 from shortlist.platform.models import (
     Dataset,
+    Effort,
     Model,
     Preset,
     Project,
@@ -23,7 +24,7 @@ from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.projects import next_number, require_ready
 from shortlist.platform.review import annotations
-from shortlist.platform.training import label_targets
+from shortlist.platform.training import encoders, label_targets
 from shortlist.platform.training.fitting import wants_llm
 
 LOWEST_TARGET, HIGHEST_TARGET = 0.5, 0.999
@@ -46,6 +47,8 @@ def create_model(
     *,
     parent: Model | None = None,
     preset: str = Preset.AUTO,
+    encoder: str = "",
+    effort: str = Effort.QUICK,
     seed: int = 42,
     per_class: bool = False,
     with_reviews: bool = True,
@@ -56,6 +59,8 @@ def create_model(
         project=project,
         parent=parent,
         preset=preset,
+        encoder=encoder,
+        effort=effort,
         seed=seed,
         per_class=per_class,
         with_reviews=with_reviews,
@@ -72,6 +77,9 @@ def retrain_model(
     parent: Model,
     dataset: Dataset | None = None,
     datasets: Sequence[Dataset] | None = None,
+    *,
+    encoder: str | None = None,
+    effort: str | None = None,
 ) -> Model:
     """A new model with the same settings that also learns from people's decisions.
 
@@ -80,6 +88,8 @@ def retrain_model(
     require(user, parent.project, Role.EDITOR)
     model = _child_of(parent)
     model.with_reviews = True
+    model.encoder = parent.encoder if encoder is None else encoder
+    model.effort = effort or parent.effort
     kept = parent.datasets.all() if datasets is None else datasets
     return _save_new(user, model, [*kept, *filter(None, [dataset])], {})
 
@@ -102,7 +112,7 @@ def present_model(project: Project) -> Model | None:
 
 def _child_of(parent: Model) -> Model:
     inherited = (
-        "project", "preset", "seed", "per_class", "with_reviews",
+        "project", "preset", "encoder", "effort", "seed", "per_class", "with_reviews",
         "llm_name", "llm_policy", "target_accuracy", "target_coverage", "label_targets",
     )  # fmt: skip
     return Model(parent=parent, **{name: getattr(parent, name) for name in inherited})
@@ -156,6 +166,8 @@ def _save_new(
 ) -> Model:
     model.number = next_number(model.project, "model")
     _require_labels(model, datasets)
+    if not model.file:
+        encoders.check(user, model)
     for name, value in choices.items():
         setattr(model, "llm_name" if name == "llm" else name, value)
     for name in ("target_accuracy", "target_coverage"):

@@ -1,0 +1,25 @@
+"""Why predictions have their labels. It is worked out on request, and never stored."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from shortlist import classifiers
+from shortlist.platform.errors import InputError
+from shortlist.platform.models import Model, Prediction
+from shortlist.platform.training import model_files
+from shortlist.platform.work import WaitingError
+
+
+def explain(model: Model, predictions: Sequence[Prediction]) -> None:
+    """Give each its `explanation`. If the model cannot load they get none: reviewing goes on."""
+    # A text without a base label has brought workers down.
+    classified = [prediction for prediction in predictions if prediction.base_label]
+    if not classified or not model.is_ready:  # A labelling guesses before it has a model.
+        return
+    with suppress(WaitingError, InputError), model_files.encoder_errors():
+        classifier = model_files.classifier_of(model)
+        for prediction in classified:
+            text = prediction.row.text
+            # People are shown the cleaned text, even by a model that reads all of it.
+            shown = text if classifier.fitted.cleans else classifiers.clean(text)
+            prediction.explanation = classifier.explain(shown, prediction.predicted_label)
