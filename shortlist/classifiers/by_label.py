@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from shortlist.classifiers.reports import ByLabelReport, LabelReport
-from shortlist.classifiers.tags.sets import split_tags
+from shortlist.classifiers.tags.sets import NO_TAGS, split_tags
 
 Cells = Iterable[tuple[str, str, float]]  # a true label, the label given, and so many rows
 
@@ -31,7 +31,7 @@ def by_label(answered: Cells, accepted: Cells) -> ByLabelReport:
     commonest = max(sorted(answers), key=lambda true: (bool(true), answers[true]))
     return ByLabelReport(
         labels=sorted(labels, key=_weakness, reverse=True),
-        commonest_label=", ".join(split_tags(commonest)) or "No tags",
+        commonest_label=", ".join(split_tags(commonest)) or NO_TAGS,
         commonest_accuracy=answers[commonest] / sum(answers.values()),
     )
 

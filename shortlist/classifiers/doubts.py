@@ -7,7 +7,17 @@ import numpy as np
 
 from shortlist.classifiers.bases.fitting import Lesson
 from shortlist.classifiers.bases.sampling import groups_a_label
+from shortlist.classifiers.bases.truths import (
+    UNKNOWN,
+    are_tags,
+    having,
+    having_any,
+    label_sizes,
+    names_of,
+    untagged,
+)
 from shortlist.classifiers.labelled import Labelled
+from shortlist.classifiers.tags.doubts import suggest_tags
 
 MAX_DOUBTS = 5000
 # A power of 1 only undoes the model's leaning. That still doubts a third of a hard, rare label,
@@ -37,20 +47,30 @@ def find_doubts(
     given = labelled.positions_in(lesson.labels)[labelled.label_of_row]
     row_keys = labelled.keys[labelled.text_of_row]
     # Out of fold, a label's only group is always given another label, which says nothing.
-    supported = (given >= 0) & (groups_a_label(lesson.truths, lesson.groups)[given] > 1)
-    open_to_doubt = supported & ~np.isin(row_keys, decided)
-    sizes = np.bincount(lesson.truths)
+    lone = groups_a_label(lesson.truths, lesson.groups) == 1
+    open_to_doubt = ~(having(given, UNKNOWN) | having_any(given, lone) | np.isin(row_keys, decided))
     doubts: list[Doubt] = []
     for keys, probabilities in scored:
         rows = np.flatnonzero(open_to_doubt & np.isin(row_keys, keys))
         order = np.argsort(keys)
         places = order[np.searchsorted(keys[order], row_keys[rows])]
-        suggested = probabilities.argmax(axis=1)[places]
-        best = probabilities[places, suggested].astype(np.float64)
-        best *= np.minimum(sizes[given[rows]] / sizes[suggested], 1) ** RARITY_POWER
-        shares = best / (best + probabilities[places, given[rows]])
-        doubts += [
-            Doubt(int(rows[at]), lesson.labels[suggested[at]], float(shares[at]))
-            for at in np.flatnonzero((suggested != given[rows]) & (shares >= 0.5))
-        ]
+        suggested, shares = _suggest(probabilities, places, given[rows], lesson.truths)
+        at = np.flatnonzero(shares >= 0.5)
+        names = [name or "" for name in names_of(suggested[at], lesson.labels)]
+        doubts += map(Doubt, rows[at].tolist(), names, shares[at].tolist())
     return sorted(doubts, key=lambda doubt: (-doubt.score, doubt.row))[:MAX_DOUBTS]
+
+
+def _suggest(
+    probabilities: np.ndarray, places: np.ndarray, given: np.ndarray, taught: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For the rows at `places`, what the model suggests and its score, or 0 if it agrees."""
+    sizes = label_sizes(taught)
+    if are_tags(taught):
+        none = int(untagged(taught).sum())
+        rarity = (sizes / max(sizes.max(), none)) ** RARITY_POWER
+        return suggest_tags(probabilities, places, given, rarity, never_empty=not none)
+    suggested = probabilities.argmax(axis=1)[places]
+    best = probabilities[places, suggested].astype(np.float64)
+    best *= np.minimum(sizes[given] / sizes[suggested], 1) ** RARITY_POWER
+    return suggested, (suggested != given) * best / (best + probabilities[places, given])

@@ -8,6 +8,7 @@ import numpy as np
 from shortlist.classifiers.bases.blend import Blend
 from shortlist.classifiers.bases.passages import Span
 from shortlist.classifiers.fitted import Fitted
+from shortlist.classifiers.tags.sets import split_tags
 from shortlist.classifiers.texts import cut
 from shortlist.classifiers.words import MARKS, UNSPACED_LETTERS
 
@@ -27,11 +28,15 @@ class Explanation:
 
 
 def explain(fitted: Fitted, text: str, label: str) -> Explanation:
-    """A word is marked if the label is less likely without it, to the model's first stage."""
+    """A word is marked if the label is less likely without it, to the model's first stage.
+
+    Each tag of a set has its own words.
+    """
     [read], base = fitted.read([text]), fitted.base
     read = cut(read)
     passages = base.reader.passages_of(read) if isinstance(base, Blend) else []
-    if label not in fitted.labels:
+    positions = [fitted.labels.index(name) for name in split_tags(label) if name in fitted.labels]
+    if not positions:
         return Explanation(read, passages, [])
     spans = passages or [(0, len(read))]
     words = [word.span() for span in spans for word in WORD.finditer(read, *span)][:MOST_TRIED]
@@ -50,13 +55,18 @@ def explain(fitted: Fitted, text: str, label: str) -> Explanation:
         spans = [(start, min(end, words[-1][1])) for start, end in spans]
     variants = [without((-1, -1)), *map(without, words)]
     scores = base.glance(variants) if isinstance(base, Blend) else base.score(variants)
-    odds = _log_odds(scores.probabilities, fitted.labels.index(label))
-    pulls = odds[0] - odds[1:]
+    odds = (_log_odds(scores.probabilities, position, fitted.several) for position in positions)
+    marked = {words[at] for each in odds for at in _strongest(each[0] - each[1:])}
+    return Explanation(read, passages, sorted(marked))
+
+
+def _strongest(pulls: np.ndarray) -> np.ndarray:
     least = max(LEAST_SHARE * pulls.max(), LEAST_PULL)
     strongest = np.argsort(-pulls, kind="stable")[:MOST_MARKED]
-    return Explanation(read, passages, sorted(words[at] for at in strongest if pulls[at] >= least))
+    return strongest[pulls[strongest] >= least]
 
 
-def _log_odds(probabilities: np.ndarray, label: int) -> np.ndarray:
-    others = np.delete(probabilities, label, axis=1).sum(axis=1)
-    return np.log(probabilities[:, label].clip(min=1e-30)) - np.log(others.clip(min=1e-30))
+def _log_odds(probabilities: np.ndarray, label: int, several: bool) -> np.ndarray:
+    own = probabilities[:, label]
+    others = 1 - own if several else np.delete(probabilities, label, axis=1).sum(axis=1)
+    return np.log(own.clip(min=1e-30)) - np.log(others.clip(min=1e-30))

@@ -44,6 +44,11 @@ class Fitted:
         return self.base.encoder
 
     @property
+    def several(self) -> bool:
+        """Whether `labels` are tags, of which a text has any number."""
+        return self.pool.has_tags
+
+    @property
     def encoder_name(self) -> str:
         return self.encoder.name if self.encoder else ""
 

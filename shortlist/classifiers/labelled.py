@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from shortlist.classifiers.bases.truths import truths_of
+from shortlist.classifiers.tags.sets import names_in
 from shortlist.classifiers.texts import cut, text_key
 
 
@@ -16,7 +18,7 @@ class Labelled:
     keys: np.ndarray
     texts: list[str]
     groups: np.ndarray  # a key for each text's group
-    labels: list[str]  # sorted
+    labels: list[str]  # sorted; in a field of tags, the sets
     text_of_row: np.ndarray
     label_of_row: np.ndarray
     read: Callable[[str], str]  # made `texts` from those of the rows
@@ -48,6 +50,11 @@ class Labelled:
         return len(self.keys)
 
     @cached_property
+    def names(self) -> list[str]:
+        """The labels that a model of these rows has."""
+        return names_in(self.labels)
+
+    @cached_property
     def copies(self) -> np.ndarray:
         """How many rows hold each text."""
         return np.bincount(self.text_of_row)
@@ -62,5 +69,4 @@ class Labelled:
 
     def positions_in(self, labels: Sequence[str]) -> np.ndarray:
         """Where each of these rows' labels stands in a model's `labels`; -1 if it is not there."""
-        positions = {label: position for position, label in enumerate(labels)}
-        return np.array([positions.get(label, -1) for label in self.labels], dtype=np.intp)
+        return truths_of(self.labels, labels)

@@ -5,12 +5,22 @@ from sklearn.metrics import f1_score
 
 from shortlist.classifiers.bases.fitting import BaseFit, Lesson
 from shortlist.classifiers.bases.sampling import groups_a_label
+from shortlist.classifiers.bases.truths import (
+    UNKNOWN,
+    are_tags,
+    having,
+    having_any,
+    join_truths,
+    label_sizes,
+    names_of,
+)
 from shortlist.classifiers.encoders import Encoder
 from shortlist.classifiers.labelled import Labelled
 from shortlist.classifiers.presets import Preset
 from shortlist.classifiers.promise.evidence import Evidence
 from shortlist.classifiers.promise.split import Split
 from shortlist.classifiers.reports import BlendReport, NewestReport, TrainingReport
+from shortlist.classifiers.tags.figures import tag_figures
 from shortlist.classifiers.teaching import Teaching
 
 THIN_LABEL_TEXTS = 10
@@ -35,17 +45,17 @@ def training_report(
     meta_sel_weights: dict[str, float],
 ) -> TrainingReport:
     of_texts = labelled.positions_in(lesson.labels)[labelled.commonest]
-    held_out = split.held_out & (of_texts >= 0)
-    truths = np.concatenate([lesson.truths, of_texts[held_out]])
+    held_out = split.held_out & ~having(of_texts, UNKNOWN)
+    truths = join_truths(lesson.truths, of_texts[held_out])
     groups = np.concatenate([lesson.groups, split.groups[held_out]])
-    sizes = np.bincount(truths)
+    sizes = label_sizes(truths)
     measured = reference[np.flatnonzero(reference.weights)]
-    accuracy, macro_f1 = _accuracy(measured, groups_a_label(truths, groups))
+    accuracy = _accuracy(measured, groups_a_label(truths, groups))
     blend = fit.report or BlendReport()
     if fit.report and accuracy is None:
         blend = blend | NOT_MEASURED
     held_out_rows = int(labelled.copies[split.held_out].sum())
-    return {
+    report: TrainingReport = {
         **blend,
         "preset": preset.name,
         "rows": len(labelled.text_of_row),
@@ -65,24 +75,36 @@ def training_report(
         "measured_on": "held-out rows" if held_out_rows else "out-of-fold scores",
         "measured_rows": len(measured),
         "accuracy": accuracy,
-        "macro_f1": macro_f1,
+        "macro_f1": None,
         "newest": newest,
         "encoder": fit.base.encoder.name if fit.base.encoder else "",
         "encoder_note": _encoder_note(preset, offered, fit.base.encoder is not None, blend),
         "meta_sel_weights": meta_sel_weights,
     }
+    if are_tags(truths):
+        report["micro_f1"] = None
+    if accuracy is not None:
+        _add_f1(report, measured, lesson.labels)
+    return report
 
 
-def _accuracy(measured: Evidence, label_groups: np.ndarray) -> tuple[float | None, float | None]:
-    """And macro-F1. A label's only group can be judged by nothing but the label's name."""
-    judged = (measured.truths < 0) | (label_groups[measured.truths] > 1)
+def _accuracy(measured: Evidence, label_groups: np.ndarray) -> float | None:
+    """A label's only group can be judged by nothing but the label's name."""
+    judged = ~having_any(measured.truths, label_groups <= 1)
     if judged.sum() < max(FEWEST_MEASURED_TEXTS, len(measured) / 2):
-        return None, None
-    predicted = measured.scores.probabilities.argmax(axis=1)
-    macro_f1 = f1_score(
-        measured.truths, predicted, average="macro", sample_weight=measured.weights, zero_division=0
-    )
-    return measured.mean(predicted == measured.truths), float(macro_f1)
+        return None
+    return measured.mean(measured.scores.right(measured.truths))
+
+
+def _add_f1(report: TrainingReport, measured: Evidence, labels: list[str]) -> None:
+    truths, best, weights = measured.truths, measured.scores.best, measured.weights
+    if are_tags(truths):
+        true, given = ([name or "" for name in names_of(each, labels)] for each in (truths, best))
+        figures = tag_figures(true, given, weights.tolist())
+        report["micro_f1"], report["macro_f1"] = figures["micro_f1"], figures["macro_f1"]
+    else:
+        macro_f1 = f1_score(truths, best, average="macro", sample_weight=weights, zero_division=0)
+        report["macro_f1"] = float(macro_f1)
 
 
 def _encoder_note(preset: Preset, offered: Encoder | None, used: bool, blend: BlendReport) -> str:

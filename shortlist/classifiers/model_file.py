@@ -23,6 +23,9 @@ from shortlist.classifiers.errors import ModelFileError
 from shortlist.classifiers.fitted import Fitted
 from shortlist.classifiers.promise.evidence import Evidence
 from shortlist.classifiers.selectors import Pool
+from shortlist.classifiers.tags.choosing import Chooser
+from shortlist.classifiers.tags.head import TagHead
+from shortlist.classifiers.tags.scores import TagScores
 
 FORMAT_VERSION = 3
 
@@ -115,6 +118,35 @@ PARTS: dict[str, tuple[type, dict[str, str]]] = {
             "coefficients": "coefficients",
             "coefficient_unit": "coefficient_unit",
             "sharpness": "sharpness",
+            "tagged": "tagged",
+        },
+    ),
+    "tag_scores": (
+        TagScores,
+        {
+            "probabilities": "probabilities",
+            "novelty": "novelty",
+            "given": "given",
+            "chances": "chances",
+        },
+    ),
+    "tag_head": (
+        TagHead,
+        {
+            "weights": "weights",
+            "offsets": "offsets",
+            "scale": "scale",
+            "chooser": "chooser",
+            "measure": "measure",
+        },
+    ),
+    "tag_chooser": (
+        Chooser,
+        {
+            "context": "context",
+            "thresholds": "thresholds",
+            "never_empty": "never_empty",
+            "confidence": "confidence",
         },
     ),
 }

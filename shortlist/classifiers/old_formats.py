@@ -82,6 +82,8 @@ def _model_2_as_3(
         content = {name: convert(part) for name, part in node["content"].items()}
         if node["kind"] == "model":
             content["cleans"] = {"value": False}
+        if node["kind"] == "kernel_ridge":
+            content["tagged"] = {"value": None}
         if node["kind"] == "head":
             content["offsets"] = {"array": "no_offsets"}
             if len(weights := arrays[path := content["weights"]["array"]]) > 1:

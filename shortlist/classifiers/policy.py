@@ -1,6 +1,6 @@
 """The rule that turns scores into predictions. Serving and certifying both go through it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,11 +11,15 @@ from shortlist.classifiers.bases.novelty import UNFAMILIAR
 from shortlist.classifiers.bases.scores import Scores
 from shortlist.classifiers.errors import ModelFileError
 from shortlist.classifiers.llm import Answer
-from shortlist.classifiers.prediction import DECIMALS, Prediction
+from shortlist.classifiers.prediction import DECIMALS, Answered, Prediction
 from shortlist.classifiers.presets import PRESETS, Preset
 from shortlist.classifiers.promise.conformal import shortlisted
 from shortlist.classifiers.promise.guards import Guard
 from shortlist.classifiers.reports import PolicyReport
+from shortlist.classifiers.tags.predictions import count_tag_vote, tag_answers, with_sure_tags
+from shortlist.classifiers.tags.scores import TagScores
+from shortlist.classifiers.tags.sets import is_tags
+from shortlist.classifiers.tags.shortlists import doubtful
 
 TOP_LABELS = 5
 POLICY_FORMAT = 2
@@ -97,18 +101,18 @@ class Policy:
     def held(self, scores: Scores) -> np.ndarray:
         """The review reason that the guards give each row, if any."""
         reasons = np.full(len(scores), "", dtype=object)
-        best = scores.probabilities.argmax(axis=1)
+        best = scores.best
         for guard in reversed(self.guards):
-            reasons[guard.holds(scores.probabilities, best)] = guard.reason
+            reasons[guard.holds(scores, best)] = guard.reason
         return reasons
 
     def asks(self, scores: Scores) -> np.ndarray:
         """Whether each row goes to the LLM. One that a guard holds needs a person in any case."""
         if self.llm is None:
             return np.zeros(len(scores), dtype=bool)
-        asks = self.llm.wanted_at(scores.probabilities.max(axis=1).astype(float).round(DECIMALS))
+        asks = self.llm.wanted_at(scores.confidence.astype(float).round(DECIMALS))
         if self._preset.asks_from_shortlist:
-            asks &= self._shortlisted(scores).sum(axis=1) > 1
+            asks &= count_choices(scores, self._shortlisted(scores)) > 1
         if self._preset.promises:  # No promise can cover a text that the model cannot read.
             asks &= scores.novelty < 1
         return asks & (self.held(scores) == "")
@@ -116,34 +120,35 @@ class Policy:
     def decide(self, scores: Scores, labels: Sequence[str]) -> list[Prediction]:
         """Base predictions. Ties go to the earlier label."""
         members = self._shortlisted(scores)
-        order, top = _best(scores.probabilities, TOP_LABELS)
-        names = np.array(labels, dtype=object)
-        shortlists = _shortlists(scores.probabilities, members, names)
+        answers = list(_answers(scores, members, labels))
         # The closest calls teach the next model most. A text unlike any other is seldom one.
-        priorities = (1 - top[:, 0] + top[:, 1]) * np.where(scores.novelty < 1, 1, 0.5)
+        priorities = np.where(scores.novelty < 1, 1, 0.5) * [each.doubt for each in answers]
 
         predictions = []
-        for best, probabilities, shortlist, priority, novelty, asks, held in zip(
-            names[order].tolist(),
-            top.tolist(),
-            shortlists,
+        for (
+            label,
+            confidence,
+            probabilities,
+            shortlist,
+            _,
+        ), choices, priority, novelty, asks, held in zip(
+            answers,
+            count_choices(scores, members).tolist(),
             priorities.round(DECIMALS).tolist(),
             scores.novelty.round(DECIMALS).tolist(),
             self.asks(scores).tolist(),
             self.held(scores).tolist(),
             strict=True,
         ):
-            confidence = probabilities[0]
-            reason = held or self._review_reason(confidence, len(shortlist), novelty, asks)
             predictions.append(
                 Prediction(
-                    label=best[0],
-                    base_label=best[0],
+                    label=label,
+                    base_label=label,
                     confidence=confidence,
-                    probabilities=dict(zip(best, probabilities, strict=True)),
+                    probabilities=probabilities,
                     shortlist=shortlist,
                     decided_by="base",
-                    review_reason=reason,
+                    review_reason=held or self._review_reason(confidence, choices, novelty, asks),
                     priority=priority,
                     novelty=novelty,
                     llm_gain=1 - confidence if asks else None,
@@ -157,8 +162,8 @@ class Policy:
         `rationed` says that a limit on calls left other rows of this route unasked. The rest are
         then not the rows that were certified, and go to review.
         """
-        vote = answer.label
-        if vote is None or (self._preset.asks_from_shortlist and vote not in prediction.shortlist):
+        vote = self._valid_vote(prediction, answer.label)
+        if vote is None:
             return replace(
                 prediction, decided_by="fallback", review_reason="llm_invalid", llm_gain=None
             )
@@ -176,7 +181,7 @@ class Policy:
             prediction,
             label=label,
             confidence=confidence,
-            decided_by="llm" if label == vote else "base",
+            decided_by="base" if label == prediction.base_label != vote else "llm",
             review_reason=reason,
             llm_gain=None,
         )
@@ -186,26 +191,33 @@ class Policy:
         return PRESETS[self.preset]
 
     def _shortlisted(self, scores: Scores) -> np.ndarray:
-        return shortlisted(scores.probabilities, np.array(self.shortlist_limits))
+        return shortlists_of(scores, np.array(self.shortlist_limits))
 
-    def _review_reason(
-        self, confidence: float, shortlist_size: int, novelty: float, asks: bool
-    ) -> str:
+    def _review_reason(self, confidence: float, choices: int, novelty: float, asks: bool) -> str:
         if novelty > UNFAMILIAR:
             return "unfamiliar"
-        if shortlist_size == 0:
+        if choices == 0:
             return "empty_shortlist"
         if asks:
             return "unsure"
         if not self._preset.promises:
-            return "several_labels" if shortlist_size > 1 else ""
+            return "several_labels" if choices > 1 else ""
         if self.base_threshold is None:
             return "uncertified"
         return "unsure" if confidence < self.base_threshold else ""
 
+    def _valid_vote(self, prediction: Prediction, vote: str | None) -> str | None:
+        if vote is not None and is_tags(prediction.base_label):
+            return with_sure_tags(prediction, vote)
+        return (
+            vote if vote in prediction.shortlist or not self._preset.asks_from_shortlist else None
+        )
+
     def _count_vote(self, prediction: Prediction, vote: str) -> tuple[str, float]:
-        voted = probability_of(prediction, vote)
         weight = self.llm.vote_weight if self.llm else None
+        if is_tags(vote):
+            return count_tag_vote(prediction, vote, weight)
+        voted = probability_of(prediction, vote)
         if weight is None:
             return vote, voted
         total = 1 + (weight - 1) * voted
@@ -221,6 +233,32 @@ def probability_of(prediction: Prediction, label: str) -> float:
     if label in known:
         return known[label]
     return max(min(*known.values(), 1 - sum(known.values())), 0.0)
+
+
+def shortlists_of(scores: Scores, limits: np.ndarray) -> np.ndarray:
+    """Whether each label is on each row's shortlist."""
+    if isinstance(scores, TagScores):
+        return doubtful(scores, limits)
+    return shortlisted(scores.probabilities, limits)
+
+
+def count_choices(scores: Scores, shortlists: np.ndarray) -> np.ndarray:
+    """1 where a shortlist leaves nothing open. A set without doubtful tags is such a choice."""
+    return shortlists.sum(axis=1) + isinstance(scores, TagScores)
+
+
+def _answers(scores: Scores, members: np.ndarray, labels: Sequence[str]) -> Iterator[Answered]:
+    if isinstance(scores, TagScores):
+        yield from tag_answers(scores.probabilities, scores.given, scores.chances, members, labels)
+        return
+    order, top = _best(scores.probabilities, TOP_LABELS)
+    names = np.array(labels, dtype=object)
+    shortlists = _shortlists(scores.probabilities, members, names)
+    for best, shares, shortlist in zip(
+        names[order].tolist(), top.tolist(), shortlists, strict=True
+    ):
+        known = dict(zip(best, shares, strict=True))
+        yield Answered(best[0], shares[0], known, shortlist, 1 - shares[0] + shares[1])
 
 
 def _best(probabilities: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 """One text's answer, and why it may need a person."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 DECIMALS = 6  # of the numbers of a prediction
 REVIEW_REASONS = {
@@ -21,8 +22,22 @@ REVIEW_REASONS = {
 }
 
 
+class Answered(NamedTuple):
+    """What a text's scores say, before any rule accepts it. The first four are a Prediction's."""
+
+    label: str
+    confidence: float
+    probabilities: dict[str, float]
+    shortlist: list[str]
+    doubt: float  # from 0 to 1
+
+
 @dataclass(frozen=True, slots=True)
 class Prediction:
+    """In a field of tags, a label is a set from `join_tags`, and the shortlist has the doubtful
+    tags. The label's other tags are sure, and `probabilities` has those of both kinds.
+    """
+
     label: str
     base_label: str
     confidence: float  # the probability of `label`, counting the LLM's vote where it is weighed

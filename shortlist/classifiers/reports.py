@@ -1,6 +1,6 @@
 """The shapes of the reports. They are stored, and shown over REST, as JSON with these keys."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 
 class TriedReport(TypedDict):
@@ -57,6 +57,7 @@ class TrainingReport(BlendReport):
     measured_rows: int
     accuracy: float | None  # None with too little to measure on
     macro_f1: float | None
+    micro_f1: NotRequired[float | None]  # only in a field of tags, where accuracy is of whole sets
     newest: NewestReport | None
     encoder: str
     encoder_note: str

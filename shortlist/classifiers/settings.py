@@ -23,6 +23,7 @@ class Settings:
     # under another label. Precision: this share of the rows accepted under the label have it.
     label_targets: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     effort: str = "quick"  # thorough also fine-tunes the encoder
+    several: bool = False  # whether a text has any number of tags. Its label is their `join_tags`
 
     def __post_init__(self) -> None:
         if self.preset not in PRESETS:
@@ -37,6 +38,11 @@ class Settings:
             raise TrainingError(f"effort must be one of {', '.join(EFFORTS)}.")
         if self.effort == "thorough" and not PRESETS[self.preset].uses_encoder:
             raise TrainingError(f"The {self.preset} preset has no encoder to fine-tune. Use auto.")
+        if self.several and not PRESETS[self.preset].promises:
+            raise TrainingError(
+                f"The {self.preset} preset follows its paper, which gives a text only one label. "
+                "Use auto for a field that takes several."
+            )
         if self.seed < 0:
             raise TrainingError("seed must not be negative.")
         for label, measure, target in self.each_label_target:

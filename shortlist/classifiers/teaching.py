@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from shortlist.classifiers.bases.fitting import Lesson
+from shortlist.classifiers.bases.truths import truths_of
 from shortlist.classifiers.decision import Decision
 from shortlist.classifiers.errors import TrainingError
 from shortlist.classifiers.labelled import Labelled
 from shortlist.classifiers.promise.groups import find_groups
 from shortlist.classifiers.promise.split import Split
+from shortlist.classifiers.tags.sets import names_in
 from shortlist.classifiers.texts import text_key
 
 # With more labelled texts than either, unlabelled ones add nothing. Decisions do not count towards
@@ -108,16 +110,16 @@ def as_in_the_files(labelled: Labelled, groups: np.ndarray, texts: np.ndarray) -
 
 
 def lesson_of(taught: Sequence[Taught]) -> Lesson:
-    labels = sorted({each.label for each in taught})
-    if len(labels) < 2:
+    given = [each.label for each in taught]
+    if len(set(given)) < 2:
         raise TrainingError(
             "Training needs different texts for at least two labels. Check the text column: the "
             "same texts may be repeated under different labels."
         )
-    positions = {label: position for position, label in enumerate(labels)}
+    labels = names_in(given)
     return Lesson(
         texts=[each.text for each in taught],
-        truths=np.array([positions[each.label] for each in taught]),
+        truths=truths_of(given, labels),
         labels=labels,
         groups=np.array([each.group for each in taught], dtype=np.int64),
     )

@@ -9,6 +9,7 @@ import numpy as np
 from shortlist.classifiers.bases.fitting import BaseFit, Lesson
 from shortlist.classifiers.bases.sampling import rank_within
 from shortlist.classifiers.bases.scores import Scores, score_in_blocks
+from shortlist.classifiers.bases.truths import join_truths
 from shortlist.classifiers.bases.tuning import BlendFit
 from shortlist.classifiers.decision import Decision
 from shortlist.classifiers.doubts import find_doubts
@@ -29,6 +30,7 @@ from shortlist.classifiers.reading import clean
 from shortlist.classifiers.selectors import MetaSel, Pool
 from shortlist.classifiers.self_training import self_train
 from shortlist.classifiers.settings import Settings
+from shortlist.classifiers.tags.sets import NO_TAGS, is_tags, names_in, split_tags
 from shortlist.classifiers.teaching import Taught, lesson_of, teach, worth_guessing
 from shortlist.classifiers.texts import cut
 
@@ -51,11 +53,11 @@ def fit(
     """Train on the rows of labelled files, copies included. They are the only evidence.
 
     `groups` names each row's group, with "" for none, and `dates` says when it was written. Of
-    `settings`, only the preset, the effort and the seed matter here. `progress(stage, fraction)` is
-    called often and may raise to cancel. Where labels are few, a preset that promises also learns
-    from its own guesses at the `unlabelled` texts.
+    `settings`, only the preset, the effort, the seed and `several` matter here.
+    `progress(stage, fraction)` is called often and may raise to cancel. Where single labels are
+    few, a preset that promises also learns from its own guesses at the `unlabelled` texts.
     """
-    _check(texts, labels, decisions, groups, dates)
+    _check(texts, labels, decisions, groups, dates, settings.several)
     preset, seed = PRESETS[settings.preset], settings.seed
     named = [""] * len(texts) if groups is None else groups
     encoders = encoder if isinstance(encoder, Encoders) else Encoders.only(encoder)
@@ -74,7 +76,7 @@ def fit(
     others = unlabelled[:: len(unlabelled) // JUDGED_TEXTS + 1]
     lesson = replace(lesson, others=[read(text) for text in others])
     guessable = None
-    if preset.promises:
+    if preset.promises and not settings.several:
         guessable = worth_guessing(unlabelled, lesson, labelled, split, decisions, texts, named)
     learning = steps.part(0.02, 0.1 if thorough else 0.9)
     learnt = preset.fit_base(lesson, encoders, learning.part(0, 0.2 if guessable else 1))
@@ -92,7 +94,7 @@ def fit(
     steps = steps.part(0.98 if thorough else 0.9, 1, "Learning to choose examples")
     pool = Pool.fit(
         [lesson.texts[row] for row in learnt.example_rows],
-        [lesson.labels[truth] for truth in lesson.truths[learnt.example_rows]],
+        [teaching.by_key[key].label for key in keys[learnt.example_rows].tolist()],
         learnt.example_vectors,
         preset.stop_words,
     )
@@ -152,6 +154,7 @@ def _check(
     decisions: Sequence[Decision],
     groups: Sequence[str] | None,
     dates: Sequence[datetime | None] | None,
+    several: bool,
 ) -> None:
     for name, column in (("labels", labels), ("groups", groups), ("dates", dates)):
         if column is not None and len(column) != len(texts):
@@ -159,13 +162,20 @@ def _check(
     names = {*labels, *(each.label for each in decisions if each.label is not None)}
     if not names:
         raise TrainingError("There are no labelled rows. Choose the column that holds the labels.")
+    if any(is_tags(name) != several for name in names):
+        raise TrainingError(
+            "With `several`, every label must be a set from `join_tags`. Without it, none may be."
+        )
+    if len(names) == 1 and several:
+        tags = ", ".join(split_tags(names.pop())) or NO_TAGS
+        raise TrainingError(f"Every row says “{tags}”. Add rows that differ in their tags.")
     if len(names) == 1:
         raise TrainingError(
             f"Every row has the label “{names.pop()}”. Add rows of at least one other label."
         )
-    if len(names) > MAX_LABELS:
+    if (count := len(names_in(names))) > MAX_LABELS:
         raise TrainingError(
-            f"There are {len(names):,} different labels, and a model can have {MAX_LABELS:,}. "
+            f"There are {count:,} different labels, and a model can have {MAX_LABELS:,}. "
             "Check the label column, or merge labels."
         )
 
@@ -206,7 +216,7 @@ def _with_decisions(
     rows = np.flatnonzero(only_decided[: len(out_of_fold)])[:missing]
     return Evidence(
         texts=tuning.texts + [lesson.texts[row] for row in rows],
-        truths=np.concatenate([tuning.truths, lesson.truths[rows]]),
+        truths=join_truths(tuning.truths, lesson.truths[rows]),
         scores=Scores.join([tuning.scores, out_of_fold[rows]]),
         weights=np.pad(tuning.weights, (0, len(rows))),
         groups=np.concatenate([tuning.groups, lesson.groups[rows]]),

@@ -30,9 +30,11 @@ class Head:
     scale: NoveltyScale
 
     def score(self, features: list[np.ndarray], familiarity: np.ndarray) -> Scores:
+        return Scores(softmax(self.logits(features), axis=1), self.scale.novelty(familiarity))
+
+    def logits(self, features: list[np.ndarray]) -> np.ndarray:
         weighed = (weight * each for weight, each in zip(self.weights, features, strict=True))
-        logits = sum(weighed, self.offsets)
-        return Scores(softmax(logits, axis=1), self.scale.novelty(familiarity))
+        return sum(weighed, self.offsets)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +66,7 @@ class Blend:
         if second and encoding and len(rows):
             likeness = second.semantic.score(encoding.layers(rows))
             both = second.head.score(*blend_features(margins[rows], likeness, of_sentences=True))
-            scores.probabilities[rows], scores.novelty[rows] = both.probabilities, both.novelty
+            scores[rows] = both
         scores.novelty[unreadable(texts, margins.known, self.least_known)] = 1
         return scores
 
@@ -95,5 +97,5 @@ def blend_features(
 def settled(first: Scores, skip_from: float | None) -> np.ndarray:
     if skip_from is None:
         return np.zeros(len(first), dtype=bool)
-    confident = first.probabilities.max(axis=1) >= skip_from
+    confident = first.confidence >= skip_from
     return confident & (first.novelty <= MAX_SKIPPED_NOVELTY)

@@ -24,7 +24,7 @@ class Lesson:
     """Distinct texts in random order. Every label has at least one."""
 
     texts: list[str]
-    truths: np.ndarray  # positions in `labels`
+    truths: np.ndarray  # positions in `labels`, as truths.py describes them
     labels: list[str]  # sorted
     groups: np.ndarray
     others: Sequence[str] = ()  # some texts without labels, like those that the model will meet

@@ -12,6 +12,7 @@ from shortlist.classifiers.bases.ngrams import Vocabulary
 from shortlist.classifiers.bases.rounding import round_weights
 from shortlist.classifiers.bases.sampling import checked_rows, folds, rank_within, shared_groups
 from shortlist.classifiers.bases.svm import fit_svms
+from shortlist.classifiers.bases.truths import kinds, label_sizes
 from shortlist.classifiers.progress import Progress
 
 MAX_WEIGHTS = 32_000_000
@@ -49,7 +50,8 @@ class Lexical:
         """How far each sentence tells the labels apart. Common wording counts for less."""
         tfidf = self.vocabulary.transform(sentences)
         pulls = tfidf @ self._weights
-        return pulls.std(axis=1) * self.vocabulary.rarity(tfidf)
+        apart = pulls.std(axis=1) if pulls.shape[1] > 1 else np.abs(pulls[:, 0])
+        return apart * self.vocabulary.rarity(tfidf)
 
     @cached_property
     def _weights(self) -> np.ndarray:
@@ -125,6 +127,7 @@ def _groups_with(vocabulary: Vocabulary, texts: Sequence[str], groups: np.ndarra
 def _shards(truths: np.ndarray, size: int) -> list[np.ndarray]:
     """Stratified parts of about `size` rows. A small label goes whole into every part."""
     count = math.ceil(len(truths) / size)
+    truths = kinds(truths)
     sizes = np.bincount(truths)
     small = (sizes <= max(count, size // (4 * len(sizes))))[truths]
     shard_of = rank_within(truths) % count
@@ -143,12 +146,10 @@ def _fit_averaged(
     weights = np.zeros((label_count, len(vocabulary.features)), dtype=np.float32)
     intercepts = np.zeros(label_count, dtype=np.float32)
     for shard, rows in enumerate(shards):
-        present = np.unique(truths[rows])
+        sizes = label_sizes(truths[rows], label_count)
         # Without rows on both sides there is nothing to learn, and a label gets a constant margin.
-        constants = np.full(label_count, -1, dtype=np.float32)
-        constants[present] = len(present) == 1
-        intercepts += constants
-        if len(present) > 1:
+        intercepts += (sizes == len(rows)).astype(np.float32) - (sizes == 0)
+        if ((sizes > 0) & (sizes < len(rows))).any():
             tfidf = vocabulary.transform([texts[row] for row in rows])
             part = progress.part(shard / len(shards), (shard + 1) / len(shards))
             for label, own_weights, intercept in fit_svms(tfidf, truths[rows], part):

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from shortlist.classifiers.bases.scores import Scores
+from shortlist.classifiers.bases.truths import having, join_truths, label_sizes, members, pairs
+from shortlist.classifiers.tags.scores import TagScores
 from shortlist.classifiers.texts import cut, normalise
 from shortlist.classifiers.words import MARKS
 
@@ -21,25 +23,33 @@ def with_names(
 
     Where one of several rows already is the name, that row takes its place.
     """
-    names, sizes = {}, np.bincount(truths, minlength=len(labels))
+    names, sizes = {}, label_sizes(truths, len(labels))
     for label in np.flatnonzero(sizes < NAMED_BELOW_ROWS).tolist():
-        own = [texts[row] for row in np.flatnonzero(truths == label).tolist()]
+        own = [texts[row] for row in np.flatnonzero(having(truths, label)).tolist()]
         if len(own) == 1 or _letters(labels[label]) not in map(_letters, own):
             names[label] = re.sub(r"[_-]+", " ", labels[label])
-    return [*texts, *names.values()], np.concatenate([truths, np.fromiter(names, truths.dtype)])
+    return [*texts, *names.values()], join_truths(truths, np.fromiter(names, truths.dtype))
 
 
 def given_away(texts: Sequence[str], truths: np.ndarray, labels: Sequence[str]) -> np.ndarray:
     """Whether each row is its label's only one and contains the name, so may be made from it."""
-    rows = np.bincount(truths)[truths] == 1
-    for row in np.flatnonzero(rows).tolist():
-        rows[row] = _contains(texts[row], labels[truths[row]])
-    return rows
+    rows, own = pairs(truths)
+    only = label_sizes(truths)[own] == 1
+    found = np.zeros(len(truths), dtype=bool)
+    for row, label in zip(rows[only].tolist(), own[only].tolist(), strict=True):
+        found[row] |= _contains(texts[row], labels[label])
+    return found
 
 
 def withhold_label(scores: Scores, truths: np.ndarray, withheld: np.ndarray) -> None:
     """In place, score the rows `withheld` as a model would that did not have their label."""
     rows = np.flatnonzero(withheld[: len(scores)])
+    if isinstance(scores, TagScores):
+        sizes = label_sizes(truths[: len(withheld)], scores.given.shape[1])
+        kept = ~(members(truths[rows], len(sizes)) & (sizes == 1))
+        scores.probabilities[rows] *= kept
+        scores.given[rows] &= kept
+        return
     others = scores.probabilities[rows].clip(min=np.finfo(np.float32).tiny)
     others[np.arange(len(rows)), truths[rows]] = 0
     scores.probabilities[rows] = others / others.sum(axis=1, keepdims=True)

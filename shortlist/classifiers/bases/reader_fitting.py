@@ -10,6 +10,7 @@ from shortlist.classifiers.bases.lexical import Lexical, Margins, fit_lexical, f
 from shortlist.classifiers.bases.passages import PASSAGE_CHARACTERS, Parts, Span, find_passages
 from shortlist.classifiers.bases.reader import Reader, mix
 from shortlist.classifiers.bases.stages import weigh, weighing_rows
+from shortlist.classifiers.bases.truths import are_tags, members
 from shortlist.classifiers.progress import Progress
 
 # Texts are divided if this share of them is longer than a line.
@@ -89,8 +90,11 @@ def _shares(each: list[Margins], truths: np.ndarray, groups: np.ndarray) -> np.n
     alone = np.array([weigh(stacked[:1], truths, PRIOR.sum(keepdims=True))[0], 0, 0])
 
     def loss(weights: np.ndarray) -> float:
-        logs = log_softmax(np.tensordot(weights, stacked, axes=1), axis=1)
-        return -logs[np.arange(len(truths)), truths].sum()
+        logits = np.tensordot(weights, stacked, axes=1)
+        if are_tags(truths):
+            signs = np.where(members(truths, logits.shape[1]), -1, 1)
+            return np.logaddexp(0, signs * logits).sum()
+        return -log_softmax(logits, axis=1)[np.arange(len(truths)), truths].sum()
 
     if not weights.any() or loss(weights) > (1 - LEAST_LOSS_GAIN) * loss(alone):
         return np.array([1.0, 0, 0])

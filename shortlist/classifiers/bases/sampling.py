@@ -2,22 +2,26 @@
 
 import numpy as np
 
+from shortlist.classifiers.bases.truths import kinds, pairs, untagged
+
 MANY_LABELS = 200  # above this, what has a number for every label fills the time and the file
 MAX_FOLD_ROWS = 30_000
 MAX_CHECKED_SCORES = 40_000_000
+MAX_WEIGHING_SCORES = 1_000_000
 
 
-def rank_within(kinds: np.ndarray) -> np.ndarray:
-    """For each row, how many earlier rows are of its kind, such as its label or its group."""
-    order = np.argsort(kinds, kind="stable")
-    ranks = np.empty(len(kinds), dtype=np.intp)
-    ranks[order] = np.arange(len(kinds)) - np.searchsorted(kinds[order], kinds[order])
+def rank_within(sorts: np.ndarray) -> np.ndarray:
+    """For each row, how many earlier rows are of its sort, such as its label or its group."""
+    order = np.argsort(sorts, kind="stable")
+    ranks = np.empty(len(sorts), dtype=np.intp)
+    ranks[order] = np.arange(len(sorts)) - np.searchsorted(sorts[order], sorts[order])
     return ranks
 
 
 def groups_a_label(truths: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """How many groups have a row of each label."""
-    return np.bincount(np.unique(np.column_stack([truths, groups]), axis=0)[:, 0])
+    rows, labels = pairs(truths)
+    return np.bincount(np.unique(np.column_stack([labels, groups[rows]]), axis=0)[:, 0])
 
 
 def shared_groups(groups: np.ndarray) -> list[np.ndarray]:
@@ -31,7 +35,11 @@ def shared_groups(groups: np.ndarray) -> list[np.ndarray]:
 
 def balanced_subset(truths: np.ndarray, size: int) -> np.ndarray:
     """At most `size` rows, in order, dropping rows of the largest labels first."""
-    return np.sort(np.argsort(rank_within(truths), kind="stable")[:size])
+    rows, labels = pairs(truths)
+    # Rows without tags take their turns too, once every tag has had one.
+    ranks = np.where(untagged(truths), untagged(truths).cumsum(), len(truths))
+    np.minimum.at(ranks, rows, rank_within(labels))
+    return np.sort(np.argsort(ranks, kind="stable")[:size])
 
 
 def checked_rows(truths: np.ndarray) -> int:
@@ -48,7 +56,7 @@ def folds(
     """
     count = min(most, 10 if len(truths) <= 1000 else 5 if len(truths) <= 3000 else 3)
     _, firsts, group_of = np.unique(groups, return_index=True, return_inverse=True)
-    places = np.argsort(np.lexsort((firsts, truths[firsts])))
+    places = np.argsort(np.lexsort((firsts, kinds(truths)[firsts])))
     fold_of = places[group_of] % count
     checked = fold_of[: checked_rows(truths)]
     return [

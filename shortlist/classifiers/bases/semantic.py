@@ -14,6 +14,14 @@ from scipy.linalg import lapack
 from shortlist.classifiers.bases.encoding import unit_length
 from shortlist.classifiers.bases.rounding import round_coefficients
 from shortlist.classifiers.bases.sampling import shared_groups
+from shortlist.classifiers.bases.truths import (
+    are_tags,
+    in_columns,
+    kinds,
+    label_sizes,
+    members,
+    pairs,
+)
 from shortlist.classifiers.progress import Progress
 
 MAX_ROWS = 14_000  # the kernel matrix of so many takes 0.8 GB
@@ -64,6 +72,8 @@ class Semantic:
     coefficients: np.ndarray  # (vectors, labels), whole numbers
     sharpness: float
     coefficient_unit: int
+    # A row may have several tags. These are the rows of one after another, for `label_starts`.
+    tagged: np.ndarray | None = None
 
     def score(self, layers: np.ndarray) -> Likeness:
         queries, unit = _join(layers, self.mean), KERNEL_UNIT * self.coefficient_unit
@@ -71,7 +81,7 @@ class Semantic:
         for start in range(0, len(queries), ROWS_AT_ONCE):
             block = slice(start, start + ROWS_AT_ONCE)
             cosines = _cosines(queries[block], self._vectors)
-            nearest[block] = np.maximum.reduceat(cosines, self.label_starts, axis=1)
+            nearest[block] = _nearest(cosines, self.label_starts, self.tagged)
             kernel = _kernel(cosines, self.sharpness)
             kernel *= KERNEL_UNIT
             ridge[block] = np.rint(kernel, out=kernel) @ self._coefficients / unit
@@ -96,7 +106,7 @@ class Semantic:
 
     @cached_property
     def _centres(self) -> np.ndarray:
-        return _whole(unit_length(np.add.reduceat(self._vectors, self.label_starts)))
+        return _whole(unit_length(_sums(self._vectors, self.label_starts, self.tagged)))
 
 
 def fit_semantic(
@@ -108,21 +118,22 @@ def fit_semantic(
     progress: Progress,
 ) -> tuple[Semantic, Likeness]:
     """The stage, and each row's scores as if its group had been left out. Every label has a row."""
-    order = np.argsort(truths, kind="stable")
+    order = np.argsort(kinds(truths), kind="stable")
     mean = layers.mean(axis=0)
     rows, truths = _join(layers[order], mean), truths[order]
     together = shared_groups(groups[order])
-    sizes = np.bincount(truths)
+    sizes = label_sizes(truths)
     starts = np.cumsum(sizes) - sizes
-    targets = (truths[:, None] == np.arange(len(sizes))).astype(np.float32)
+    targets = members(truths, len(sizes)).astype(np.float32)
+    tagged = np.nonzero(targets.T)[1] if are_tags(truths) else None
 
     matrix = _cosines(rows, rows)
     np.fill_diagonal(matrix, 0)
-    nearest = np.maximum.reduceat(matrix, starts, axis=1)
+    nearest = _nearest(matrix, starts, tagged)
     for group in together:
         to_others = matrix[group]
         to_others[:, group] = 0
-        nearest[group] = np.maximum.reduceat(to_others, starts, axis=1)
+        nearest[group] = _nearest(to_others, starts, tagged)
     sentences, closest = None, nearest.max(axis=1)
     if of_sentences:
         sentences = _whole(layers[order, 0]).astype(np.int16)
@@ -137,16 +148,15 @@ def fit_semantic(
     # Ridge regression's leave-one-out residual is a coefficient over the inverse's diagonal.
     ridge = targets - coefficients / np.einsum("ij,ij->j", inverse, inverse)[:, None]
 
-    sums = np.add.reduceat(rows, starts)
+    sums = _sums(rows, starts, tagged)
     centre = unit_length(rows) @ unit_length(sums).T
-    centre[np.arange(len(rows)), truths] = (
-        unit_length(rows) * unit_length(sums[truths] - rows)
-    ).sum(axis=1)
+    for at, own in map(pairs, in_columns(truths).T):
+        centre[at, own] = (unit_length(rows[at]) * unit_length(sums[own] - rows[at])).sum(axis=1)
     for group in together:
         # For several rows, the inverse's block takes the place of its diagonal.
         columns = inverse[:, group]
         ridge[group] = targets[group] - np.linalg.solve(columns.T @ columns, coefficients[group])
-        own = np.unique(truths[group])
+        own = np.unique(pairs(truths[group])[1])
         others = sums[own] - targets[np.ix_(group, own)].T @ rows[group]
         centre[np.ix_(group, own)] = unit_length(rows[group]) @ unit_length(others).T
 
@@ -154,7 +164,19 @@ def fit_semantic(
     back = np.argsort(order)
     left_out = Likeness(ridge[back], nearest[back], centre[back], closest[back])
     vectors = rows.astype(np.int16)
-    return Semantic(mean, vectors, sentences, starts, whole, smoothing.sharpness, unit), left_out
+    stage = Semantic(mean, vectors, sentences, starts, whole, smoothing.sharpness, unit, tagged)
+    return stage, left_out
+
+
+def _nearest(cosines: np.ndarray, starts: np.ndarray, tagged: np.ndarray | None) -> np.ndarray:
+    if tagged is None:
+        return np.maximum.reduceat(cosines, starts, axis=1)
+    blocks = np.split(cosines, range(ROWS_AT_ONCE, len(cosines), ROWS_AT_ONCE))
+    return np.concatenate([_nearest(each.take(tagged, axis=1), starts, None) for each in blocks])
+
+
+def _sums(vectors: np.ndarray, starts: np.ndarray, tagged: np.ndarray | None) -> np.ndarray:
+    return np.add.reduceat(vectors if tagged is None else vectors[tagged], starts)
 
 
 def _closest_other(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:

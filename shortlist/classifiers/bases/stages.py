@@ -9,12 +9,14 @@ from scipy.special import log_softmax, softmax
 from shortlist.classifiers.bases.blend import Head, blend_features
 from shortlist.classifiers.bases.lexical import Margins
 from shortlist.classifiers.bases.novelty import NoveltyScale
-from shortlist.classifiers.bases.sampling import groups_a_label
+from shortlist.classifiers.bases.sampling import MAX_WEIGHING_SCORES, groups_a_label
 from shortlist.classifiers.bases.scores import Scores
 from shortlist.classifiers.bases.semantic import Likeness, Semantic, Smoothing, fit_semantic
+from shortlist.classifiers.bases.truths import are_tags, having_any, members
 from shortlist.classifiers.progress import Progress
+from shortlist.classifiers.tags.head import fit_tag_head
+from shortlist.classifiers.tags.logistic import fit_logistic
 
-MAX_WEIGHING_SCORES = 1_000_000
 # By the number of features. Weights are drawn towards values typical of public intent data, which
 # matters on tiny sets only.
 PRIORS = {1: np.array([5.0]), 9: np.array([2.0, 9.0, -6.0, 5.0, 4.0, 0, 0, 0, 0])}
@@ -37,6 +39,8 @@ def fit_head(
     features: list[np.ndarray], familiarity: np.ndarray, truths: np.ndarray, groups: np.ndarray
 ) -> Head:
     """Weigh the features of the first rows."""
+    if are_tags(truths):
+        return fit_tag_head(features, familiarity, truths, groups)
     rows = weighing_rows(*features[0].shape, truths, groups)
     sizes = np.log(np.bincount(truths))
     sizes -= sizes.mean()
@@ -59,12 +63,14 @@ def weighing_rows(
 ) -> np.ndarray:
     """Of the first `count`."""
     # Out of fold, a label's only group has just the name to go by, and would flatten the weights.
-    rows = np.flatnonzero(groups_a_label(truths, groups)[truths[:count]] > 2)
+    rows = np.flatnonzero(~having_any(truths[:count], groups_a_label(truths, groups) <= 2))
     return rows[: MAX_WEIGHING_SCORES // label_count]
 
 
 def weigh(features: np.ndarray, truths: np.ndarray, prior: np.ndarray) -> np.ndarray:
     """The weights of least log loss, for features shaped (features, rows, labels)."""
+    if are_tags(truths):
+        return fit_logistic(features, members(truths, features.shape[2]), prior, PRIOR_SPREAD)
     features, true = features.astype(np.float64), (np.arange(len(truths)), truths)
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
@@ -116,8 +122,7 @@ def fit_stage(
 
 
 def losses(scores: Scores, truths: np.ndarray) -> np.ndarray:
-    given = scores.probabilities[np.arange(len(scores)), truths[: len(scores)]]
-    return -np.log(given.clip(min=1e-6))
+    return scores.losses(truths[: len(scores)])
 
 
 def log_loss(scores: Scores, truths: np.ndarray) -> float:
@@ -125,7 +130,7 @@ def log_loss(scores: Scores, truths: np.ndarray) -> float:
 
 
 def right(scores: Scores, truths: np.ndarray) -> np.ndarray:
-    return scores.probabilities.argmax(axis=1) == truths[: len(scores)]
+    return scores.right(truths[: len(scores)])
 
 
 def accuracy(scores: Scores, truths: np.ndarray) -> float:

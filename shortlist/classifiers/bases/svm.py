@@ -8,6 +8,7 @@ from sklearn import config_context
 from sklearn.svm import LinearSVC
 
 from shortlist.classifiers.bases.sampling import MANY_LABELS
+from shortlist.classifiers.bases.truths import are_tags, having, label_sizes, members
 from shortlist.classifiers.progress import Progress
 
 MAX_ROWS_TOGETHER = 14_000  # the products of so many take 0.8 GB
@@ -22,8 +23,9 @@ Svm = tuple[int, np.ndarray, float]  # a label, its weights and its intercept
 
 
 def fit_svms(tfidf: sparse.csr_matrix, truths: np.ndarray, progress: Progress) -> Iterator[Svm]:
-    """One for each label in `truths`, which must hold two or more."""
-    labels = np.unique(truths)
+    """One for each label in `truths`, unless every row has it."""
+    sizes = label_sizes(truths)
+    labels = np.flatnonzero((sizes > 0) & (sizes < len(truths)))
     together = len(labels) > MANY_LABELS and len(truths) <= MAX_ROWS_TOGETHER
     return (_together if together else _one_by_one)(tfidf, truths, labels, progress)
 
@@ -31,14 +33,26 @@ def fit_svms(tfidf: sparse.csr_matrix, truths: np.ndarray, progress: Progress) -
 def _one_by_one(
     tfidf: sparse.csr_matrix, truths: np.ndarray, labels: np.ndarray, progress: Progress
 ) -> Iterator[Svm]:
-    tfidf = tfidf.astype(np.float64)
+    tfidf, rows_with = tfidf.astype(np.float64), tfidf.getnnz(axis=0)
     # The loose tolerance takes a third of the time of liblinear's own and scores the same.
     svm = LinearSVC(dual=True, tol=1.0, intercept_scaling=0.5, random_state=0)
     for done, label in enumerate(labels.tolist(), start=1):
+        own, rows, scales = having(truths, label), tfidf, np.ones(1)
+        if are_tags(truths):
+            scales = _tag_scales(tfidf[own], rows_with, own.mean())
+            values = tfidf.data * scales[tfidf.indices]
+            rows = sparse.csr_matrix((values, tfidf.indices, tfidf.indptr), tfidf.shape)
         with config_context(assume_finite=True, skip_parameter_validation=True):
-            svm.fit(tfidf, truths == label)
-        yield label, svm.coef_[0], svm.intercept_[0]
+            svm.fit(rows, own)
+        yield label, svm.coef_[0] * scales, svm.intercept_[0]
         progress(done / len(labels))
+
+
+def _tag_scales(own: sparse.csr_matrix, rows_with: np.ndarray, share: float) -> np.ndarray:
+    """A tag hangs on a few words of a text. So n-grams count for more as they raise its odds."""
+    with_tag = own.getnnz(axis=0)
+    odds = (with_tag / share + 2) / ((rows_with - with_tag) / (1 - share) + 2)
+    return np.sqrt(0.1 + 0.5 * np.log(odds).clip(min=0) * (with_tag > 1))
 
 
 def _together(
@@ -51,16 +65,16 @@ def _together(
     """
     random = np.random.default_rng(0)
     order = random.permutation(len(truths))
-    tfidf, columns = tfidf[order], np.searchsorted(labels, truths[order])
+    tfidf, owns = tfidf[order], members(truths[order], truths.max() + 1)[:, labels]
     products = _products(tfidf)
     products += INTERCEPT_FREEDOM
     blocks = _blocks(len(truths))
-    duals = [sparse.csr_matrix((len(columns[rows]), len(labels)), dtype="f") for rows in blocks]
+    duals = [sparse.csr_matrix(owns[rows].shape, dtype="f") for rows in blocks]
     for done in range(1, PASSES + 1):
         for at in random.permutation(len(blocks)):
             rows = blocks[at]
             margins = (sparse.vstack(duals).T @ products[:, rows]).T - 1
-            moved = _descend(duals[at].toarray(), margins, products[rows, rows], columns[rows])
+            moved = _descend(duals[at].toarray(), margins, products[rows, rows], owns[rows])
             duals[at] = sparse.csr_matrix(moved)
         progress(done / PASSES)
     by_label = sparse.vstack(duals).T.tocsr()
@@ -70,21 +84,21 @@ def _together(
 
 
 def _descend(
-    duals: np.ndarray, margins: np.ndarray, products: np.ndarray, columns: np.ndarray
+    duals: np.ndarray, margins: np.ndarray, products: np.ndarray, owns: np.ndarray
 ) -> np.ndarray:
     """A block's duals after the best step for each row in turn, for every label at once.
 
-    A row's margin should reach 1 for its own label and -1 for the others. Its dual can only be
+    A row's margin should reach 1 for its own labels and -1 for the others. Its dual can only be
     positive for the first and negative for the rest.
     """
     gradients = SLACK * duals + margins + 1
-    gradients[np.arange(len(columns)), columns] -= 2
+    gradients[owns] -= 2
     rates = -1 / (products.diagonal() + SLACK)
     steps = np.empty_like(duals)
-    for row, own in enumerate(columns.tolist()):
+    for row, own in enumerate(owns):
         best = (gradients[row] + products[row, :row] @ steps[:row]) * rates[row]
         steps[row] = np.minimum(best, -duals[row])
-        steps[row, own] = max(best[own], -duals[row, own])
+        np.maximum(best, -duals[row], out=steps[row], where=own)
     return duals + steps
 
 

@@ -13,6 +13,7 @@ from shortlist.classifiers.bases.rounding import round_probabilities
 from shortlist.classifiers.bases.sampling import balanced_subset
 from shortlist.classifiers.bases.scores import Scores
 from shortlist.classifiers.bases.stages import accuracy, fit_stage, log_loss
+from shortlist.classifiers.bases.truths import are_tags, members
 from shortlist.classifiers.bases.tuning import BlendFit, serve_both, with_names_and_groups
 from shortlist.classifiers.fine_tuning import CannotFineTune, fine_tune
 from shortlist.classifiers.progress import Progress
@@ -41,7 +42,8 @@ def fine_tune_blend(lesson: Lesson, quick: BlendFit, seed: int, progress: Progre
     tuning = progress.part(0, 0.9, "Fine-tuning the encoder")
     try:
         texts = [" ".join(excerpts[row]) for row in taught.tolist()]
-        encoder = fine_tune(quick.offered, texts, truths[taught], tuning, seed=seed)
+        targets = members(truths, len(lesson.labels)) if are_tags(truths) else truths
+        encoder = fine_tune(quick.offered, texts, targets[taught], tuning, seed=seed)
     except CannotFineTune as problem:
         return _as_it_was(quick, str(problem))
 

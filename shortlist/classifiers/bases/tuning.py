@@ -24,6 +24,7 @@ from shortlist.classifiers.bases.stages import (
     log_loss,
     right,
 )
+from shortlist.classifiers.bases.truths import having_any, label_sizes
 from shortlist.classifiers.encoders import Encoder
 from shortlist.classifiers.encoders.candidates import Encoders
 from shortlist.classifiers.progress import Progress
@@ -109,8 +110,7 @@ def fit_blend(lesson: Lesson, encoders: Encoders, progress: Progress) -> BlendFi
             skip_from, served = serve_both(first.scores, both.scores, truths, fair, report)
             second = SecondStage(offered, both.semantic, both.head, skip_from)
             reader, vectors = reading.reader, layers[rows < count, 0]
-            scores.probabilities[tuning] = served.probabilities
-            scores.novelty[tuning] = served.novelty
+            scores[tuning] = served
 
     round_probabilities(scores.probabilities)
     least = least_known(margins.known)
@@ -130,8 +130,8 @@ def fit_blend(lesson: Lesson, encoders: Encoders, progress: Progress) -> BlendFi
 
 def fair_rows(truths: np.ndarray, groups: np.ndarray, withheld: np.ndarray) -> np.ndarray:
     """Withheld rows, and those of a label that is all one group, are wrong whatever is chosen."""
-    lone = (groups_a_label(truths, groups) == 1) & (np.bincount(truths) > 1)
-    return np.flatnonzero(~(withheld | lone[truths[: len(withheld)]]))
+    lone = (groups_a_label(truths, groups) == 1) & (label_sizes(truths) > 1)
+    return np.flatnonzero(~(withheld | having_any(truths[: len(withheld)], lone)))
 
 
 def serve_both(
@@ -140,22 +140,19 @@ def serve_both(
     """When to skip the encoder, chosen on the rows `fair`, and the scores. Adds to `report`."""
     skip_from = _choose_skip(first[fair], both[fair], truths[fair])
     skipped = settled(first, skip_from)
-    served = Scores(
-        np.where(skipped[:, None], first.probabilities, both.probabilities),
-        np.where(skipped, first.novelty, both.novelty),
-    )
+    served = both[np.arange(len(both))]
+    served[skipped] = first[skipped]
     report["encoder_skipped_share"] = float(skipped.mean())
     report["encoder_skip_cost"] = accuracy(both, truths) - accuracy(served, truths)
     return skip_from, served
 
 
 def _score_in_blocks(head: Head, margins: Margins) -> Scores:
-    scores = Scores(np.empty_like(margins.margins), np.empty_like(margins.known))
-    for start in range(0, len(scores), ROWS_AT_ONCE):
-        rows = slice(start, start + ROWS_AT_ONCE)
-        block = head.score(*blend_features(margins[rows]))
-        scores.probabilities[rows], scores.novelty[rows] = block.probabilities, block.novelty
-    return scores
+    blocks = []
+    for start in range(0, len(margins.known), ROWS_AT_ONCE):
+        block = head.score(*blend_features(margins[start : start + ROWS_AT_ONCE]))
+        blocks.append(replace(block, probabilities=block.probabilities.astype(np.float32)))
+    return Scores.join(blocks)
 
 
 def _encoder_helps(alone: Scores, both: Scores, truths: np.ndarray) -> bool:

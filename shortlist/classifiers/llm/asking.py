@@ -10,6 +10,7 @@ from shortlist.classifiers.llm.questions import Example, Question
 from shortlist.classifiers.prediction import Prediction
 from shortlist.classifiers.presets import Preset
 from shortlist.classifiers.selectors import MetaSel, Pool, nearest_per_label
+from shortlist.classifiers.tags.examples import LIKEST, tag_examples
 from shortlist.classifiers.texts import read_alike
 
 MAX_SPARE_EXAMPLES = 50
@@ -48,16 +49,15 @@ class Asker:
             texts, self.shorten(texts, TEXT_CHARACTERS), candidates, found, hidden, strict=True
         ):
             allowed = self._enough(
-                each
-                for each in examples
-                if each.text not in unseen and not read_alike(each.text, text)
+                (x for x in examples if x.text not in unseen and not read_alike(x.text, text)),
+                labels,
             )
             questions.append(
                 Question(
                     text=shown,
                     candidates=tuple(labels),
                     examples=shortened(allowed, self.shorten),
-                    style=self.preset.prompt_style,
+                    style="tags" if self.pool.has_tags else self.preset.prompt_style,
                     descriptions={
                         name: descriptions[name] for name in labels if name in descriptions
                     },
@@ -86,11 +86,17 @@ class Asker:
             return nearest_per_label(self.pool, texts, candidates, k)
         meta_sel = MetaSel(self.pool, self.meta_sel_weights)
         vectors = self.vectors(texts)
-        if self.preset.asks_from_shortlist:
-            return meta_sel.select_per_label(texts, candidates, k, vectors)
-        return meta_sel.select(texts, k, vectors)
+        if not self.preset.asks_from_shortlist:
+            return meta_sel.select(texts, k, vectors)
+        found = meta_sel.select_per_label(texts, candidates, k, vectors)
+        if not self.pool.has_tags:
+            return found
+        likest = meta_sel.select(texts, k + LIKEST, vectors)
+        return [own + others for own, others in zip(found, likest, strict=True)]
 
-    def _enough(self, examples: Iterable[Example]) -> tuple[Example, ...]:
+    def _enough(self, examples: Iterable[Example], labels: Sequence[str]) -> tuple[Example, ...]:
+        if self.pool.has_tags:
+            return tag_examples(examples, labels, self.preset.example_count)
         taken: Counter[str] = Counter()
         kept = []
         for example in examples:

@@ -6,15 +6,19 @@ from typing import Any
 
 from shortlist.classifiers.llm.prompts import STYLES, build_prompt
 from shortlist.classifiers.llm.questions import LLM, Answer, Question
+from shortlist.classifiers.tags.sets import join_tags
 
 REASONING_CHARACTERS = 400
 JSON_TOKENS = 48  # braces, keys and the white space that the grammar allows
+TOKENS_BETWEEN_TAGS = 8
 KEEP_ALIVE = "30m"
 
 
 def reply_budget(llm: LLM, question: Question) -> int:
     """Tokens that are enough for any valid reply: a token is never less than a byte."""
     longest = max(len(json.dumps(label)) for label in question.candidates)
+    if STYLES[question.style].several:
+        longest = (longest + TOKENS_BETWEEN_TAGS) * len(question.candidates)
     reasoning = REASONING_CHARACTERS if STYLES[question.style].reasons else 0
     return JSON_TOKENS + longest + reasoning + llm.thinking_tokens
 
@@ -24,7 +28,11 @@ def reply_schema(question: Question) -> dict[str, Any]:
     properties: dict[str, Any] = {}
     if STYLES[question.style].reasons:
         properties["reasoning"] = {"type": "string", "maxLength": REASONING_CHARACTERS}
-    properties["label"] = {"type": "string", "enum": list(question.candidates)}
+    label = {"type": "string", "enum": list(question.candidates)}
+    if STYLES[question.style].several:
+        properties["labels"] = {"type": "array", "items": label, "maxItems": len(label["enum"])}
+    else:
+        properties["label"] = label
     return {"type": "object", "properties": properties, "required": list(properties)}
 
 
@@ -64,12 +72,16 @@ def storable(text: str) -> str:
 
 
 def reply_field(reply: str, name: str) -> str | None:
+    value = _reply_value(reply, name)
+    return value if isinstance(value, str) else None
+
+
+def _reply_value(reply: str, name: str) -> Any:
     try:
         fields = json.loads(reply)
     except (ValueError, RecursionError):
         return None
-    value = fields.get(name) if isinstance(fields, dict) else None
-    return value if isinstance(value, str) else None
+    return fields.get(name) if isinstance(fields, dict) else None
 
 
 def check_reply(question: Question, reply: str, done_reason: str) -> tuple[str | None, str]:
@@ -78,12 +90,22 @@ def check_reply(question: Question, reply: str, done_reason: str) -> tuple[str |
         return None, "The LLM ran out of tokens before it gave a label."
     if done_reason != "stop":
         return None, "The LLM stopped before its reply was complete."
+    if STYLES[question.style].several:
+        return _check_tags(question, _reply_value(reply, "labels"))
     label = reply_field(reply, "label")
     if label is None:
         return None, "The reply is not JSON with a label."
     if label not in question.candidates:
         return None, "The reply's label is not one of the candidates."
     return label, ""
+
+
+def _check_tags(question: Question, tags: Any) -> tuple[str | None, str]:
+    if not isinstance(tags, list):
+        return None, "The reply is not JSON with a list of labels."
+    if any(tag not in question.candidates for tag in tags):
+        return None, "One of the reply's labels is not among the candidates."
+    return join_tags(tags), ""
 
 
 def reasoning_of(answer: Answer) -> str:

@@ -102,7 +102,10 @@ class LLM:
 
 @dataclass(frozen=True)
 class Answer:
-    """A well-formed response. Without a valid label, `label` is None and `problem` says why."""
+    """A well-formed response. Without a valid label, `label` is None and `problem` says why.
+
+    To a question about tags, the label is the set of those candidates that apply.
+    """
 
     label: str | None
     problem: str = ""

@@ -21,6 +21,8 @@ from shortlist.classifiers.promise.evidence import Evidence
 from shortlist.classifiers.promise.shortlists import calibrate_shortlists
 from shortlist.classifiers.reports import TrialReport
 from shortlist.classifiers.settings import Settings
+from shortlist.classifiers.tags.predictions import chances_of_set
+from shortlist.classifiers.tags.sets import is_tags, split_tags
 
 ROUND_ROWS = 40
 MAX_CHOOSING_ROWS = 200
@@ -162,7 +164,7 @@ def _one_a_group(evidence: Evidence, policy: Policy) -> Evidence:
     Where there are enough, they come from the less sure half: a vote seldom changes the others.
     """
     unsure = np.flatnonzero(policy.asks(evidence.scores))
-    order = np.argsort(evidence.scores.probabilities[unsure].max(axis=1), kind="stable")
+    order = np.argsort(evidence.scores.confidence[unsure], kind="stable")
     asked = evidence[np.sort(unsure[order[: max(len(unsure) // 2, MAX_CHOOSING_ROWS)]])]
     _, firsts, group_of = np.unique(asked.groups, return_index=True, return_inverse=True)
     weights = np.bincount(group_of, asked.weights)[group_of]
@@ -200,16 +202,26 @@ def _best_use(asked: Asked, without_llm: Policy) -> Policy:
 def _vote_weight(asked: Asked) -> float:
     """The factor on the voted label's probability that makes the true labels likeliest."""
     votes = [
-        (probability_of(prediction, answer.label), answer.label == truth)
+        vote
         for prediction, answer, truth in zip(
             asked.predictions, asked.answers, asked.truths, strict=True
         )
         if answer.label is not None
+        for vote in _votes(prediction, answer.label, truth)
     ]
     voted = np.array([probability for probability, _ in votes])
     right = sum(is_right for _, is_right in votes)
     totals = np.log1p(np.outer(VOTE_WEIGHTS - 1, voted)).sum(axis=1)
     return float(VOTE_WEIGHTS[np.argmax(right * np.log(VOTE_WEIGHTS) - totals)])
+
+
+def _votes(prediction: Prediction, vote: str, truth: str | None) -> list[tuple[float, bool]]:
+    """The base probability of what is voted for, and whether it is right. Each tag is a vote."""
+    if not is_tags(prediction.base_label):
+        return [(probability_of(prediction, vote), vote == truth)]
+    tags, wrong = prediction.shortlist, {*split_tags(vote)} ^ {*split_tags(truth or "")}
+    chances = chances_of_set(prediction, vote, tags)
+    return [(chance, tag not in wrong) for tag, chance in zip(tags, chances, strict=True)]
 
 
 def _changes(before: np.ndarray, after: np.ndarray) -> tuple[int, int]:

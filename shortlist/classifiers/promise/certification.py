@@ -165,9 +165,9 @@ def _outcomes(evidence: Evidence, predictions: Sequence[Prediction], labels: lis
     """The entries that a policy without thresholds accepts: a threshold only takes some away."""
     given = np.array([each.label for each in predictions], dtype=object)
     confidence = np.array([each.confidence for each in predictions])
-    right = given == np.array(evidence.names(labels), dtype=object)
+    truths = np.array(evidence.names(labels), dtype=object)
     accepted = np.array([not each.review_reason for each in predictions], dtype=bool)
-    return Outcomes.of(evidence, given, confidence, right)[accepted]
+    return Outcomes.of(evidence, given, truths, confidence)[accepted]
 
 
 def _base_outcomes(evidence: Evidence, policy: Policy, labels: list[str]) -> Outcomes:

@@ -25,8 +25,8 @@ def shortlist_limits(
     nonconformity = np.where(truths >= 0, 1 - given, 1.0)
     if per_class:
         classes = (nonconformity[truths == label] for label in range(label_count))
-        return np.column_stack([_limits(each, coverages) for each in classes])
-    return np.column_stack([_limits(nonconformity, coverages)] * label_count)
+        return np.column_stack([conformal_limits(each, coverages) for each in classes])
+    return np.column_stack([conformal_limits(nonconformity, coverages)] * label_count)
 
 
 def shortlisted(probabilities: np.ndarray, limits: np.ndarray) -> np.ndarray:
@@ -34,7 +34,7 @@ def shortlisted(probabilities: np.ndarray, limits: np.ndarray) -> np.ndarray:
     return 1 - probabilities.astype(np.float64, copy=False) <= limits
 
 
-def _limits(nonconformity: np.ndarray, coverages: Sequence[float]) -> list[float]:
+def conformal_limits(nonconformity: np.ndarray, coverages: Sequence[float]) -> list[float]:
     with warnings.catch_warnings():  # Importing crepes is slow, and changes the warning filters.
         from crepes import ConformalClassifier
 

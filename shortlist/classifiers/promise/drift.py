@@ -14,6 +14,8 @@ from scipy.stats import hypergeom
 from shortlist.classifiers.bases.novelty import UNFAMILIAR
 from shortlist.classifiers.prediction import Prediction
 from shortlist.classifiers.reports import DriftCheck, DriftReport
+from shortlist.classifiers.tags.predictions import chances_of_set
+from shortlist.classifiers.tags.sets import NO_TAGS, is_tags, split_tags
 
 FEWEST_ROWS = 20
 STANDARD_ERRORS = 3
@@ -84,9 +86,7 @@ def _confidence(
     reference: Sequence[Prediction], run: Sequence[Prediction], noise: float
 ) -> DriftCheck:
     """The one-sided Kolmogorov-Smirnov distance: being surer than in training is no alarm."""
-    before, now = (
-        np.sort([each.probabilities[each.base_label] for each in rows]) for rows in (reference, run)
-    )
+    before, now = (np.sort([_base_confidence(each) for each in rows]) for rows in (reference, run))
     share_before = np.searchsorted(before, now, side="right") / len(before)
     share_now = np.searchsorted(now, now, side="right") / len(now)
     limit = MAX_CONFIDENCE_SHIFT + STANDARD_ERRORS * noise / 2
@@ -94,6 +94,14 @@ def _confidence(
         f"the model's mean confidence is {now.mean():.0%}, against {before.mean():.0%} in training"
     )
     return _check("Lower confidence", (share_now - share_before).max(), limit, finding)
+
+
+def _base_confidence(prediction: Prediction) -> float:
+    """`confidence` may count the LLM's vote. For a set, the listed tags come close to it."""
+    label, known = prediction.base_label, prediction.probabilities
+    if is_tags(label):
+        return math.prod(chances_of_set(prediction, label, list(known)))
+    return known[label]
 
 
 def _label_mix(
@@ -111,7 +119,7 @@ def _label_mix(
 
 def _label_jumps(reference: Sequence[Prediction], run: Sequence[Prediction]) -> DriftCheck:
     labels, counts = _label_counts(reference, run)
-    before, now = counts / counts.sum(axis=1, keepdims=True)
+    before, now = counts[0] / len(reference), counts[1] / len(run)
     by_chance = _rise_by_chance(counts.sum(axis=0), len(reference), len(run))
     rises, limits = now - before, by_chance.clip((JUMP * before).clip(LEAST_JUMP, ALWAYS_A_JUMP))
     order = np.argsort(-rises / limits, kind="stable")
@@ -130,6 +138,9 @@ def _label_counts(
     reference: Sequence[Prediction], run: Sequence[Prediction]
 ) -> tuple[list[str], np.ndarray]:
     """The labels, and how often each is predicted: one row for the reference, one for the run."""
-    counts = [Counter(each.base_label for each in rows) for rows in (reference, run)]
+    counts = [
+        Counter(name for each in rows for name in split_tags(each.base_label) or [NO_TAGS])
+        for rows in (reference, run)
+    ]
     labels = sorted(counts[0] | counts[1])
     return labels, np.array([[count[label] for label in labels] for count in counts])

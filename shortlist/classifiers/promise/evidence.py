@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shortlist.classifiers.bases.scores import Scores
+from shortlist.classifiers.bases.truths import names_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -12,7 +13,7 @@ class Evidence:
     """One entry for each text and label that its copies carry. Groups come in random order."""
 
     texts: list[str]
-    truths: np.ndarray  # -1 for a label that the model does not have
+    truths: np.ndarray  # as bases/truths.py describes them
     scores: Scores
     weights: np.ndarray  # in proportion to the rows that an entry stands for
     groups: np.ndarray  # the entries of one group may all be wrong together
@@ -39,7 +40,7 @@ class Evidence:
         return cls(texts, truths, scores, np.ones(count), np.arange(count), no, no)
 
     def names(self, labels: list[str]) -> list[str | None]:
-        return [labels[truth] if truth >= 0 else None for truth in self.truths.tolist()]
+        return names_of(self.truths, labels)
 
     def mean(self, values: np.ndarray) -> float:
         """Over rows."""

@@ -4,12 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from shortlist.classifiers.bases.scores import Scores
+from shortlist.classifiers.bases.truths import having
 from shortlist.classifiers.prediction import DECIMALS
+from shortlist.classifiers.tags.sets import split_tags
 
 
 @dataclass(frozen=True)
 class Guard:
-    """For recall, it holds the rows that get another label, though this one's probability reaches
+    """For recall, it holds the rows that do not get this label, though its probability reaches
     `limit`. For precision, it holds those that get this label with a confidence under `limit`.
     """
 
@@ -19,19 +22,21 @@ class Guard:
     limit: float | None  # None: one that no probability reaches
     reason: str  # label_target or rare_label
 
-    def holds(self, probabilities: np.ndarray, best: np.ndarray) -> np.ndarray:
-        """`best` is each row's base label."""
-        own = probabilities[:, self.position].astype(float)
+    def holds(self, scores: Scores, best: np.ndarray) -> np.ndarray:
+        """`best` is that of the `scores`, which takes time to find."""
+        given = having(best, self.position)
         limit = np.inf if self.limit is None else self.limit
         if self.measure == "recall":
-            return (best != self.position) & (own >= limit)
-        return (best == self.position) & (own.round(DECIMALS) < limit)
+            return ~given & (scores.probabilities[:, self.position].astype(float) >= limit)
+        given[given] = scores[given].confidence.astype(float).round(DECIMALS) < limit
+        return given
 
     def holds_answer(self, base_label: str, label: str) -> bool:
         """Of a row that went to the LLM, whose few tested answers can vouch for no single label."""
+        is_given = self.label in split_tags(label)
         if self.measure == "recall":
-            return base_label == self.label != label
-        return label == self.label
+            return self.label in split_tags(base_label) and not is_given
+        return is_given
 
 
 def recall_limit(chances: np.ndarray, shares: np.ndarray, lost: float) -> float | None:

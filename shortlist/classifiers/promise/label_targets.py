@@ -8,6 +8,7 @@ import math
 import numpy as np
 from scipy.stats import betabinom, binom
 
+from shortlist.classifiers.bases.truths import having
 from shortlist.classifiers.fitted import Fitted
 from shortlist.classifiers.policy import Policy
 from shortlist.classifiers.promise import reporting
@@ -36,7 +37,7 @@ def guard_recalls(fitted: Fitted, settings: Settings) -> list[Guard]:
         fine = chances >= LIKELY if chances.any() else lost + 1 <= (1 - target) * (groups + 1)
         share = lost[fine].max(initial=0) / max(groups, 1)
         probabilities = own.scores.probabilities
-        missed = probabilities.argmax(axis=1) != position
+        missed = ~having(own.scores.best, position)
         limit = recall_limit(probabilities[missed, position], own.row_shares[missed], share)
         guards.append(Guard(label, position, "recall", limit, "label_target"))
     return guards
@@ -46,7 +47,7 @@ def guard_precisions(fitted: Fitted, settings: Settings, planning: Outcomes) -> 
     """`planning` are the tuning rows that the other guards leave to be accepted."""
     guards = []
     for label, position, target in _known(fitted, settings, "precision"):
-        given, limit = planning[planning.labels == label], None
+        given, limit = planning.under(label), None
         if len(given):
             limits = candidates(given, given)
             rows = given.totals(np.ones(len(given)), limits)
@@ -72,7 +73,7 @@ def certify_label_targets(
         if guard and measure == "recall":
             plan, tested = _saved(fitted.tuning, guard), _saved(fitted.calibration, guard)
         elif guard and guard.limit is not None and policy.base_threshold is not None:
-            plan, tested = planning[planning.labels == label], testing[testing.labels == label]
+            plan, tested = planning.under(label), testing.under(label)
             # The held-out rows chose the threshold. So the test must also pass at each lower one
             # that they might have chosen: a fixed sequence, from the guard's limit upwards.
             tried = candidates(planning, testing)
@@ -88,6 +89,7 @@ def certify_label_targets(
                 target,
                 certified=passes_all(plan, tested, limits, target, risk),
                 served=served if accepts else None,
+                several=fitted.several,
                 fewest_rows=math.floor(math.log(risk) / math.log(target)) + 1,
             )
         )
@@ -107,15 +109,18 @@ def _known(fitted: Fitted, settings: Settings, measure: str) -> list[tuple[str, 
 
 
 def _of_label(evidence: Evidence, position: int) -> Evidence:
-    return evidence[np.flatnonzero(evidence.truths == position)]
+    return evidence[np.flatnonzero(having(evidence.truths, position))]
 
 
 def _saved(evidence: Evidence, guard: Guard) -> Outcomes:
     """The label's rows. One is right if no threshold, LLM or audit can accept it as another."""
     own = _of_label(evidence, guard.position)
-    best = own.scores.probabilities.argmax(axis=1)
-    saved = (best == guard.position) | guard.holds(own.scores.probabilities, best)
-    return Outcomes.of(own, np.full(len(own), guard.label), np.ones(len(own)), saved)
+    if not len(own):
+        return Outcomes.none()
+    best = own.scores.best
+    saved = having(best, guard.position) | guard.holds(own.scores, best)
+    truths = np.full(len(own), guard.label)
+    return Outcomes.of(own, np.where(saved, truths, ""), truths, np.ones(len(own)))
 
 
 def _chances_to_pass(

@@ -48,7 +48,7 @@ def measure_newest(
     newest = [labelled.texts[text] for text in texts]
     scores = score_in_blocks(base.score, newest, len(lesson.labels), progress.part(0.9, 1))
     truths = labelled.positions_in(lesson.labels)[labelled.label_of_row[rows]]
-    accuracy = float((scores.probabilities.argmax(axis=1)[place_of_row] == truths).mean())
+    accuracy = float(scores[place_of_row].right(truths).mean())
     return NewestReport(
         rows=len(rows),
         accuracy=accuracy,

@@ -8,6 +8,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from shortlist.classifiers.bases.truths import having, pairs, untagged
 from shortlist.classifiers.promise.evidence import Evidence
 from shortlist.classifiers.promise.guards import Guard, recall_limit
 
@@ -26,18 +27,17 @@ def guard_rare_labels(
 ) -> list[Guard]:
     """One for each rare label that the target accuracy would give up, as far as reviews allow."""
     probabilities, weights = tuning.scores.probabilities, tuning.row_shares
-    best = probabilities.argmax(axis=1)
-    shares = np.bincount(tuning.truths + 1, weights, len(labels) + 1)[1:]
-    lost = (best != tuning.truths) & _acceptable(tuning, min(target, HIGHEST_TARGET))
+    best, (rows, positions) = tuning.scores.best, pairs(tuning.truths)
+    shares = np.bincount(positions, weights[rows], len(labels))
+    commonest = max(shares.max(), weights[untagged(tuning.truths)].sum())
+    acceptable = _acceptable(tuning, min(target, HIGHEST_TARGET))
     wanted = {}
-    for position in np.flatnonzero(shares < RARE_BELOW * shares.max()).tolist():
-        own = (tuning.truths == position) & (weights > 0)
+    for position in np.flatnonzero(shares < RARE_BELOW * commonest).tolist():
+        own = having(tuning.truths, position) & (weights > 0)
         if len(np.unique(tuning.groups[own])) < FEWEST_GROUPS or labels[position] in but:
             continue
-        chances, of_label = (
-            probabilities[own & lost, position],
-            weights[own & lost] / shares[position],
-        )
+        lost = own & acceptable & ~having(best, position)
+        chances, of_label = probabilities[lost, position], weights[lost] / shares[position]
         limit = recall_limit(chances, of_label, LOST_WITH_GUARD)
         if limit is not None and of_label.sum() > GUARDED_FROM_LOST:
             wanted[position] = limit
@@ -46,25 +46,24 @@ def guard_rare_labels(
         return Guard(labels[position], position, "recall", limit, "rare_label")
 
     def cost(position: int) -> float:
-        return float(weights[guard(position, wanted[position]).holds(probabilities, best)].sum())
+        return float(weights[guard(position, wanted[position]).holds(tuning.scores, best)].sum())
 
     guards, held = [], np.zeros(len(tuning), dtype=bool)
     for position in sorted(wanted, key=cost):
-        free = ~held & (best != position)
+        free = ~held & ~having(best, position)
         allowed = min(MAX_HELD - weights[held].sum(), MAX_HELD_A_ROW * shares[position])
         lowest = _lowest_limit(probabilities[free, position], weights[free], allowed)
         if lowest is not None:
             guards.append(guard(position, max(lowest, wanted[position])))
-            held |= guards[-1].holds(probabilities, best)
+            held |= guards[-1].holds(tuning.scores, best)
     return guards
 
 
 def _acceptable(tuning: Evidence, target: float) -> np.ndarray:
     """The most entries that a threshold could accept at the target, or all if it is never met."""
-    probabilities = tuning.scores.probabilities
-    confidence = probabilities.max(axis=1)
+    confidence = tuning.scores.confidence
     order = np.argsort(-confidence)
-    credit = tuning.row_shares * ((probabilities.argmax(axis=1) == tuning.truths) - target)
+    credit = tuning.row_shares * (tuning.scores.right(tuning.truths) - target)
     met = confidence[order][credit[order].cumsum() > 0]
     return confidence >= (met[-1] if len(met) >= FEWEST_GROUPS else 0)
 

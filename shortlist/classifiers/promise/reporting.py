@@ -154,6 +154,7 @@ def label_target(
     *,
     certified: bool,
     served: Outcomes | None,
+    several: bool,
     fewest_rows: int,
 ) -> LabelTargetReport:
     """`served` are the held-out rows that were tested, or None if the label is never accepted."""
@@ -164,9 +165,9 @@ def label_target(
     which = f"rows of “{label}”" if measure == "recall" else f"rows accepted as “{label}”"
     refusal = f"A {measure} of {goal} cannot be expected for “{label}”."
     if certified and measure == "recall":
+        how = "without it" if several else "under another label"
         sentence = (
-            f"At most {_percent(1 - target)} of the {which} are expected to be accepted under "
-            "another label."
+            f"At most {_percent(1 - target)} of the {which} are expected to be accepted {how}."
         )
     elif certified:
         sentence = f"At least {goal} of the {which} are expected to be right."

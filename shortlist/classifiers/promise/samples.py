@@ -77,7 +77,7 @@ def draw_samples(labelled: Labelled, split: Split, seed: int) -> tuple[Sample, S
             recurring=recurring[texts],
         )
 
-    label_count, none = max(len(labelled.labels), 1), np.zeros(len(keys), dtype=bool)
+    label_count, none = max(len(labelled.names), 1), np.zeros(len(keys), dtype=bool)
     for_tuning = min(MAX_TUNING_TEXTS, MAX_TUNING_SCORES // label_count)
     if not split.held_out.any():
         return sample(~none, large, for_tuning), sample(none, none, 0)

@@ -1,13 +1,18 @@
 """Choosing how wide a model's shortlists are, and reporting what they cover."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from shortlist.classifiers.fitted import Fitted
+from shortlist.classifiers.policy import count_choices, shortlists_of
 from shortlist.classifiers.presets import PRESETS
-from shortlist.classifiers.promise.conformal import shortlist_limits, shortlisted
+from shortlist.classifiers.promise.conformal import shortlist_limits
 from shortlist.classifiers.promise.evidence import Evidence
 from shortlist.classifiers.reports import ShortlistsReport
 from shortlist.classifiers.settings import Settings
+from shortlist.classifiers.tags import shortlists as of_tags
+from shortlist.classifiers.tags.scores import TagScores
 
 COVERAGES = (0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98, 0.99, 0.995)
 MAX_SHARE_OF_ERRORS_MISSED = 0.2
@@ -24,23 +29,32 @@ def calibrate_shortlists(
     setting = fitted.tuning if preset.promises else fitted.reference
     wanted = settings.target_coverage or preset.default_coverage
     coverage = wanted or _choose_coverage(setting)
-    (limits,) = shortlist_limits(
-        setting.scores.probabilities, setting.truths, [coverage], settings.per_class
-    )
+    (limits,) = _limits(setting, [coverage], settings.per_class)
     rows = fitted.reference
-    members = shortlisted(rows.scores.probabilities, limits)
-    sizes = members.sum(axis=1)
-    covered = members[np.arange(len(rows)), rows.truths] & (rows.truths >= 0)
+    members = shortlists_of(rows.scores, limits)
+    choices = count_choices(rows.scores, members)
     return limits.tolist(), ShortlistsReport(
         target_coverage=coverage,
         chosen_from_data=wanted is None,
         per_class=settings.per_class,
-        measured_coverage=rows.mean(covered),
-        mean_size=rows.mean(sizes),
-        single_share=rows.mean(sizes == 1),
-        empty_share=rows.mean(sizes == 0),
+        measured_coverage=rows.mean(_covered(rows, members)),
+        mean_size=rows.mean(members.sum(axis=1)),
+        single_share=rows.mean(choices == 1),
+        empty_share=rows.mean(choices == 0),
         always_shortlisted=[fitted.labels[label] for label in np.flatnonzero(limits >= 1)],
     )
+
+
+def _limits(rows: Evidence, coverages: Sequence[float], per_class: bool = False) -> np.ndarray:
+    if isinstance(rows.scores, TagScores):
+        return of_tags.tag_limits(rows.scores, rows.truths, coverages, per_class)
+    return shortlist_limits(rows.scores.probabilities, rows.truths, coverages, per_class)
+
+
+def _covered(rows: Evidence, members: np.ndarray) -> np.ndarray:
+    if isinstance(rows.scores, TagScores):
+        return of_tags.covered(rows.scores, rows.truths, members)
+    return members[np.arange(len(rows)), rows.truths] & (rows.truths >= 0)
 
 
 def _choose_coverage(rows: Evidence) -> float:
@@ -49,12 +63,10 @@ def _choose_coverage(rows: Evidence) -> float:
     Otherwise neither an LLM nor a reviewer could fix them from it. It stops widening when the
     shortlists get too long to read, or the rows too few to set the limit.
     """
-    probabilities, truths = rows.scores.probabilities, rows.truths
-    error_rate = (probabilities.argmax(axis=1) != truths).mean()
+    error_rate = (~rows.scores.right(rows.truths)).mean()
     chosen = COVERAGES[0]
-    every_limit = shortlist_limits(probabilities, truths, COVERAGES)
-    for coverage, limits in zip(COVERAGES, every_limit, strict=True):
-        sizes = shortlisted(probabilities, limits).sum(axis=1)
+    for coverage, limits in zip(COVERAGES, _limits(rows, COVERAGES), strict=True):
+        sizes = count_choices(rows.scores, shortlists_of(rows.scores, limits))
         too_long = (sizes > 1).any() and sizes[sizes > 1].mean() > MAX_MEAN_CHOICES
         if too_long or (1 - coverage) * len(rows) < FEWEST_ROWS_BEYOND_LIMIT:
             break

@@ -5,6 +5,7 @@ from hashlib import blake2b
 
 import numpy as np
 
+from shortlist.classifiers.bases.truths import pairs
 from shortlist.classifiers.labelled import Labelled
 
 NOT_IN_TRAINING, FITTED, HELD_OUT = 0, 1, 2
@@ -34,7 +35,7 @@ def split_by_hash(labelled: Labelled, seed: int) -> Split:
     The share only shrinks as data grow. So once any group is held out, a fitted one stays fitted.
     """
     keys, group_of, sizes = np.unique(labelled.groups, return_inverse=True, return_counts=True)
-    enough_texts = len(labelled) >= FEWEST_TEXTS_PER_LABEL * len(labelled.labels)
+    enough_texts = len(labelled) >= FEWEST_TEXTS_PER_LABEL * len(labelled.names)
     if len(keys) < FEWEST_GROUPS or not enough_texts:
         nothing = np.zeros(len(labelled), dtype=bool)
         return Split(labelled.groups, nothing, nothing)
@@ -62,9 +63,10 @@ def _chance(group: int, seed: int) -> float:
 
 def _keeping_every_label(labelled: Labelled, groups: np.ndarray, drawn: np.ndarray) -> Split:
     """For a label with no text left, reclaim the group of its first text in `drawn`."""
-    truths = labelled.commonest
+    truths = labelled.positions_in(labelled.names)[labelled.commonest]
     is_drawn = np.zeros(len(labelled), dtype=bool)
     is_drawn[drawn] = True
-    orphans = drawn[~np.isin(truths[drawn], truths[~is_drawn])]
-    firsts = orphans[np.unique(truths[orphans], return_index=True)[1]]
+    places, labels = pairs(truths[drawn])
+    orphans = ~np.isin(labels, truths[~is_drawn])
+    firsts = drawn[places[orphans][np.unique(labels[orphans], return_index=True)[1]]]
     return Split(groups, is_drawn, np.isin(groups, groups[firsts]))

@@ -5,13 +5,14 @@ thresholds, stopping at the first that fails. The sequence is planned on other r
 it is tested on, so the chance of certifying a bad threshold is at most the risk.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from scipy.stats import beta, binom
 
 from shortlist.classifiers.promise.evidence import Evidence
 from shortlist.classifiers.promise.split import HELD_OUT_SHARE
+from shortlist.classifiers.tags.sets import split_tags
 
 RISK = 0.1
 FINEST_STEP = 0.005
@@ -23,6 +24,7 @@ class Outcomes:
     """The entries of one route that could be accepted. The last four fields are as in Evidence."""
 
     labels: np.ndarray  # the names that they are given
+    truths: np.ndarray  # and those that they have
     confidence: np.ndarray
     right: np.ndarray
     weights: np.ndarray
@@ -33,20 +35,29 @@ class Outcomes:
     @classmethod
     def none(cls) -> "Outcomes":
         numbers, flags = np.empty(0), np.empty(0, dtype=bool)
-        return cls(np.empty(0, dtype=object), numbers, flags, numbers, numbers, flags, flags)
+        names = np.empty(0, dtype=object)
+        return cls(names, names, numbers, flags, numbers, numbers, flags, flags)
 
     @classmethod
     def of(
-        cls, evidence: Evidence, labels: np.ndarray, confidence: np.ndarray, right: np.ndarray
+        cls, evidence: Evidence, labels: np.ndarray, truths: np.ndarray, confidence: np.ndarray
     ) -> "Outcomes":
         shared = evidence.weights, evidence.groups, evidence.large, evidence.recurring
-        return cls(labels, confidence, right, *shared)
+        return cls(labels, truths, confidence, labels == truths, *shared)
 
     def __getitem__(self, entries: np.ndarray) -> "Outcomes":
         return Outcomes(*(getattr(self, each.name)[entries] for each in fields(self)))
 
     def __len__(self) -> int:
         return len(self.right)
+
+    def under(self, label: str) -> "Outcomes":
+        """The entries that are given a label. Whatever their other tags, they are right with it."""
+        given, true = (
+            np.array([label in split_tags(name or "") for name in names], dtype=bool)
+            for names in (self.labels, self.truths)
+        )
+        return replace(self, right=true)[given]
 
     def totals(self, values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
         """The sum of `values` over the entries that each of the falling thresholds accepts."""

@@ -31,7 +31,7 @@ class MetaSel:
 
     @classmethod
     def fit(cls, pool: Pool, seed: int = 42, queries: int = 60, candidates: int = 300) -> "MetaSel":
-        """Learn from queries x candidates pairs of pool rows, positive when their labels match."""
+        """Learn from queries x candidates pairs of pool rows, positive when they share a label."""
         cosines = ["cosine"] if pool.features.vectors is None else ["cosine", "encoder"]
         names = [*cosines, "length"]
         unlearned = cls(pool, dict.fromkeys(cosines, 1.0))
@@ -40,7 +40,7 @@ class MetaSel:
         left = random.choice(len(pool), min(queries, len(pool)), replace=False)
         right = random.choice(len(pool), min(candidates, len(pool)), replace=False)
         distinct = left[:, None] != right
-        same_label = (pool.label_ids[left, None] == pool.label_ids[right])[distinct]
+        same_label = pool.alike(left, right)[distinct]
         if same_label.all() or not same_label.any():
             return unlearned
 

@@ -1,5 +1,6 @@
 """The labelled rows from which examples are chosen."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from shortlist.classifiers.llm import Example
 from shortlist.classifiers.selectors.features import Features, quantise
+from shortlist.classifiers.tags.sets import is_tags, split_tags
 from shortlist.classifiers.texts import MAX_CHARACTERS, cut
 from shortlist.classifiers.words import split_whole_words, split_words
 
@@ -20,7 +22,7 @@ MAX_WORDS = 500_000
 @dataclass(frozen=True, eq=False)
 class Pool:
     texts: list[str]
-    labels: list[str]  # sorted names
+    labels: list[str]  # sorted names, or sets of tags
     label_ids: np.ndarray  # each row's position in `labels`
     features: Features
     vectoriser: TfidfVectorizer
@@ -62,10 +64,31 @@ class Pool:
 
     @cached_property
     def rows_by_label(self) -> dict[str, np.ndarray]:
-        """Each label's rows, in pool order."""
+        """The rows of each label or tag, in pool order."""
         ends = np.bincount(self.label_ids).cumsum()
         rows = np.split(np.argsort(self.label_ids, kind="stable"), ends[:-1])
-        return dict(zip(self.labels, rows, strict=True))
+        if not self.has_tags:
+            return dict(zip(self.labels, rows, strict=True))
+        by_tag = defaultdict(list)
+        for label, own in zip(self.labels, rows, strict=True):
+            for tag in split_tags(label):
+                by_tag[tag].append(own)
+        return {tag: np.sort(np.concatenate(parts)) for tag, parts in by_tag.items()}
+
+    @property
+    def has_tags(self) -> bool:
+        return any(map(is_tags, self.labels[:1]))
+
+    def alike(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Whether each pair of rows has the same label, or shares a tag. Shaped (left, right)."""
+        ours, theirs = (
+            [
+                {self.labels[at], *split_tags(self.labels[at])}
+                for at in self.label_ids[rows].tolist()
+            ]
+            for rows in (left, right)
+        )
+        return np.array([[not one.isdisjoint(other) for other in theirs] for one in ours])
 
     def examples(
         self, queries: Features, picks: Sequence[Sequence[int] | np.ndarray] | np.ndarray

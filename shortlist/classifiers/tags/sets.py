@@ -7,6 +7,7 @@ contains `join_tags([tag])`. The separator is white space, with which no label's
 from collections.abc import Iterable
 
 SEPARATOR, ESCAPE = "\x1f", "\x1e"
+NO_TAGS = "No tags"  # for people
 
 
 def join_tags(tags: Iterable[str]) -> str:
@@ -26,6 +27,11 @@ def split_tags(label: str) -> list[str]:
         tag.replace(ESCAPE + "1", SEPARATOR).replace(ESCAPE + "0", ESCAPE)
         for tag in label.split(SEPARATOR)[1:-1]
     ]
+
+
+def names_in(labels: Iterable[str]) -> list[str]:
+    """The single tags of sets, or the plain labels themselves. Distinct and sorted."""
+    return sorted({name for x in set(labels) for name in (split_tags(x) if is_tags(x) else [x])})
 
 
 def is_tags(label: str) -> bool:

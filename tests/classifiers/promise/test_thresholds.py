@@ -14,7 +14,7 @@ def rows(right, confidence=None, sizes=None):
     groups = np.repeat(np.arange(count), 1 if sizes is None else sizes)
     ones = np.ones(len(groups))
     right, no = np.array(right)[groups], ones == 0
-    return Outcomes(ones, confidence[groups], right, ones, groups, no, no)
+    return Outcomes(ones, ones, confidence[groups], right, ones, groups, no, no)
 
 
 def failures_allowed(trials):
@@ -76,7 +76,7 @@ def test_a_recurring_text_counts_against_the_promise_but_vouches_for_no_other():
         right = np.append(np.arange(300) >= 10, recurring_right)
         weights, groups = np.append(np.ones(300), weight), np.arange(301)
         ones, last = np.ones(301), groups == 300
-        outcomes = Outcomes(ones, ones, right, weights, groups, last, last)
+        outcomes = Outcomes(ones, ones, ones, right, weights, groups, last, last)
         return p_values(outcomes, ALL, 1, 0.95)
 
     assert p_value(True, 300) == pytest.approx(binom.cdf(10, 300, 0.05))
