@@ -37,10 +37,8 @@ def install(package: str, version: str = "*", build: str = "*") -> Path:
     return prefix / "bin"
 
 
-def installed(package: str, version: str = "*", build: str = "*") -> Path | None:
-    """The `bin` folder of a package, if it has been downloaded whole."""
-    prefix = _prefix(package, version, build)
-    return prefix / "bin" if (prefix / FINISHED).exists() else None
+def installed(package: str, version: str = "*", build: str = "*") -> bool:
+    return (_prefix(package, version, build) / FINISHED).exists()
 
 
 def _prefix(package: str, version: str, build: str) -> Path:

@@ -5,6 +5,10 @@ class TrainingError(ValueError):
     """These rows or settings cannot give a model."""
 
 
+class CannotFineTune(TrainingError):
+    """The encoder could not be fine-tuned. It can still be used as it is."""
+
+
 class EncoderUnavailable(Exception):
     """The encoder cannot be found, downloaded or run."""
 

@@ -19,6 +19,7 @@ from shortlist.classifiers.bases.scores import Scores
 from shortlist.classifiers.bases.semantic import Semantic
 from shortlist.classifiers.doubts import Doubt
 from shortlist.classifiers.encoders import Encoder
+from shortlist.classifiers.encoders.tuned import TunedEncoder, with_weights
 from shortlist.classifiers.errors import ModelFileError
 from shortlist.classifiers.fitted import Fitted
 from shortlist.classifiers.promise.evidence import Evidence
@@ -165,7 +166,11 @@ def write(file: BinaryIO, fitted: Fitted) -> None:
         elif type(value) in kinds:
             kind = kinds[type(value)]
             content = {name: getattr(value, field) for name, field in PARTS[kind][1].items()}
-        elif value is fitted.encoder and value is not None:
+        elif isinstance(value, TunedEncoder):
+            weights = value.weights.items()
+            tuned = {name: describe(array, f"{value.digest}.{name}") for name, array in weights}
+            return {"original": describe(value.original, path), "tuned": tuned}
+        elif isinstance(value, Encoder):
             return {"encoder": value.address, "digest": value.digest}
         elif value is fitted.doubts:
             return {"doubts": [[each.row, each.label, each.score] for each in value]}
@@ -215,6 +220,9 @@ def _build(
             return cls(**{field: built[name] for name, field in fields.items()})
         case {"encoder": address, "digest": digest}:
             return _same_encoder(load_encoder(address), digest)
+        case {"original": original, "tuned": tuned}:
+            weights = {name: _build(tuned[name], arrays, load_encoder) for name in tuned}
+            return with_weights(_build(original, arrays, load_encoder), weights)
         case {"doubts": doubts}:
             return [Doubt(row=row, label=label, score=score) for row, label, score in doubts]
     return node["value"]

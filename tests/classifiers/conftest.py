@@ -3,6 +3,7 @@ from threadpoolctl import threadpool_limits
 
 from shortlist import home
 from shortlist.classifiers import DEFAULT_ENCODER, Settings, fit, load_encoder
+from shortlist.classifiers.encoders import sessions
 from tests.classifiers.rows import sample, synthetic
 
 
@@ -27,3 +28,13 @@ def tickets(encoder):
 @pytest.fixture(scope="package")
 def lexical():
     return fit(*synthetic(4000), Settings())
+
+
+@pytest.fixture
+def in_floats(monkeypatch):
+    """Runs on the processor the graph that a GPU would get."""
+
+    def start(build, **_):
+        return sessions.session(build(False), sessions.CPU, optimise=True)
+
+    monkeypatch.setattr(sessions, "start", start)

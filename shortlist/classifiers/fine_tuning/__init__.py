@@ -1,0 +1,21 @@
+"""Fine-tuning an encoder on labelled texts.
+
+Only a child process imports PyTorch. `tuning.py` has `fine_tune`, and is slow to import.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from shortlist.classifiers.errors import CannotFineTune
+from shortlist.classifiers.fine_tuning.recipe import estimate_seconds
+
+if TYPE_CHECKING:
+    from shortlist.classifiers.fine_tuning.tuning import fine_tune
+
+__all__ = ["CannotFineTune", "estimate_seconds", "fine_tune"]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "fine_tune":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return import_module(f"{__name__}.tuning").fine_tune
