@@ -117,7 +117,7 @@ def finish(file: File, seed: int, mistakes: float = 0.0) -> list[Ending]:
 
 
 def _labels(guesses: Guesses) -> np.ndarray:
-    return np.array(guesses.labels)[guesses.top[:, 0]]
+    return np.array([each.label for each in guesses.proposals])
 
 
 def _audit(scores: np.ndarray, agreed: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -11,12 +11,12 @@ from shortlist.classifiers.bases.novelty import UNFAMILIAR
 from shortlist.classifiers.bases.scores import Scores
 from shortlist.classifiers.errors import ModelFileError
 from shortlist.classifiers.llm import Answer
-from shortlist.classifiers.prediction import DECIMALS, Answered, Prediction
+from shortlist.classifiers.prediction import DECIMALS, Prediction, Proposal
 from shortlist.classifiers.presets import PRESETS, Preset
 from shortlist.classifiers.promise.conformal import shortlisted
 from shortlist.classifiers.promise.guards import Guard
 from shortlist.classifiers.reports import PolicyReport
-from shortlist.classifiers.tags.predictions import count_tag_vote, tag_answers, with_sure_tags
+from shortlist.classifiers.tags.predictions import count_tag_vote, tag_proposals, with_sure_tags
 from shortlist.classifiers.tags.scores import TagScores
 from shortlist.classifiers.tags.sets import is_tags
 from shortlist.classifiers.tags.shortlists import doubtful
@@ -120,9 +120,9 @@ class Policy:
     def decide(self, scores: Scores, labels: Sequence[str]) -> list[Prediction]:
         """Base predictions. Ties go to the earlier label."""
         members = self._shortlisted(scores)
-        answers = list(_answers(scores, members, labels))
+        proposals = list(_proposals(scores, members, labels))
         # The closest calls teach the next model most. A text unlike any other is seldom one.
-        priorities = np.where(scores.novelty < 1, 1, 0.5) * [each.doubt for each in answers]
+        priorities = np.where(scores.novelty < 1, 1, 0.5) * [each.doubt for each in proposals]
 
         predictions = []
         for (
@@ -132,7 +132,7 @@ class Policy:
             shortlist,
             _,
         ), choices, priority, novelty, asks, held in zip(
-            answers,
+            proposals,
             count_choices(scores, members).tolist(),
             priorities.round(DECIMALS).tolist(),
             scores.novelty.round(DECIMALS).tolist(),
@@ -247,9 +247,11 @@ def count_choices(scores: Scores, shortlists: np.ndarray) -> np.ndarray:
     return shortlists.sum(axis=1) + isinstance(scores, TagScores)
 
 
-def _answers(scores: Scores, members: np.ndarray, labels: Sequence[str]) -> Iterator[Answered]:
+def _proposals(scores: Scores, members: np.ndarray, labels: Sequence[str]) -> Iterator[Proposal]:
     if isinstance(scores, TagScores):
-        yield from tag_answers(scores.probabilities, scores.given, scores.chances, members, labels)
+        yield from tag_proposals(
+            scores.probabilities, scores.given, scores.chances, members, labels
+        )
         return
     order, top = _best(scores.probabilities, TOP_LABELS)
     names = np.array(labels, dtype=object)
@@ -258,7 +260,7 @@ def _answers(scores: Scores, members: np.ndarray, labels: Sequence[str]) -> Iter
         names[order].tolist(), top.tolist(), shortlists, strict=True
     ):
         known = dict(zip(best, shares, strict=True))
-        yield Answered(best[0], shares[0], known, shortlist, 1 - shares[0] + shares[1])
+        yield Proposal(best[0], shares[0], known, shortlist, 1 - shares[0] + shares[1])
 
 
 def _best(probabilities: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

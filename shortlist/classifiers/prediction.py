@@ -22,7 +22,7 @@ REVIEW_REASONS = {
 }
 
 
-class Answered(NamedTuple):
+class Proposal(NamedTuple):
     """What a text's scores say, before any rule accepts it. The first four are a Prediction's."""
 
     label: str

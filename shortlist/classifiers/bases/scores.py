@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
+from typing import Self
 
 import numpy as np
 
@@ -19,7 +20,7 @@ class Scores:
     def __len__(self) -> int:
         return len(self.novelty)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Scores":
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
         return type(self)(*(array[rows] for array in self._arrays))
 
     def __setitem__(self, rows: slice | np.ndarray, scores: "Scores") -> None:
@@ -47,7 +48,7 @@ class Scores:
         return [getattr(self, each.name) for each in fields(self)]
 
     @classmethod
-    def join(cls, parts: Sequence["Scores"]) -> "Scores":
+    def join(cls, parts: Sequence[Self]) -> Self:
         """Parts without rows do not widen the numbers of the others."""
         parts = [part for part in parts if len(part)] or parts[:1]
         arrays = zip(*(part._arrays for part in parts), strict=True)

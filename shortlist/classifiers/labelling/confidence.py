@@ -43,7 +43,12 @@ def chances(
         + MEAN_SUPPORT * (logit(untaught.mean().clip(0.02, 0.98)) if len(untaught) else 0)
         + YOUTH * max(learnt.youth, 1 / (1 + len(taught) / YOUNG_ANSWERS))
     )
-    supposed = (1 - SLIPS[:, None]) * expit(odds[spots.rows] + SHIFTS[:, None])
-    seen = np.where(guessed[spots.rows] == spots.truths, supposed, 1 - supposed)
+    return corrected(odds, spots.rows, guessed[spots.rows] == spots.truths)
+
+
+def corrected(odds: np.ndarray, spots: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """From log odds to chances, given which guesses at the texts `spots` were right."""
+    supposed = (1 - SLIPS[:, None]) * expit(odds[spots] + SHIFTS[:, None])
+    seen = np.where(right, supposed, 1 - supposed)
     beliefs = softmax(SLIP_LOG_PRIOR + SHIFT_LOG_PRIOR + np.log(seen).sum(axis=2))
     return (1 - (beliefs * SLIPS).sum()) * expit(odds + (beliefs * SHIFTS).sum())

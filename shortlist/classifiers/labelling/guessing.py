@@ -5,23 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shortlist.classifiers.labelling.asking import MOST_ASKED, choose, spot_rows, spots_owed
-from shortlist.classifiers.labelling.confidence import chances
+from shortlist.classifiers.labelling.asking import MOST_ASKED, choose, spots_owed
 from shortlist.classifiers.labelling.forecast import forecast
-from shortlist.classifiers.labelling.learning import MOST_FITTED_ANSWERS, Answered, learn
+from shortlist.classifiers.labelling.label_guesses import guess_labels
+from shortlist.classifiers.labelling.learning import MOST_FITTED_ANSWERS
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
-from shortlist.classifiers.labelling.rare_rows import rare_rows
-from shortlist.classifiers.prediction import DECIMALS, Prediction
-
-TOP_LABELS = 5
-LEAST_SHORTLISTED = 0.02
+from shortlist.classifiers.labelling.tag_guesses import guess_tags
+from shortlist.classifiers.prediction import DECIMALS, Prediction, Proposal
+from shortlist.classifiers.tags.sets import is_tags, split_tags
 
 
 @dataclass(frozen=True, eq=False)
 class Guesses:
-    labels: list[str]
-    top: np.ndarray  # each text's likeliest labels, as positions in `labels`, best first
-    probabilities: np.ndarray  # of those; the first is the chance that the guess is right
+    proposals: list[Proposal]  # one for each text
     held: np.ndarray  # whether each text is left to people, for the sake of a rare label
     ask: list[int]  # unanswered positions, the most useful first
     answers_left: int  # about how many finish the file, checks included
@@ -29,23 +25,20 @@ class Guesses:
 
     def predictions(self) -> list[Prediction]:
         """One for each text. An answered text has its answer; if none fits, a confidence of 0."""
-        names = np.array(self.labels, dtype=object)[self.top].tolist()
         return [
             Prediction(
-                label=best[0],
-                base_label=best[0],
-                confidence=shares[0],
-                probabilities=dict(zip(best, shares, strict=True)),
-                shortlist=best[: max(sum(share >= LEAST_SHORTLISTED for share in shares), 1)],
+                label=each.label,
+                base_label=each.label,
+                confidence=each.confidence,
+                probabilities=each.probabilities,
+                shortlist=each.shortlist,
                 decided_by="base",
                 review_reason="rare_label" if held else "unsure",
-                priority=round(1 - shares[0], DECIMALS),
+                priority=round(each.doubt, DECIMALS),
                 novelty=0.0,
                 llm_gain=None,
             )
-            for best, shares, held in zip(
-                names, self.probabilities.round(DECIMALS).tolist(), self.held, strict=True
-            )
+            for each, held in zip(self.proposals, self.held, strict=True)
         ]
 
 
@@ -57,23 +50,22 @@ def guess(
     copies: Sequence[int],
     total_rows: int,
     target: float,
+    several: bool = False,
 ) -> Guesses:
     """The same arguments always give the same guesses.
 
     `labels` maps each name to a description, which may be empty. `answers` maps a text's position
     to its label, or to None if none fits. `copies` says how many of the sample's rows hold each
-    text, and `total_rows` is the size of the whole file.
+    text, and `total_rows` is the size of the whole file. With `several`, the labels are tags, and
+    answers and guesses are sets from `join_tags`.
     """
-    count, names, weights = len(neighbourhood), list(labels), np.asarray(copies)
-    _check(count, labels, answers, len(weights))
-    positions = {name: position for position, name in enumerate([*names, None])}
+    count, weights = len(neighbourhood), np.asarray(copies)
+    _check(count, labels, answers, len(weights), several)
     rows = np.random.default_rng(0).permutation(np.array(sorted(answers), dtype=np.intp))
-    answered = Answered(rows, np.array([positions[answers[row]] for row in rows.tolist()], np.intp))
-    is_spot = np.isin(rows, spot_rows(count))
-
-    learnt = learn(neighbourhood, labels, answered[~is_spot])
-    top, shares = _likeliest(learnt.shared[:, : len(names)])
-    right = chances(learnt, top[:, 0], neighbourhood.links, rows[~is_spot], answered[is_spot])
+    said = [answers[row] for row in rows.tolist()]
+    proposals, right, rivals, held = (guess_tags if several else guess_labels)(
+        neighbourhood, labels, rows, said, weights
+    )
     left = np.delete(np.arange(count), rows)
     outlook = forecast(
         right[left],
@@ -82,27 +74,22 @@ def guess(
         rows_left=max(total_rows - int(weights[rows].sum()), 0),
         target=target,
     )
-    ask = choose(neighbourhood, learnt.shared, rows, weights)
+    ask = choose(neighbourhood, rivals, rows, weights)
     owed = spots_owed(count, rows) if outlook.audit_now else []
     ask = list(dict.fromkeys(owed + ask))[:MOST_ASKED]
-
-    # The other labels share what the guess leaves, and none may pass it.
-    shares *= ((1 - right) / (1 - shares[:, 0]).clip(min=shares[:, 1:].sum(axis=1) + 1e-9))[:, None]
-    shares = np.minimum(shares, right[:, None])
-    shares[:, 0] = right
-    named = answered[answered.truths < len(names)]
-    top[named.rows] = _likeliest(np.eye(len(names), dtype=np.float32)[named.truths])[0]
-    shares[rows], shares[named.rows, 0] = 0, 1
-    held = rare_rows(top, shares, weights, len(names), rows)
     # Answers that are given now also teach, which finds more of a rare label than the same later.
     is_cheaper_to_learn = len(rows) < min(held.sum(), MOST_FITTED_ANSWERS)
     audit_now = outlook.audit_now and not owed and not is_cheaper_to_learn
     answers_left = max(outlook.answers_left, int(held.sum()))
-    return Guesses(names, top, shares, held, ask, answers_left, audit_now)
+    return Guesses(proposals, held, ask, answers_left, audit_now)
 
 
 def _check(
-    count: int, labels: Mapping[str, str], answers: Mapping[int, str | None], copies: int
+    count: int,
+    labels: Mapping[str, str],
+    answers: Mapping[int, str | None],
+    copies: int,
+    several: bool,
 ) -> None:
     if not labels:
         raise ValueError("Guessing needs at least one label.")
@@ -111,14 +98,10 @@ def _check(
     for position, label in answers.items():
         if not 0 <= position < count:
             raise ValueError(f"There is no text {position:,} in a sample of {count:,}.")
-        if label is not None and label not in labels:
-            raise ValueError(f"The answer “{label}” is not one of the labels.")
-
-
-def _likeliest(probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's first few labels, and their probabilities."""
-    count = min(TOP_LABELS, probabilities.shape[1])
-    top = np.argpartition(-probabilities, count - 1, axis=1)[:, :count]
-    shares = np.take_along_axis(probabilities, top, axis=1).astype(np.float64)
-    order = np.argsort(-shares, axis=1, kind="stable")
-    return np.take_along_axis(top, order, axis=1), np.take_along_axis(shares, order, axis=1)
+        if label is None:
+            continue
+        if is_tags(label) != several:
+            raise ValueError("Answers must be sets from `join_tags` with `several`, and only then.")
+        for name in split_tags(label) if several else [label]:
+            if name not in labels:
+                raise ValueError(f"The answer “{name}” is not one of the labels.")

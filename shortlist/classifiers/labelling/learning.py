@@ -33,7 +33,7 @@ ROWS_AT_ONCE = 1024
 @dataclass(frozen=True, eq=False)
 class Answered:
     rows: np.ndarray  # positions in the Neighbourhood, in no telling order
-    truths: np.ndarray  # positions of labels; the one past the last means that none fits
+    truths: np.ndarray  # as in bases/truths.py. The label past the last means that none fits
 
     def __getitem__(self, chosen: np.ndarray) -> "Answered":
         return Answered(self.rows[chosen], self.truths[chosen])
@@ -50,7 +50,7 @@ class Learnt:
 
 def learn(sample: Neighbourhood, labels: Mapping[str, str], answered: Answered) -> Learnt:
     """`labels` maps each name to a description, which may be empty."""
-    names, name_ngrams = sample.place([_wording(name, labels[name]) for name in labels])
+    names, name_ngrams = sample.place([wording(name, labels[name]) for name in labels])
     columns = max(len(labels), int(answered.truths.max(initial=0)) + 1, 2)
     given = np.eye(columns, dtype=np.float32)[answered.truths]
     youth = 1 / (1 + len(given) / (YOUTH_HALVES_AT * columns))
@@ -74,7 +74,7 @@ def learn(sample: Neighbourhood, labels: Mapping[str, str], answered: Answered) 
     return Learnt(own, shared, youth)
 
 
-def _wording(name: str, description: str) -> str:
+def wording(name: str, description: str) -> str:
     words = re.sub(r"[_-]+|(?<=[a-z])(?=[A-Z][a-z])", " ", name)
     return f"{words}: {description}" if description else words
 

@@ -8,24 +8,26 @@ import numpy as np
 
 from shortlist.classifiers.promise import rare_labels
 
-# Guesses put far too little on a rare label that they have missed.
-CAUTION = 4
-
 
 def rare_rows(
-    top: np.ndarray, shares: np.ndarray, copies: np.ndarray, labels: int, answered: np.ndarray
+    top: np.ndarray,
+    shares: np.ndarray,
+    missed: np.ndarray,
+    copies: np.ndarray,
+    answered: np.ndarray,
 ) -> np.ndarray:
-    """Whether to hold each text back. `shares` are the probabilities of its `top` labels."""
-    mass = shares * copies[:, None]
-    rows = np.bincount(top.ravel(), mass.ravel(), labels)
-    lost = CAUTION * np.bincount(top[:, 1:].ravel(), mass[:, 1:].ravel(), labels)
+    """Whether to hold each text back. `shares` are the probabilities of its `top` labels.
+
+    `missed` are those of the labels that it is not given, and 0 for the others.
+    """
+    rows, lost = (np.bincount(top.ravel(), (x * copies[:, None]).ravel()) for x in (shares, missed))
     is_rare = rows < rare_labels.RARE_BELOW * rows.max()
     guarded = np.flatnonzero(is_rare & (lost > rare_labels.GUARDED_FROM_LOST * rows))
     held = np.zeros(len(top), dtype=bool)
     for label in guarded[np.argsort(rows[guarded])]:
-        chances = (shares[:, 1:] * (top[:, 1:] == label)).sum(axis=1) * ~held
+        chances = (missed * (top == label)).sum(axis=1) * ~held
         order = np.argsort(-chances, kind="stable")
-        still_lost = CAUTION * (chances * copies)[order][::-1].cumsum()[::-1]
+        still_lost = (chances * copies)[order][::-1].cumsum()[::-1]
         allowed = min(
             rare_labels.MAX_HELD * copies.sum() - copies[held].sum() - copies[answered].sum(),
             rare_labels.MAX_HELD_A_ROW * rows[label],

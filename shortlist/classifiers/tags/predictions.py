@@ -5,19 +5,19 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from shortlist.classifiers.prediction import DECIMALS, Answered, Prediction
+from shortlist.classifiers.prediction import DECIMALS, Prediction, Proposal
 from shortlist.classifiers.tags.sets import is_tags, join_tags, split_tags
 
 LEAST_CHANCE = 10**-DECIMALS
 
 
-def tag_answers(
+def tag_proposals(
     probabilities: np.ndarray,
     given: np.ndarray,
     chances: np.ndarray,
     doubtful: np.ndarray,
     tags: Sequence[str],
-) -> Iterator[Answered]:
+) -> Iterator[Proposal]:
     """`chances` has a number for each text, and the other arrays are shaped (texts, tags)."""
     rows, columns = np.nonzero(given | doubtful)
     places = rows, columns[np.lexsort((-probabilities[rows, columns], rows))]
@@ -33,7 +33,7 @@ def tag_answers(
     starts = np.searchsorted(rows, np.arange(len(chances) + 1)).tolist()
     for row, chance in enumerate(chances.round(DECIMALS).tolist()):
         own = listed[starts[row] : starts[row + 1]]
-        yield Answered(
+        yield Proposal(
             label=join_tags(tag for tag, _, is_given, _ in own if is_given),
             confidence=chance,
             probabilities={tag: probability for tag, probability, _, _ in own},

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from shortlist.classifiers.labelling.label_guesses import CAUTION
 from shortlist.classifiers.labelling.rare_rows import rare_rows
 
 
@@ -9,7 +10,7 @@ def held_of(chances, answered=()):
     both = np.column_stack([1 - chances, chances])
     top = np.argsort(-both, axis=1)
     shares, copies = np.take_along_axis(both, top, axis=1), np.ones(len(chances))
-    return rare_rows(top, shares, copies, 2, np.array(answered, dtype=int))
+    return rare_rows(top, shares, shares * [0, CAUTION], copies, np.array(answered, dtype=int))
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -1,0 +1,57 @@
+"""The guesses in a field of tags."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.special import logit
+
+from shortlist.classifiers.bases.truths import members, truths_of
+from shortlist.classifiers.labelling.asking import spot_rows
+from shortlist.classifiers.labelling.confidence import corrected
+from shortlist.classifiers.labelling.label_guesses import TOP_LABELS, Guessed, likeliest
+from shortlist.classifiers.labelling.learning import Answered
+from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
+from shortlist.classifiers.labelling.rare_rows import rare_rows
+from shortlist.classifiers.labelling.tag_learning import learn_tags
+from shortlist.classifiers.tags.predictions import tag_proposals
+from shortlist.classifiers.tags.scores import TagScores
+from shortlist.classifiers.tags.sets import join_tags
+from shortlist.classifiers.tags.shortlists import doubtful
+
+SURE_FROM = np.array([0.95])
+
+
+def guess_tags(
+    sample: Neighbourhood,
+    tags: Mapping[str, str],
+    rows: np.ndarray,
+    said: Sequence[str | None],
+    copies: np.ndarray,
+) -> Guessed:
+    """`said` are the answers at `rows`. Where no label fits, a text has no tags."""
+    names = list(tags)
+    answered = Answered(rows, truths_of([each or join_tags([]) for each in said], names))
+    is_spot = np.isin(rows, spot_rows(len(sample)))
+    scores, spots = learn_tags(sample, tags, answered[~is_spot]), answered[is_spot]
+    right = corrected(logit(scores.chances), spots.rows, scores[spots.rows].right(spots.truths))
+
+    # A set's nearest rival differs from it in the least sure tag.
+    weakest = scores.sureness.min(axis=1).clip(min=0.5)
+    rivals = np.zeros((len(sample), len(names) + 1), dtype=np.float32)
+    rivals[:, 0], rivals[:, 1] = right, right * (1 - weakest) / weakest
+
+    scores.chances[:], scores.chances[rows] = right, 1
+    scores.probabilities[rows] = scores.given[rows] = members(answered.truths, len(names))
+    proposals = tag_proposals(
+        scores.probabilities, scores.given, scores.chances, doubtful(scores, SURE_FROM), names
+    )
+    return Guessed(list(proposals), right, rivals, _held(scores, copies, rows))
+
+
+def _held(scores: TagScores, copies: np.ndarray, answered: np.ndarray) -> np.ndarray:
+    """Having no tags counts as one more label, beside which a tag may be rare."""
+    top, shares = likeliest(scores.probabilities, int(scores.given.sum(axis=1).max()) + TOP_LABELS)
+    missed = shares * ~np.take_along_axis(scores.given, top, axis=1)
+    top = np.column_stack([top, np.full(len(top), scores.given.shape[1])])
+    shares = np.column_stack([shares, (1 - shares).prod(axis=1)])
+    return rare_rows(top, shares, np.pad(missed, ((0, 0), (0, 1))), copies, answered)
