@@ -30,7 +30,8 @@ class Chooser:
         features = np.stack(_in_context(odds))[:, :, learnt]
         context = fit_logistic(features, true[:, learnt], CONTEXT_PRIOR, PRIOR_SPREAD)
         probabilities = expit(_weighed(context, _in_context(odds)))
-        chooser = cls(context, _thresholds(probabilities), False, CONFIDENCE_PRIOR)
+        thresholds = np.where(learnt, _thresholds(probabilities), 0.5)
+        chooser = cls(context, thresholds, False, CONFIDENCE_PRIOR)
         empty, filled = (
             (replace(chooser, never_empty=never).given(probabilities) == true).all(axis=1).sum()
             for never in (False, True)

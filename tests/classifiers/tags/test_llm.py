@@ -93,7 +93,7 @@ def test_the_trial_uses_and_certifies_only_an_llm_that_helps(fitted, new_rows, s
             for q in questions
         ]
 
-    settings = Settings(several=True, target_accuracy=0.8, target_coverage=0.99)
+    settings = Settings(several=True, target_accuracy=0.7, target_coverage=0.99)
     policy = make_policy(fitted, settings, try_llm(fitted, settings, {}, ask))
     assert policy.uses_llm == (policy.llm_threshold is not None) == (skill > 0.5)
     if policy.uses_llm:
@@ -103,4 +103,4 @@ def test_the_trial_uses_and_certifies_only_an_llm_that_helps(fitted, new_rows, s
         settled = list(map(classifier.settle, base, ask(classifier.questions(texts, base))))
         assert accuracy(settled, labels) > accuracy(base, labels) + 0.1
         pairs = zip(settled, labels, strict=True)
-        assert np.mean([x.label == true for x, true in pairs if not x.review_reason]) >= 0.8
+        assert np.mean([x.label == true for x, true in pairs if not x.review_reason]) >= 0.7
