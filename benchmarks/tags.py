@@ -38,6 +38,7 @@ def measure(folder: Path, effort: str) -> None:
     predictions = classifier.predict(test.texts)
     figures = tag_figures(test.labels, [each.label for each in predictions], [1] * len(test))
     right, taken = test.right(predictions), accepted(predictions)
+    coverage = classifier.policy.report["shortlists"]["target_coverage"]
     covered = [
         {*split_tags(each.label)} ^ {*split_tags(true)} <= {*each.shortlist}
         for each, true in zip(predictions, test.labels, strict=True)
@@ -51,7 +52,7 @@ def measure(folder: Path, effort: str) -> None:
         f"{np.mean([each.confidence for each in predictions]):.1%}",
         f"{taken.mean():.1%} at {TARGETS[folder.name]:.0%}",
         f"{right[taken].mean():.1%}" if taken.any() else "",
-        f"{np.mean(covered):.1%} at {classifier.policy.report['shortlists']['target_coverage']:.1%}",
+        f"{np.mean(covered):.1%} at {coverage:.1%}",
         f"{np.mean([len(each.shortlist) for each in predictions]):.1f}",
         f"{seconds:.0f}",
     )

@@ -18,6 +18,7 @@ PASSES = 4
 SLACK = 0.5  # what the loss adds to the diagonal of the dual problem: 1 / (2 C)
 INTERCEPT_FREEDOM = 0.05  # the square of the constant feature that moves an intercept from -1
 ROWS_AT_ONCE = 128
+FEW_TAGGED_ROWS = 5  # among so few, an n-gram of a single row is all that there is to go by
 
 Svm = tuple[int, np.ndarray, float]  # a label, its weights and its intercept
 
@@ -52,7 +53,8 @@ def _tag_scales(own: sparse.csr_matrix, rows_with: np.ndarray, share: float) -> 
     """A tag hangs on a few words of a text. So n-grams count for more as they raise its odds."""
     with_tag = own.getnnz(axis=0)
     odds = (with_tag / share + 2) / ((rows_with - with_tag) / (1 - share) + 2)
-    return np.sqrt(0.1 + 0.5 * np.log(odds).clip(min=0) * (with_tag > 1))
+    is_chance = (with_tag == 1) & (own.shape[0] > FEW_TAGGED_ROWS)
+    return np.sqrt(0.1 + 0.5 * np.log(odds).clip(min=0) * ~is_chance)
 
 
 def _together(

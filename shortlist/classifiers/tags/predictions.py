@@ -9,6 +9,7 @@ from shortlist.classifiers.prediction import DECIMALS, Prediction, Proposal
 from shortlist.classifiers.tags.sets import is_tags, join_tags, split_tags
 
 LEAST_CHANCE = 10**-DECIMALS
+MISSED_ERRORS = 0.2  # about this share of wrong sets cannot be mended by their doubtful tags
 
 
 def tag_proposals(
@@ -59,18 +60,24 @@ def chances_of_set(prediction: Prediction, label: str, tags: Sequence[str]) -> l
 def count_tag_vote(prediction: Prediction, vote: str, weight: float | None) -> tuple[str, float]:
     """The set and its confidence. Each doubtful tag is a vote of its own, for or against."""
     doubtful, base = prediction.shortlist, prediction.base_label
-    # What the doubtful tags do not account for stays as it was.
-    confidence = min(
-        prediction.confidence / max(math.prod(chances_of_set(prediction, base, doubtful)), 1e-300),
-        1.0,
-    )
     tags = set(split_tags(base))
     disputed = tags ^ set(split_tags(vote))
+    of_base = of_tags = 1.0
     for tag, voted in zip(doubtful, chances_of_set(prediction, vote, doubtful), strict=True):
         chance = voted if weight is None else weight * voted / (1 + (weight - 1) * voted)
-        if tag in disputed and (weight is None or chance >= 0.5):
+        overturns = tag in disputed and (weight is None or chance >= 0.5)
+        kept = 1 - chance if tag in disputed else chance
+        of_base, of_tags = of_base * kept, of_tags * (chance if overturns else kept)
+        if overturns:
             tags ^= {tag}
-        elif tag in disputed:
-            chance = 1 - chance
-        confidence *= chance
-    return join_tags(tags), round(confidence, DECIMALS)
+
+    # Tags are not independent. So these factors make the chances before the vote agree with the
+    # confidence, for the base set and for the other sets that the shortlist allows.
+    confidence = prediction.confidence
+    before = math.prod(chances_of_set(prediction, base, doubtful))
+    covered = 1 - MISSED_ERRORS * (1 - confidence)
+    for_base = max(confidence, LEAST_CHANCE) / max(before, LEAST_CHANCE)
+    for_others = (covered - confidence) / max(1 - before, LEAST_CHANCE)
+    label, total = join_tags(tags), for_base * of_base + for_others * (1 - of_base)
+    share = of_tags * (for_base if label == base else for_others) / max(total, LEAST_CHANCE)
+    return label, round(covered * share, DECIMALS)

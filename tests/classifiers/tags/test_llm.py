@@ -19,6 +19,7 @@ from shortlist.classifiers.policy import LLMUse
 from tests.classifiers.rows import accuracy, without_llm
 from tests.classifiers.tags.rows import tagged
 
+COVERED = 0.8 / (1 - 0.2 * 0.54)  # at which a set of 0.54 agrees with independent tags
 QUESTION = Question("late", ("a", "b"), (Example("slow", join_tags("ab"), 1.0),), "tags")
 
 
@@ -62,18 +63,20 @@ def test_only_doubtful_tags_are_asked_about_with_examples_for_and_against(fitted
 @pytest.mark.parametrize(
     ("weight", "vote", "tags", "confidence"),
     [
-        (None, "c", "ac", 0.5 * 0.4 * 0.1),
-        (3, "c", "a", 0.5 * (2 / 3) * 0.75),  # enough to overturn b, but not c
-        (3, "b", "ab", 0.5 * (1.8 / 2.2) * (2.7 / 2.8)),
+        (None, "c", "ac", 0.4 * 0.1),
+        (3, "c", "a", (2 / 3) * 0.75),  # enough to overturn b, but not c
+        (3, "b", "ab", (1.8 / 2.2) * (2.7 / 2.8)),
     ],
 )
 def test_each_doubtful_tag_is_a_vote_and_sure_tags_stay(weight, vote, tags, confidence):
     base, known = join_tags("ab"), {"a": 0.99, "b": 0.6, "c": 0.1}
-    prediction = Prediction(base, base, 0.27, known, ["b", "c"], "base", "unsure", 1, 0, 1)
+    prediction = Prediction(
+        base, base, 0.54 * COVERED, known, ["b", "c"], "base", "unsure", 1, 0, 1
+    )
     policy = Policy("auto", [], LLMUse(None, weight))
     settled = policy.settle(prediction, Answer(join_tags(vote)))
     assert settled.label == join_tags(tags)
-    assert settled.confidence == pytest.approx(confidence, abs=1e-6)
+    assert settled.confidence == pytest.approx(COVERED * confidence, abs=1e-6)
     for invalid in (join_tags("d"), "b", None):
         assert policy.settle(prediction, Answer(invalid)).review_reason == "llm_invalid"
 
