@@ -48,15 +48,16 @@ def fit_tag_head(
     true = members(truths[: stacked.shape[1]], len(sizes))
     # Out of fold, a tag's only group has just the name to go by, and would flatten the weights.
     learnt = groups_a_label(truths, groups) > 2
+    varied = learnt & ~true.all(axis=0)
     adjusted = [at for at in ADJUSTED if at < len(features)] + [len(features)]
     stacked = np.concatenate([stacked, np.ones_like(stacked[:1])])
     stacked[0] += 1  # A margin is measured from -1, where most of them lie.
     prior = np.pad(PRIORS[len(features)], (0, len(adjusted)))
     prior[len(features)] -= prior[0]
 
-    shared = np.concatenate([stacked, stacked[adjusted] * sizes])[:, :, learnt]
+    shared = np.concatenate([stacked, stacked[adjusted] * sizes])[:, :, varied]
     found, slopes = np.split(
-        fit_logistic(shared, true[:, learnt], prior, PRIOR_SPREAD), [len(stacked)]
+        fit_logistic(shared, true[:, varied], prior, PRIOR_SPREAD), [len(stacked)]
     )
     weights = np.repeat(found[:, None], len(sizes), axis=1)
     weights[adjusted] += slopes[:, None] * sizes

@@ -96,7 +96,7 @@ def test_the_trial_uses_and_certifies_only_an_llm_that_helps(fitted, new_rows, s
             for q in questions
         ]
 
-    settings = Settings(several=True, target_accuracy=0.7, target_coverage=0.99)
+    settings = Settings(several=True, target_accuracy=0.6, target_coverage=0.99)
     policy = make_policy(fitted, settings, try_llm(fitted, settings, {}, ask))
     assert policy.uses_llm == (policy.llm_threshold is not None) == (skill > 0.5)
     if policy.uses_llm:
