@@ -29,13 +29,13 @@ def full_data(data: Path) -> None:
         *("Skip the encoder", "Points lost by skipping", "Drift alarm"),
     )
     for name in DATASETS:
-        fitted, test = default_fit(data / name), read(data / name / "test.csv")
+        fitted, test = default_fit(data / name, 0.95), read(data / name / "test.csv")
         classifier = without_llm(fitted)
         predictions = classifier.predict(test.texts)
         row(
             name,
             f"{test.right(predictions).mean():.1%}",
-            *(_accepted(fitted, test, target) for target in (0.95, 0.98)),
+            *(_accepted(default_fit(data / name, target), test, target) for target in (0.95, 0.98)),
             f"{fitted.report['encoder_skipped_share']:.0%}",
             f"{100 * fitted.report['encoder_skip_cost']:.2f}",
             "yes" if classifier.drift(predictions)["drifted"] else "no",

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -73,16 +74,14 @@ def shared_encoder(name: str = DEFAULT_ENCODER) -> Encoder:
     return Remembering(load_encoder(name, cache=home.cache() / "encoders"))
 
 
-def train(
-    rows: Rows, seed: int = 42, decisions: Sequence[Decision] = (), effort: str = "quick"
-) -> Fitted:
-    settings, encoders = Settings(seed=seed, effort=effort), Encoders(load=shared_encoder)
+def train(rows: Rows, seed: int = 42, decisions: Sequence[Decision] = (), **choices: Any) -> Fitted:
+    settings, encoders = Settings(seed=seed, **choices), Encoders(load=shared_encoder)
     return fit(rows.texts, rows.labels, settings, encoder=encoders, decisions=decisions)
 
 
 @cache
-def default_fit(folder: Path) -> Fitted:
-    return train(read(folder / "train.csv"))
+def default_fit(folder: Path, target_accuracy: float = 0.95) -> Fitted:
+    return train(read(folder / "train.csv"), target_accuracy=target_accuracy)
 
 
 def without_llm(fitted: Fitted, target_accuracy: float = 0.95) -> Classifier:

@@ -11,7 +11,7 @@ from shortlist.classifiers.prediction import Prediction
 from shortlist.classifiers.promise.drift import measure_drift
 from shortlist.classifiers.reports import DriftReport
 
-ROWS_AT_ONCE = 4096
+ROWS_AT_ONCE = 512
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,6 +22,8 @@ from shortlist.classifiers.reading import clean
 from shortlist.classifiers.reports import TrainingReport
 from shortlist.classifiers.selectors import Pool, nearest
 
+SHOWN_CHARACTERS = 200  # of a similar text, besides its subject
+
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
@@ -87,7 +89,8 @@ class Fitted:
 
     def similar(self, text: str, k: int) -> list[Example]:
         read = self.read([text])
-        return list(shortened(nearest(self.pool, read, k, self.vectors(read))[0], self.shorten))
+        [examples] = nearest(self.pool, read, k, self.vectors(read))
+        return list(shortened(examples, self.shorten, SHOWN_CHARACTERS))
 
     def save(self, file: BinaryIO) -> None:
         from shortlist.classifiers import model_file

@@ -10,6 +10,7 @@ import numpy as np
 
 from shortlist.classifiers import old_formats
 from shortlist.classifiers.bases.blend import Blend, Head, SecondStage
+from shortlist.classifiers.bases.cosines import WholeVectors
 from shortlist.classifiers.bases.lexical import Lexical
 from shortlist.classifiers.bases.ngrams import Vocabulary
 from shortlist.classifiers.bases.novelty import NoveltyScale
@@ -109,6 +110,7 @@ PARTS: dict[str, tuple[type, dict[str, str]]] = {
         Vocabulary,
         {"features": "features", "texts_with": "texts_with", "texts_seen": "texts_seen"},
     ),
+    "whole_vectors": (WholeVectors, {"rows": "rows", "unit": "unit"}),
     "kernel_ridge": (
         Semantic,
         {

@@ -87,7 +87,12 @@ def _model_2_as_3(
         if node["kind"] == "head":
             content["offsets"] = {"array": "no_offsets"}
             if len(weights := arrays[path := content["weights"]["array"]]) > 1:
-                added[path] = np.pad(weights, (0, 4))
+                added[path] = np.pad(weights, (0, 3))
+        if node["kind"] == "kernel_ridge":
+            for name in ("vectors", "sentences"):
+                if "array" in content[name]:
+                    whole = {"rows": content[name], "unit": {"value": 2048}}
+                    content[name] = {"kind": "whole_vectors", "content": whole}
         if node["kind"] == "blend":
             reader = {name: {"value": None} for name in ("subject", "passages", "overlong_from")}
             whole = {

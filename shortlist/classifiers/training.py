@@ -53,9 +53,10 @@ def fit(
     """Train on the rows of labelled files, copies included. They are the only evidence.
 
     `groups` names each row's group, with "" for none, and `dates` says when it was written. Of
-    `settings`, only the preset, the effort, the seed and `several` matter here.
-    `progress(stage, fraction)` is called often and may raise to cancel. Where single labels are
-    few, a preset that promises also learns from its own guesses at the `unlabelled` texts.
+    `settings`, the preset, the effort, the seed and `several` matter here, and a high target lets
+    fewer rows skip the encoder. `progress(stage, fraction)` is called often and may raise to
+    cancel. Where single labels are few, a preset that promises also learns from its own guesses at
+    the `unlabelled` texts.
     """
     _check(texts, labels, decisions, groups, dates, settings.several)
     preset, seed = PRESETS[settings.preset], settings.seed
@@ -74,7 +75,7 @@ def fit(
     keys = _in_order(teaching.by_key, sampled, seed)
     lesson = lesson_of([teaching.by_key[key] for key in keys.tolist()])
     others = unlabelled[:: len(unlabelled) // JUDGED_TEXTS + 1]
-    lesson = replace(lesson, others=[read(text) for text in others])
+    lesson = replace(lesson, others=[*map(read, others)], target_accuracy=settings.target_accuracy)
     guessable = None
     if preset.promises and not settings.several:
         guessable = worth_guessing(unlabelled, lesson, labelled, split, decisions, texts, named)

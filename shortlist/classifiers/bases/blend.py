@@ -88,7 +88,7 @@ def blend_features(
     """`likeness` is of word vectors, unless it is `of_sentences`."""
     if likeness is None:
         return [margins.margins], margins.familiarity
-    features = [margins.margins, *likeness.features, np.square(margins.margins + 1)]
+    features = [margins.margins, *likeness.features]
     if of_sentences:
         return features, likeness.familiarity
     return features, np.hstack([margins.familiarity, likeness.familiarity])

@@ -28,6 +28,7 @@ class Lesson:
     labels: list[str]  # sorted
     groups: np.ndarray
     others: Sequence[str] = ()  # some texts without labels, like those that the model will meet
+    target_accuracy: float = 0.95
 
     @property
     def fold_groups(self) -> np.ndarray:

@@ -85,7 +85,7 @@ def fit_with_guesses(
         withhold_label(both, truths, withheld)
         report["blend_accuracy"] = accuracy(both, truths)
         fair = fair_rows(truths, groups, withheld)
-        skip_from, scores = serve_both(scores, both, truths, fair, report)
+        skip_from, scores = serve_both(scores, both, lesson, fair, report)
         second = SecondStage(encoder, semantic, second_head, skip_from)
 
     round_probabilities(scores.probabilities)

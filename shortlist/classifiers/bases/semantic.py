@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from shortlist.classifiers.bases.cosines import WholeVectors
 from shortlist.classifiers.bases.encoding import unit_length
 from shortlist.classifiers.bases.rounding import round_coefficients
 from shortlist.classifiers.bases.sampling import shared_groups
@@ -25,9 +26,9 @@ from shortlist.classifiers.bases.truths import (
 from shortlist.classifiers.progress import Progress
 
 MAX_ROWS = 14_000  # the kernel matrix of so many takes 0.8 GB
-VECTOR_UNIT = 2048  # dot products of unit vectors stay near 2**22; float32 is exact to 2**24
+CENTRE_UNIT = 2048  # products with a centre stay below 2**22; float32 is exact to 2**24
 KERNEL_UNIT = 65_536  # for kernel values, whose products with coefficients are added in float64
-ROWS_AT_ONCE = 128
+ROWS_AT_ONCE = 64
 
 
 class Smoothing(NamedTuple):
@@ -64,10 +65,10 @@ class Likeness:
 @dataclass(frozen=True, eq=False)
 class Semantic:
     mean: np.ndarray  # of the encoded rows, shaped (layers, width)
-    vectors: np.ndarray  # int16 in VECTOR_UNITs, sorted by label
+    vectors: WholeVectors  # sorted by label
     # The same rows' first layer as it was. Centring hides another subject, so `closest` uses
     # these where they were kept.
-    sentences: np.ndarray | None
+    sentences: WholeVectors | None
     label_starts: np.ndarray  # each label's first row in `vectors`
     coefficients: np.ndarray  # (vectors, labels), whole numbers
     sharpness: float
@@ -76,29 +77,24 @@ class Semantic:
     tagged: np.ndarray | None = None
 
     def score(self, layers: np.ndarray) -> Likeness:
-        queries, unit = _join(layers, self.mean), KERNEL_UNIT * self.coefficient_unit
+        queries = self.vectors.whole(_join(layers, self.mean))
+        unit = KERNEL_UNIT * self.coefficient_unit
         ridge, nearest = np.empty((2, len(queries), len(self.label_starts)), dtype=np.float32)
         for start in range(0, len(queries), ROWS_AT_ONCE):
             block = slice(start, start + ROWS_AT_ONCE)
-            cosines = _cosines(queries[block], self._vectors)
+            cosines = self.vectors.cosines(queries[block])
             nearest[block] = _nearest(cosines, self.label_starts, self.tagged)
             kernel = _kernel(cosines, self.sharpness)
             kernel *= KERNEL_UNIT
             ridge[block] = np.rint(kernel, out=kernel) @ self._coefficients / unit
         closest = nearest.max(axis=1)
-        if self._sentences is not None:
+        if self.sentences:
+            sentences = self.sentences.whole(layers[:, 0])
             for start in range(0, len(queries), ROWS_AT_ONCE):
                 block = slice(start, start + ROWS_AT_ONCE)
-                closest[block] = _cosines(_whole(layers[block, 0]), self._sentences).max(axis=1)
-        return Likeness(ridge, nearest, _cosines(queries, self._centres), closest)
-
-    @cached_property
-    def _vectors(self) -> np.ndarray:
-        return self.vectors.astype(np.float32)
-
-    @cached_property
-    def _sentences(self) -> np.ndarray | None:
-        return None if self.sentences is None else self.sentences.astype(np.float32)
+                closest[block] = self.sentences.cosines(sentences[block]).max(axis=1)
+        centre = queries @ self._centres.T / np.float32(self.vectors.unit * CENTRE_UNIT)
+        return Likeness(ridge, nearest, centre, closest)
 
     @cached_property
     def _coefficients(self) -> np.ndarray:
@@ -106,7 +102,8 @@ class Semantic:
 
     @cached_property
     def _centres(self) -> np.ndarray:
-        return _whole(unit_length(_sums(self._vectors, self.label_starts, self.tagged)))
+        sums = _sums(self.vectors.rows.astype(np.float32), self.label_starts, self.tagged)
+        return np.rint(unit_length(sums) * CENTRE_UNIT)
 
 
 def fit_semantic(
@@ -120,14 +117,18 @@ def fit_semantic(
     """The stage, and each row's scores as if its group had been left out. Every label has a row."""
     order = np.argsort(kinds(truths), kind="stable")
     mean = layers.mean(axis=0)
-    rows, truths = _join(layers[order], mean), truths[order]
+    vectors, truths = WholeVectors.of(_join(layers[order], mean)), truths[order]
+    rows = vectors.rows.astype(np.float32)
     together = shared_groups(groups[order])
     sizes = label_sizes(truths)
     starts = np.cumsum(sizes) - sizes
     targets = members(truths, len(sizes)).astype(np.float32)
     tagged = np.nonzero(targets.T)[1] if are_tags(truths) else None
 
-    matrix = _cosines(rows, rows)
+    matrix = np.empty((len(rows), len(rows)), dtype=np.float32)
+    for start in range(0, len(rows), ROWS_AT_ONCE):
+        matrix[start : start + ROWS_AT_ONCE] = vectors.cosines(rows[start : start + ROWS_AT_ONCE])
+    diagonal = matrix.diagonal().copy()
     np.fill_diagonal(matrix, 0)
     nearest = _nearest(matrix, starts, tagged)
     for group in together:
@@ -136,9 +137,10 @@ def fit_semantic(
         nearest[group] = _nearest(to_others, starts, tagged)
     sentences, closest = None, nearest.max(axis=1)
     if of_sentences:
-        sentences = _whole(layers[order, 0]).astype(np.int16)
-        closest = _closest_other(sentences.astype(np.float32), groups[order])
-    np.fill_diagonal(_kernel(matrix, smoothing.sharpness), 1 + smoothing.ridge)
+        sentences = WholeVectors.of(layers[order, 0])
+        closest = _closest_other(sentences, groups[order])
+    diagonal = _kernel(diagonal, smoothing.sharpness) + smoothing.ridge
+    np.fill_diagonal(_kernel(matrix, smoothing.sharpness), diagonal)
     progress(0.2)
     # The transpose is the same matrix in Fortran's order, so LAPACK works in place.
     factor, _ = lapack.spotrf(matrix.T, lower=True, overwrite_a=True)
@@ -163,7 +165,6 @@ def fit_semantic(
     whole, unit = round_coefficients(coefficients)
     back = np.argsort(order)
     left_out = Likeness(ridge[back], nearest[back], centre[back], closest[back])
-    vectors = rows.astype(np.int16)
     stage = Semantic(mean, vectors, sentences, starts, whole, smoothing.sharpness, unit, tagged)
     return stage, left_out
 
@@ -179,10 +180,10 @@ def _sums(vectors: np.ndarray, starts: np.ndarray, tagged: np.ndarray | None) ->
     return np.add.reduceat(vectors if tagged is None else vectors[tagged], starts)
 
 
-def _closest_other(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def _closest_other(vectors: WholeVectors, groups: np.ndarray) -> np.ndarray:
     closest = []
-    for start in range(0, len(rows), ROWS_AT_ONCE):
-        cosines = _cosines(rows[start : start + ROWS_AT_ONCE], rows)
+    for start in range(0, len(groups), ROWS_AT_ONCE):
+        cosines = vectors.cosines(vectors.rows[start : start + ROWS_AT_ONCE].astype(np.float32))
         cosines[groups[start : start + ROWS_AT_ONCE, None] == groups] = 0
         closest.append(cosines.max(axis=1))
     return np.concatenate(closest)
@@ -190,17 +191,7 @@ def _closest_other(rows: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 def _join(layers: np.ndarray, mean: np.ndarray) -> np.ndarray:
     """One vector a text. Centring spreads out encoders that give every pair a high cosine."""
-    return _whole(unit_length(layers - mean).reshape(len(layers), mean.size) / len(mean) ** 0.5)
-
-
-def _whole(vectors: np.ndarray) -> np.ndarray:
-    return np.rint(vectors * VECTOR_UNIT).astype(np.float32)
-
-
-def _cosines(queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    cosines = queries @ rows.T
-    cosines /= VECTOR_UNIT**2
-    return cosines
+    return unit_length(layers - mean).reshape(len(layers), mean.size) / len(mean) ** 0.5
 
 
 def _kernel(cosines: np.ndarray, sharpness: float) -> np.ndarray:

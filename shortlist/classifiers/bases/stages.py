@@ -19,7 +19,7 @@ from shortlist.classifiers.tags.logistic import fit_logistic
 
 # By the number of features. Weights are drawn towards values typical of public intent data, which
 # matters on tiny sets only.
-PRIORS = {1: np.array([5.0]), 9: np.array([2.0, 9.0, -6.0, 5.0, 4.0, 0, 0, 0, 0])}
+PRIORS = {1: np.array([5.0]), 8: np.array([2.0, 9.0, -6.0, 5.0, 4.0, 0, 0, 0])}
 # The margins, the ridge and the centre mean more or less for a label that has more rows.
 WEIGHED_BY_SIZE = (0, 1, 4)
 PRIOR_SPREAD = 2.0

@@ -57,7 +57,7 @@ def fine_tune_blend(lesson: Lesson, quick: BlendFit, seed: int, progress: Progre
     )
     report, before = quick.report.copy(), quick.out_of_fold[:count]
     skip_from, after = serve_both(
-        quick.first[:count], both.scores, truths, np.arange(count), report
+        quick.first[:count], both.scores, lesson, np.arange(count), report
     )
     report["fine_tuning"] = verdict = _verdict(before, after, truths)
     if not verdict["kept"] or both.semantic is None:

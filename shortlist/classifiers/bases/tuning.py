@@ -33,8 +33,11 @@ from shortlist.classifiers.reports import BlendReport
 MAX_TUNING_ROWS = 20_000
 MAX_WORD_ROWS = 8000  # every text is compared with these
 ROWS_AT_ONCE = 1024
-# Lower ones lose little accuracy, but blur the confidence by which a high target accepts rows.
-SKIP_CANDIDATES = (0.9999, 0.9997, 0.999, 0.998, 0.995, 0.99, 0.98, 0.97, 0.96)
+SKIP_CANDIDATES = (0.9999, 0.999, 0.998, 0.995, 0.99, 0.98, 0.96, 0.94, 0.92, 0.9, 0.87, 0.84, 0.8)
+# Skipping blurs the confidence by which rows are accepted. The errors among the rows that the
+# target would let through may grow by this share.
+MAX_SKIP_BLUR = 0.07
+ERRORS_USED = 0.8  # of those that a target allows; the rest is the room that a promise needs
 MAX_SKIP_COST = 0.002
 MAX_SKIP_COST_IN_ERRORS = 0.04  # 0.2 points would be a tenth more errors for a model at 98%
 LEAST_ACCURACY_GAIN = 0.003
@@ -107,7 +110,7 @@ def fit_blend(lesson: Lesson, encoders: Encoders, progress: Progress) -> BlendFi
         if both.semantic and _encoder_helps(first.scores[fair], both.scores[fair], truths[fair]):
             if (words := encode_words(offered, excerpts)).size:
                 first = fit_on(words, learning.part(0.6, 1), of_sentences=False)
-            skip_from, served = serve_both(first.scores, both.scores, truths, fair, report)
+            skip_from, served = serve_both(first.scores, both.scores, lesson, fair, report)
             second = SecondStage(offered, both.semantic, both.head, skip_from)
             reader, vectors = reading.reader, layers[rows < count, 0]
             scores[tuning] = served
@@ -135,13 +138,13 @@ def fair_rows(truths: np.ndarray, groups: np.ndarray, withheld: np.ndarray) -> n
 
 
 def serve_both(
-    first: Scores, both: Scores, truths: np.ndarray, fair: np.ndarray, report: BlendReport
+    first: Scores, both: Scores, lesson: Lesson, fair: np.ndarray, report: BlendReport
 ) -> tuple[float | None, Scores]:
     """When to skip the encoder, chosen on the rows `fair`, and the scores. Adds to `report`."""
-    skip_from = _choose_skip(first[fair], both[fair], truths[fair])
+    truths = lesson.truths
+    skip_from = _choose_skip(first[fair], both[fair], truths[fair], lesson.target_accuracy)
     skipped = settled(first, skip_from)
-    served = both[np.arange(len(both))]
-    served[skipped] = first[skipped]
+    served = _served(first, both, skipped)
     report["encoder_skipped_share"] = float(skipped.mean())
     report["encoder_skip_cost"] = accuracy(both, truths) - accuracy(served, truths)
     return skip_from, served
@@ -163,17 +166,35 @@ def _encoder_helps(alone: Scores, both: Scores, truths: np.ndarray) -> bool:
     )
 
 
-def _choose_skip(alone: Scores, both: Scores, truths: np.ndarray) -> float | None:
-    """The lowest confidence at which the accuracy lost, plus two standard errors, is affordable."""
+def _choose_skip(alone: Scores, both: Scores, truths: np.ndarray, target: float) -> float | None:
+    """The lowest confidence that costs few accepted rows, and little accuracy even by bad luck."""
     if not len(both):
         return None
     losses = right(both, truths).astype(int) - right(alone, truths)
     errors = 1 - accuracy(both, truths)
     affordable = np.clip(MAX_SKIP_COST_IN_ERRORS * errors, MAX_SKIP_COST / 4, MAX_SKIP_COST)
+    so_far = _errors_so_far(both, truths)
+    allowed = ERRORS_USED * (1 - target) * np.arange(1, len(both) + 1)
+    last = np.flatnonzero(so_far <= allowed).max(initial=0)
     chosen = None
     for candidate in SKIP_CANDIDATES:
-        lost = losses[settled(alone, candidate)]
-        if lost.sum() + 2 * np.sqrt(np.abs(lost).sum() + 0.5) > affordable * len(losses):
+        skipped = settled(alone, candidate)
+        lost = losses[skipped]
+        if lost.sum() + np.sqrt(np.abs(lost).sum() + 1) > affordable * len(losses):
+            break
+        blurred = _errors_so_far(_served(alone, both, skipped), truths)[last] - so_far[last]
+        if blurred > MAX_SKIP_BLUR * allowed[last] + 1:
             break
         chosen = candidate
     return chosen
+
+
+def _errors_so_far(scores: Scores, truths: np.ndarray) -> np.ndarray:
+    """Going from the surest row to the least sure."""
+    return np.cumsum(~right(scores, truths)[np.argsort(-scores.confidence)])
+
+
+def _served(first: Scores, both: Scores, skipped: np.ndarray) -> Scores:
+    served = both[np.arange(len(both))]
+    served[skipped] = first[skipped]
+    return served

@@ -56,7 +56,7 @@ class Asker:
                 Question(
                     text=shown,
                     candidates=tuple(labels),
-                    examples=shortened(allowed, self.shorten),
+                    examples=shortened(allowed, self.shorten, EXAMPLE_CHARACTERS),
                     style="tags" if self.pool.has_tags else self.preset.prompt_style,
                     descriptions={
                         name: descriptions[name] for name in labels if name in descriptions
@@ -107,6 +107,8 @@ class Asker:
         return tuple(kept)
 
 
-def shortened(examples: Sequence[Example], shorten: Shorten) -> tuple[Example, ...]:
-    texts = shorten([each.text for each in examples], EXAMPLE_CHARACTERS)
+def shortened(
+    examples: Sequence[Example], shorten: Shorten, characters: int
+) -> tuple[Example, ...]:
+    texts = shorten([each.text for each in examples], characters)
     return tuple(replace(each, text=text) for each, text in zip(examples, texts, strict=True))
