@@ -1,11 +1,14 @@
 """Which encoders a training may use, and when fine-tuning one is worth offering."""
 
+from statistics import fmean
+
 from django.conf import settings
 
 from shortlist import classifiers
 from shortlist.classifiers.encoders import MULTILINGUAL_ENCODER, TONE_ENCODER
+from shortlist.classifiers.fine_tuning import estimate_seconds
 from shortlist.platform.errors import InputError
-from shortlist.platform.models import ACTIVE, Effort, Model, Status, User
+from shortlist.platform.models import ACTIVE, Effort, InTraining, Model, Status, User
 from shortlist.platform.training import model_files
 
 NONE = "none"
@@ -91,3 +94,10 @@ def is_worth_fine_tuning(model: Model) -> bool:
         and not report.get("encoder_problem")
         and not tried.exists()
     )
+
+
+def thorough_seconds(fitted: "classifiers.Fitted") -> int:
+    """What fine-tuning would add to this training. Ask on a worker, as it counts the cores."""
+    rows = int((fitted.key_splits == InTraining.FITTED).sum())
+    cost = [fitted.encoder.cost] if fitted.encoder else []
+    return round(estimate_seconds(rows, fmean(map(len, fitted.pool.texts)), *cost))

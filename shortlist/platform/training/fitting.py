@@ -107,8 +107,11 @@ def certify(model: Model, lease: Lease) -> None:
     with model_files.encoder_errors():
         answers = _try_llm(model, fitted, lease) if model.llm else None
         policy = classifiers.make_policy(fitted, settings_of(model), answers)
+    report = model.report | fitted.report | policy.report
+    if classifiers.PRESETS[model.preset].uses_encoder:
+        report["thorough_seconds"] = encoders.thorough_seconds(fitted)
     with lease.commit():
-        model.store(policy=policy.to_json(), report=model.report | fitted.report | policy.report)
+        model.store(policy=policy.to_json(), report=report)
 
 
 def _try_llm(model: Model, fitted: "classifiers.Fitted", lease: Lease) -> list[Answer]:

@@ -83,6 +83,7 @@ def test_a_model_that_falls_short_is_offered_a_thorough_training(
     assert not is_offered()
     monkeypatch.setattr(encoders, "FEWEST_ROWS_TO_FINE_TUNE", 50)
     assert is_offered()
+    assert model.report["thorough_seconds"] > 0
     assert not refusals(client.post(url("retrain", model), {"effort": "thorough"}))
     thorough = model.children.get()
     assert (thorough.effort, thorough.encoder) == ("thorough", "")
