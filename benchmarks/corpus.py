@@ -64,14 +64,14 @@ def read(path: Path) -> Rows:
     return Rows([row["text"] for row in rows], [row.get("label", "") for row in rows])
 
 
-def default_encoder(threads: int = 0) -> Encoder:
-    return load_encoder(DEFAULT_ENCODER, cache=home.cache() / "encoders", threads=threads)
+def default_encoder(threads: int = 0, name: str = DEFAULT_ENCODER) -> Encoder:
+    return load_encoder(name, cache=home.cache() / "encoders", threads=threads)
 
 
 @cache
 def shared_encoder(name: str = DEFAULT_ENCODER) -> Encoder:
     """Encodes each text once, which changes no result. Not for benchmarks that measure time."""
-    return Remembering(load_encoder(name, cache=home.cache() / "encoders"))
+    return Remembering(default_encoder(name=name))
 
 
 def train(rows: Rows, seed: int = 42, decisions: Sequence[Decision] = (), **choices: Any) -> Fitted:

@@ -21,6 +21,7 @@ from shortlist.classifiers.texts import text_key
 if TYPE_CHECKING:
     from shortlist.classifiers.classifier import Classifier
     from shortlist.classifiers.explaining import Explanation
+    from shortlist.classifiers.fields import FieldRows, fit_fields, predict_fields
     from shortlist.classifiers.fitted import Fitted
     from shortlist.classifiers.llm.trial import MAX_TRIAL_CALLS, try_llm
     from shortlist.classifiers.policy import Policy
@@ -43,6 +44,7 @@ __all__ = [
     "EncoderUnavailable",
     "Encoders",
     "Explanation",
+    "FieldRows",
     "Fitted",
     "ModelFileError",
     "Policy",
@@ -52,10 +54,12 @@ __all__ = [
     "TrainingError",
     "clean",
     "fit",
+    "fit_fields",
     "is_tags",
     "join_tags",
     "load_encoder",
     "make_policy",
+    "predict_fields",
     "split_tags",
     "tag_figures",
     "text_key",
@@ -67,10 +71,13 @@ _MODULES = {
     "MAX_TRIAL_CALLS": "llm.trial",
     "Classifier": "classifier",
     "Explanation": "explaining",
+    "FieldRows": "fields",
     "Fitted": "fitted",
     "Policy": "policy",
     "clean": "reading",
     "fit": "training",
+    "fit_fields": "fields",
+    "predict_fields": "fields",
     "make_policy": "promise.certification",
     "tag_figures": "tags.figures",
     "try_llm": "llm.trial",

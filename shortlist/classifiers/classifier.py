@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 from shortlist.classifiers.explaining import Explanation, explain
 from shortlist.classifiers.fitted import Fitted
@@ -24,6 +25,8 @@ class Classifier:
 
     def predict(self, texts: Sequence[str]) -> list[Prediction]:
         """Base predictions. One whose `llm_gain` is not None waits for `settle`."""
+        if not self.fitted.stands_alone:
+            raise ValueError("This field is answered together with others. Use predict_fields.")
         predictions = []
         for start in range(0, len(texts), ROWS_AT_ONCE):
             scores = self.fitted.base.score(self.fitted.read(texts[start : start + ROWS_AT_ONCE]))
@@ -36,6 +39,13 @@ class Classifier:
 
     def settle(self, prediction: Prediction, answer: Answer, rationed: bool = False) -> Prediction:
         return self.policy.settle(prediction, answer, rationed)
+
+    def children_of(self, parent_label: str) -> list[str]:
+        """The labels that can occur under one of the field above. Any, if that one is unknown."""
+        nesting, labels = self.fitted.nesting, self.fitted.labels
+        if nesting is None or parent_label not in nesting.parent_labels:
+            return labels
+        return [*compress(labels, nesting.possible[nesting.parent_labels.index(parent_label)])]
 
     def similar(self, text: str, k: int) -> list[Example]:
         return self.fitted.similar(text, k)

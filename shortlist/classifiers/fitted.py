@@ -14,6 +14,7 @@ from shortlist.classifiers.doubts import Doubt
 from shortlist.classifiers.encoders import Encoder
 from shortlist.classifiers.llm import Example
 from shortlist.classifiers.llm.asking import Asker, shortened
+from shortlist.classifiers.nesting import Nesting
 from shortlist.classifiers.presets import PRESETS
 from shortlist.classifiers.progress import Progress
 from shortlist.classifiers.promise.evidence import Evidence
@@ -40,6 +41,13 @@ class Fitted:
     key_splits: np.ndarray
     doubts: list[Doubt]
     report: TrainingReport
+    nesting: Nesting | None = None  # if this field lies under another
+    stands_alone: bool = True  # if not, its answers depend on a field above or below it
+
+    @property
+    def parent(self) -> int | None:
+        """The position of the field that this one lies under."""
+        return self.nesting.parent if self.nesting else None
 
     @property
     def encoder(self) -> Encoder | None:

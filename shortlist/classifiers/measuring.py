@@ -88,6 +88,15 @@ def training_report(
     return report
 
 
+def measured_anew(report: TrainingReport, reference: Evidence, labels: list[str]) -> TrainingReport:
+    """The report with the accuracy of other scores for the same rows."""
+    report, measured = report.copy(), reference[np.flatnonzero(reference.weights)]
+    if report["accuracy"] is not None:
+        report["accuracy"] = measured.mean(measured.scores.right(measured.truths))
+        _add_f1(report, measured, labels)
+    return report
+
+
 def _accuracy(measured: Evidence, label_groups: np.ndarray) -> float | None:
     """A label's only group can be judged by nothing but the label's name."""
     judged = ~having_any(measured.truths, label_groups <= 1)

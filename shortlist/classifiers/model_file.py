@@ -23,6 +23,7 @@ from shortlist.classifiers.encoders import Encoder
 from shortlist.classifiers.encoders.tuned import TunedEncoder, with_weights
 from shortlist.classifiers.errors import ModelFileError
 from shortlist.classifiers.fitted import Fitted
+from shortlist.classifiers.nesting import Nesting
 from shortlist.classifiers.promise.evidence import Evidence
 from shortlist.classifiers.selectors import Pool
 from shortlist.classifiers.tags.choosing import Chooser
@@ -50,7 +51,13 @@ PARTS: dict[str, tuple[type, dict[str, str]]] = {
             "splits": "key_splits",
             "doubts": "doubts",
             "report": "report",
+            "nesting": "nesting",
+            "stands_alone": "stands_alone",
         },
+    ),
+    "nesting": (
+        Nesting,
+        {"parent": "parent", "parent_labels": "parent_labels", "pairs": "pairs", "say": "say"},
     ),
     "evidence": (
         Evidence,

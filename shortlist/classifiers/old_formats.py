@@ -81,7 +81,8 @@ def _model_2_as_3(
             return node
         content = {name: convert(part) for name, part in node["content"].items()}
         if node["kind"] == "model":
-            content["cleans"] = {"value": False}
+            content["cleans"], content["nesting"] = {"value": False}, {"value": None}
+            content["stands_alone"] = {"value": True}
         if node["kind"] == "kernel_ridge":
             content["tagged"] = {"value": None}
         if node["kind"] == "head":

@@ -1,14 +1,15 @@
 """From labelled texts to a Fitted."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
 
-from shortlist.classifiers.bases.fitting import BaseFit, Lesson
+from shortlist.classifiers.bases.fitting import Base, BaseFit, Lesson
 from shortlist.classifiers.bases.sampling import rank_within
 from shortlist.classifiers.bases.scores import Scores, score_in_blocks
+from shortlist.classifiers.bases.thorough import fine_tune_blend
 from shortlist.classifiers.bases.truths import join_truths
 from shortlist.classifiers.bases.tuning import BlendFit
 from shortlist.classifiers.decision import Decision
@@ -58,12 +59,42 @@ def fit(
     cancel. Where single labels are few, a preset that promises also learns from its own guesses at
     the `unlabelled` texts.
     """
+    encoders = encoder if isinstance(encoder, Encoders) else Encoders.only(encoder)
+    rows = decisions, unlabelled, groups, dates
+    return train(texts, labels, settings, encoders, *rows, Progress(progress)).fitted
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    fitted: Fitted
+    lesson: Lesson
+    out_of_fold: Scores  # of the lesson's first texts
+
+    def scores(self, evidence: Evidence) -> Scores:
+        """Of another field's texts: out of fold if they were fitted, unless they will recur."""
+        rows = {text: row for row, text in enumerate(self.lesson.texts[: len(self.out_of_fold)])}
+        found = np.array([rows.get(text, -1) for text in evidence.texts], dtype=np.intp)
+        folded = (found >= 0) & ~evidence.recurring
+        return _joined(
+            self.fitted.base, evidence.texts, folded, self.out_of_fold[found[folded]], Progress()
+        )
+
+
+def train(
+    texts: Sequence[str],
+    labels: Sequence[str],
+    settings: Settings,
+    encoders: Encoders,
+    decisions: Sequence[Decision],
+    unlabelled: Sequence[str],
+    groups: Sequence[str] | None,
+    dates: Sequence[datetime | None] | None,
+    whole: Progress,
+) -> Trained:
     _check(texts, labels, decisions, groups, dates, settings.several)
     preset, seed = PRESETS[settings.preset], settings.seed
     named = [""] * len(texts) if groups is None else groups
-    encoders = encoder if isinstance(encoder, Encoders) else Encoders.only(encoder)
     read, thorough = clean if preset.cleans else cut, settings.effort == "thorough"
-    whole = Progress(progress)
     end = 1 if dates is None or not any(dates) else 0.95 if thorough else 0.55
     steps = whole.part(0, end, "Splitting the rows")
     labelled = Labelled.gather(texts, labels, find_groups(texts, named), read)
@@ -88,8 +119,6 @@ def fit(
             guessing = learning.part(0.2, 1, "Learning from the unlabelled texts")
             learnt, guessed = self_train(lesson, learnt, guessable, guessing)
         if thorough:
-            from shortlist.classifiers.bases.thorough import fine_tune_blend
-
             learnt = fine_tune_blend(lesson, learnt, seed, steps.part(0.1, 0.98))
 
     steps = steps.part(0.98 if thorough else 0.9, 1, "Learning to choose examples")
@@ -120,7 +149,7 @@ def fit(
 
     trained_on = np.union1d(keys, labelled.keys[split.held_out])
     whole.part(1, 1, "Writing the report")
-    return Fitted(
+    fitted = Fitted(
         preset=preset.name,
         cleans=preset.cleans,
         labels=lesson.labels,
@@ -147,6 +176,7 @@ def fit(
             meta_sel_weights=weights,
         ),
     )
+    return Trained(fitted, lesson, learnt.out_of_fold)
 
 
 def _check(
@@ -203,9 +233,16 @@ def _scores(
     folded = np.isin(keys, fitted_keys) & ~sample.recurring
     order = np.argsort(fitted_keys)
     out_of_fold = learnt.out_of_fold[order[np.searchsorted(fitted_keys[order], keys[folded])]]
-    others = [labelled.texts[text] for text in sample.texts[~folded]]
-    label_count = out_of_fold.probabilities.shape[1]
-    served = score_in_blocks(learnt.base.score, others, label_count, progress)
+    texts = [labelled.texts[text] for text in sample.texts]
+    return _joined(learnt.base, texts, folded, out_of_fold, progress)
+
+
+def _joined(
+    base: Base, texts: list[str], folded: np.ndarray, out_of_fold: Scores, progress: Progress
+) -> Scores:
+    """`out_of_fold` for the texts that are `folded`, and the others as they are served."""
+    others = [texts[row] for row in np.flatnonzero(~folded).tolist()]
+    served = score_in_blocks(base.score, others, out_of_fold.probabilities.shape[1], progress)
     return Scores.join([out_of_fold, served])[np.argsort(np.argsort(~folded, kind="stable"))]
 
 

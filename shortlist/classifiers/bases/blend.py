@@ -17,6 +17,7 @@ from shortlist.classifiers.encoders import Encoder
 
 # Words alone cannot tell a stranger from a rare wording, so they settle neither.
 MAX_SKIPPED_NOVELTY = 0.95
+OVERLONG_NOVELTY = 0.99
 
 Features = tuple[list[np.ndarray], np.ndarray]  # and measures of familiarity
 
@@ -67,6 +68,9 @@ class Blend:
             likeness = second.semantic.score(encoding.layers(rows))
             both = second.head.score(*blend_features(margins[rows], likeness, of_sentences=True))
             scores[rows] = both
+        # Any long text has some sentence that looks familiar.
+        overlong = np.array([self.reader.is_overlong(text) for text in texts], dtype=bool)
+        scores.novelty[overlong] = scores.novelty[overlong].clip(min=OVERLONG_NOVELTY)
         scores.novelty[unreadable(texts, margins.known, self.least_known)] = 1
         return scores
 

@@ -23,7 +23,7 @@ SOME_FOREIGN = 0.04
 # The tone encoder is tried above this share of errors. Tones are few, so with few labels sooner.
 MANY_ERRORS, SOME_ERRORS, FEW_LABELS = 0.12, 0.03, 10
 # What each doubling of the time must gain in log loss: in standard errors, and as a share of it.
-ERRORS_A_DOUBLING, SHARE_A_DOUBLING = 1.5, 0.015
+ERRORS_A_DOUBLING, SHARE_A_DOUBLING = 1.5, 0.03
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,11 +29,7 @@ class Reader:
     def read(self, texts: Sequence[str]) -> tuple[Margins, list[Excerpt]]:
         """The texts' margins, and their excerpts."""
         parts = self.parts(texts)
-        margins = self.margins(parts)
-        if cut := [row for row, text in enumerate(texts) if self.is_overlong(text)]:
-            # Any long text has some sentence that looks familiar.
-            margins.known[cut] = self.whole.score([texts[row] for row in cut]).known
-        return margins, excerpts_of(parts, self.encodes)
+        return self.margins(parts), excerpts_of(parts, self.encodes)
 
     def excerpts(self, texts: Sequence[str]) -> list[Excerpt]:
         return excerpts_of(self.parts(texts), self.encodes)

@@ -108,7 +108,7 @@ def reading_note(reader: Reader) -> str:
     elif reader.overlong_from:
         note += (
             f" From {reader.overlong_from:,} characters on, a text is read by the passages that "
-            "say most about the label."
+            "say most about the label, and goes to review."
         )
     if reader.subject or reader.encodes == "subject and passages":
         note += " The subject, or else the first sentence, also counts by itself."

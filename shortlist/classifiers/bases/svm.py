@@ -12,6 +12,8 @@ from shortlist.classifiers.bases.truths import are_tags, having, label_sizes, me
 from shortlist.classifiers.progress import Progress
 
 MAX_ROWS_TOGETHER = 14_000  # the products of so many take 0.8 GB
+# One by one takes time in proportion to rows times labels, and together to the rows' square.
+ROWS_A_LABEL_TOGETHER, SOME_LABELS = 45, 10
 MAX_DENSE_FEATURES = 4096
 DENSE_SHARE = 0.04  # of the rows: BLAS multiplies a commoner feature faster, zeros and all
 PASSES = 4
@@ -27,7 +29,8 @@ def fit_svms(tfidf: sparse.csr_matrix, truths: np.ndarray, progress: Progress) -
     """One for each label in `truths`, unless every row has it."""
     sizes = label_sizes(truths)
     labels = np.flatnonzero((sizes > 0) & (sizes < len(truths)))
-    together = len(labels) > MANY_LABELS and len(truths) <= MAX_ROWS_TOGETHER
+    few_rows = len(truths) <= ROWS_A_LABEL_TOGETHER * len(labels) and len(labels) >= SOME_LABELS
+    together = (few_rows or len(labels) > MANY_LABELS) and len(truths) <= MAX_ROWS_TOGETHER
     return (_together if together else _one_by_one)(tfidf, truths, labels, progress)
 
 

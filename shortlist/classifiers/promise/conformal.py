@@ -31,7 +31,8 @@ def shortlist_limits(
 
 def shortlisted(probabilities: np.ndarray, limits: np.ndarray) -> np.ndarray:
     """Whether each label is on each row's shortlist, shaped (rows, labels). A row may have none."""
-    return 1 - probabilities.astype(np.float64, copy=False) <= limits
+    within = 1 - probabilities.astype(np.float64, copy=False) <= limits
+    return within & (probabilities > 0)  # 0 is for a label that cannot occur under its parent's
 
 
 def conformal_limits(nonconformity: np.ndarray, coverages: Sequence[float]) -> list[float]:

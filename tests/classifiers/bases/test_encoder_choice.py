@@ -1,0 +1,114 @@
+import random
+
+import numpy as np
+import pytest
+
+from shortlist.classifiers import Encoders, EncoderUnavailable, Settings, fit, text_key
+from shortlist.classifiers.bases import thorough
+from shortlist.classifiers.encoders import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, TONE_ENCODER
+from shortlist.classifiers.encoders.candidates import foreign_share
+from tests.classifiers.rows import MadeUpEncoder, accuracy, sample, without_llm
+
+ENGLISH, GREEK = "abcdefghijklmnop", "αβγδεζηθικλμνξοπ"
+
+
+def rows(count=300, alphabet=ENGLISH, seed=0):
+    """Only an encoder can know these labels."""
+    chance = random.Random(seed)
+    texts = ["the " + "".join(chance.choices(alphabet, k=12)) for _ in range(count)]
+    return texts, [f"label {text_key(text) % 3}" for text in texts]
+
+
+class Knowing(MadeUpEncoder):
+    def __init__(self, name, signal, cost=1):
+        self.name = self.address = self.digest = name
+        self.signal, self.cost = signal, cost
+
+    def vector(self, text):
+        vector = np.random.default_rng(abs(text_key(text))).normal(size=8)
+        vector[text_key(text) % 3] += self.signal
+        return vector
+
+
+def train(signals, alphabet=ENGLISH):
+    """The report, and the encoders that were loaded."""
+    names, loaded = (DEFAULT_ENCODER, MULTILINGUAL_ENCODER, TONE_ENCODER), []
+
+    def load(name):
+        loaded.append(name)
+        if (signal := signals[names.index(name)]) is None:
+            raise EncoderUnavailable(f"{name} is out of reach.")
+        return Knowing(name, signal, cost=1 if name == DEFAULT_ENCODER else 2)
+
+    return fit(*rows(alphabet=alphabet), Settings(), encoder=Encoders(names, load)).report, loaded
+
+
+def test_no_other_encoder_is_loaded_where_the_first_does_well():
+    report, loaded = train([8, 8, 8])
+
+    assert loaded == [DEFAULT_ENCODER]
+    assert [bool(each["note"]) for each in report["encoders"]] == [False, True, True]
+
+
+@pytest.mark.parametrize(("signal", "chosen"), [(1.51, DEFAULT_ENCODER), (3, TONE_ENCODER)])
+def test_a_slower_encoder_is_taken_only_for_a_clear_gain(signal, chosen):
+    report, loaded = train([1.5, 8, signal])
+
+    assert loaded == [DEFAULT_ENCODER, TONE_ENCODER]
+    assert report["encoder"] == chosen
+    assert [each["name"] for each in report["encoders"] if each["chosen"]] == [chosen]
+
+
+def test_for_other_languages_the_multilingual_encoder_is_the_one_to_beat():
+    report, loaded = train([1.5, 1.5, 8], GREEK)
+
+    assert TONE_ENCODER not in loaded
+    assert report["encoder"] == MULTILINGUAL_ENCODER
+
+
+def test_training_goes_on_without_the_encoders_that_cannot_be_loaded():
+    some, _ = train([2, 2, None])
+    none, _ = train([None] * 3)
+
+    assert (some["encoder"], some["encoder_problem"]) == (DEFAULT_ENCODER, "")
+    assert "out of reach" in some["encoders"][-1]["note"]
+    assert (none["encoder"], none["encoder_problem"]) == ("", f"{DEFAULT_ENCODER} is out of reach.")
+
+
+def test_other_languages_are_told_from_english(encoder):
+    others = [
+        "Meine Bestellung ist seit zwei Wochen unterwegs und immer noch nicht angekommen",
+        "No puedo entrar en mi cuenta desde que cambié la contraseña",
+        "我的订单还没有到",
+        "मेरा ऑर्डर अभी तक नहीं आया",
+    ]
+
+    assert foreign_share(sample("train")[0], encoder) < 0.02
+    assert foreign_share(others, encoder) == 1
+
+
+@pytest.mark.parametrize(("signal", "kept"), [(3, True), (0, False)])
+def test_a_tuned_encoder_is_judged_on_rows_that_it_did_not_see(monkeypatch, signal, kept):
+    def fine_tune(encoder, texts, targets, progress, seed):
+        """It knows its own rows by heart."""
+        tuned, by_heart, seen = Knowing("tuned", signal), Knowing("", 20), set(texts)
+        unseen = tuned.vector
+        tuned.vector = lambda text: by_heart.vector(text) if text in seen else unseen(text)
+        return tuned
+
+    monkeypatch.setattr(thorough, "fine_tune", fine_tune)
+    new, labels = rows(seed=1)
+
+    fitted = fit(*rows(600), Settings(effort="thorough"), encoder=Knowing("frozen", 1.2))
+
+    assert fitted.report["fine_tuning"]["kept"] == kept
+    assert fitted.encoder_name == ("tuned" if kept else "frozen")
+    served = accuracy(without_llm(fitted).predict(new), labels)
+    assert fitted.tuning.scores.right(fitted.tuning.truths).mean() < served + 0.08
+
+
+def test_an_encoder_that_cannot_be_tuned_leaves_the_quick_model():
+    fitted = fit(*rows(), Settings(effort="thorough"), encoder=Knowing("frozen", 2))
+
+    assert fitted.encoder_name == "frozen"
+    assert fitted.report["fine_tuning"]["sentence"].startswith("The encoder was not fine-tuned.")
