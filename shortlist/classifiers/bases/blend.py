@@ -61,7 +61,7 @@ class Blend:
     def score(self, texts: Sequence[str]) -> Scores:
         margins, excerpts = self.reader.read(texts)
         second = self.second
-        encoding = second and ExcerptEncoding(second.encoder, excerpts)
+        encoding = ExcerptEncoding(second.encoder, excerpts) if second else None
         scores = self._first(margins, encoding)
         rows = np.flatnonzero(~settled(scores, second.skip_from if second else None))
         if second and encoding and len(rows):
@@ -78,7 +78,7 @@ class Blend:
         """The first stage's scores of texts that are not divided."""
         parts = Parts.undivided(texts)
         excerpts = excerpts_of(parts, "opening")
-        encoding = self.second and ExcerptEncoding(self.second.encoder, excerpts)
+        encoding = ExcerptEncoding(self.encoder, excerpts) if self.encoder else None
         return self._first(self.reader.margins(parts), encoding)
 
     def _first(self, margins: Margins, encoding: ExcerptEncoding | None) -> Scores:

@@ -83,7 +83,7 @@ def refit_reader(reader: Reader, parts: Parts, truths: np.ndarray, progress: Pro
 
 def _shares(each: list[Margins], truths: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Parts that add little are left out, as each takes time for every text."""
-    rows = weighing_rows(*each[0].margins.shape, truths, groups)
+    rows = weighing_rows(each[0].margins, truths, groups)
     stacked, truths = np.stack([own.margins[rows] for own in each]), truths[rows]
     weights = weigh(stacked, truths, PRIOR).clip(min=0)
     weights[weights < LEAST_SHARE * weights.sum()] = 0

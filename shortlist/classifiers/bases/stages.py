@@ -41,7 +41,7 @@ def fit_head(
     """Weigh the features of the first rows."""
     if are_tags(truths):
         return fit_tag_head(features, familiarity, truths, groups)
-    rows = weighing_rows(*features[0].shape, truths, groups)
+    rows = weighing_rows(features[0], truths, groups)
     sizes = np.log(np.bincount(truths))
     sizes -= sizes.mean()
     sized = [at for at in WEIGHED_BY_SIZE if at < len(features)]
@@ -58,10 +58,9 @@ def fit_head(
     return Head(weights, (bias + slopes[0]) * sizes, NoveltyScale.fit(familiarity))
 
 
-def weighing_rows(
-    count: int, label_count: int, truths: np.ndarray, groups: np.ndarray
-) -> np.ndarray:
-    """Of the first `count`."""
+def weighing_rows(feature: np.ndarray, truths: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Of the first rows, which have the `feature`."""
+    count, label_count = feature.shape
     # Out of fold, a label's only group has just the name to go by, and would flatten the weights.
     rows = np.flatnonzero(~having_any(truths[:count], groups_a_label(truths, groups) <= 2))
     return rows[: MAX_WEIGHING_SCORES // label_count]
