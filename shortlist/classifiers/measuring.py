@@ -54,6 +54,8 @@ def training_report(
     blend = fit.report or BlendReport()
     if fit.report and accuracy is None:
         blend = blend | NOT_MEASURED
+    # Sets are chosen for their F1, so the share of exact ones does not show what an encoder adds.
+    noted = blend | BlendReport(blend_accuracy=None) if are_tags(truths) else blend
     held_out_rows = int(labelled.copies[split.held_out].sum())
     report: TrainingReport = {
         **blend,
@@ -78,7 +80,7 @@ def training_report(
         "macro_f1": None,
         "newest": newest,
         "encoder": fit.base.encoder.name if fit.base.encoder else "",
-        "encoder_note": _encoder_note(preset, offered, fit.base.encoder is not None, blend),
+        "encoder_note": _encoder_note(preset, offered, fit.base.encoder is not None, noted),
         "meta_sel_weights": meta_sel_weights,
     }
     if are_tags(truths):

@@ -79,7 +79,8 @@ def fine_tune_blend(lesson: Lesson, quick: BlendFit, seed: int, progress: Progre
 
 def _verdict(before: Scores, after: Scores, truths: np.ndarray) -> FineTuningReport:
     old, new = accuracy(before, truths), accuracy(after, truths)
-    kept = new >= old and log_loss(after, truths) < log_loss(before, truths)
+    # Sets are chosen for their F1, so better probabilities need not make more of them exact.
+    kept = (new >= old or are_tags(truths)) and log_loss(after, truths) < log_loss(before, truths)
     outcome = "was kept" if kept else "was left out, as it was not better"
     return {
         "kept": kept,
