@@ -14,7 +14,7 @@ from shortlist.classifiers.tags.logistic import fit_logistic
 from shortlist.classifiers.tags.scores import TagScores
 
 # By the number of features, and then the offset. They matter on tiny sets only.
-PRIORS = {1: np.array([4.0, 0.0]), 9: np.array([2.0, 6.0, 0, 0, 2.0, 0, 0, 0, 0, -3.0])}
+PRIORS = {1: np.array([4.0, 0.0]), 8: np.array([2.0, 6.0, 0, 0, 2.0, 0, 0, 0, -3.0])}
 PRIOR_SPREAD = 2.0
 # The margins, the ridge and the centre count more for one tag than for another.
 ADJUSTED = (0, 1, 4)
