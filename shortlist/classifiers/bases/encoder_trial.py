@@ -8,7 +8,9 @@ import numpy as np
 from shortlist.classifiers.bases.excerpts import WAYS_TO_READ, Reads, encode_excerpts, excerpts_of
 from shortlist.classifiers.bases.reader_fitting import ReaderFit
 from shortlist.classifiers.bases.sampling import balanced_subset
+from shortlist.classifiers.bases.semantic import Smoothing
 from shortlist.classifiers.bases.stages import SMOOTHINGS, accuracy, fit_stage, losses
+from shortlist.classifiers.bases.truths import are_tags
 from shortlist.classifiers.encoders import MULTILINGUAL_ENCODER, TONE_ENCODER
 from shortlist.classifiers.encoders.candidates import MANY_FOREIGN, Encoders, foreign_share
 from shortlist.classifiers.encoders.remembering import Remembering
@@ -20,6 +22,7 @@ MOST_ROWS, MOST_CHARACTERS = 2000, 800_000
 FEWEST_ROWS = 50  # with fewer, no gain could be clear
 ENCODED_CHARACTERS = 1100  # what an encoder's 256 tokens come to
 SOME_FOREIGN = 0.04
+TAG_SMOOTHING = Smoothing(1.0, 0.1)  # Tags add up in a text, which a flatter kernel follows better.
 # The tone encoder is tried above this share of errors. Tones are few, so with few labels sooner.
 MANY_ERRORS, SOME_ERRORS, FEW_LABELS = 0.12, 0.03, 10
 # What each doubling of the time must gain in log loss: in standard errors, and as a share of it.
@@ -114,8 +117,9 @@ class _Sample:
         excerpts = excerpts_of(self._parts, reads)
         layers = encode_excerpts(encoder, excerpts, progress.standing_still())
         rows, truths = np.arange(len(layers)), self._truths
+        smoothing = TAG_SMOOTHING if are_tags(truths) else SMOOTHINGS[0]
         scores = fit_stage(
-            layers, truths, self._groups, rows, self._margins, True, Progress(), SMOOTHINGS[:1]
+            layers, truths, self._groups, rows, self._margins, True, Progress(), (smoothing,)
         ).scores
         characters = sum(min(len(piece), ENCODED_CHARACTERS) for each in excerpts for piece in each)
         time = encoder.cost * max(characters, 1)

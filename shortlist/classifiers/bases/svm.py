@@ -30,6 +30,7 @@ def fit_svms(tfidf: sparse.csr_matrix, truths: np.ndarray, progress: Progress) -
     sizes = label_sizes(truths)
     labels = np.flatnonzero((sizes > 0) & (sizes < len(truths)))
     few_rows = len(truths) <= ROWS_A_LABEL_TOGETHER * len(labels) and len(labels) >= SOME_LABELS
+    few_rows &= not are_tags(truths)  # Only one by one can each tag scale the n-grams its own way.
     together = (few_rows or len(labels) > MANY_LABELS) and len(truths) <= MAX_ROWS_TOGETHER
     return (_together if together else _one_by_one)(tfidf, truths, labels, progress)
 
