@@ -13,7 +13,7 @@ from huggingface_hub import (
 )
 from huggingface_hub.errors import HFValidationError
 
-from shortlist.classifiers.encoders import COMMITS, ONNX_MEAN
+from shortlist.classifiers.encoders import COMMITS, DEFAULT_ENCODER, ONNX_MEAN
 from shortlist.classifiers.encoders.description import CONFIG, DESCRIPTIONS, read_json
 from shortlist.classifiers.encoders.network import objection
 from shortlist.classifiers.encoders.onnx_file import external_files
@@ -25,6 +25,8 @@ TOKENIZER = "tokenizer.json"
 # Marks a download as whole. Without it, a file that is not cached may still be on the hub.
 COMPLETE = ".shortlist-complete"
 HUB_TIMEOUT_SECONDS = 20
+# Another repository with the same encoder as an ONNX file.
+EXPORTS = {DEFAULT_ENCODER: "Xenova/all-MiniLM-L6-v2"}
 
 
 @dataclass(frozen=True)
@@ -71,9 +73,10 @@ def find_source(address: str, cache: Path | None) -> Source:
         folder = _snapshot(name, revision or COMMITS.get(name, "main"), cache)
         return Source(name, f"{name}@{folder.name}", folder, fixed=True)
     except Exception as error:  # the hub's errors and its HTTP client's share no narrower base
-        if name == address and _has_onnx_alone(name, cache):
-            # A machine without a network may have no more. The address says what was used.
-            return find_source(address + ONNX_MEAN, cache)
+        for repository in (name, EXPORTS.get(name, name)):
+            if name == address and _has_onnx_alone(repository, cache):
+                # A machine without a network may have no more. The address says what was used.
+                return find_source(repository + ONNX_MEAN, cache)
         reason = str(error).partition("\n")[0] or type(error).__name__
         raise EncoderUnavailable(
             f"The encoder {name} could not be downloaded from Hugging Face ({reason}). "

@@ -6,8 +6,10 @@ Where the signs are unclear the text stays, since a lost request costs more than
 import re
 
 from shortlist.classifiers.reading import phrases
+from shortlist.classifiers.reading.headings import Forward
 from shortlist.classifiers.reading.lines import (
     FIRST_PERSON,
+    PLEASE,
     SHORT,
     SPACING,
     STOPS,
@@ -32,7 +34,6 @@ _PREFIX = re.compile(
     re.IGNORECASE,
 )
 _TOPIC = re.compile(rf"(?:{phrases.SUBJECT_OPENERS})\b|\[|.*#\d", re.IGNORECASE)
-_PLEASE = re.compile(phrases.PLEASE, re.IGNORECASE)
 _SEE_BELOW = re.compile(phrases.SEE_BELOW)
 _BANNER = re.compile(
     rf"(?:caution|warning|\[)\W*(?:\w+ ){{0,3}}(?:{phrases.BANNERS})", re.IGNORECASE
@@ -81,12 +82,12 @@ def _says_something(own: list[str], message: Message) -> bool:
     if not lines or len(lines) > LONGEST_NOTE:
         return bool(lines)
     prefix = _PREFIX.match(lines[0])
-    is_forward = bool(message.quoted) and (message.is_forward or bool(prefix and prefix[1]))
+    forward = Forward.SURELY if message.quoted and prefix and prefix[1] else message.forward
     stands_apart = len(own) == 1 or not own[1].strip()
     if len(lines[0]) <= 2 * SHORT and (
         prefix
         or _repeats_subject(own, message)
-        or (stands_apart and _is_subject(lines, is_forward=is_forward))
+        or (stands_apart and _is_subject(lines, is_forward=bool(forward)))
     ):
         del lines[0]
     notes = "\n".join(line.lower() for line in lines if len(line) <= 2 * SHORT)
@@ -95,9 +96,11 @@ def _says_something(own: list[str], message: Message) -> bool:
     lines = [line for line in lines if not _is_formality(line)]
     if message.quoted and any(map(is_pointer, lines)):
         lines = [line for line in lines if is_sentence(line) and not is_pointer(line)]
-    if is_forward:
+    if forward:
         # A forward is the point of its message, unless the writer has a matter of her own.
-        return sum(map(len, lines)) > 2 * SHORT or any(map(FIRST_PERSON.search, lines))
+        # Above a sure one, "I think this is for you" is likelier than that.
+        is_own = forward == Forward.MAYBE and any(map(FIRST_PERSON.search, lines))
+        return is_own or sum(map(len, lines)) > 2 * SHORT
     return bool(lines)
 
 
@@ -112,7 +115,7 @@ def _is_subject(lines: list[str], *, is_forward: bool) -> bool:
         return True
     if first.endswith(STOPS):
         return False
-    asks = FIRST_PERSON.search(first) or _PLEASE.search(first) or len(first.split()) > SUBJECT_WORDS
+    asks = FIRST_PERSON.search(first) or PLEASE.search(first) or len(first.split()) > SUBJECT_WORDS
     return is_forward or bool(_TOPIC.match(first)) or not asks
 
 

@@ -1,6 +1,7 @@
 """The lines with which mail programs introduce an earlier message."""
 
 import re
+from enum import IntEnum
 from typing import NamedTuple
 
 from shortlist.classifiers.reading import phrases
@@ -32,10 +33,18 @@ _REPLY_ABOVE = re.compile(rf"\W*(?:\w+ ){{0,5}}(?:{phrases.REPLY_ABOVE})(?: \w+)
 _HEADER = re.compile(r"\*{0,2}([^:：*]{1,20})\*{0,2}[:：]")
 
 
+class Forward(IntEnum):
+    """Whether the earlier message is passed on, and not answered."""
+
+    NO = 0
+    MAYBE = 1
+    SURELY = 2
+
+
 class Heading(NamedTuple):
     start: int
     end: int
-    is_forward: bool = False
+    forward: Forward = Forward.NO
     subject: str = ""  # its line that gives the earlier message's subject
     before: str = ""  # the writer's own words on its first line
 
@@ -61,10 +70,10 @@ def _divider(lines: list[str], at: int) -> Heading | None:
     if not (line.endswith((*COLONS, *"-_=*—#")) or "this line" in line):
         return None
     lower = line.lower()
-    is_forward = bool(_FORWARDED.match(lower))
-    if is_forward or _ORIGINAL.fullmatch(lower) or _REPLY_ABOVE.fullmatch(lower):
+    forward = Forward.SURELY if _FORWARDED.match(lower) else Forward.NO
+    if forward or _ORIGINAL.fullmatch(lower) or _REPLY_ABOVE.fullmatch(lower):
         headers = _headers(lines, at + 1, divided=True) or Heading(at, at + 1)
-        return headers._replace(start=at, is_forward=is_forward)
+        return headers._replace(start=at, forward=forward)
     if not line.startswith(("___", "---")):
         return None
     if below := _headers(lines, at + 1, divided=line.startswith("_" * 20)):
@@ -91,7 +100,8 @@ def _headers(lines: list[str], start: int, *, divided: bool) -> Heading | None:
     if "from" not in found or not (is_sent or divided) or signs < 2:
         return None
     # Bare headers with a "Date" also stand above a message that a system passes on.
-    return Heading(start, end, not divided and "sent" not in found, found.get("subject", ""))
+    forward = Forward.NO if divided or "sent" in found else Forward.MAYBE
+    return Heading(start, end, forward, found.get("subject", ""))
 
 
 def _attribution(lines: list[str], at: int) -> Heading | None:

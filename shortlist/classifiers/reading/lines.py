@@ -12,12 +12,13 @@ INVISIBLE = "\u200b\u200e\u200f\u202a\u202b\u202c\u2066\u2067\u2068\u2069\ufeff"
 SPACING = f" \t\xa0\u202f\u3000{INVISIBLE}"
 
 FIRST_PERSON = re.compile(phrases.FIRST_PERSON)
+PLEASE = re.compile(phrases.PLEASE, re.IGNORECASE)
 _LINK = re.compile(r"@|://|\bwww\.")
 _PHONE = re.compile(r"\d(?:[ ()./-]{0,2}\d){7}")
 _POSTSCRIPT = re.compile(
     r"(?:p\.? ?){1,3}[sd]\b|n\.?b\b|btw\b|edit\b|追伸|附言|另外", re.IGNORECASE
 )
-_SAYING = re.compile(r"[?？؟。！]|请|請|了|です|ます|ません|ください")
+_SAYING = re.compile(r"[?？؟。！]|請|了|です|ます|ません|니다|[어아해]요")
 _GREETING = re.compile(rf"(?:{phrases.GREETINGS})(?![a-z])[\s,，、]*", re.IGNORECASE)
 _POINTER = re.compile(phrases.POINTERS)
 _CLAUSE_END = re.compile(r"(?:[,;!?，。]|(?<=\w{3})\.)\s*")
@@ -47,7 +48,9 @@ def is_sentence(line: str) -> bool:
         return True
     if is_contact(line):
         return small_words(line) >= 4
-    if _SAYING.search(line) or small_words(line) >= (2 if line.endswith(STOPS) else 3):
+    if _SAYING.search(line) or PLEASE.search(line):
+        return True
+    if small_words(line) >= (2 if line.endswith(STOPS) else 3):
         return True
     return line == line.upper() and len(line.split()) >= 4  # capitals, or a script without them
 

@@ -90,7 +90,8 @@ REPLY_PREFIXES = "re|aw|antw|sv|vs|odp|res|r|ответ|回复|回覆|答复|返
 FORWARD_PREFIXES = "fwd?|wg|tr|rv|enc|i|doorst|pd|vb|пересл|转发|轉寄|転送"
 SUBJECT_OPENERS = "problem|question|issue|request|complaint|enquiry|inquiry|ticket|regarding|your"
 PLEASE = (
-    "please|pls|bitte|s['’]il vous|svp|por favor|per favore|graag|proszę|пожалуйста|请|ください"
+    r"\b(?:please|pls|bitte|s['’]il vous|svp|por favor|per favore|graag|proszę|пожалуйста|lütfen"
+    r"|أرجو|ارجو|أريد|اريد|الرجاء|يرجى)\b|请|ください|부탁|주세요|कृपया|चाहिए|กรุณา"
 )
 
 GREETINGS = (
@@ -107,6 +108,13 @@ SEE_BELOW = (
     r"(?:below|inline)|siehe unten|(?:voir|message|mail) ci-dessous|vedi sotto"
     r"|(?:ver|vea|véase) (?:más )?abajo|(?:ver|veja) abaixo|zie (?:hier)?onder"
     r"|(?:patrz|zobacz) poniżej|см\. ниже)|[见見]下"
+    r"|\b(?:new (?:message|submission|[ei]nquiry)|(?:contact|web) form|neue nachricht"
+    r"|kontaktformular|nouveau message|formulaire de contact|nuevo mensaje|formulario de contacto)"
+)
+# What is marked as a quote below these is what a program told the writer.
+SHOWS = (
+    r"\b(?:error|warning|following|(?:gets?|got|sees?|shows?|gives?)(?: me)? this|it says"
+    r"|(?:fehler)?meldung|fehler|folgende|erreur|suivant|siguiente|erro|ошибк)|错误|报错|エラー"
 )
 # These say nothing by themselves.
 POINTERS = (

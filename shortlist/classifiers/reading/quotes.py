@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from shortlist.classifiers.reading import phrases
-from shortlist.classifiers.reading.headings import Heading, heading_at, may_head
+from shortlist.classifiers.reading.headings import Forward, Heading, heading_at, may_head
 from shortlist.classifiers.reading.lines import (
     COLONS,
     SPACING,
@@ -25,6 +25,7 @@ _CONSOLE = re.compile(
 _FAULT = re.compile(
     r"^[a-z]|\w_\w|(?i:error|exception|warning|fatal|fail|cannot|could not|unable|invalid|denied)"
 )
+_SHOWS = re.compile(phrases.SHOWS, re.IGNORECASE)
 
 
 @dataclass
@@ -32,7 +33,7 @@ class Message:
     own: list[str] = field(default_factory=list)
     quoted: list[str] = field(default_factory=list)  # without their headings and first ">"
     subject: str = ""  # the line that gives the quoted message's subject
-    is_forward: bool = False
+    forward: Forward = Forward.NO
 
 
 def part_quotes(lines: list[str], *, is_mail: bool, is_markdown: bool) -> Message:
@@ -67,7 +68,7 @@ def part_quotes(lines: list[str], *, is_mail: bool, is_markdown: bool) -> Messag
                 quoted = lines[heading.end :]
             message.quoted += ["", *quoted]
             message.subject = message.subject or heading.subject
-            message.is_forward |= heading.is_forward
+            message.forward = max(message.forward, heading.forward)
             is_mail = True
     message.own += lines[taken:]
     return message
@@ -104,9 +105,7 @@ def _inner_heading(first_lines: list[str], at: int) -> Heading | None:
     """Apple Mail marks the heading too. It then stays in the quote."""
     for position, line in enumerate(first_lines):
         if line and (heading := heading_at(first_lines, position)):
-            return (
-                None if any(first_lines[: heading.start]) else Heading(at, at, heading.is_forward)
-            )
+            return None if any(first_lines[: heading.start]) else Heading(at, at, heading.forward)
     return None
 
 
@@ -120,7 +119,8 @@ def _is_quote(lines: list[str], start: int, end: int, *, is_mail: bool) -> bool:
         return True
     is_letter = any(map(is_greeting, lines[:3]))
     stands_apart = start > 0 and not lines[start - 1]
-    return stands_apart and (is_letter or end == len(lines)) and not _FAULT.search(first)
+    is_fault = _FAULT.search(first) or _SHOWS.search(_last_filled(lines, start)[-WRAPPED_FROM:])
+    return stands_apart and (is_letter or end == len(lines)) and not is_fault
 
 
 def _is_shown(lines: list[str], heading: Heading) -> bool:

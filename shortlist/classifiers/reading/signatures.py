@@ -1,19 +1,21 @@
 """A message without its sign-off, its signature and the notices below them."""
 
 import re
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from shortlist.classifiers.reading import phrases
 from shortlist.classifiers.reading.lines import (
     FIRST_PERSON,
     SPACING,
     is_contact,
+    is_greeting,
     is_name,
     is_postscript,
     is_sentence,
     is_tagline,
     next_filled,
     sign_off,
+    small_words,
 )
 
 LAST_LINES = 60  # no more are searched
@@ -31,12 +33,25 @@ def without_signature(lines: list[str]) -> list[str]:
     first = max(len(lines) - LAST_LINES, 1)
     tail = lines[first:]
     bare = [line.strip(SPACING) for line in tail]
-    dropped = {at for at, line in enumerate(bare) if line and is_tagline(line)} | _notices(bare)
+    dropped = {at for at, line in enumerate(bare) if line and is_tagline(line)}
+    if notices := _notices(bare):
+        body = _end_of_body([line.strip(SPACING) for line in lines[first - 1 :]]) - 1
+        dropped |= {body + at for at in _notices(bare[body:])} if body > 0 else notices
     bare = ["" if at in dropped else line for at, line in enumerate(bare)]
     for at, line in enumerate(bare):
         if line == "--" or (line and sign_off(line) is not None):
             dropped.update(_signature(bare, at, is_delimited=tail[at] == DELIMITER))
     return lines[:first] + [line for at, line in enumerate(tail) if at not in dropped]
+
+
+def _end_of_body(lines: list[str]) -> int:
+    """No notice stands above this line: a letter may itself be about a confidential message."""
+    filled = [at for at, line in enumerate(lines) if line]
+    for at, below in pairwise(filled):
+        if at and sign_off(lines[at]) is not None and is_name(lines[below]):
+            return at
+    greeted = [below for at, below in pairwise(filled[:3]) if is_greeting(lines[at])]
+    return greeted[0] + 1 if greeted else 0
 
 
 def _notices(lines: list[str]) -> set[int]:
@@ -79,6 +94,8 @@ def _signature(lines: list[str], start: int, *, is_delimited: bool) -> list[int]
         return [start] if sign_off(lines[start]) or lines[start].endswith((",", "--")) else []
     if not (is_delimited or sign_off(lines[start]) or is_name(below) or below == "--"):
         return []
+    if not is_delimited and below in lines[:start]:  # one who has spoken before, in a chat
+        return []
     found, waiting = [start], list[int]()
     is_sure, in_first = is_delimited, True
     for at in range(start + 1, len(lines)):
@@ -91,6 +108,8 @@ def _signature(lines: list[str], start: int, *, is_delimited: bool) -> list[int]
         elif is_sentence(line) and not (in_first and is_delimited and not _is_plea(line)):
             # In a chat, the next message follows the next speaker's name.
             return found + waiting * in_first if is_sure or not in_first else []
+        elif not in_first and not is_contact(line) and small_words(line) >= 2:
+            break  # or a link below "Error 500 on checkout" would take it along
         else:
             waiting.append(at)
             if is_contact(line):

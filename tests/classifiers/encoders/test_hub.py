@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from shortlist.classifiers import EncoderUnavailable, load_encoder
+from shortlist.classifiers import DEFAULT_ENCODER, EncoderUnavailable, load_encoder
 from shortlist.classifiers.encoders import ONNX_MEAN, files
 from tests.classifiers.encoders.test_onnx_files import EXTERNAL
 from tests.classifiers.encoders.tiny import Transformer, write_json, write_onnx
@@ -87,6 +87,14 @@ def test_what_an_earlier_release_cached_serves_without_a_network(hub, tmp_path):
     assert hub.load("org/tiny") is earlier
     hub.up = True
     assert hub.load("org/tiny").digest != earlier.digest
+
+
+def test_the_earlier_default_stands_in_for_one_that_cannot_be_downloaded(hub, tmp_path):
+    publish_onnx(tmp_path / FIRST)
+    earlier = hub.load(f"Xenova/all-MiniLM-L6-v2{ONNX_MEAN}")
+    hub.up = False
+
+    assert hub.load(DEFAULT_ENCODER) is earlier
 
 
 @pytest.mark.parametrize("name", ["org/tiny", "not a name", "org/tiny@", "@"])

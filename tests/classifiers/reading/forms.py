@@ -8,6 +8,7 @@ FORWARD = (
     "---------- Forwarded message ---------\nFrom: Bo <bo@x.example>\n"
     "Date: Mon, 3 Mar 2025 at 10:02\nTo: <help@bank.example>\n"
 )
+LEAK = "Confidential records were sent to the wrong recipient."
 NOTICE = (
     "This e-mail and any attachments are confidential and meant only for the\n"
     "named recipient. If it reached you in error, please tell the sender."
@@ -92,7 +93,7 @@ MESSAGES = [
     (f"{ASK} {GMAIL}\n> {OLD}", ASK),
     (f"{ASK}\n\n> {GMAIL}\n>\n> {OLD}", ASK),
     (f"{ASK}\n\nAnn Lee wrote:\n> {OLD}", ASK),
-    (f"Fwd: Refund\n\n{ASK}\n\n{FORWARD}\n{OLD}", f"Fwd: Refund\n\n{ASK}"),
+    (f"Fwd: Refund\n\n{ASK * 7}\n\n{FORWARD}\n{OLD}", f"Fwd: Refund\n\n{ASK * 7}"),
     # Answers below and between the quotes
     (f"Help\n\n{GMAIL}\n> {OLD}\n\n{ASK}\n\nRegards,\nBo", f"Help\n\n{ASK}"),
     (f"{GMAIL}\n> Which card?\nThe blue one\n> Since when?\nMonday", "The blue one\n\nMonday"),
@@ -107,6 +108,15 @@ MESSAGES = [
     (f"I am upset, see below.\n\n{GMAIL}\n> {ASK}", f"I am upset, see below.\n\n{ASK}"),
     (f"Any update on this?\n\n{GMAIL}\n> {ASK}", f"Any update on this?\n\n{ASK}"),
     (f"One for you, Sam.\n\n{FORWARD}\n{ASK}\n\n{GMAIL}\n> {OLD}", f"One for you, Sam.\n\n{ASK}"),
+    (f"I think this is for you.\n\n{FORWARD}\n{ASK}", f"I think this is for you.\n\n{ASK}"),
+    (
+        f"FW: Refund\n\nI do not know whose this is.\n\n{OUTLOOK}\n{ASK}",
+        f"FW: Refund\n\nI do not know whose this is.\n\n{ASK}",
+    ),
+    (
+        f"You have a new message.\n\n{OUTLOOK}\n{ASK}",
+        f"You have a new message.\n\nSubject: RE: Refund\n\n{ASK}",
+    ),
     (f"Begin forwarded message:\n\n> From: bo@x.example\n> Date: 3 March\n>\n> {ASK}", ASK),
     (f"Card\n\n##- Please type your reply above this line -##\n{ASK}", f"Card\n\n{ASK}"),
     (
@@ -117,6 +127,16 @@ MESSAGES = [
     (f"All is well.\n\nBest,\nBo\nP.S. {ASK}", f"All is well.\n\nP.S. {ASK}"),
     (f"All is well.\n\n-- \nBo\n\nPS card lost\n\n{NOTICE}", "All is well.\n\nPS card lost"),
     ("All is well.\n\nRegards,\nBo\n\nOrder: 1234", "All is well.\n\nOrder: 1234"),
+    (
+        "See the picture.\nThanks,\nBo\n\nError 500 on checkout\nhttps://x.example",
+        "See the picture.\n\nError 500 on checkout\nhttps://x.example",
+    ),
+    # A letter that reads like a legal notice
+    (
+        f"Leak\n\nIt is urgent.\n\n{LEAK}\n\nRegards,\nBo\n\n{NOTICE}",
+        f"Leak\n\nIt is urgent.\n\n{LEAK}",
+    ),
+    (f"Hello,\n\n{LEAK}\n\nBo\n\n{NOTICE}", f"Hello,\n\n{LEAK}\n\nBo"),
     # Markup
     ("Fees &amp; charges at x.example?a=1&copy=2", "Fees & charges at x.example?a=1&copy=2"),
     ("&lt;p&gt;It&amp;#39;s lost&lt;/p&gt;", "It's lost"),
@@ -150,6 +170,11 @@ WHOLE = [
     "Hello\nBest way to order a card?\nRegards to Ann, who said to ask you",
     "I wrote last week.\nThanks\nCancel my card",
     "I wrote last week.\nThanks\ncard blocked",
+    "I wrote last week.\nThanks\nBo\nPlease refund",
+    "상품이 파손되었습니다\n\n감사합니다\n환불 부탁드립니다",
+    "وصل الطلب مكسورا اليوم\nشكرا\nأريد استرداد",
+    "Build fails\n\nI get this when building\n\n> Something went wrong while linking",
+    "Chat\nAgent\nHow can I help?\nBo\nThanks\nAgent\nWelcome\nBo\ncancel order",
     "Re: Your card\n\nThank you!\nBo",
     "The transfer is missing.\nSent from my savings account",
     "The payment is missing.\nSent from my iPhone but never arrived",
