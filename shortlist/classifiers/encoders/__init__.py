@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shortlist.classifiers.encoders.encoder import Encoder, Encoding, Pieces
+from shortlist.classifiers.encoders.encoder import Encoder, Encoding
 from shortlist.classifiers.errors import EncoderUnavailable
 
 if TYPE_CHECKING:
@@ -16,7 +16,6 @@ __all__ = [
     "TONE_ENCODER",
     "Encoder",
     "Encoding",
-    "Pieces",
     "load_encoder",
 ]
 

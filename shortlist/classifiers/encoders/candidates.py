@@ -1,7 +1,7 @@
 """The encoders that a training may choose among, and which of them suit the texts' languages."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -22,6 +22,7 @@ WORD = re.compile(r"[^\W\d_]+")
 NOT_LATIN = re.compile(r"[^\x00-\u024f\u1e00-\u1eff]")
 # English has about 1.1 tokens a word, and two in five of its words are stop words.
 FEWEST_WORDS, MOST_TOKENS_A_WORD, LEAST_STOP_WORDS = 6, 1.45, 0.17
+SHORT_TEXTS_TOGETHER = 10
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Encoders:
 
 
 def foreign_share(texts: Sequence[str], encoder: Encoder) -> float:
-    """Of the texts that are long enough to tell, the share that is not in English."""
+    """Of the texts that have words, the share that is not in English."""
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
     foreign, latin = 0, []
@@ -54,18 +55,24 @@ def foreign_share(texts: Sequence[str], encoder: Encoder) -> float:
         letters = "".join(words)
         if len(NOT_LATIN.findall(letters)) > len(letters) / 3:
             foreign += 1
-        elif len(words) >= FEWEST_WORDS:
+        elif words:
             latin.append(words)
-    judged = foreign + len(latin)
     odd = [
-        words
-        for words in latin
+        (words, count)
+        for words, count in _long_enough(latin)
         if sum(word in ENGLISH_STOP_WORDS for word in words) < LEAST_STOP_WORDS * len(words)
     ]
     # Lists of names and codes have few stop words too, but an English tokenizer knows them better.
-    if pieces := encoder.pieces(["", *map(" ".join, odd)]):
-        tokens = (pieces.tokens[1:] - pieces.tokens[0]).tolist()
-        odd = [
-            each for each, n in zip(odd, tokens, strict=True) if n > MOST_TOKENS_A_WORD * len(each)
-        ]
-    return (foreign + len(odd)) / max(judged, 1)
+    if tokens := encoder.token_counts([" ".join(words) for words, _ in odd]):
+        pairs = zip(odd, tokens, strict=True)
+        odd = [each for each, n in pairs if n > MOST_TOKENS_A_WORD * len(each[0])]
+    return (foreign + sum(count for _, count in odd)) / max(foreign + len(latin), 1)
+
+
+def _long_enough(texts: list[list[str]]) -> Iterator[tuple[list[str], int]]:
+    """Words, and how many texts they stand for. Texts too short to tell are judged together."""
+    yield from ((words, 1) for words in texts if len(words) >= FEWEST_WORDS)
+    short = [words for words in texts if len(words) < FEWEST_WORDS]
+    for start in range(0, len(short), SHORT_TEXTS_TOGETHER):
+        together = short[start : start + SHORT_TEXTS_TOGETHER]
+        yield [word for words in together for word in words], len(together)

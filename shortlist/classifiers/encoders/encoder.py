@@ -2,18 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 Rows = Sequence[int] | np.ndarray
-
-
-class Pieces(NamedTuple):
-    """Into how many tokens each text falls, and how many of those the tokenizer does not know."""
-
-    tokens: np.ndarray
-    unknown: np.ndarray
 
 
 class Encoding(ABC):
@@ -45,7 +37,7 @@ class Encoder(ABC):
     def begin(self, texts: Sequence[str]) -> Encoding:
         """Splits the texts into tokens once, for both `words` and `layers`."""
 
-    def pieces(self, texts: Sequence[str]) -> Pieces | None:
+    def token_counts(self, texts: Sequence[str]) -> list[int] | None:
         """How well the tokenizer fits the texts, if that can be seen."""
         return None
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from shortlist.classifiers.encoders.description import Description
-from shortlist.classifiers.encoders.encoder import Encoder, Encoding, Pieces, Rows
+from shortlist.classifiers.encoders.encoder import Encoder, Encoding, Rows
 from shortlist.classifiers.encoders.pooling import unit
 from shortlist.classifiers.encoders.tokens import Tokens
 
@@ -38,8 +38,8 @@ class LocalEncoder(Encoder):
         self.tokens, self.description = tokens, description
         self.threads = threads or os.cpu_count() or 1
 
-    def pieces(self, texts: Sequence[str]) -> Pieces:
-        return self.tokens.pieces(texts)
+    def token_counts(self, texts: Sequence[str]) -> list[int]:
+        return [self.tokens.count(text) for text in texts]
 
     def pool(self, tokens: np.ndarray) -> np.ndarray:
         return self.description.pooling.pool(tokens, self.tokens.prefix_tokens)

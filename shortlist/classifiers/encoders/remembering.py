@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shortlist.classifiers.encoders.encoder import Encoder, Encoding, Pieces, Rows
+from shortlist.classifiers.encoders.encoder import Encoder, Encoding, Rows
 
 
 class Remembering(Encoder):
@@ -21,8 +21,8 @@ class Remembering(Encoder):
     def begin(self, texts: Sequence[str]) -> Encoding:
         return _Recall(self.encoder.begin(texts), self._known)
 
-    def pieces(self, texts: Sequence[str]) -> Pieces | None:
-        return self.encoder.pieces(texts)
+    def token_counts(self, texts: Sequence[str]) -> list[int] | None:
+        return self.encoder.token_counts(texts)
 
 
 class _Recall(Encoding):

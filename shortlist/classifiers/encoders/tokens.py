@@ -1,18 +1,15 @@
 """From a text to its tokens."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
 
-import numpy as np
 from tokenizers import Tokenizer, normalizers, pre_tokenizers
 
 from shortlist.classifiers.encoders.description import MAX_TOKENS, Description
-from shortlist.classifiers.encoders.encoder import Pieces
 
 MAX_CHARACTERS = 8 * MAX_TOKENS  # spares the tokenizer what would be cut anyway
 WORDS_REMEMBERED, LONGEST_WORD_REMEMBERED = 2**15, 24
-UNKNOWN = ("[UNK]", "<unk>")
 
 Split = Callable[[str], list[int]]
 
@@ -25,7 +22,6 @@ class Tokens:
         self._split = partial(_split, tokenizer)
         self._split_text = _word_by_word(self._split) if _reads_words(tokenizer) else self._split
         self._lower_case, self._prefix = description.lower_case, description.prefix
-        self._unknown = {tokenizer.token_to_id(token) for token in UNKNOWN}
 
         # The marks that the tokenizer puts around every text, such as [CLS] and [SEP].
         sample = tokenizer.encode("a")
@@ -38,13 +34,9 @@ class Tokens:
         inner = self._read(self._prefix + text[:MAX_CHARACTERS])
         return self._opening + inner[: self._room] + self._closing
 
-    def pieces(self, texts: Sequence[str]) -> Pieces:
+    def count(self, text: str) -> int:
         """Of a text's first MAX_CHARACTERS, without the prefix and the marks around it."""
-        counts = np.zeros((2, len(texts)), dtype=np.int64)
-        for row, text in enumerate(texts):
-            ids = self._read(text[:MAX_CHARACTERS])
-            counts[:, row] = len(ids), sum(token in self._unknown for token in ids)
-        return Pieces(*counts)
+        return len(self._read(text[:MAX_CHARACTERS]))
 
     def _read(self, text: str) -> list[int]:
         # The tokenizer refuses lone surrogates, which JSON can carry.

@@ -87,6 +87,16 @@ def test_other_languages_are_told_from_english(encoder):
     assert foreign_share(others, encoder) == 1
 
 
+def test_the_language_of_very_short_texts_is_told_too(encoder):
+    assert foreign_share(["Karte verloren", "Rechnung fehlt noch"] * 20, encoder) == 1
+    assert (
+        foreign_share(
+            ["card lost", "late parcel", "invoice missing", "wrong size"] * 10 + ["卡丢了"], encoder
+        )
+        < 0.03
+    )
+
+
 @pytest.mark.parametrize(("signal", "kept"), [(3, True), (0, False)])
 def test_a_tuned_encoder_is_judged_on_rows_that_it_did_not_see(monkeypatch, signal, kept):
     def fine_tune(encoder, texts, targets, progress, seed):

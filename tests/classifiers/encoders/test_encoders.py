@@ -57,13 +57,10 @@ def test_remembered_words_give_the_tokenizers_own_tokens(encoder, tokenizer, tex
     assert encoder.tokens.of(text) == tokenizer.encode(text).ids
 
 
-def test_the_pieces_show_a_script_that_the_tokenizer_does_not_fit(encoder):
-    tokens, unknown = encoder.pieces(
-        ["where is my parcel", "wo bleibt meine Sendung", "包裹遲遲未到"]
-    )
+def test_token_counts_show_a_language_that_the_tokenizer_does_not_fit(encoder):
+    english, german = encoder.token_counts(["where is my parcel", "wo bleibt meine Sendung"])
 
-    assert tokens[0] == 4 < tokens[1]
-    assert unknown[0] == unknown[1] == 0 < unknown[2]
+    assert english == 4 < german
 
 
 def test_word_vectors_know_synonyms_and_ignore_order_and_the_batch(encoder):

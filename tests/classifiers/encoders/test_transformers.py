@@ -120,7 +120,7 @@ def test_e5_gets_its_prefix_and_a_text_is_lowered_and_cut_as_declared(tmp_path, 
     layers = encoder.encode_layers([text])
 
     assert layers == pytest.approx(expected(network, ["query : red green"]), abs=1e-5)
-    assert np.array(encoder.pieces([text, ""])).tolist() == [[5, 0], [2, 0]]
+    assert encoder.token_counts([text, ""]) == [5, 0]
 
 
 def test_a_text_is_cut_to_the_positions_there_are(tmp_path):
