@@ -116,6 +116,9 @@ class Resource(viewsets.GenericViewSet[Any]):
         given.is_valid(raise_exception=True)
         return dict(given.validated_data)
 
+    def read_query(self, serializer: type[Input]) -> dict[str, Any]:
+        return self.read(serializer, self.request.query_params.dict())
+
     def _news_in(self, body: Any) -> Any:
         """A PATCH may send an object back whole, with the fields that it cannot change."""
         if self.request.method != "PATCH" or not isinstance(body, dict):

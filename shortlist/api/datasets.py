@@ -9,6 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import DOWNLOAD, WORK_FIELDS, Input, WorkResource
+from shortlist.api.parts import OneOrSeveral
 from shortlist.platform.datasets import datasets, export
 from shortlist.platform.models import Dataset
 from shortlist.platform.projects import deletion
@@ -46,7 +47,11 @@ class ColumnsSerializer(Input):
         required=False,
         allow_null=True,
     )
-    label_column = _option("Empty for an unlabelled file.")
+    label_column = OneOrSeveral(
+        required=False, allow_blank=True, allow_null=True, trim_whitespace=False,
+        help_text="Repeat it, or give a list, for several fields. Empty for an unlabelled file.",
+    )  # fmt: skip
+    empty_label = _option("Among tags, a row without any is `unlabelled` or has `no_tags`.")
     label_separator = _option(
         "The sign between the labels in a cell, or `none` to keep each combination as one label."
     )

@@ -25,6 +25,7 @@ def several(child: Any, help_text: str) -> serializers.ListField:
 
 
 class NewExperimentSerializer(Input):
+    field = serializers.CharField(required=False, help_text="By default the first of one label.")
     train = Reference(Dataset)
     test = Reference(Dataset, required=False, help_text="Without it, `train` is split.")
     grid = serializers.ChoiceField(
@@ -52,11 +53,13 @@ class NewExperimentSerializer(Input):
 
 
 class ExperimentSerializer(serializers.ModelSerializer[Experiment]):
+    field: Any = serializers.StringRelatedField()
+
     class Meta:
         model = Experiment
         fields: tuple[str, ...] = (
-            *WORK_FIELDS, "project", "number", "train", "test", "grid", "llms", "test_rows",
-            "notes", "llm_calls",
+            *WORK_FIELDS, "project", "number", "field", "train", "test", "grid", "llms",
+            "test_rows", "notes", "llm_calls",
         )  # fmt: skip
 
 
@@ -82,6 +85,9 @@ class ExperimentEstimateSerializer(Input):
 class Experiments(WorkResource):
     table = Experiment
     repeatable = ("estimate",)
+
+    def rows(self) -> Any:
+        return super().rows().select_related("field")
 
     def get_serializer_class(self) -> Any:
         return ExperimentSerializer if self.action == "list" else ExperimentResultsSerializer
@@ -109,11 +115,11 @@ class Experiments(WorkResource):
         deletion.delete_experiment(self.user, self.get_object())
         return Response(status=204)
 
-    def _asked_for(self) -> tuple[Dataset, Dataset | None, grids.Grid]:
+    def _asked_for(self) -> tuple[Dataset, Dataset | None, grids.Grid, str]:
         options = self.read(NewExperimentSerializer)
         train, test = options.pop("train"), options.pop("test", None)
-        ready_made = options.pop("grid", "")
-        return train, test, operations.grid_from(options, ready_made)
+        ready_made, field = options.pop("grid", ""), options.pop("field", "")
+        return train, test, operations.grid_from(options, ready_made), field
 
 
 class CellSerializer(serializers.ModelSerializer[Cell]):

@@ -8,16 +8,20 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import Input, Reference, WorkResource
+from shortlist.api.parts import FieldChoiceSerializer, OneOrSeveral
 from shortlist.jobs import control
 from shortlist.platform.models import Dataset, Labelling, Phase, Status
 from shortlist.platform.projects import deletion
 from shortlist.platform.review import labellings
 
 
-class NewLabellingSerializer(Input):
+class NewLabellingSerializer(FieldChoiceSerializer):
     dataset = Reference(Dataset)
     labels = serializers.ListField(
-        child=serializers.CharField(), required=False, help_text="Names to add to the project's."
+        child=serializers.CharField(), required=False, help_text="Names to add to the field's."
+    )
+    takes_several = serializers.BooleanField(
+        default=False, help_text="Let the field take several labels from now on."
     )
     target_accuracy = serializers.FloatField(required=False, help_text="0.95 by default.")
     llm = serializers.CharField(
@@ -44,6 +48,7 @@ class LabellingSerializer(Input):
     stage = serializers.CharField()
     project = serializers.IntegerField()
     dataset = serializers.IntegerField()
+    field = serializers.CharField()
     run = serializers.IntegerField(help_text="Its export holds the guesses, and then the result.")
     model = serializers.IntegerField()
     phase = serializers.ChoiceField(Phase.choices)
@@ -51,7 +56,7 @@ class LabellingSerializer(Input):
     finished = serializers.BooleanField(help_text="Every row is answered or certified.")
     answered = serializers.IntegerField()
     answers_left = serializers.IntegerField(allow_null=True, help_text="An estimate.")
-    needs_labels = serializers.BooleanField(help_text="The project has fewer than two labels.")
+    needs_labels = serializers.BooleanField(help_text="The field has fewer than two labels.")
     themes = GroupSerializer(many=True, help_text="Groups of rows to name, while it needs labels.")
 
     def to_representation(self, labelling: Labelling) -> dict[str, Any]:
@@ -64,6 +69,7 @@ class LabellingSerializer(Input):
                 },
                 **vars(state),
                 "id": labelling.pk,
+                "field": labelling.field.name,
                 "model": labelling.run.model_id,
                 "phase": labelling.phase,
                 "learning": state.work.is_active,
@@ -88,7 +94,7 @@ class AskedSerializer(Input):
 
 class AnswerSerializer(Input):
     id = serializers.IntegerField(min_value=1, max_value=2**63 - 1)
-    label = serializers.CharField(allow_null=True, help_text="Null when no label fits.")  # type: ignore[assignment]
+    label = OneOrSeveral(allow_null=True, help_text="Null when no label fits. Tags are a list.")  # type: ignore[assignment]
 
 
 class AnswersSerializer(Input):

@@ -1,5 +1,6 @@
 """A run's predictions."""
 
+from collections.abc import Sequence
 from typing import Any, cast
 
 from drf_spectacular.utils import extend_schema
@@ -10,11 +11,14 @@ from rest_framework.response import Response
 from shortlist import classifiers
 from shortlist.api.base import Input, Resource
 from shortlist.api.pagination import Pages
+from shortlist.api.parts import ByField, FieldChoiceSerializer, OneOrSeveral
 from shortlist.platform import lanes
+from shortlist.platform.label_values import shown
 from shortlist.platform.models import LLMCall, Prediction, Route, Run
+from shortlist.platform.projects.fields import part_named
 from shortlist.platform.review import review_queue
 from shortlist.platform.runs import explanations
-from shortlist.platform.runs.predictions import REVIEW_STATES, Filters, find_predictions
+from shortlist.platform.runs.predictions import REVIEW_STATES, Filters, find_predictions, with_parts
 
 MOST_EXPLAINED_A_PAGE = 100
 
@@ -42,34 +46,58 @@ class ExplanationSerializer(Input):
         }
 
 
-class PredictionSerializer(serializers.ModelSerializer[Prediction]):
+class FieldPredictionSerializer(serializers.ModelSerializer[Prediction]):
+    """In a field that takes several labels, each of the labels here is a list."""
+
     id = serializers.IntegerField(allow_null=True)
-    item_id = serializers.SerializerMethodField()
-    text = serializers.CharField(source="row.text")
-    position = serializers.IntegerField(source="row.position", allow_null=True)
+    predicted_label = OneOrSeveral()
+    base_label = OneOrSeveral()
+    true_label = OneOrSeveral(help_text="Empty if the file gives none.")
     probabilities = serializers.DictField(child=serializers.FloatField())
     review = serializers.IntegerField(
         source="annotation_id", allow_null=True, help_text="The id of the review that stands."
     )
-    reviewed_label = serializers.CharField(allow_null=True, help_text="Empty when no label fits.")
-    final_label = serializers.CharField()
+    reviewed_label = OneOrSeveral(allow_null=True, help_text="Empty when no label fits.")
+    final_label = OneOrSeveral()
     pending = serializers.BooleanField(help_text="The row still waits for the LLM.")
     explanation = ExplanationSerializer(allow_null=True, help_text="Null unless you ask for it.")
 
     class Meta:
         model = Prediction
         fields: tuple[str, ...] = (
-            "id", "item_id", "position", "text", "predicted_label", "confidence", "shortlist",
-            "decided_by", "needs_review", "review_reason", "review", "bulk_accept",
-            "reviewed_label",
-            "final_label", "base_label", "probabilities", "true_label", "pending", "explanation",
+            "id", "predicted_label", "confidence", "shortlist", "decided_by", "needs_review",
+            "review_reason", "review", "bulk_accept", "reviewed_label", "final_label",
+            "base_label", "probabilities", "true_label", "pending", "explanation",
         )  # fmt: skip
+
+
+class PredictionSerializer(FieldPredictionSerializer):
+    item_id = serializers.SerializerMethodField()
+    text = serializers.CharField(source="row.text")
+    position = serializers.IntegerField(source="row.position", allow_null=True)
+    fields = ByField(FieldPredictionSerializer())  # type: ignore[assignment]
+
+    class Meta(FieldPredictionSerializer.Meta):
+        fields = (
+            "id",
+            "item_id",
+            "position",
+            "text",
+            *FieldPredictionSerializer.Meta.fields[1:],
+            "fields",
+        )
 
     def get_item_id(self, prediction: Prediction) -> str | None:
         return prediction.row.item_id or None
 
 
 class LLMCallSerializer(serializers.ModelSerializer[LLMCall]):
+    label = OneOrSeveral(allow_null=True)  # type: ignore[assignment]
+    examples = serializers.SerializerMethodField()
+
+    def get_examples(self, call: LLMCall) -> list[dict[str, Any]]:
+        return [each | {"label": shown(each["label"])} for each in call.examples]
+
     class Meta:
         model = LLMCall
         exclude = ("id", "project", "key")
@@ -77,11 +105,12 @@ class LLMCallSerializer(serializers.ModelSerializer[LLMCall]):
 
 class ExampleSerializer(Input):
     text = serializers.CharField()
-    label = serializers.CharField()  # type: ignore[assignment]
+    label = OneOrSeveral()  # type: ignore[assignment]
     similarity = serializers.FloatField()
 
 
 class FullPredictionSerializer(PredictionSerializer):
+    run = serializers.IntegerField(source="run.whole.pk")
     llm_call = LLMCallSerializer(allow_null=True)
     similar_examples = serializers.SerializerMethodField()
 
@@ -99,24 +128,34 @@ class FullPredictionSerializer(PredictionSerializer):
 
 
 def as_check(prediction: Prediction) -> dict[str, Any]:
-    """With the fields of any prediction, but nothing that tells of the model's answer."""
+    """With the keys of any prediction, but nothing that tells of the model's answer."""
+
+    def hidden(plain: Any) -> dict[str, Any]:
+        kept = {"id", "item_id", "position", "text", "pending"} & plain.keys()
+        empty: dict[str, Any] = {"shortlist": [], "probabilities": {}}
+        return dict.fromkeys(plain) | empty | {name: plain[name] for name in kept}
+
     plain = PredictionSerializer(prediction).data
-    return dict.fromkeys(FullPredictionSerializer.Meta.fields) | {
-        **{name: plain[name] for name in ("id", "item_id", "position", "text", "pending")},
-        "run": prediction.run_id,
-        "shortlist": [],
-        "probabilities": {},
-        "similar_examples": [],
-    }
+    check = hidden(plain) | {"run": prediction.run.whole.pk, "similar_examples": []}
+    if "fields" in plain:
+        check["fields"] = {name: hidden(each) for name, each in plain["fields"].items()}
+    return check | {"priority": None, "llm_call": None}
 
 
-class FiltersSerializer(Input):
+def explain_fields(predictions: Sequence[Prediction]) -> None:
+    for of_field in zip(*(prediction.parts for prediction in predictions), strict=True):
+        explanations.explain(of_field[0].run.model, of_field)
+
+
+class FiltersSerializer(FieldChoiceSerializer):
     search = serializers.CharField(
         required=False,
         allow_blank=True,
         help_text="Words of the text, in any order. Quote a phrase.",
     )
-    label = serializers.CharField(required=False, help_text="The predicted label.")  # type: ignore[assignment]
+    label = serializers.CharField(
+        required=False, help_text="The predicted label, or one of the predicted tags."
+    )  # type: ignore[assignment]
     true_label = serializers.CharField(required=False)
     decided_by = serializers.ChoiceField(Route.choices, required=False)
     min_confidence = serializers.FloatField(min_value=0, max_value=1, required=False)
@@ -141,20 +180,21 @@ class Predictions(Resource):
     )
     def list(self, request: Request, **path: int) -> Response:
         """In input order. With `explain`, a page holds at most 100."""
-        run = self.find(Run, path["run_id"])
-        query = self.read(PredictionQuerySerializer, request.query_params.dict())
+        run, query = self.find(Run, path["run_id"]), self.read_query(PredictionQuerySerializer)
+        run = part_named(run, query.pop("field"))
         self.ordering = "-row_id" if query.pop("last_first") else "row_id"
         if explain := query.pop("explain"):
             cast(Pages, self.paginator).max_page_size = MOST_EXPLAINED_A_PAGE
         page = self.paginate_queryset(find_predictions(run, Filters(**query))) or []
+        with_parts(run, page)
         if explain:
             lanes.change_to(lanes.MANY_TEXTS)
-            explanations.explain(run.model, page)
+            explain_fields(page)
         return self.get_paginated_response(PredictionSerializer(page, many=True).data)
 
     @extend_schema(parameters=[ExplainSerializer])
     def retrieve(self, request: Request, **path: int) -> Response:
         prediction = self.get_object()
-        if self.read(ExplainSerializer, request.query_params.dict())["explain"]:
-            explanations.explain(prediction.run.model, [prediction])
+        if self.read_query(ExplainSerializer)["explain"]:
+            explain_fields([prediction])
         return self.answer(prediction)

@@ -9,9 +9,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import Input, Reference, Resource
+from shortlist.api.parts import FieldChoiceSerializer
 from shortlist.platform.models import (
     Activity,
     Delivery,
+    Field,
     Label,
     Member,
     Model,
@@ -19,7 +21,7 @@ from shortlist.platform.models import (
     Role,
     Webhook,
 )
-from shortlist.platform.projects import deletion, labels, members, projects, webhooks
+from shortlist.platform.projects import deletion, fields, labels, members, projects, webhooks
 from shortlist.platform.projects.access import require
 
 
@@ -103,12 +105,48 @@ class Members(Resource):
         return Response(status=204)
 
 
-class LabelSerializer(serializers.ModelSerializer[Label]):
+class FieldSerializer(serializers.ModelSerializer[Field]):
+    name = serializers.CharField(max_length=fields.LONGEST_NAME)
+
+    class Meta:
+        model = Field
+        fields = ("id", "name", "takes_several")
+
+
+class FieldChangeSerializer(Input):
+    name = serializers.CharField(max_length=fields.LONGEST_NAME, required=False)
+    takes_several = serializers.BooleanField(required=False, allow_null=True)
+
+
+class Fields(Resource):
+    table = Field
+    serializer_class = FieldSerializer
+    ordering = "id"
+
+    def create(self, request: Request, **path: int) -> Response:
+        """A file's label columns make their own fields. This is for labelling from nothing."""
+        return self.answer(
+            fields.add_field(self.user, self.project, **self.read(FieldSerializer)), 201
+        )
+
+    @extend_schema(request=FieldChangeSerializer)
+    def partial_update(self, request: Request, **path: int) -> Response:
+        """Rename the field, or let it take several labels while it has no model."""
+        field, given = self.get_object(), self.read(FieldChangeSerializer)
+        return self.answer(fields.change_field(self.user, field, **given))
+
+    def destroy(self, request: Request, **path: int) -> Response:
+        """Remove a field that no dataset, review or model uses, with its labels."""
+        fields.remove_field(self.user, self.get_object())
+        return Response(status=204)
+
+
+class LabelSerializer(FieldChoiceSerializer, serializers.ModelSerializer[Label]):
     aliases: Any = serializers.StringRelatedField(many=True, read_only=True)
 
     class Meta:
         model = Label
-        fields = ("id", "name", "description", "aliases", "merged_into")
+        fields = ("id", "field", "name", "description", "aliases", "merged_into")
         read_only_fields = ("merged_into",)
 
 
@@ -126,12 +164,12 @@ class Labels(Resource):
     ordering = "id"
 
     def rows(self) -> QuerySet[Label]:
-        return super().rows().prefetch_related("aliases")
+        return super().rows().select_related("field").prefetch_related("aliases")
 
     def create(self, request: Request, **path: int) -> Response:
-        return self.answer(
-            labels.add_label(self.user, self.project, **self.read(LabelSerializer)), 201
-        )
+        project, given = self.project, self.read(LabelSerializer)
+        field = fields.field_named(project.fields.all(), given.pop("field"))
+        return self.answer(labels.add_label(self.user, field, **given), 201)
 
     @extend_schema(request=LabelChangeSerializer)
     def partial_update(self, request: Request, **path: int) -> Response:

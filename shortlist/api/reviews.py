@@ -8,21 +8,23 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import Input, Resource
+from shortlist.api.parts import FieldChoiceSerializer, OneOrSeveral
 from shortlist.api.predictions import (
     ExplainSerializer,
     FiltersSerializer,
     FullPredictionSerializer,
     as_check,
+    explain_fields,
 )
 from shortlist.jobs import control
 from shortlist.platform.models import Annotation, BulkAccept, Doubt, Model, Prediction, Run
+from shortlist.platform.projects.fields import part_named
 from shortlist.platform.review import annotations, audits, doubts, review_queue, reviews, verdicts
-from shortlist.platform.runs import explanations
 from shortlist.platform.runs.predictions import Filters
 
 
 class ReviewSerializer(serializers.ModelSerializer[Annotation]):
-    label = serializers.CharField(source="label_name")  # type: ignore[assignment]
+    label = OneOrSeveral(source="label_name")  # type: ignore[assignment]
     origin = serializers.CharField(source="source")
     user: Any = serializers.StringRelatedField(allow_null=True)
 
@@ -32,12 +34,25 @@ class ReviewSerializer(serializers.ModelSerializer[Annotation]):
 
 
 class NewReviewSerializer(Input):
-    label = serializers.CharField(allow_null=True, help_text="Null when no label fits.")  # type: ignore[assignment]
+    label = OneOrSeveral(  # type: ignore[assignment]
+        required=False, allow_null=True, help_text="Null when no label fits. Tags are a list."
+    )
+    fields = serializers.DictField(  # type: ignore[assignment]
+        child=OneOrSeveral(allow_null=True), required=False,
+        help_text="Instead of `label`: the answers for several of the row's fields, by name.",
+    )  # fmt: skip
     replaces = serializers.IntegerField(
         required=False,
         allow_null=True,
         help_text="The id of somebody else's review, to overrule it.",
     )
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if not attrs.get("fields") and "label" not in attrs:
+            raise serializers.ValidationError({"label": "This field is required."})
+        if attrs.get("fields") and ("label" in attrs or attrs.get("replaces")):
+            raise serializers.ValidationError({"fields": "Give no `label` or `replaces` with it."})
+        return attrs
 
 
 class AcceptedSerializer(Input):
@@ -50,20 +65,21 @@ class Reviews(Resource):
     serializer_class = ReviewSerializer
 
     def list(self, request: Request, **path: int) -> Response:
-        """What people said of this prediction's text, in any run."""
+        """What people said of this prediction's text in its field, in any run."""
         prediction = self.find(Prediction, path["prediction_id"])
-        said = annotations.decisions(prediction.run.project).filter(
-            text_key=prediction.row.text_key
-        )
+        said = annotations.decisions(prediction.field).filter(text_key=prediction.row.text_key)
         return self.answer_page(said.select_related("user", "label"))
 
     @extend_schema(request=NewReviewSerializer)
     def create(self, request: Request, **path: int) -> Response:
         prediction = self.find(Prediction, path["prediction_id"])
         # Only `next` hides the model's answer.
-        blind = prediction.holds.filter(user=self.user).exists()
+        blind = review_queue.holds_on(prediction).filter(user=self.user).exists()
         given = self.read(NewReviewSerializer)
-        review = reviews.review_prediction(self.user, prediction, blind=blind, **given)
+        if answers := given.pop("fields", None):
+            review = reviews.review_fields(self.user, prediction, answers, blind=blind)[0]
+        else:
+            review = reviews.review_prediction(self.user, prediction, blind=blind, **given)
         control.follow_up(prediction.run)
         return self.answer(review, 201)
 
@@ -80,8 +96,9 @@ class BulkAccepts(Resource):
     @extend_schema(request=FiltersSerializer, responses=AcceptedSerializer)
     def accept_all(self, request: Request, **path: int) -> Response:
         """Close every open row that matches the filters, with its predicted label."""
-        run = self.find(Run, path["run_id"])
-        accept = reviews.accept_all(self.user, run, Filters(**self.read(FiltersSerializer)))
+        run, given = self.find(Run, path["run_id"]), self.read(FiltersSerializer)
+        run = part_named(run, given.pop("field"))
+        accept = reviews.accept_all(self.user, run, Filters(**given))
         return Response(
             {"accepted": accept.rows if accept else 0, "bulk_accept": accept and accept.pk}
         )
@@ -102,9 +119,13 @@ class NextSerializer(Input):
     blind = serializers.BooleanField(
         help_text="The row is an audit's check, so all that tells of the model's answer is null."
     )
+    asked = serializers.ListField(
+        child=serializers.CharField(), required=False,
+        help_text="With several fields, the names of those to answer.",
+    )  # fmt: skip
 
 
-class AuditSerializer(Input):
+class FieldAuditSerializer(Input):
     drawn = serializers.IntegerField()
     checked = serializers.IntegerField()
     checks_left = serializers.IntegerField(allow_null=True, help_text="Null until it is started.")
@@ -114,6 +135,12 @@ class AuditSerializer(Input):
     target_accuracy = serializers.FloatField()
     certified_rows = serializers.IntegerField()
     verdict = serializers.ChoiceField(["open", "kept", "broken"])
+
+
+class AuditSerializer(FieldAuditSerializer):
+    fields = serializers.DictField(  # type: ignore[assignment]
+        child=FieldAuditSerializer(), required=False, help_text="Only with several fields."
+    )
 
 
 class DrawSerializer(Input):
@@ -135,11 +162,19 @@ class Queue(Resource):
         if choice["forget_skips"]:
             review_queue.forget_skips(self.user, run)
         handed = review_queue.hand_out(self.user, run, audit=choice["audit"])
-        if choice["explain"] and not handed.blind:
-            explanations.explain(run.model, handed.predictions)
-        shown = as_check if handed.blind else lambda row: FullPredictionSerializer(row).data
-        prediction = shown(handed.predictions[0]) if handed.predictions else None
-        return Response({"prediction": prediction, "blind": handed.blind})
+        answer: dict[str, Any] = {"prediction": None, "blind": handed.blind}
+        for each in handed.predictions:
+            first = each.parts[0]
+            if choice["explain"] and not handed.blind:
+                explain_fields([first])
+            answer["prediction"] = (
+                as_check(first) if handed.blind else FullPredictionSerializer(first).data
+            )
+            if run.part_count > 1:
+                answer["asked"] = [
+                    x.field.name for x in review_queue.asked(each, blind=handed.blind)
+                ]
+        return Response(answer)
 
     @extend_schema(request=None, responses={204: None})
     def skip(self, request: Request, **path: int) -> Response:
@@ -148,16 +183,21 @@ class Queue(Resource):
 
     def audit(self, request: Request, **path: int) -> Response:
         """How far the audit is, and what it has certified."""
-        return self.answer(verdicts.audit_state(self.get_object()))
+        states = {
+            part.field.name: vars(verdicts.audit_state(part)) for part in self.get_object().parts
+        }
+        first, *others = states.values()
+        return self.answer(first | {"fields": states} if others else first)
 
     @extend_schema(request=DrawSerializer)
     def draw(self, request: Request, **path: int) -> Response:
         """Start the audit, go on with it, or stop it."""
         run, asked = self.get_object(), self.read(DrawSerializer)
         if asked["stop"]:
-            control.start(audits.stop_audit(self.user, run))
+            audits.stop_audit(self.user, run)
         else:
-            control.start(audits.draw_audit(self.user, run, asked.get("rows")))
+            audits.draw_audit(self.user, run, asked.get("rows"))
+        control.follow_up(run)
         return self.audit(request)
 
 
@@ -165,8 +205,8 @@ class DoubtSerializer(serializers.ModelSerializer[Doubt]):
     text = serializers.CharField(source="row.text")
     position = serializers.IntegerField(source="row.position")
     dataset = serializers.IntegerField(source="row.dataset_id")
-    label = serializers.CharField(source="file_label_name")  # type: ignore[assignment]
-    suggested_label = serializers.CharField(source="label.name")
+    label = OneOrSeveral(source="present")  # type: ignore[assignment]
+    suggested_label = OneOrSeveral(source="proposed")
     held_out = serializers.BooleanField(help_text="A correction is recorded, but not trained on.")
 
     class Meta:
@@ -184,7 +224,7 @@ class DoubtSerializer(serializers.ModelSerializer[Doubt]):
 
 
 class CorrectionSerializer(Input):
-    label = serializers.CharField()  # type: ignore[assignment]
+    label = OneOrSeveral()  # type: ignore[assignment]
 
 
 class Doubts(Resource):
@@ -192,11 +232,15 @@ class Doubts(Resource):
     serializer_class = DoubtSerializer
     ordering = "id"
 
+    @extend_schema(parameters=[FieldChoiceSerializer])
     def list(self, request: Request, **path: int) -> Response:
         """Training rows whose label is likely wrong, the most doubtful first."""
-        found = doubts.open_doubts(self.find(Model, path["model_id"]))
-        named = found.annotate(file_label_name=annotations.file_label_of(column="label__name"))
-        return self.answer_page(named.select_related("row", "label").defer("row__cells"))
+        model = self.find(Model, path["model_id"])
+        model = part_named(model, self.read_query(FieldChoiceSerializer)["field"])
+        found = doubts.open_doubts(model).select_related("row").defer("row__cells")
+        names = dict(model.field.labels.values_list("pk", "name"))
+        page = doubts.with_names(self.paginate_queryset(found) or [], names)
+        return self.get_paginated_response(DoubtSerializer(page, many=True).data)
 
     @extend_schema(request=CorrectionSerializer, responses={201: ReviewSerializer})
     def correct(self, request: Request, **path: int) -> Response:

@@ -12,9 +12,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import DOWNLOAD, WORK_FIELDS, Input, Reference, Text, WorkResource
+from shortlist.api.parts import ByField, FieldChoiceSerializer
 from shortlist.platform.datasets import datasets, export
 from shortlist.platform.models import Dataset, Model, Run
 from shortlist.platform.projects import deletion
+from shortlist.platform.projects.fields import part_named
 from shortlist.platform.runs import matching, runs
 
 
@@ -24,7 +26,7 @@ class UnknownLabelSerializer(Input):
     likely = serializers.CharField(allow_null=True, help_text="The model's label that it may mean.")
 
 
-class RunSerializer(serializers.ModelSerializer[Run]):
+class FieldRunSerializer(serializers.ModelSerializer[Run]):
     promise = serializers.ChoiceField(
         ["certified", "expected", "none"],
         help_text="Whether its audit certifies its accepted rows, or only its model expects so.",
@@ -36,26 +38,24 @@ class RunSerializer(serializers.ModelSerializer[Run]):
 
     class Meta:
         model = Run
-        fields = (
-            *WORK_FIELDS,
-            "project",
-            "model",
-            "dataset",
-            "number",
-            "max_llm_calls",
-            "llm_calls",
-            "unknown_labels",
-            "metrics",
-            "promise",
-            "certified_accuracy",
-        )
+        fields: tuple[str, ...] = ("unknown_labels", "metrics", "promise", "certified_accuracy")
 
     @extend_schema_field(UnknownLabelSerializer(many=True))
     def get_unknown_labels(self, run: Run) -> list[dict[str, Any]]:
         return [asdict(label) for label in matching.unknown_labels(run)]
 
 
-class MatchSerializer(Input):
+class RunSerializer(FieldRunSerializer):
+    fields = ByField(FieldRunSerializer())  # type: ignore[assignment]
+
+    class Meta(FieldRunSerializer.Meta):
+        fields = (
+            *WORK_FIELDS, "project", "model", "dataset", "number", "max_llm_calls", "llm_calls",
+            *FieldRunSerializer.Meta.fields, "fields",
+        )  # fmt: skip
+
+
+class MatchSerializer(FieldChoiceSerializer):
     labels = serializers.DictField(
         child=serializers.CharField(), help_text="For a label of the file, the model's label."
     )
@@ -124,7 +124,9 @@ class Runs(WorkResource):
     def match(self, request: Request, **path: int) -> Response:
         """Merge labels of the file into the model's, for good, and start a new run."""
         run, given = self.get_object(), self.read(MatchSerializer)
-        return self.answer_started(matching.match_labels(self.user, run, given["labels"]))
+        return self.answer_started(
+            matching.match_labels(self.user, part_named(run, given["field"]), given["labels"])
+        )
 
     def destroy(self, request: Request, **path: int) -> Response:
         deletion.delete_run(self.user, self.get_object())

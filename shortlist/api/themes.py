@@ -8,8 +8,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import Input, Resource
+from shortlist.api.parts import FieldChoiceSerializer
 from shortlist.jobs import control
 from shortlist.platform.models import Run, Theme, ThemeScan
+from shortlist.platform.projects.fields import part_named
 from shortlist.platform.runs import theme_scans, themes
 
 
@@ -19,6 +21,7 @@ class TypicalTextSerializer(Input):
 
 
 class ThemeSerializer(serializers.ModelSerializer[Theme]):
+    run = serializers.IntegerField(source="run.whole.pk")
     suggested_name = serializers.CharField()
     texts = TypicalTextSerializer(many=True, help_text="The most typical first.")
     label: Any = serializers.StringRelatedField(source="label_today", allow_null=True)
@@ -52,18 +55,19 @@ class Themes(Resource):
     table = Theme
     serializer_class = ThemeScanSerializer
 
+    @extend_schema(parameters=[FieldChoiceSerializer])
     def scan(self, request: Request, **path: int) -> Response:
         """Subjects that the model has no label for. Poll it until `status` is `succeeded`."""
-        scan: Any = theme_scans.scan_of(self.find(Run, path["run_id"]))
+        scan: Any = self._scan()
         if scan.is_active:
             control.start(scan)
         scan.themes = themes.themes_of(scan.run)
         return self.answer(scan)
 
-    @extend_schema(request=None)
+    @extend_schema(request=None, parameters=[FieldChoiceSerializer])
     def resume(self, request: Request, **path: int) -> Response:
         """Look again after a scan that failed or was cancelled."""
-        control.resume(self.user, theme_scans.scan_of(self.find(Run, path["run_id"])))
+        control.resume(self.user, self._scan())
         return self.scan(request, **path)
 
     @extend_schema(request=ThemeNameSerializer, responses=QueuedThemeSerializer)
@@ -74,3 +78,7 @@ class Themes(Resource):
         queued = themes.make_label(self.user, theme, name)
         made = {"theme": themes.with_texts([theme])[0], "queued": queued}
         return self.answer(made, serializer=QueuedThemeSerializer)
+
+    def _scan(self) -> ThemeScan:
+        run = self.find(Run, self.kwargs["run_id"])
+        return theme_scans.scan_of(part_named(run, self.read_query(FieldChoiceSerializer)["field"]))

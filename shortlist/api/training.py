@@ -10,36 +10,51 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import WORK_FIELDS, Input, Reference, Resource, Text, WorkResource
+from shortlist.api.parts import ByField, FieldChoiceSerializer, OneOrSeveral
 from shortlist.api.predictions import ExplainSerializer, PredictionSerializer
 from shortlist.jobs import control
 from shortlist.platform.datasets.intake import storable
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.models import Comparison, Dataset, Effort, LLMPolicy, Model, Preset
 from shortlist.platform.projects import deletion, projects
+from shortlist.platform.projects.fields import field_named
 from shortlist.platform.runs import comparisons
+from shortlist.platform.runs.predictions import with_parts
 from shortlist.platform.training import serving, training
 
 
-class ModelSerializer(serializers.ModelSerializer[Model]):
+class FieldModelSerializer(serializers.ModelSerializer[Model]):
     llm = serializers.CharField(source="llm_name")
     llm_digest = serializers.CharField(source="llm.digest", allow_null=True, default=None)
     labels = serializers.SerializerMethodField()
-    dataset = serializers.SerializerMethodField(help_text="The newest of `datasets`.")
+    field: Any = serializers.StringRelatedField()
+    takes_several = serializers.BooleanField(source="field.takes_several")
+    lies_under: Any = serializers.StringRelatedField(allow_null=True)
 
     class Meta:
         model = Model
+        fields: tuple[str, ...] = (
+            "field", "takes_several", "lies_under", "llm", "llm_digest", "llm_policy",
+            "target_accuracy", "target_coverage", "label_targets", "labels", "sources", "report",
+        )  # fmt: skip
+
+    def get_labels(self, model: Model) -> list[str]:
+        return [label["name"] for label in model.labels]
+
+
+class ModelSerializer(FieldModelSerializer):
+    dataset = serializers.SerializerMethodField(help_text="The newest of `datasets`.")
+    fields = ByField(FieldModelSerializer())  # type: ignore[assignment]
+
+    class Meta(FieldModelSerializer.Meta):
         fields = (
             *WORK_FIELDS, "project", "dataset", "datasets", "parent", "number", "preset",
-            "encoder", "effort", "llm", "llm_digest",
-            "llm_policy", "target_accuracy", "target_coverage", "label_targets", "per_class",
-            "seed", "with_reviews", "labels", "sources", "report",
+            "encoder", "effort", "per_class", "seed", "with_reviews",
+            *FieldModelSerializer.Meta.fields, "fields",
         )  # fmt: skip
 
     def get_dataset(self, model: Model) -> int:
         return max(dataset.pk for dataset in model.datasets.all())
-
-    def get_labels(self, model: Model) -> list[str]:
-        return [label["name"] for label in model.labels]
 
 
 class PolicySerializer(Input):
@@ -65,7 +80,15 @@ class PolicySerializer(Input):
         return {storable(name): goals for name, goals in targets.items()}
 
 
+class DeriveSerializer(PolicySerializer):
+    field = serializers.CharField(required=False, help_text="The one to change. All by default.")
+
+
 class FittingSerializer(Input):
+    fields = serializers.ListField(  # type: ignore[assignment]
+        child=serializers.CharField(), required=False, max_length=1000,
+        help_text="The names of those to learn. By default all that the datasets have labels in.",
+    )  # fmt: skip
     dataset = Reference(Dataset, required=False, help_text="Added to the other datasets.")
     datasets = serializers.ListField(
         child=Reference(Dataset), required=False, min_length=1, max_length=1000,
@@ -114,7 +137,8 @@ class Models(WorkResource):
 
     def rows(self) -> Any:
         ids = Prefetch("datasets", Dataset.objects.only("pk").order_by("pk"))
-        return super().rows().prefetch_related(ids) if self.action == "list" else super().rows()
+        rows = super().rows().select_related("field")
+        return rows.prefetch_related(ids) if self.action == "list" else rows
 
     @extend_schema(request=NewModelSerializer, responses={202: ModelSerializer})
     def create(self, request: Request, **path: int) -> Response:
@@ -129,11 +153,11 @@ class Models(WorkResource):
             training.retrain_model(self.user, self.get_object(), **self.read(FittingSerializer))
         )
 
-    @extend_schema(request=PolicySerializer, responses={202: ModelSerializer})
+    @extend_schema(request=DeriveSerializer, responses={202: ModelSerializer})
     def derive(self, request: Request, **path: int) -> Response:
         """Make a new model with another target or LLM decision, without fitting again."""
         return self.answer_started(
-            training.derive_model(self.user, self.get_object(), **self.read(PolicySerializer))
+            training.derive_model(self.user, self.get_object(), **self.read(DeriveSerializer))
         )
 
     @extend_schema(request=None)
@@ -190,8 +214,14 @@ class ComparisonResultSerializer(ComparisonSerializer):
         fields = (*ComparisonSerializer.Meta.fields, "result")
 
     def get_result(self, comparison: Comparison) -> dict[str, Any] | None:
-        result = comparisons.result_of(comparison)
-        return asdict(result) if result else None
+        """It describes the first field, and `fields` any several."""
+        results = {
+            field.name: asdict(result)
+            for field, sides in comparisons.sides_of(comparison).items()
+            if (result := comparisons.result_of(sides))
+        }
+        first = next(iter(results.values()), None)
+        return first | {"fields": results} if first and len(results) > 1 else first
 
 
 class NewComparisonSerializer(Input):
@@ -201,7 +231,7 @@ class NewComparisonSerializer(Input):
 
 
 class ChangeSerializer(PredictionSerializer):
-    baseline_label = serializers.CharField()
+    baseline_label = OneOrSeveral()
 
     class Meta(PredictionSerializer.Meta):
         fields = (*PredictionSerializer.Meta.fields, "baseline_label")
@@ -226,8 +256,12 @@ class Comparisons(Resource):
         control.start(comparison.candidate)
         return self.answer(comparison, 202)
 
-    @extend_schema(responses=ChangeSerializer(many=True))
+    @extend_schema(parameters=[FieldChoiceSerializer], responses=ChangeSerializer(many=True))
     def changes(self, request: Request, **path: int) -> Response:
         """The rows on which the two models differ."""
         self.ordering = "row_id"
-        return self.answer_page(comparisons.changed_rows(self.get_object()), ChangeSerializer)
+        by_field = comparisons.sides_of(self.get_object())
+        sides = by_field[field_named(by_field, self.read_query(FieldChoiceSerializer)["field"])]
+        page = self.paginate_queryset(comparisons.changed_rows(sides)) or []
+        with_parts(sides.candidate, page)
+        return self.get_paginated_response(ChangeSerializer(page, many=True).data)

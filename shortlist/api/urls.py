@@ -12,7 +12,7 @@ from shortlist.api.errors import unknown_path
 from shortlist.api.experiments import Cells, Experiments
 from shortlist.api.labellings import Labellings
 from shortlist.api.predictions import Predictions
-from shortlist.api.projects import Activities, Labels, Members, Projects, Webhooks
+from shortlist.api.projects import Activities, Fields, Labels, Members, Projects, Webhooks
 from shortlist.api.reviews import BulkAccepts, Doubts, Queue, Reviews
 from shortlist.api.runs import Runs
 from shortlist.api.staff import LLMs, Pulls, Servers, WebhookOrigins
@@ -43,6 +43,8 @@ calls = [
     call(f"{IN_PROJECT}/activity/", Activities, get="list"),
     call(f"{IN_PROJECT}/members/", Members, **LIST),
     call("members/<int:id>/", Members, **DETAIL),
+    call(f"{IN_PROJECT}/fields/", Fields, **LIST),
+    call("fields/<int:id>/", Fields, **DETAIL, patch="partial_update"),
     call(f"{IN_PROJECT}/labels/", Labels, **LIST),
     call("labels/<int:id>/", Labels, **DETAIL, patch="partial_update"),
     call("labels/<int:id>/merge/", Labels, post="merge"),

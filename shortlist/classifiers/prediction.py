@@ -18,6 +18,7 @@ REVIEW_REASONS = {
     "llm_deadline": "The LLM did not answer in time; this is the base classifier's label.",
     "llm_budget": "The run reached its limit of LLM calls, so this row may miss the target.",
     "theme": "The text belongs to a new subject that has been made a label.",
+    "pair": "This label cannot be trusted beside the answer in a related field.",
     "failed": "This row could not be classified.",
 }
 

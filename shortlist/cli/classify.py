@@ -17,13 +17,14 @@ from shortlist.home import local_url
 from shortlist.local import console
 
 PATH = click.Path(path_type=Path)
+REPEATABLE = ("text_columns", "label_column")
 SUFFIXES = (".csv", ".xlsx", ".jsonl", ".parquet")
 
 
 def _file_options(context: click.Context, flag: click.Parameter, pairs: Sequence[str]) -> Json:
     from shortlist.platform.datasets.intake import Options
 
-    known = [field.name for field in fields(Options) if field.name != "empty_label"]
+    known = [field.name for field in fields(Options) if field.name != "known_fields"]
     options: Json = {}
     for pair in pairs:
         name, equals, value = pair.partition("=")
@@ -31,7 +32,7 @@ def _file_options(context: click.Context, flag: click.Parameter, pairs: Sequence
             raise click.ClickException(
                 f"{flag.opts[0]} takes NAME=VALUE, where NAME is one of {', '.join(known)}."
             )
-        options[name] = [*options.get(name, []), value] if name == "text_columns" else value
+        options[name] = [*options.get(name, []), value] if name in REPEATABLE else value
     return options
 
 
@@ -50,7 +51,12 @@ def _file_options(context: click.Context, flag: click.Parameter, pairs: Sequence
     "--project", type=int, help="The id of the project to train in, instead of a new one."
 )
 @click.option("--text-column", multiple=True, help="In both files. Repeat it to join columns.")
-@click.option("--label-column", help="In both files. If FILE has it, the answers are scored.")
+@click.option(
+    "--label-column",
+    multiple=True,
+    help="In both files. If FILE has it, the answers are scored. Repeat it for several fields.",
+)
+@click.option("--label-separator", help="The sign between the tags in a cell, such as “|”.")
 @click.option(
     "--input-option",
     multiple=True,
@@ -87,7 +93,8 @@ def classify(
     model_id: int | None,
     project: int | None,
     text_column: tuple[str, ...],
-    label_column: str | None,
+    label_column: tuple[str, ...],
+    label_separator: str | None,
     input_option: Json,
     train_option: Json,
     max_llm_calls: int | None,
@@ -102,8 +109,10 @@ def classify(
         raise click.ClickException("A model never changes. Give --train, or drop its options.")
     _check_paths(output, [file, train] if train else [file])
     shared: Json = {"text_columns": list(text_column)} if text_column else {}
-    if label_column is not None:
-        shared["label_column"] = label_column
+    if label_column:
+        shared["label_column"] = list(label_column)
+    if label_separator:
+        shared["label_separator"] = label_separator
 
     with _session(server) as client:
         if train:
@@ -116,6 +125,9 @@ def classify(
             project, labelled = model["project"], client.get(f"datasets/{model['dataset']}/")
         # Read before training, which may take minutes, so that a question comes at once.
         options = {"label_column": _label_name(labelled)} | shared | input_option
+        several = _has_several_fields(options) or (not train and "fields" in model)
+        if several and "label_column" not in input_option:
+            del options["label_column"]  # The project finds those of its fields that FILE has.
         if separator := labelled["options"].get("label_separator"):
             options.setdefault("label_separator", separator)
         may_lack_label = "label_column" not in input_option
@@ -203,10 +215,14 @@ def _import(
     return dataset
 
 
-def _label_name(dataset: Json) -> str:
+def _has_several_fields(options: Json) -> bool:
+    return isinstance(columns := options["label_column"], list) and len(columns) > 1
+
+
+def _label_name(dataset: Json) -> str | list[str]:
     """Without a header the label column has only a number, which says nothing of another file."""
     options = dataset["preview"].get("options", {})
-    return "" if options.get("header_row") == 0 else str(options.get("label_column", ""))
+    return "" if options.get("header_row") == 0 else options.get("label_column", "")
 
 
 def _asked_for(dataset: Json) -> str:
@@ -221,9 +237,21 @@ def _finish(client: Client, path: str, title: str) -> Json:
 
 
 def _summary(output: Path, datasets: list[Json], model: Json, run: Json) -> Iterator[str]:
-    metrics, rows = run["metrics"], run["total"]
-    yield f"Wrote {rows:,} rows to {output}."
-    if unknown := [label["name"] for label in run["unknown_labels"]]:
+    yield f"Wrote {run['total']:,} rows to {output}."
+    for name, part in run.get("fields", {}).items():
+        yield from (f"{name}: {line}" for line in _of_field(model["fields"][name], part))
+    if "fields" not in run:
+        yield from _of_field(model, run)
+    yield "These rows are not certified. To certify them, audit the run on its page."
+    for dataset in datasets:
+        for warning in dataset["report"]["warnings"]:
+            yield f"{dataset['name']}: {warning}"
+    yield f"This is run {run['id']}. To use its model again, give --model {model['id']}."
+
+
+def _of_field(model: Json, part: Json) -> Iterator[str]:
+    metrics, rows = part["metrics"], part["metrics"]["rows"]
+    if unknown := [label["name"] for label in part["unknown_labels"]]:
         yield (
             f"The model lacks {len(unknown):,} of the file's labels ({', '.join(unknown[:5])}), so "
             "their rows count as wrong. If it has them under other names, match them on the run's "
@@ -231,24 +259,19 @@ def _summary(output: Path, datasets: list[Json], model: Json, run: Json) -> Iter
         )
     yield (
         f"Accepted: {metrics['accepted']:,} ({metrics['accepted'] / rows:.0%}). "
-        f"To review: {metrics['needs_review']:,}. LLM calls: {run['llm_calls']:,}."
+        f"To review: {metrics['needs_review']:,}. LLM calls: {metrics['llm']['calls']:,}."
     )
     yield model["report"]["promise"]["sentence"]
     if problem := model["report"].get("encoder_problem"):
         yield f"The model was trained without an encoder. {problem}"
     if fine_tuning := model["report"].get("fine_tuning"):
         yield fine_tuning["sentence"]
-    yield "These rows are not certified. To certify them, audit the run on its page."
     if metrics["accuracy"] is not None:
         yield (
             f"Accuracy: {metrics['accuracy']:.1%} on {metrics['labelled_rows']:,} labelled rows. "
             f"Macro F1: {metrics['macro_f1']:.1%}."
-        )
+        ) + (f" Micro F1: {metrics['micro_f1']:.1%}." if "micro_f1" in metrics else "")
     commonest = metrics["predicted_labels"][:5]
     yield f"Commonest labels: {', '.join(f'{name} ({count:,})' for name, count in commonest)}."
     if metrics["drift"]["drifted"]:
         yield metrics["drift"]["message"]
-    for dataset in datasets:
-        for warning in dataset["report"]["warnings"]:
-            yield f"{dataset['name']}: {warning}"
-    yield f"This is run {run['id']}. To use its model again, give --model {model['id']}."

@@ -26,6 +26,7 @@ MOST_WAKE_UPS = 16
 @transaction.atomic
 def start(work: AnyWork) -> AnyWork:
     """Hand active work that has no jobs to the workers. Otherwise nothing happens."""
+    work = work.whole
     if lock(work) in ACTIVE and not jobs_of(work).exists():
         Job.objects.create(kind=work.kind, work_id=work.pk)
         transaction.on_commit(partial(wake, "cpu"))
@@ -35,6 +36,7 @@ def start(work: AnyWork) -> AnyWork:
 @transaction.atomic
 def cancel(user: User, work: AnyWork) -> AnyWork:
     """Stop the work and keep what is done. A step that is running loses its lease."""
+    work = work.whole
     _require_control(user, work)
     status = lock(work)
     if status in ACTIVE:
@@ -47,6 +49,7 @@ def cancel(user: User, work: AnyWork) -> AnyWork:
 
 @transaction.atomic
 def resume(user: User, work: AnyWork) -> AnyWork:
+    work = work.whole
     _require_control(user, work)
     status = lock(work)
     if status in (Status.CANCELLED, Status.FAILED):
@@ -61,7 +64,7 @@ def resume(user: User, work: AnyWork) -> AnyWork:
 
 def follow_up(run: Run) -> None:
     """Start what people's answers on this run have made due: its audit's work, or a refit."""
-    for audit in Audit.objects.filter(run=run, status__in=ACTIVE).defer("order", "tiers"):
+    for audit in Audit.objects.filter(run__in=run.parts, status__in=ACTIVE).defer("order", "tiers"):
         start(audit)
     for labelling in Labelling.objects.filter(run=run):
         start(labellings.wake(labelling))

@@ -51,8 +51,11 @@ function onFinderKey(event) {
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   if (event.target === finder()) return onFinderKey(event);
+  if (event.target.matches("input:not([type=checkbox]), select, textarea")) return;
+  if (event.key === "Enter" && event.target.closest("a, button, summary")) return;
+  if (event.key === "Enter") event.preventDefault();
   // A key that is held down must not decide rows that nobody has read.
-  if (event.repeat || event.target.matches("input, select, textarea")) return;
+  if (event.repeat) return;
   if (event.key === "/") {
     event.preventDefault();
     return finder()?.focus();
@@ -70,6 +73,16 @@ for (const name of ["input", "focusin"]) {
     else if (finder()) showLabels(false);
   });
 }
+
+// Among tags, the search ticks or unticks what it finds, and the row stays.
+document.addEventListener("click", ({ target }) => {
+  const box = document.getElementById(target.closest("[data-ticks]")?.dataset.ticks);
+  if (!box) return;
+  box.checked = !box.checked;
+  box.closest("label").hidden = false;
+  finder().value = "";
+  document.getElementById("subject").focus({ preventScroll: true });
+});
 
 // The field keeps the focus while an option is clicked, or the list would close under the pointer.
 document.addEventListener("mousedown", (event) => {

@@ -21,12 +21,14 @@ from django.utils.html import format_html
 from django.utils.text import Truncator
 
 from shortlist.platform.errors import InputError
+from shortlist.platform.label_values import in_words
 from shortlist.platform.models import Prediction, Project, Role, Run, User
 from shortlist.platform.models.runs import WRONG
 from shortlist.platform.projects import access, accounts, labels
 from shortlist.platform.review import reviews
-from shortlist.platform.runs.predictions import REVIEW_STATES, listed
+from shortlist.platform.runs.predictions import REVIEW_STATES, has_label, listed
 from shortlist.web.accounts import SignInForm
+from shortlist.web.choices import ticked
 from shortlist.web.paging import whole_number, with_excerpts
 from shortlist.web.review import NONE_FITS
 from shortlist.web.templatetags.shortlist import percent
@@ -133,7 +135,7 @@ class ProjectFilter(admin.SimpleListFilter):
 
 
 def _listed_run(request: Any) -> Run | None:
-    runs = access.visible(request.user, Run)
+    runs = access.visible(request.user, Run, parts=True)
     chosen = request.GET.get("run")
     return (runs.filter(pk=whole_number(chosen) or 0) if chosen else runs).first()
 
@@ -144,8 +146,13 @@ class RunFilter(admin.SimpleListFilter):
     title = parameter_name = "run"
 
     def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, str]]:
-        runs = access.visible(request.user, Run).values_list("pk", "project__name", "number")
-        return [(str(pk), f"{name}: run {n}") for pk, name, n in runs[:RUNS_TO_FILTER_BY]]
+        runs = access.visible(request.user, Run, parts=True).values_list(
+            "pk", "project__name", "number", "part_count", "model__field__name"
+        )
+        return [
+            (str(pk), f"{name}: run {n}" + f", {field}" * (parts > 1))
+            for pk, name, n, parts, field in runs[:RUNS_TO_FILTER_BY]
+        ]
 
     def value(self) -> str | None:
         return super().value() or next((str(pk) for pk, _ in self.lookup_choices), None)
@@ -173,8 +180,8 @@ class LabelFilter(admin.SimpleListFilter):
     def queryset(self, request: Any, rows: QuerySet[Any]) -> QuerySet[Any]:
         if not (name := self.value()):
             return rows
-        is_known = (name, name) in self.lookup_choices
-        return rows.filter(predicted_label=name) if is_known else rows.none()
+        run = _listed_run(request) if (name, name) in self.lookup_choices else None
+        return rows.filter(has_label(run, "predicted_label", name)) if run else rows.none()
 
 
 class WrongFilter(admin.SimpleListFilter):
@@ -250,11 +257,16 @@ class ReviewForm(forms.ModelForm):
 
     def __init__(self, *given: Any, **named: Any) -> None:
         super().__init__(*given, **named)
-        in_use = labels.labels_in_use(self.instance.run.project)
+        in_use = labels.labels_in_use(self.instance.field)
         self.names = {str(label.pk): label.name for label in in_use}
         self.fields["right_label"] = forms.ChoiceField(
             choices=[("", "Choose a label"), *self.names.items(), (NONE_FITS, "None of these")]
         )
+        if self.instance.field.takes_several:
+            self.fields["right_label"] = forms.MultipleChoiceField(
+                choices=self.names.items(), required=False, widget=forms.CheckboxSelectMultiple
+            )
+            self.initial["right_label"] = [str(label.pk) for label in ticked(self.instance)]
         self.initial["replaces"] = self.instance.annotation_id
 
 
@@ -268,12 +280,11 @@ class PredictionAdmin(MembersAdmin):
     search_fields = ("row__text",)
     search_help_text = "Finds the texts of this run that hold all the words, in any order."
     list_display = (
-        "excerpt", "predicted_label", "true_label", "certainty", "decided_by", "state",
-        "reviewed_label",
+        "excerpt", "predicted", "true", "certainty", "decided_by", "state", "reviewed",
     )  # fmt: skip
     readonly_fields = (
-        "text", "run", "predicted_label", "certainty", "shortlist", "decided_by", "review_reason",
-        "true_label", "reviewed_label",
+        "text", "run", "predicted", "certainty", "shortlist", "decided_by", "review_reason",
+        "true", "reviewed",
     )  # fmt: skip
 
     def has_change_permission(self, request: Any, obj: Any = None) -> bool:
@@ -287,9 +298,10 @@ class PredictionAdmin(MembersAdmin):
 
     def save_model(self, request: Any, obj: Any, form: Any, change: bool) -> None:
         label, replaces = form.cleaned_data["right_label"], form.cleaned_data["replaces"]
-        reviews.review_prediction(
-            request.user, obj, form.names.get(label), replaces=replaces, blind=False
+        names = (
+            [form.names[pk] for pk in label] if isinstance(label, list) else form.names.get(label)
         )
+        reviews.review_prediction(request.user, obj, names, replaces=replaces, blind=False)
 
     def change_view(self, request: Any, *given: Any, **named: Any) -> HttpResponse:
         try:
@@ -301,6 +313,18 @@ class PredictionAdmin(MembersAdmin):
     @admin.display(description="text")
     def excerpt(self, prediction: Any) -> str:
         return Truncator(prediction.excerpt).chars(100) or "(empty)"
+
+    @admin.display(description="predicted label")
+    def predicted(self, prediction: Prediction) -> str:
+        return in_words(prediction.predicted_label)
+
+    @admin.display(description="true label")
+    def true(self, prediction: Prediction) -> str:
+        return in_words(prediction.true_label)
+
+    @admin.display(description="reviewed label")
+    def reviewed(self, prediction: Prediction) -> str | None:
+        return prediction.reviewed_label and in_words(prediction.reviewed_label)
 
     def text(self, prediction: Prediction) -> str:
         return prediction.row.text

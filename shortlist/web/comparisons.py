@@ -6,10 +6,11 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from shortlist.jobs import control
+from shortlist.platform.label_values import named
 from shortlist.platform.models import Comparison, Project, Role
 from shortlist.platform.runs import comparisons
 from shortlist.web.forms import DatasetField, Form, ModelField, labelled_datasets, ready_models
-from shortlist.web.pages import FORM, Request, about, show
+from shortlist.web.pages import FORM, Request, about, field_asked, show
 from shortlist.web.paging import page_of, with_excerpts
 
 
@@ -50,17 +51,27 @@ def new(request: Request, project: Project) -> HttpResponse:
 
 @about(Comparison)
 def detail(request: Request, comparison: Comparison) -> HttpResponse:
-    project, result = comparison.project, comparisons.result_of(comparison)
-    old, new = comparison.baseline, comparison.candidate
+    project, by_field = comparison.project, comparisons.sides_of(comparison)
+    field = field_asked(request, by_field)
+    result, old, new = (
+        comparisons.result_of(by_field[field]),
+        by_field[field].baseline,
+        by_field[field].candidate,
+    )
     context: dict[str, Any] = {"old": old, "new": new, "runs": [old, new], "result": result}
+    context |= {"fields": list(by_field), "field": field}
     if result:
-        page = page_of(request, with_excerpts(comparisons.changed_rows(comparison)), "row_id")
-        today = project.current_labels()
-        before, after = (run.labels_today for run in (old, new))
+        page = page_of(request, with_excerpts(comparisons.changed_rows(by_field[field])), "row_id")
+        names = field.current_names()
         context["page"] = page
         context["sides"] = [(old, result.baseline), (new, result.candidate)]
         context["changes"] = [
-            (p, today[p.file_label], before.get(p.baseline_label), after.get(p.predicted_label))
+            (
+                p,
+                named(p.file_label, names),
+                old.as_today(p.baseline_label),
+                new.as_today(p.predicted_label),
+            )
             for p in page.rows
         ]
     return show(

@@ -5,7 +5,13 @@ from typing import Any
 from django import forms
 
 from shortlist.platform.datasets.intake.delimited import DELIMITER_CHOICES
-from shortlist.platform.datasets.intake.options import DELIMITER_NAMES, NONE, SEPARATOR_NAMES
+from shortlist.platform.datasets.intake.options import (
+    DELIMITER_NAMES,
+    NO_TAGS,
+    NONE,
+    SEPARATOR_NAMES,
+    UNLABELLED,
+)
 from shortlist.platform.models import Dataset
 from shortlist.web.forms import Form
 
@@ -15,6 +21,11 @@ _DELIMITERS = {mark: name for name, mark in DELIMITER_NAMES.items() if name in D
 _SPACES = {
     mark: name for name, mark in SEPARATOR_NAMES.items() if mark.isspace() and name.isalpha()
 }
+
+
+def label_columns_of(options: dict[str, Any]) -> list[Any]:
+    chosen = options.get("label_column")
+    return chosen if isinstance(chosen, list) else [chosen]
 
 
 class UploadForm(Form):
@@ -32,6 +43,21 @@ class ColumnsForm(Form):
         widget=forms.CheckboxSelectMultiple,
     )
     label_column = forms.ChoiceField(label="Which column holds the label?", required=False)
+    more_label_columns = forms.MultipleChoiceField(
+        label="Which other columns should be learnt too?",
+        help_text="Each becomes a field of its own, such as a priority beside a category.",
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+    )
+    empty_label = forms.ChoiceField(
+        label="A row without tags",
+        required=False,
+        choices=[
+            ("", "Automatic"),
+            (NO_TAGS, "Has no tag, and teaches that"),
+            (UNLABELLED, "Is not labelled yet"),
+        ],
+    )
     label_separator = forms.ChoiceField(label="Label separator", required=False)
     group_column = forms.ChoiceField(
         label="Which rows belong together?",
@@ -52,9 +78,12 @@ class ColumnsForm(Form):
         used = dataset.options | preview.get("options", {})
         places = {name: str(place) for place, name in enumerate(self.labels)}
         separator = _SPACES.get(used.get("label_separator"), used.get("label_separator"))
+        first, *more = label_columns_of(used)
         initial = {
+            "more_label_columns": [places.get(name) for name in more],
+            "empty_label": used.get("empty_label"),
             "text_columns": [places.get(name) for name in used.get("text_columns") or []],
-            "label_column": (places | {"": NO_LABELS}).get(used.get("label_column"), ""),
+            "label_column": (places | {"": NO_LABELS}).get(first, ""),
             "label_separator": separator,
         }
         initial |= {name: places.get(used.get(name), "") for name in OPTIONAL_COLUMNS}
@@ -65,6 +94,8 @@ class ColumnsForm(Form):
         unanswered = [] if initial["label_column"] else [("", "Choose a column")]
         unlabelled = (NO_LABELS, "None: these texts are unlabelled")
         self.offer("label_column", [*unanswered, unlabelled, *choices])
+        self.offer("more_label_columns", choices)
+        self.has_tags = any(field["takes_several"] for field in preview.get("fields", []))
         for name in OPTIONAL_COLUMNS:
             self.offer(name, [("", "No column says"), *columns])
         question = preview.get("question", {})
@@ -92,10 +123,16 @@ class ColumnsForm(Form):
         """A question that is left open is Shortlist's to answer, or to ask again."""
         given = self.checked()
         named = {str(place): name for place, name in enumerate(self.labels)} | {NO_LABELS: ""}
+        first = named.get(given["label_column"])
+        chosen = list(
+            dict.fromkeys(filter(None, [first, *map(named.get, given["more_label_columns"])]))
+        )
         return {
+            "label_column": chosen if first and chosen[1:] else first,
+            "empty_label": given["empty_label"],
             "text_columns": [self.columns[place] for place in given["text_columns"]],
             "label_separator": given["label_separator"],
-            **{name: named.get(given[name]) for name in ("label_column", *OPTIONAL_COLUMNS)},
+            **{name: named.get(given[name]) for name in OPTIONAL_COLUMNS},
         }
 
 

@@ -15,9 +15,9 @@ from shortlist.platform.datasets.intake.decoding import COMMON_ENCODINGS
 from shortlist.platform.datasets.intake.options import in_units
 from shortlist.platform.datasets.report import report_today
 from shortlist.platform.models import Dataset, Project, Role
-from shortlist.web.dataset_forms import ColumnsForm, ReadingForm, UploadForm
+from shortlist.web.dataset_forms import ColumnsForm, ReadingForm, UploadForm, label_columns_of
 from shortlist.web.forms import ready_models
-from shortlist.web.pages import FORM, POST, Request, about, show, signed_in
+from shortlist.web.pages import FORM, POST, Request, about, field_asked, show, signed_in
 from shortlist.web.paging import page_of
 
 SAMPLES = ("train", "test", "new")
@@ -57,12 +57,17 @@ def upload(request: Request, project: Project) -> HttpResponse:
 @about(Dataset)
 def detail(request: Request, dataset: Dataset) -> HttpResponse:
     if dataset.is_ready:
+        fields = dataset.project.fields.filter(pk__in=dataset.field_reports)
+        field = field_asked(request, fields) if fields else None
         return show(
             request,
             "datasets/detail.html",
             dataset.project,
             dataset=dataset,
-            report=report_today(dataset),
+            report=report_today(dataset, field),
+            fields=fields,
+            field=field,
+            labelled=dataset.labelled_in(field.pk) if field else 0,
             page=page_of(
                 request,
                 dataset.rows.only("dataset", "position").annotate(shown=SHOWN_CELLS),
@@ -84,6 +89,7 @@ def detail(request: Request, dataset: Dataset) -> HttpResponse:
         dataset=dataset,
         preview=preview,
         used=used,
+        label_columns=label_columns_of(used),
         columns_form=ColumnsForm(dataset),
         reading_form=reading,
         asks_reading=asked in reading.fields or not preview.get("columns") or doubts_encoding,
@@ -123,6 +129,7 @@ def reread(request: Request, dataset: Dataset) -> HttpResponse:
         columns_form=form,
         preview=dataset.preview,
         used=dataset.preview.get("options", {}),
+        label_columns=label_columns_of(dataset.preview.get("options", {})),
     )
 
 

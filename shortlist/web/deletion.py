@@ -66,6 +66,7 @@ def dataset(request: Request, dataset: Dataset) -> HttpResponse:
 
 @about(Model, Role.EDITOR, FORM)
 def model(request: Request, model: Model) -> HttpResponse:
+    model = model.whole
     consequences = ["Programs that call it by its id will get an error."]
     if model.promotions.filter(rolled_back=False).exists():
         consequences.append("It was promoted before, and you can then no longer roll back to it.")
@@ -74,6 +75,7 @@ def model(request: Request, model: Model) -> HttpResponse:
 
 @about(Run, Role.EDITOR, FORM)
 def run(request: Request, run: Run) -> HttpResponse:
+    run = run.whole
     consequences = [
         "Its predictions, its audit and its bulk accepts go with it.",
         "Your team's reviews stay, and later models still learn from them.",

@@ -11,7 +11,7 @@ from shortlist.platform.experiments.grids import MOST_VALUES, Grid
 from shortlist.platform.experiments.operations import grid_from
 from shortlist.platform.models import Dataset, Project
 from shortlist.platform.training import encoders
-from shortlist.web.forms import DatasetField, Form, labelled_datasets
+from shortlist.web.forms import DatasetField, FieldField, Form, labelled_datasets
 from shortlist.web.llm_choices import llm_choices
 
 # By key in grids.READY_MADE: a title and what it is for.
@@ -55,6 +55,7 @@ def boxes(label: str, choices: Any, **arguments: Any) -> forms.MultipleChoiceFie
 
 
 class ExperimentForm(Form):
+    field = FieldField(empty_label="The first that takes one label")
     train = DatasetField(label="Train on")
     test = DatasetField(label="Test on", required=False, empty_label="A fifth of the same dataset")
     methods = boxes(
@@ -109,6 +110,7 @@ class ExperimentForm(Form):
         datasets = labelled_datasets(project)
         largest = datasets.order_by("-labelled_count").first()
         super().__init__(initial=asdict(grid) | {"train": largest}, **arguments)
+        self.offer_fields("field", project)
         self.offer("train", datasets)
         self.offer("test", datasets)
         self.llm_choices = llms = llm_choices(project, self["llms"].data or [])
@@ -128,6 +130,7 @@ class ExperimentForm(Form):
         varied = any(self[name].value() for name in names)
         return bool(self.errors) or varied or self["calibrations"].value() != ["standard"]
 
-    def asked_for(self) -> tuple[Dataset, Dataset | None, Grid]:
+    def asked_for(self) -> tuple[Dataset, Dataset | None, Grid, str]:
         options = dict(self.cleaned_data)
-        return options.pop("train"), options.pop("test"), Grid(**options)
+        field = options.pop("field", "")
+        return options.pop("train"), options.pop("test"), Grid(**options), field

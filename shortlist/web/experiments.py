@@ -34,12 +34,16 @@ def new_experiment(request: Request, project: Project) -> HttpResponse:
     form = ExperimentForm.of(request, project=project, ready_made=request.GET.get("grid", ""))
     if form.is_valid() and "change" not in request.POST:
         with form.showing_refusals():
-            train, test, grid = form.asked_for()
+            train, test, grid, field = form.asked_for()
             if grid.llms and "start" not in request.POST:
-                estimate = estimates.estimate_experiment(request.user, project, train, test, grid)
+                estimate = estimates.estimate_experiment(
+                    request.user, project, train, test, grid, field
+                )
                 context = {"form": form, "grid": grid, "estimate": estimate}
                 return show(request, "experiments/estimate.html", project, **context)
-            experiment = operations.create_experiment(request.user, project, train, test, grid)
+            experiment = operations.create_experiment(
+                request.user, project, train, test, grid, field
+            )
             return redirect("experiment", control.start(experiment).pk)
     return show(request, "experiments/new.html", project, form=form)
 

@@ -9,7 +9,7 @@ from django.db.models import Prefetch, QuerySet
 from django.http import HttpRequest
 
 from shortlist.platform.errors import DISK_FULL, InputError, is_disk_full
-from shortlist.platform.models import Dataset, Model, Project, Status
+from shortlist.platform.models import Dataset, Field, Model, Project, Status
 from shortlist.platform.work import WaitingError
 
 GONE = "What you chose has been deleted meanwhile. Choose again."
@@ -47,6 +47,12 @@ class Form(forms.Form):
         """Set a menu's choices, or the rows that a look-up by id may find."""
         attribute = "queryset" if isinstance(choices, QuerySet) else "choices"
         setattr(self.fields[name], attribute, choices)
+
+    def offer_fields(self, name: str, project: Project) -> None:
+        """With only one, there is nothing to ask."""
+        self.offer(name, project.fields.all())
+        if project.fields.count() == 1:
+            del self.fields[name]
 
 
 class PercentField(forms.FloatField):
@@ -97,6 +103,20 @@ class ModelField(forms.ModelChoiceField):
         return f"{model} ({model.get_preset_display()}, {target}, from {data}{reviews})"
 
 
+class FieldField(forms.ModelChoiceField):
+    """One of a project's fields, cleaned to its name."""
+
+    default_error_messages = {"invalid_choice": GONE}
+
+    def __init__(self, **arguments: Any) -> None:
+        arguments.setdefault("empty_label", None)
+        super().__init__(None, required=False, **arguments)
+
+    def clean(self, value: Any) -> Any:
+        chosen: Field | None = super().clean(value)
+        return chosen.name if chosen else ""
+
+
 def ready_datasets(project: Project) -> QuerySet[Dataset]:
     return project.datasets.filter(status=Status.SUCCEEDED).defer("preview", "report")
 
@@ -107,7 +127,7 @@ def labelled_datasets(project: Project) -> QuerySet[Dataset]:
 
 def listed_models(project: Project) -> QuerySet[Model]:
     names = Prefetch("datasets", Dataset.objects.only("name").order_by("id"))
-    return project.models.prefetch_related(names).defer("policy", "labels")
+    return project.models.prefetch_related(names).defer("policy", "labels", "pairs")
 
 
 def ready_models(project: Project) -> QuerySet[Model]:

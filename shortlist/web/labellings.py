@@ -12,11 +12,11 @@ from shortlist.jobs import control
 from shortlist.platform.errors import InputError
 from shortlist.platform.models import Labelling, Project, Role
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
-from shortlist.platform.projects import labels
+from shortlist.platform.projects import fields, labels
 from shortlist.platform.review import labellings
 from shortlist.platform.review.review_queue import Handed
 from shortlist.web import deletion
-from shortlist.web.forms import DatasetField, Form, PercentField, ready_datasets
+from shortlist.web.forms import DatasetField, FieldField, Form, PercentField, ready_datasets
 from shortlist.web.pages import FORM, POST, Request, about, show
 from shortlist.web.review import asked_for, show_card
 from shortlist.web.training import TARGETS
@@ -38,10 +38,14 @@ class NamesField(forms.CharField):
 
 class LabellingForm(Form):
     dataset = DatasetField(label="Texts to label")
+    field = FieldField(label="Field to label")
     label_names = NamesField(
         label="Your labels, one a line",
         required=False,
         widget=forms.Textarea({"rows": 6, "placeholder": "Late delivery\nInvoice\nReturn"}),
+    )
+    takes_several = forms.BooleanField(
+        label="A text can have several of these labels", required=False
     )
     target_accuracy = PercentField(
         label="How accurate must accepted rows be? (%)", initial=95, **TARGETS
@@ -50,9 +54,14 @@ class LabellingForm(Form):
     def __init__(self, project: Project, **arguments: Any) -> None:
         super().__init__(**arguments)
         self.offer("dataset", ready_datasets(project))
+        self.offer_fields("field", project)
+        if all(field.takes_several or fields.used_by(field) for field in project.fields.all()):
+            del self.fields["takes_several"]
         known = labels.labels_in_use(project).count()
         self.fields["label_names"].help_text = (
-            f"These are added to the {known:,} that the project has."
+            "These are added to those that the field has."
+            if "field" in self.fields
+            else f"These are added to the {known:,} that the project has."
             if known > 1
             else "Leave this empty, and Shortlist groups the texts for you to name."
         )
@@ -65,7 +74,7 @@ class NamesForm(Form):
 @about(Project, Role.EDITOR, FORM)
 def new(request: Request, project: Project) -> HttpResponse:
     unlabelled = ready_datasets(project).filter(labelled_count=0).first()
-    initial = {"dataset": request.GET.get("dataset", unlabelled)}
+    initial = {"dataset": request.GET.get("dataset", unlabelled), "field": request.GET.get("field")}
     form = LabellingForm.of(request, project=project, initial=initial)
     if form.is_valid():
         with form.showing_refusals():
@@ -101,7 +110,7 @@ def add_labels(request: Request, labelling: Labelling) -> HttpResponse:
     if not (named or listed):
         raise InputError("Type a name first.")
     labellings.name_themes(request.user, labelling, named)
-    labels.add_labels(request.user, labelling.project, listed)
+    labels.add_labels(request.user, labelling.field, listed)
     return redirect("labelling", labelling.pk)
 
 

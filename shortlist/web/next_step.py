@@ -10,6 +10,7 @@ from shortlist.platform.review import annotations, labellings, verdicts
 from shortlist.platform.runs import comparisons
 from shortlist.platform.training.training_rows import unlearnt
 from shortlist.web.forms import labelled_datasets, ready_datasets, ready_models
+from shortlist.web.templatetags.shortlist import counted
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def _next(
     if served not in (None, model) and (reason := _why_not_promote(model, served)):
         return _with_model(project, served, runs) or _classify(project, served, f"{reason} ")
     if not passed["Classify"]:
-        if model.report["promise"]["certifiable_accuracy"]:
+        if all(part.report["promise"]["certifiable_accuracy"] for part in model.parts):
             why = f"{model} cannot expect to reach its target, but it can a lower one."
             return NextStep("Train", "Pick a target", why, f"Open {model}", _url("model", model))
         return _classify(project, model)
@@ -116,10 +117,10 @@ def _next(
 
 def _with_model(project: Project, model: Model, runs: list[Any]) -> NextStep | None:
     """Reviewing the model's runs, and then learning from that."""
-    with_queue = [run for run in runs if run.open_rows and run.model_id == model.pk]
+    with_queue = [run for run in runs if run.queue.open and run.model_id == model.pk]
     # Rows that came without labels gain most from a review.
     if waiting := min(with_queue, key=lambda run: run.dataset.labelled_count > 0, default=None):
-        title = f"Review {waiting.open_rows:,} row{'s' * (waiting.open_rows != 1)} of {waiting}"
+        title = f"Review {counted(waiting.queue.open, waiting.queue.unit)} of {waiting}"
         why = f"{model} was unsure of them. One key decides each."
         if not (waiting.certified_accuracy or waiting.dataset.labelled_count):
             why += " Random checks come first, to certify the rows that it accepts."
@@ -143,7 +144,7 @@ def _with_model(project: Project, model: Model, runs: list[Any]) -> NextStep | N
 def _why_not_promote(model: Model, served: Model | None) -> str:
     if model.promotions.filter(rolled_back=True).exists():
         return f"{model} was rolled back."
-    if model.report["promise"]["accepted_share"] == 0:
+    if all(part.report["promise"]["accepted_share"] == 0 for part in model.parts):
         return f"{model} accepts no row."
     if broken := verdicts.broken_runs(model.runs.all()):
         return f"The promise of {model} is broken on {broken[0]}."

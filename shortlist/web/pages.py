@@ -1,6 +1,6 @@
 """What every view is made of: who is asking, what they may see, and how refusals are shown."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial, wraps
 from typing import Any
 
@@ -15,7 +15,16 @@ from django_htmx.http import HttpResponseClientRefresh
 from django_htmx.middleware import HtmxDetails
 
 from shortlist.platform.errors import InputError
-from shortlist.platform.models import BulkAccept, Doubt, Prediction, Project, Role, Theme, User
+from shortlist.platform.models import (
+    BulkAccept,
+    Doubt,
+    Field,
+    Prediction,
+    Project,
+    Role,
+    Theme,
+    User,
+)
 from shortlist.platform.projects import access
 from shortlist.platform.work import WaitingError
 from shortlist.web.once import act_once
@@ -66,7 +75,7 @@ def about(
         @signed_in(methods)
         @wraps(view)
         def looked_up(request: Request, pk: int, **arguments: Any) -> HttpResponseBase:
-            subject = get_object_or_404(access.visible(request.user, table), pk=pk)
+            subject = get_object_or_404(access.visible(request.user, table, parts=True), pk=pk)
             if role != Role.VIEWER:
                 access.require(request.user, _project_of(subject), role)
             return view(request, subject, **arguments)
@@ -86,6 +95,11 @@ def show(request: Request, template: str, project: Project, **context: Any) -> H
     }
     frame = {"project": project, "role": role, "can": can, "section": template.split("/")[0]}
     return render(request, template, frame | context)
+
+
+def field_asked(request: Request, fields: Iterable[Field]) -> Field:
+    """The one that `?field=` names by its id, or else the first."""
+    return min(fields, key=lambda field: str(field.pk) != request.GET.get("field"))
 
 
 def back(request: Request) -> HttpResponse:

@@ -15,6 +15,7 @@ from shortlist.platform.projects import labels
 from shortlist.platform.review import reviews
 from shortlist.platform.runs import explanations
 from shortlist.platform.runs.predictions import Filters, find_predictions
+from shortlist.web.choices import ticked
 from shortlist.web.forms import Form, PercentField
 from shortlist.web.marks import marked
 from shortlist.web.pages import FORM, POST, Request, about, show
@@ -82,7 +83,7 @@ def index(request: Request, run: Run) -> HttpResponse:
     if form.is_valid():
         filters = Filters(**form.cleaned_data)
         found = with_excerpts(find_predictions(run, filters))
-        if run.total > STRETCH_ROWS and _is_unindexed(filters):
+        if run.total > STRETCH_ROWS and _is_unindexed(run, filters):
             page, scan = _scan(request, run, found)
         else:
             page = page_of(request, found, "row_id")
@@ -91,10 +92,11 @@ def index(request: Request, run: Run) -> HttpResponse:
     return show_run(request, template, run, form=form, page=page, scan=scan, accepts=accepts)
 
 
-def _is_unindexed(filters: Filters) -> bool:
+def _is_unindexed(run: Run, filters: Filters) -> bool:
     return bool(
         filters.search
         or (filters.true_label and not filters.label)
+        or (filters.label and run.field.takes_several)
         or filters.review_reason
         or filters.in_training is False
         or filters.wrong is False
@@ -147,7 +149,8 @@ def accept_all(request: Request, run: Run) -> HttpResponse:
         "predictions/accept.html",
         run.project,
         run=run,
-        conditions=[_in_words(form[name]) for name in form.changed_data],
+        conditions=[("Field", run.field.name)] * (run.part_count > 1)
+        + [_in_words(form[name]) for name in form.changed_data],
         count=reviews.acceptable(run, filters)[: reviews.MAX_BULK_ROWS + 1].count(),
         most=reviews.MAX_BULK_ROWS,
         way_back=the_list,
@@ -167,7 +170,7 @@ def _in_words(field: forms.BoundField) -> tuple[str, str]:
 
 @about(Prediction)
 def detail(request: Request, prediction: Prediction) -> HttpResponse:
-    run, decision = prediction.run, prediction.annotation
+    run = prediction.run
     return show(
         request,
         "predictions/detail.html",
@@ -176,11 +179,9 @@ def detail(request: Request, prediction: Prediction) -> HttpResponse:
         prediction=prediction,
         call=prediction.llm_call,
         cells=zip(run.dataset.columns, prediction.row.cells, strict=False),
-        labels=labels.labels_in_use(run.project),
-        chosen=run.project.current_labels().get(decision.label_id or 0)
-        if decision
-        else run.labels_today.get(prediction.predicted_label),
-        **history_of(prediction.row),
+        labels=labels.labels_in_use(run.field),
+        chosen=ticked(prediction),
+        **history_of(prediction.row, [run.field]),
     )
 
 

@@ -2,7 +2,7 @@
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Count, OuterRef, QuerySet, Subquery
+from django.db.models import Case, Count, OuterRef, QuerySet, Subquery, When
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
@@ -26,6 +26,8 @@ from shortlist.web.next_step import steps_of
 from shortlist.web.pages import FORM, POST, Request, about, show, signed_in
 from shortlist.web.paging import page_of
 from shortlist.web.runs import listed_runs, with_progress
+
+_FIRST_OF_SEVERAL = Case(When(model__part_count__gt=1, then="model__field__name"))
 
 
 class ProjectForm(Form):
@@ -54,6 +56,8 @@ def index(request: Request) -> HttpResponse:
         model_count=_count(Model.objects.all()),
         run_count=_count(Run.objects.all()),
         headline=Subquery(promoted.values("model__report__promise__headline")[:1]),
+        first_field=Subquery(promoted.annotate(name=_FIRST_OF_SEVERAL).values("name")[:1]),
+        tested_field=Subquery(tests.annotate(name=_FIRST_OF_SEVERAL).values("name")[:1]),
         served=Subquery(promoted.values("model")[:1]),
         test=Subquery(tests.values("metrics__accuracy_of__new_texts")[:1]),
         tested=Subquery(tests.values("model__number")[:1]),
@@ -62,7 +66,7 @@ def index(request: Request) -> HttpResponse:
     served = Run.objects.filter(
         model__in=[project.served for project in page.rows if project.served]
     )
-    broken = {run.model_id for run in verdicts.broken_runs(served)}
+    broken = {run.whole.model_id for run in verdicts.broken_runs(served)}
     return render(request, "projects/list.html", {"page": page, "broken": broken})
 
 

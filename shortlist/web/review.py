@@ -1,7 +1,6 @@
 """The review screen, for a run's queue and for its audit."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 from django import forms
@@ -12,40 +11,40 @@ from django.urls import reverse
 
 from shortlist.jobs import control
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.models import Annotation, Label, Labelling, Prediction, Project, Role, Run
+from shortlist.platform.label_values import Names
+from shortlist.platform.models import Annotation, Field, Labelling, Prediction, Project, Role, Run
 from shortlist.platform.projects import labels
 from shortlist.platform.review import audits, doubts, review_queue, reviews, verdicts
 from shortlist.platform.review.review_queue import Handed
-from shortlist.platform.runs import themes
+from shortlist.web.choices import choices_for
 from shortlist.web.forms import Form, ready_models
 from shortlist.web.pages import POST, Request, about, back, show
 from shortlist.web.paging import page_of, whole_number
 from shortlist.web.runs import listed_runs, show_run, with_progress
 
-MOST_CHOICES = 9
-NONE_FITS = "none"
+NONE_FITS, TICKED = "none", "tags"
 SCREENS = ("review", "audit", "labelling")
-# With more labels than this, a check is answered through the search alone.
-MOST_BLIND_CHOICES = 40
-
-
-@dataclass(frozen=True)
-class Choice:
-    label: Label
-    probability: float | None
-    is_shortlisted: bool
+REMOVED = {"invalid_choice": "It has been removed meanwhile."}
 
 
 class DecisionForm(Form):
-    label = forms.ChoiceField(error_messages={"invalid_choice": "It has been removed meanwhile."})
+    label = forms.ChoiceField(error_messages=REMOVED)
+    tags = forms.MultipleChoiceField(required=False, error_messages=REMOVED)
     # The review that the page showed, so that nobody's is overruled unseen.
     replaces = forms.IntegerField(required=False)
     blind = forms.BooleanField(required=False)
 
-    def __init__(self, project: Project, **arguments: Any) -> None:
+    def __init__(self, field: Field, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self.names = {str(label.pk): label.name for label in project.labels.all()}
-        self.offer("label", [(NONE_FITS, ""), *self.names.items()])
+        self.names = {str(label.pk): label.name for label in field.labels.all()}
+        self.offer("label", [(NONE_FITS, ""), (TICKED, ""), *self.names.items()])
+        self.offer("tags", self.names.items())
+
+    def answer(self) -> Names:
+        given = self.checked()
+        if given["label"] == TICKED:
+            return [self.names[pk] for pk in given["tags"]]
+        return self.names.get(given["label"])
 
 
 @about(Project)
@@ -59,8 +58,11 @@ def queues(request: Request, project: Project) -> HttpResponse:
         page=page,
         runs=with_progress(page.rows),
         model=model,
-        labellings=project.labellings.select_related("dataset").defer("text_keys", "themes"),
-        doubts=doubts.open_doubts(model).count() if model else 0,
+        labellings=project.labellings.select_related("dataset", "run__model__field").defer(
+            "text_keys", "themes", "run__model__report", "run__model__labels", "run__model__policy"
+        ),
+        has_fields=project.fields.count() > 1,
+        doubts={part: doubts.open_doubts(part).count() for part in model.parts} if model else {},
     )
 
 
@@ -70,7 +72,8 @@ def screen(request: Request, run: Run, name: str) -> HttpResponse:
     if labelling := Labelling.objects.filter(run=run).first():
         return redirect("labelling", labelling.pk)
     if request.GET.get("checks") == "first":
-        if run.is_ready and not run.dataset.labelled_count and not audits.audit_of(run):
+        is_labelled = all(part.labelled_count for part in run.parts)
+        if run.is_ready and not is_labelled and not audits.is_begun(run):
             with suppress(ConflictError):  # No row is left that it could certify.
                 audits.draw_audit(request.user, run)
         return redirect(name, run.pk)
@@ -81,24 +84,23 @@ def screen(request: Request, run: Run, name: str) -> HttpResponse:
 
 
 def asked_for(request: Request, run: Run) -> Handed | None:
-    """`?prediction=` brings back a row after an undo or a clash."""
+    """`?prediction=` brings back a row after an undo or a clash, or opens another field of it."""
     if not (wanted := whole_number(request.GET.get("prediction", ""))):
         return None
-    prediction = get_object_or_404(run.predictions, pk=wanted)
-    return Handed([prediction], blind=audits.open_checks(run).filter(pk=wanted).exists())
+    prediction = get_object_or_404(Prediction, run__in=run.parts, pk=wanted)
+    return Handed([prediction], blind=audits.open_checks(prediction.run).filter(pk=wanted).exists())
 
 
 def show_card(
     request: Request, run: Run, name: str, handed: Handed, **context: Any
 ) -> HttpResponse:
     control.follow_up(run)
-    run.refresh_from_db()
-    prediction, in_use = next(iter(handed.predictions), None), labels.labels_in_use(run.project)
-    choices = []
-    if handed.blind and len(in_use) <= MOST_BLIND_CHOICES:
-        choices = [Choice(label, None, False) for label in in_use]
-    elif prediction and not handed.blind:
-        choices = choices_for(prediction, run)
+    prediction = next(iter(handed.predictions), None)
+    run = Run.with_parts.get(pk=(prediction.run if prediction else run.whole).pk)
+    states = {part: verdicts.audit_state(part) for part in ([run] if prediction else run.parts)}
+    # Without a row, the screen speaks of the audit that has most left to do.
+    audit = min(states.values(), key=lambda state: state.verdict != "open")
+    in_use = labels.labels_in_use(run.field)
     return show_run(
         request,
         "review/card.html" if request.htmx else "review/screen.html",
@@ -110,41 +112,29 @@ def show_card(
         blind=handed.blind,
         # Marks would tell of the model's answer.
         is_explained=run.model.is_ready and not handed.blind,
-        choices=choices,
+        choices=choices_for(prediction, in_use, blind=handed.blind) if prediction else [],
         labels=in_use,
         last=reviews.last_review(request.user, run, audit=name == "audit"),
-        skipped=run.holds.filter(user=request.user, skipped=True).count(),
-        audit=verdicts.audit_state(run),
+        skipped=run.whole.holds.filter(user=request.user, skipped=True).count(),
+        audit=audit,
+        audits=list(states.items()),
         **context,
     )
 
 
-def choices_for(prediction: Prediction, run: Run) -> list[Choice]:
-    """The model's answer, the rest of its shortlist, then its next guesses, by today's names."""
-    today, choices = run.labels_today, {}
-    if new := themes.offered_label(prediction):
-        choices[new] = Choice(new, None, True)
-    for name in (prediction.predicted_label, *prediction.shortlist, *prediction.top_labels):
-        if name and today[name] not in choices:
-            is_shortlisted = name in prediction.shortlist or name == prediction.predicted_label
-            probability = prediction.probabilities.get(name)
-            choices[today[name]] = Choice(today[name], probability, is_shortlisted)
-    return list(choices.values())[:MOST_CHOICES]
-
-
 @about(Prediction)
 def similar(request: Request, prediction: Prediction) -> HttpResponse:
-    today = prediction.run.labels_today
-    examples = [(e, today[e.label]) for e in review_queue.similar_examples(prediction)]
+    examples = [
+        (e, prediction.run.as_today(e.label)) for e in review_queue.similar_examples(prediction)
+    ]
     return render(request, "review/similar.html", {"examples": examples})
 
 
 @about(Prediction, Role.REVIEWER, POST)
 def decide(request: Request, prediction: Prediction) -> HttpResponse:
-    form = DecisionForm.of(request, project=prediction.run.project)
+    form = DecisionForm.of(request, field=prediction.field)
     try:
-        given = form.checked()
-        label = form.names.get(given["label"])
+        label, given = form.answer(), form.cleaned_data
         reviews.review_prediction(
             request.user, prediction, label, replaces=given["replaces"], blind=given["blind"]
         )
@@ -177,11 +167,12 @@ def _go_on(request: Request, prediction: Prediction, *, stay: bool = False) -> H
         return redirect("prediction", prediction.pk)
     labelling = Labelling.objects.filter(run=prediction.run_id).first()
     if name == "labelling" and not labelling:  # It has begun another round, with another run.
-        labelling, stay = prediction.run.dataset.labellings.order_by("id").last(), False
+        of_field = prediction.run.dataset.labellings.filter(run__model__field=prediction.field)
+        labelling, stay = of_field.order_by("id").last(), False
     address = (
         reverse("labelling", args=[labelling.pk])
         if labelling
-        else reverse("audit" if name == "audit" else "review", args=[prediction.run_id])
+        else reverse("audit" if name == "audit" else "review", args=[prediction.run.whole.pk])
     )
     return redirect(f"{address}?prediction={prediction.pk}" if stay else address)
 
@@ -195,11 +186,13 @@ def forget_skips(request: Request, run: Run) -> HttpResponse:
 @about(Run, Role.REVIEWER, POST)
 def draw_audit(request: Request, run: Run) -> HttpResponse:
     """Start the audit, or go on after it was stopped."""
-    control.start(audits.draw_audit(request.user, run))
+    audits.draw_audit(request.user, run)
+    control.follow_up(run)
     return redirect("audit", run.pk)
 
 
 @about(Run, Role.REVIEWER, POST)
 def stop_audit(request: Request, run: Run) -> HttpResponse:
-    control.start(audits.stop_audit(request.user, run))
+    audits.stop_audit(request.user, run)
+    control.follow_up(run)
     return back(request)

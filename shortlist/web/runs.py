@@ -1,5 +1,7 @@
 """Starting a run, and reading its results."""
 
+from collections import Counter
+from dataclasses import dataclass
 from typing import Any
 
 from django import forms
@@ -38,19 +40,48 @@ class RunForm(Form):
 
 
 def listed_runs(project: Project) -> QuerySet[Run]:
-    unshown = ("model__report", "model__policy", "model__labels", "dataset__preview")
+    unshown = (
+        "model__report",
+        "model__policy",
+        "model__labels",
+        "model__pairs",
+        "dataset__preview",
+    )
     return project.runs.select_related("model", "dataset").defer(*unshown, "dataset__report")
 
 
+@dataclass(frozen=True)
+class Queue:
+    """What a run has sent to review. With several fields, a row counts once for each."""
+
+    total: int
+    reviewed: int
+    unit: str
+
+    @property
+    def open(self) -> int:
+        return self.total - self.reviewed
+
+
 def with_progress(listed: list[Any]) -> list[Any]:
-    """Adds `reviewed_rows`, `open_rows` and `is_broken`. Only closed rows are counted."""
-    closed = Prediction.objects.filter(CLOSED, run__in=listed, needs_review=True)
-    done = dict(closed.values_list("run").annotate(Count("pk")).order_by())
-    broken = verdicts.broken_runs(Run.objects.filter(pk__in=[run.pk for run in listed]))
+    """Gives each part its `open_rows`, `is_broken`, and the whole's `queue`.
+
+    Only closed rows are counted.
+    """
+    parts = [part for run in listed for part in run.parts]
+    closed = Prediction.objects.filter(CLOSED, run__in=parts, needs_review=True)
+    done = Counter(dict(closed.values_list("run").annotate(Count("pk")).order_by()))
+    broken = verdicts.broken_runs(Run.objects.filter(pk__in=[run.whole.pk for run in listed]))
     for run in listed:
-        run.reviewed_rows = done.get(run.pk, 0)
-        run.open_rows = run.metrics["needs_review"] - run.reviewed_rows if run.metrics else None
-        run.is_broken = run in broken
+        measured = [part for part in run.parts if part.metrics]
+        queue = Queue(
+            sum(part.metrics["needs_review"] for part in measured),
+            sum(done[part.pk] for part in measured),
+            "answer" if run.part_count > 1 else "row",
+        )
+        for part in run.parts:
+            part.queue, part.is_broken = queue, part in broken
+            part.open_rows = part.metrics["needs_review"] - done[part.pk] if part.metrics else None
     return listed
 
 

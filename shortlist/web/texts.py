@@ -1,11 +1,13 @@
 """One text: all that was said of it, and the runs that hold it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.db.models import Count, Max
 from django.http import HttpResponse
 
-from shortlist.platform.models import Annotation, Prediction, Row, Source
+from shortlist.platform.label_values import named
+from shortlist.platform.models import Annotation, Field, Prediction, Row, Run, Source
 from shortlist.platform.review import annotations
 from shortlist.web.pages import Request, about, show
 
@@ -18,7 +20,7 @@ def detail(request: Request, row: Row) -> HttpResponse:
     copies = annotations.rows_with(project, row.text_key)
     first_copies = copies.order_by("dataset_id", "position").distinct("dataset_id")
     predictions = Prediction.objects.filter(
-        run__in=list(project.runs.values_list("pk", flat=True)),
+        run__in=list(Run.with_parts.filter(project=project).values_list("pk", flat=True)),
         row__in=list(first_copies.values_list("pk", flat=True)),
     )
     return show(
@@ -28,27 +30,28 @@ def detail(request: Request, row: Row) -> HttpResponse:
         row=row,
         copies=copies.count(),
         cells=zip(row.dataset.columns, row.cells, strict=False),
-        predictions=predictions.select_related("run__model").order_by("-run_id")[:SHOWN],
-        **history_of(row),
+        predictions=predictions.select_related("run__model__field").order_by(
+            "-run__number", "run_id"
+        )[:SHOWN],
+        **history_of(row, list(project.fields.all())),
     )
 
 
-def history_of(row: Row) -> dict[str, Any]:
+def history_of(row: Row, fields: Sequence[Field]) -> dict[str, Any]:
     """For `datasets/history.html`: people's decisions, and each file's labels with their counts."""
-    project = row.dataset.project
-    decisions = annotations.decisions(project).filter(text_key=row.text_key)
-    in_files = Annotation.objects.filter(
-        source=Source.FILE, row__in=annotations.rows_with(project, row.text_key)
-    )
-    grouped = in_files.values("row__dataset", "row__dataset__name", "label")
-    today = project.current_labels()
+    return {"histories": [_history(row, field) for field in fields]}
+
+
+def _history(row: Row, field: Field) -> dict[str, Any]:
+    decisions = annotations.decisions(field).filter(text_key=row.text_key)
+    copies = annotations.rows_with(row.dataset.project, row.text_key)
+    in_files = Annotation.objects.filter(source=Source.FILE, field=field, row__in=copies)
+    grouped = in_files.values("row__dataset", "row__dataset__name", field.column)
+    latest = grouped.annotate(rows=Count("pk"), at=Max("created_at")).order_by("-at")[:SHOWN]
+    names = field.current_names()
     return {
+        "field": field,
         "decisions": decisions.select_related("user", "label", "prediction__run")[:SHOWN],
         "standing": decisions.filter(undone_at=None).first(),
-        "file_labels": [
-            said | {"label": today[said["label"]]}
-            for said in grouped.annotate(rows=Count("pk"), at=Max("created_at")).order_by("-at")[
-                :SHOWN
-            ]
-        ],
+        "file_labels": [said | {"label": named(said[field.column], names)} for said in latest],
     }

@@ -14,6 +14,7 @@ from shortlist.jobs import control
 from shortlist.platform.models import (
     Dataset,
     Effort,
+    Field,
     LLMPolicy,
     Model,
     Phase,
@@ -27,6 +28,7 @@ from shortlist.platform.review import annotations, doubts, verdicts
 from shortlist.platform.training import encoders, label_targets, serving, training, training_rows
 from shortlist.web import model_charts
 from shortlist.web.forms import (
+    GONE,
     DatasetsField,
     Form,
     ModelField,
@@ -67,9 +69,17 @@ class SourcesForm(Form):
         label="Learn from the team's reviews too", required=False, initial=True
     )
 
+    learnt: "forms.ModelMultipleChoiceField[Field]" = forms.ModelMultipleChoiceField(
+        None,
+        label="Fields to learn",
+        widget=forms.CheckboxSelectMultiple,
+        error_messages={"required": "Tick at least one field.", "invalid_choice": GONE},
+    )
+
     def __init__(self, project: Project, **arguments: Any) -> None:
         super().__init__(**arguments)
         self.offer("datasets", ready_datasets(project).order_by("id"))
+        self.offer_fields("learnt", project)
 
 
 class TrainForm(SourcesForm):
@@ -83,7 +93,8 @@ class TrainForm(SourcesForm):
     preset = forms.ChoiceField(
         choices=Preset.choices,
         initial=Preset.AUTO,
-        help_text="Auto is the most accurate. The other two follow their papers.",
+        help_text="Auto is the most accurate. The other two follow their papers, "
+        "and give a text one label.",
     )
     effort = EffortField(
         initial=Effort.QUICK,
@@ -128,6 +139,7 @@ class TrainForm(SourcesForm):
 
     def model_choices(self) -> dict[str, Any]:
         given = dict(self.cleaned_data)
+        given["fields"] = [field.name for field in given.pop("learnt", [])]
         given["encoder"] = given.pop("other_encoder", "") or given["encoder"]
         return {name: x for name, x in given.items() if x or name not in ("llm_policy", "effort")}
 
@@ -153,10 +165,11 @@ class DeriveForm(Form):
         """A label and a measure without a target drop the one that they have."""
         given = {name: value for name, value in self.checked().items() if value}
         name, measure = given.pop("label", ""), given.pop("measure", "")
+        given["field"] = model.field.name
         target = given.pop("label_target", None)
         if name or measure or target:
-            name = labels.find_label(model.project, name).name
-            targets = label_targets.as_of_today(model.project, model.label_targets)
+            name = labels.find_label(model.field, name).name
+            targets = label_targets.as_of_today(model.field, model.label_targets)
             targets[name] = {key: x for key, x in targets.get(name, {}).items() if key != measure}
             if target:
                 targets[name][measure] = target
@@ -204,6 +217,10 @@ def new(request: Request, project: Project) -> HttpResponse:
     datasets += earlier.datasets.values_list("pk", flat=True) if earlier else []
     initial = {"llm": settings.DEFAULT_LLM} | (_settings_of(parent) if parent else {})
     initial["datasets"] = sorted(set(datasets))
+    ticked_now = list(project.datasets.filter(pk__in=datasets).only("field_counts"))
+    initial["learnt"] = (
+        training_rows.teachable(project, ticked_now, with_reviews=True) or project.fields.all()
+    )
     form = TrainForm.of(request, project=project, user=request.user, initial=initial)
     if form.is_valid():
         with form.showing_refusals():
@@ -240,12 +257,14 @@ def _settings_of(model: Model) -> dict[str, Any]:
 @about(Project, Role.EDITOR)
 def outlook(request: Request, project: Project) -> HttpResponse:
     """What the form, as it is filled in, would learn from."""
-    form, context = SourcesForm(project, data=request.GET), {}
+    form = SourcesForm(project, data=request.GET)
+    context: dict[str, Any] = {"has_fields": "learnt" in form.fields}
     if form.is_valid():
         earlier = project.models.filter(pk=_asked(request, "earlier")).first()
-        found = training_rows.outlook(project, **form.cleaned_data)
-        lost = training_rows.lost_labels(earlier, found.labels)
-        context = {"outlook": found, "earlier": earlier, "lost": lost, **form.cleaned_data}
+        given = dict(form.cleaned_data)
+        found = [training_rows.outlook(x, **given) for x in given.pop("learnt", [project.field])]
+        outlooks = [(x, training_rows.lost_labels(earlier, x.field, x.labels)) for x in found]
+        context = {"outlooks": outlooks, "earlier": earlier, **form.cleaned_data}
     return render(request, "models/outlook.html", context)
 
 
@@ -257,11 +276,12 @@ def detail(request: Request, model: Model) -> HttpResponse:
         "models/detail.html",
         project,
         model=model,
+        whole=model.whole,
         report=model.report,
-        is_promoted=project.promoted_model == model,
+        is_promoted=project.promoted_model == model.whole,
         unlearnt=training_rows.unlearnt(model) if model.is_ready else 0,
-        datasets=model.datasets.only("name").order_by("id"),
-        broken=verdicts.broken_runs(model.runs.all()),
+        datasets=model.whole.datasets.only("name").order_by("id"),
+        broken=[run for run in verdicts.broken_runs(model.whole.runs.all()) if run.model == model],
         doubts=doubts.open_doubts(model).count() if model.is_ready else 0,
         policies=LLMPolicy.choices,
         targets=TARGETS,
@@ -287,8 +307,10 @@ def try_text(request: Request, model: Model) -> HttpResponse:
     if form.is_valid():
         with form.showing_refusals():
             [prediction] = serving.classify(model, [form.cleaned_data["text"]], explain=True)
+    parts = prediction.parts if prediction else []
+    prediction = next((part for part in parts if part.run.model == model), None)
     marks = marked(prediction.explanation) if prediction and prediction.explanation else ""
-    context = {"form": form, "prediction": prediction, "marks": marks}
+    context = {"form": form, "prediction": prediction, "parts": parts, "marks": marks}
     return render(request, "models/answer.html", context)
 
 
@@ -297,7 +319,7 @@ def derive(request: Request, model: Model) -> HttpResponse:
     derived = training.derive_model(
         request.user, model, **DeriveForm.of(request).choices_for(model)
     )
-    return redirect("model", control.start(derived).pk)
+    return redirect("model", control.start(derived).parts[model.parts.index(model)].pk)
 
 
 @about(Model, Role.EDITOR, POST)

@@ -39,6 +39,9 @@ urlpatterns = [
     path("labels/<int:pk>/", labels.change, name="label"),
     path("projects/<int:pk>/labels/remove/", labels.remove, name="remove-labels"),
     path("labels/<int:pk>/merge/", labels.merge, name="merge-label"),
+    path("projects/<int:pk>/fields/new/", labels.new_field, name="new-field"),
+    path("fields/<int:pk>/", labels.change_field, name="field"),
+    path("fields/<int:pk>/remove/", labels.remove_field, name="remove-field"),
     # Datasets
     path("sample/<slug:name>.csv", datasets.sample, name="sample"),
     path("projects/<int:pk>/datasets/", datasets.index, name="datasets"),

@@ -86,14 +86,14 @@ def test_a_small_job_passes_a_backlog(owner, project, model, planned):
 
 @pytest.mark.parametrize("crash", [Killed, MemoryError])
 def test_a_row_that_always_crashes_fails_alone(run, planned, monkeypatch, crash):
-    poison, predict = sample("test")[33]["text"], classifiers.Classifier.predict
+    poison, predict = sample("test")[33]["text"], classifiers.predict_fields
 
-    def fragile(self, texts):
+    def fragile(loaded, texts):
         if poison in texts:
             raise crash
-        return predict(self, texts)
+        return predict(loaded, texts)
 
-    monkeypatch.setattr(classifiers.Classifier, "predict", fragile)
+    monkeypatch.setattr(classifiers, "predict_fields", fragile)
     work_through_kills()
     planned.refresh_from_db()
     assert (planned.status, planned.metrics["review_reasons"]["failed"]) == ("succeeded", 1)
@@ -106,7 +106,7 @@ def test_a_run_whose_every_row_crashes_gives_up_and_resume_tries_them_again(
     owner, run, planned, monkeypatch
 ):
     with monkeypatch.context() as patch:
-        patch.setattr(classifiers.Classifier, "predict", lambda *_: 1 / 0)
+        patch.setattr(classifiers, "predict_fields", lambda *_: 1 / 0)
         assert "stopped their worker" in finish(planned, "failed").error
     assert planned.predictions.count() == classifying.TOLERATED_FAILURES
     assert control.resume(owner, planned).done == 0
@@ -128,7 +128,7 @@ def test_training_that_always_crashes_fails_with_a_reason(
         raise error
 
     with monkeypatch.context() as patch:
-        patch.setattr(classifiers, "fit", fit)
+        patch.setattr(classifiers, "fit_fields", fit)
         model = control.start(training.create_model(owner, project, [dataset], preset="cicle"))
         work_through_kills()
     model.refresh_from_db()

@@ -96,8 +96,8 @@ def test_a_datasets_page_follows_merges_and_renames(page, owner, project):
     said = [("one", "Bill"), ("one", "Invoice"), ("two", "Invoice"), ("two", "Other")]
     dataset = import_rows(owner, project, [{"text": t, "label": label} for t, label in said])
     assert page("dataset", dataset).context["report"]["conflicts"] == 2
-    invoice = labels.find_label(project, "Invoice")
-    labels.merge_label(owner, labels.find_label(project, "Bill"), invoice)
+    invoice = labels.find_label(project.field, "Invoice")
+    labels.merge_label(owner, labels.find_label(project.field, "Bill"), invoice)
     labels.change_label(owner, invoice, name="Billing")
     report = page("dataset", dataset).context["report"]
     assert (report["labels"], report["conflicts"]) == ([("Billing", 3), ("Other", 1)], 1)
@@ -106,7 +106,7 @@ def test_a_datasets_page_follows_merges_and_renames(page, owner, project):
 
 def test_the_labels_of_a_deleted_dataset_can_be_removed(page, owner, project, model, api):
     wrong = import_rows(owner, project, [{"text": f"a {n}", "label": n} for n in ("x", "y", "z")])
-    x, y, z = (labels.find_label(project, name) for name in "xyz")
+    x, y, z = (labels.find_label(project.field, name) for name in "xyz")
     assert api.delete(f"/api/v1/labels/{x.pk}/").status_code == 409
     labels.merge_label(owner, z, y)
     deletion.delete_dataset(owner, wrong)

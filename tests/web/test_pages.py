@@ -134,7 +134,7 @@ def test_reviewers_are_offered_labels_as_they_are_today(owner, project, run):
 
 
 def test_a_correction_leaves_the_list_and_comes_back_when_undone(owner, project, dataset, model):
-    client, label = signed_in_as(owner), labels.find_label(project, "Invoice")
+    client, label = signed_in_as(owner), labels.find_label(project.field, "Invoice")
     model.doubts.all().delete()
     doubt = Doubt.objects.create(model=model, row=dataset.rows.first(), label=label, score=1)
     client.post(url("correct", doubt), {"label": "invoice"})

@@ -13,7 +13,7 @@ from django.urls import URLPattern
 from shortlist.platform.datasets import datasets
 from shortlist.platform.llm import servers
 from shortlist.platform.models import Doubt, Status, User
-from shortlist.platform.projects import accounts, labels, members, projects, webhooks
+from shortlist.platform.projects import accounts, fields, labels, members, projects, webhooks
 from shortlist.platform.review import audits, labellings, reviews
 from shortlist.platform.runs import comparisons, runs
 from shortlist.platform.training import training
@@ -100,6 +100,11 @@ TABLE = [
     ("reviewer", "undo-accept own_accept", {}),
     ("reviewer", "correct doubt", {"label": "Invoice"}),
     ("editor", "labels project", {"name": "Praise"}),
+    ("editor", "new-field project", None),
+    ("editor", "new-field project", {"name": "Mood"}),
+    ("editor", "field field", None),
+    ("editor", "field field", {"name": "Urgency"}),
+    ("editor", "remove-field field", {}),
     ("editor", "label label", None),
     ("editor", "label label", {"name": "Renamed"}),
     ("editor", "merge-label label", {"into": "other_label"}),
@@ -116,7 +121,7 @@ TABLE = [
     ("editor", "delete-dataset previewed", None),
     ("editor", "delete-dataset previewed", {}),
     ("editor", "train project", None),
-    ("editor", "train project", NEW_MODEL),
+    ("editor", "train project", NEW_MODEL | {"learnt": "first_field"}),
     ("editor", "derive model", {"target_accuracy": 90}),
     ("editor", "retrain model", {}),
     ("editor", "delete-model unused", None),
@@ -181,7 +186,8 @@ def things(team, owner, project, dataset, unseen, model, run, stand_in):
     prediction, *reviewed = run.predictions.order_by("pk")[:4]
     run.predictions.update(needs_review=False)
     audited = finish(runs.create_run(owner, project, model, dataset))
-    audits.draw_audit(owner, audited).store(certified_rows=1)
+    audits.draw_audit(owner, audited)
+    audited.audit.store(certified_rows=1)
     fitted_row = dataset.rows.first()
     found = {
         "project": project,
@@ -201,7 +207,9 @@ def things(team, owner, project, dataset, unseen, model, run, stand_in):
         "row": fitted_row,
         "audited": audited,
         "labelling": finish(labellings.create_labelling(owner, project, dataset, llm="")),
-        "unused_label": labels.add_label(owner, project, "Spare"),
+        "first_field": project.field,
+        "field": fields.add_field(owner, project, "Priority"),
+        "unused_label": labels.add_label(owner, project.field, "Spare"),
         "doubt": Doubt.objects.create(model=model, row=fitted_row, label=label, score=1),
         "label": label,
         "other_label": project.labels.last(),

@@ -73,14 +73,18 @@ def design_audit(
     random: np.random.Generator,
     risk: float = RISK,
     check_cost: float = CHECK_COST,
+    lots: np.ndarray | None = None,
 ) -> Design:
-    """`scores` rank at least one row, and from 0 to 1 they are also its chance of being right."""
+    """`scores` rank at least one row, and from 0 to 1 they are also its chance of being right.
+
+    Audits that share their rows' random `lots` are shuffled alike, so they check the same rows.
+    """
     cuts = np.quantile(scores, 1 - np.array(list(TIERS)), method="lower")
     rising, same = np.unique(cuts, return_inverse=True)
     weights = np.bincount(same, list(TIERS.values()))[::-1]
     tiers = len(rising) - np.searchsorted(rising, scores, side="right")
     sizes = np.bincount(tiers).cumsum()
-    shuffled = random.permutation(len(scores))
+    shuffled = random.permutation(len(scores)) if lots is None else np.argsort(lots)
     reachable = [np.flatnonzero(tiers[shuffled] <= k)[:MOST_CHECKS] for k in range(len(sizes))]
     order = shuffled[np.unique(np.concatenate(reachable))]
     errors = np.bincount(tiers, 1 - scores.clip(0, 1)).cumsum() / sizes

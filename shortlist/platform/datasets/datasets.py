@@ -2,7 +2,6 @@
 
 import hashlib
 import uuid
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -21,7 +20,9 @@ from shortlist.platform.projects.projects import lock
 from shortlist.platform.work import Step
 
 LONGEST_NAME = 255
-COLUMN_OPTIONS = ("text_columns", "label_column", "label_separator", "group_column", "date_column")
+COLUMN_OPTIONS = (
+    "text_columns", "label_column", "label_separator", "empty_label", "group_column", "date_column",
+)  # fmt: skip
 
 
 def upload_dataset(
@@ -104,7 +105,7 @@ def reread_dataset(
         raise ConflictError(f"“{source}” is not imported, so there is nothing to read again.")
     used = source.options | source.preview.get("options", {})
     if options.get("label_column", used.get("label_column")) != used.get("label_column"):
-        used.pop("label_separator", None)
+        used |= dict.fromkeys(["label_separator", "empty_label"])
     dataset = Dataset.objects.create(
         project=project,
         created_by=user,
@@ -152,7 +153,7 @@ def dataset_from_items(user: User, project: Project, items: Sequence[Mapping[str
     importing.copy_rows(
         dataset, (importing.NewRow(cells[1].strip(), cells, cells[0]) for cells in rows)
     )
-    dataset.store(report=report_on(dataset, Counter(), {}, []), finished_at=dataset.created_at)
+    dataset.store(report=report_on(dataset, [], []), finished_at=dataset.created_at)
     return dataset
 
 

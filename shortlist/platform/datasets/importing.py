@@ -5,7 +5,6 @@ second loads every row in one transaction, so a failure leaves nothing half-made
 """
 
 import json
-from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -30,20 +29,18 @@ from shortlist.platform.datasets.intake import (
     open_table,
     survey,
 )
-from shortlist.platform.datasets.intake.options import NONE, quoted
+from shortlist.platform.datasets.label_columns import known_to, label_columns, notes_on
 from shortlist.platform.datasets.report import report_on
 from shortlist.platform.datasets.stored_cells import header_of, records_of
 from shortlist.platform.errors import InputError
 from shortlist.platform.models import Dataset, SetAsideRow, Status
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
 from shortlist.platform.projects.deletion import remove_files
-from shortlist.platform.projects.labels import labels_for_file
 from shortlist.platform.projects.spelling import label_names
 from shortlist.platform.work import Lease, NeedsInputError
 
 PROGRESS_ROWS = 5_000
 ANALYZE_FROM_ROWS = 50_000
-LABELS_AT_ONCE = 100_000
 PREVIEW_CHARACTERS = 500
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 
@@ -69,14 +66,15 @@ def limits() -> Limits:
 def import_file(dataset: Dataset, lease: Lease) -> None:
     if dataset.row_count:
         return
-    options, same_file = Options(**dataset.options), _same_file(dataset)
+    options = Options(**dataset.options, known_fields=known_to(dataset.project))
+    same_file = _same_file(dataset)
     lease.progress("Opening the file", 0, 0)
     try:
         with _opened(dataset, options, lease) as table:
             found = survey(table, options, lambda read: lease.progress("Reading rows", read, 0))
             found.notes[:0] = same_file.get("notes", [])
             table.preview |= same_file | _counts(found)
-            _require_one_label_a_row(found)
+            found.notes += notes_on(dataset.project, found.fields)
             _store_preview(dataset, lease, table.preview)
             if dataset.stops_at_preview:
                 raise NeedsInputError("Check the preview, then confirm the import.")
@@ -110,23 +108,6 @@ def _opened(dataset: Dataset, options: Options, lease: Lease) -> Iterator[Table]
         raise IntakeError("The dataset that was to be read again has been deleted.")
 
 
-def _require_one_label_a_row(found: Survey) -> None:
-    """A project has one field, in which a text takes one label."""
-    if len(found.fields) > 1:
-        raise NeedsInput("Choose one label column.", "label_column", (x.name for x in found.fields))
-    for field in found.fields:
-        if field.with_several:
-            line, labels = field.first_with_several
-            raise NeedsInput(
-                f"Shortlist gives a text one label, but {quoted([field.name])} has several in "
-                f"{field.with_several:,} of its rows, such as {quoted(labels, 3)} in row {line:,}. "
-                f"Choose another label column, or set the label separator to “{NONE}” to keep "
-                "each combination as one label.",
-                "label_separator",
-                [NONE],
-            )
-
-
 def _same_file(dataset: Dataset) -> dict[str, Any]:
     """What the preview says if the project has had this file before."""
     copies = dataset.project.datasets.filter(digest=dataset.digest).exclude(status=Status.FAILED)
@@ -145,33 +126,6 @@ def copy_rows(dataset: Dataset, rows: Iterable[NewRow]) -> None:
             for position, (text, cells, *rest) in enumerate(rows)
         ),
     )
-
-
-def _annotate(dataset: Dataset, label_ids: "array[int]") -> None:
-    """Record the label of each row, by position. 0 stands for none."""
-    with connection.cursor() as cursor:
-        for start in range(0, len(label_ids), LABELS_AT_ONCE):
-            cursor.execute(
-                """
-                INSERT INTO platform_annotation
-                    (project_id, field_id, text_key, row_id, label_id, source, user_id, created_at)
-                SELECT %(project)s, %(field)s, r.text_key, r.id, said.label, 'file', %(user)s, now()
-                FROM unnest(%(labels)s::bigint[]) WITH ORDINALITY said(label, place),
-                LATERAL (
-                    SELECT id, text_key FROM platform_row
-                    WHERE dataset_id = %(dataset)s AND position = %(start)s + said.place - 1 LIMIT 1
-                ) r
-                WHERE said.label > 0
-                """,
-                {
-                    "project": dataset.project_id,
-                    "field": dataset.project.field.pk,
-                    "user": dataset.created_by_id,
-                    "dataset": dataset.pk,
-                    "labels": label_ids[start : start + LABELS_AT_ONCE].tolist(),
-                    "start": start,
-                },
-            )
 
 
 def _copy(target: str, rows: Iterable[tuple[object, ...]]) -> None:
@@ -203,18 +157,20 @@ def _cut(shown: Any) -> Any:
     return shown[:PREVIEW_CHARACTERS] if isinstance(shown, str) else shown
 
 
-def _spellings(found: Survey) -> Counter[str]:
-    return found.fields[0].spellings if found.fields else Counter()
-
-
 def _counts(found: Survey) -> dict[str, Any]:
-    spellings = _spellings(found)
-    labels: Counter[str] = Counter()
-    for spelling, name in label_names(dict(spellings.most_common())).items():
-        labels[name] += spellings[spelling]
+    fields = [
+        {
+            "name": each.name,
+            "takes_several": each.takes_several,
+            "empty_label": each.empty_label,
+            "labels": _label_counts(each.spellings),
+        }
+        for each in found.fields
+    ]
     return {
         "rows": found.rows,
-        "labels": labels.most_common(),
+        "labels": fields[0]["labels"] if fields else [],
+        "fields": fields,
         "set_aside": found.set_aside,
         "first_set_aside": [[row.line, row.reason] for row in found.first_set_aside],
         "non_ascii_texts": found.non_ascii_texts,
@@ -222,24 +178,33 @@ def _counts(found: Survey) -> dict[str, Any]:
     }
 
 
+def _label_counts(spellings: Counter[str]) -> list[tuple[str, int]]:
+    labels: Counter[str] = Counter()
+    for spelling, name in label_names(dict(spellings.most_common())).items():
+        labels[name] += spellings[spelling]
+    return labels.most_common()
+
+
 def _load(dataset: Dataset, table: Table, found: Survey, lease: Lease) -> None:
-    spellings = _spellings(found)
-    labels = labels_for_file(dataset.project, list(dict(spellings.most_common())))
-    label_ids = {spelling: label.pk for spelling, label in labels.items()}
-    row_labels, chosen = array("q"), table.chosen
+    columns, chosen = label_columns(dataset.project, found.fields), table.chosen
+    places = [(column, found.fields.index(column.found)) for column in columns]
 
     def rows() -> Iterator[NewRow]:
         imported = (row for row in table.rows() if isinstance(row, TableRow))
         for done, row in enumerate(imported):
             if done % PROGRESS_ROWS == 0:
                 lease.progress("Importing rows", done, found.rows)
-            row_labels.append(label := label_ids.get(row.label, 0))
-            group, date = table.cell(row, chosen.group_column), table.cell(row, chosen.date_column)
-            yield NewRow(row.text, row.cells, "", group, found.dates.read(date) if label else None)
+            for column, place in places:
+                column.note(row.labels[place])
+            group, date = table.cell(row, chosen.group_column), None
+            if row.labels.count(None) < len(row.labels):
+                dataset.labelled_count += 1
+                date = found.dates.read(table.cell(row, chosen.date_column))
+            yield NewRow(row.text, row.cells, "", group, date)
 
     copy_rows(dataset, rows())
-    if labels:
-        _annotate(dataset, row_labels)
+    for column in columns:
+        column.annotate(dataset)
     if found.set_aside:
         _copy(
             f"{SetAsideRow._meta.db_table} (dataset_id, line, reason, cells)",
@@ -256,9 +221,10 @@ def _load(dataset: Dataset, table: Table, found: Survey, lease: Lease) -> None:
         file="",
         columns=table.columns,
         row_count=found.rows,
-        labelled_count=spellings.total(),
+        labelled_count=dataset.labelled_count,
+        field_counts={str(column.field.pk): column.found.labelled for column in columns},
         set_aside_count=found.set_aside,
         longest_row=found.longest_row,
         total=found.rows,
-        report=report_on(dataset, spellings, labels, found.notes),
+        report=report_on(dataset, columns, found.notes),
     )

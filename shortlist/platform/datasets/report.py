@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django.db.models import Count, F, Max, Min, Q
@@ -10,62 +10,84 @@ from django.db.models.functions import Coalesce, Left
 
 from shortlist.classifiers import text_key
 from shortlist.platform.datasets.intake.options import quoted
-from shortlist.platform.models import Dataset, Label, Row
+from shortlist.platform.datasets.label_columns import LabelColumn
+from shortlist.platform.label_values import in_words, named
+from shortlist.platform.models import Dataset, Field, Row
 from shortlist.platform.projects.spelling import label_key
 from shortlist.platform.review.annotations import file_labels
 
 FEWEST_ROWS_TO_LEARN = 5
 SHOWN_CONFLICTS = 20
 EMPTY = text_key("")
+NO_CONFLICTS: dict[str, Any] = {"conflicts": 0, "conflict_examples": []}
 _LIST_SEPARATOR = re.compile(r"[,;|\n]")
 
 
-def report_on(
-    dataset: Dataset, spellings: Counter[str], labels: Mapping[str, Label], notes: list[str]
-) -> dict[str, Any]:
-    """Call once the rows are stored. `spellings` counts labels as typed; `labels` maps them.
+def report_on(dataset: Dataset, columns: Sequence[LabelColumn], notes: list[str]) -> dict[str, Any]:
+    """Call once the rows are stored. It describes the first field, and `fields` any several.
 
     Counts are lists of pairs, because PostgreSQL does not keep the order of an object's keys.
     """
-    counts: Counter[str] = Counter()
-    spelt: defaultdict[str, list[str]] = defaultdict(list)
-    for spelling, count in spellings.most_common():
-        counts[labels[spelling].name] += count
-        spelt[labels[spelling].name].append(spelling)
+    by_field = [_on_field(dataset, column) for column in columns]
     report = {
         "rows_read": dataset.row_count + dataset.set_aside_count,
         "set_aside": dataset.set_aside_count,
-        "unlabelled": dataset.row_count - spellings.total(),
+        "unlabelled": dataset.row_count - dataset.labelled_count,
+        "joined_labels": [],
+        **_label_counts(Counter()),
+        **_copies(dataset),
+        **NO_CONFLICTS,
+    }
+    return _with_fields(report, by_field, notes)
+
+
+def report_today(dataset: Dataset, field: Field | None) -> dict[str, Any]:
+    """The stored report on one of its fields, with the labels as they are today."""
+    stored = dataset.report
+    notes = stored["warnings"][: len(stored["warnings"]) - len(_warnings(stored))]
+    report = {name: stored[name] for name in stored.keys() - {"fields"}}
+    by_field = [_today(dataset, field, dataset.field_reports[field.pk])] if field else []
+    return _with_fields(report, by_field, notes)
+
+
+def _with_fields(
+    report: Mapping[str, Any], by_field: list[dict[str, Any]], notes: list[str]
+) -> dict[str, Any]:
+    whole = {name: (by_field[0] if by_field else {}).get(name, x) for name, x in report.items()}
+    if by_field[1:]:
+        whole["fields"] = by_field
+    return whole | {"warnings": notes + _warnings(whole)}
+
+
+def _on_field(dataset: Dataset, column: LabelColumn) -> dict[str, Any]:
+    counts: Counter[str] = Counter()
+    spelt: defaultdict[str, list[str]] = defaultdict(list)
+    for spelling, count in column.found.spellings.most_common():
+        counts[column.labels[spelling].name] += count
+        spelt[column.labels[spelling].name].append(spelling)
+    return {
+        "field": column.field.pk,
+        "field_name": column.field.name,
         "joined_labels": [
             [name, typed] for name, typed in spelt.items() if len(typed) > 1 or typed != [name]
         ],
         **_label_counts(counts),
-        **_copies(dataset),
-        **_conflicts(dataset, counts),
+        **_conflicts(dataset, column.field, counts),
     }
-    return report | {"warnings": notes + _warnings(report)}
 
 
-def report_today(dataset: Dataset) -> dict[str, Any]:
-    """The stored report, with its labels as they are after renames and merges."""
-    stored = dataset.report
-    if not stored.get("labels"):
-        return dict(stored)
-    labels = dataset.project.current_labels()
-    aliases = dataset.project.aliases.values_list("key", "label")
-    names = {key: labels[pk].name for key, pk in aliases}
+def _today(dataset: Dataset, field: Field, stored: dict[str, Any]) -> dict[str, Any]:
+    labels = field.current_labels()
+    names = {key: labels[pk].name for key, pk in field.aliases.values_list("key", "label")}
     today = {name: names[label_key(name)] for name, _ in stored["labels"]}
     if all(then == now for then, now in today.items()):
-        return dict(stored)
+        return stored
     counts: Counter[str] = Counter()
     for name, rows in stored["labels"]:
         counts[today[name]] += rows
     report = stored | _label_counts(counts)
     report["joined_labels"] = [[today[name], typed] for name, typed in stored["joined_labels"]]
-    if stored["conflicts"]:
-        report |= _conflicts(dataset, counts)
-    notes = stored["warnings"][: len(stored["warnings"]) - len(_warnings(stored))]
-    return dict(report | {"warnings": notes + _warnings(report)})
+    return report | _conflicts(dataset, field, counts) if stored["conflicts"] else report
 
 
 def _label_counts(counts: Counter[str]) -> dict[str, Any]:
@@ -102,25 +124,27 @@ def _copies(dataset: Dataset) -> dict[str, int]:
     return {"copies": copies, "empty_texts": counts["empty"]}
 
 
-def _conflicts(dataset: Dataset, counts: Counter[str]) -> dict[str, Any]:
+def _conflicts(dataset: Dataset, field: Field, counts: Counter[str]) -> dict[str, Any]:
     """Texts under several labels, the commonest first."""
     if len(counts) < 2:
-        return {"conflicts": 0, "conflict_examples": []}
-    said = file_labels([dataset]).exclude(text_key=EMPTY)
-    said = said.annotate(today=Coalesce("label__merged_into", "label"))
+        return NO_CONFLICTS
+    said = file_labels([dataset]).filter(field=field).exclude(text_key=EMPTY)
+    said = said.annotate(
+        today=F("tags") if field.takes_several else Coalesce("label__merged_into", "label")
+    )
     texts = said.values("text_key").annotate(
         low=Min("today"), high=Max("today"), rows=Count("pk"), first=Min("row")
     )
     differing = list(
         texts.filter(low__lt=F("high")).order_by("-rows", "first").values_list("text_key", "first")
     )
-    labels, shown = dataset.project.current_labels(), dict(differing[:SHOWN_CONFLICTS])
+    names, shown = field.current_names(), dict(differing[:SHOWN_CONFLICTS])
     rows = Row.objects.filter(pk__in=shown.values()).values_list("pk", Left("text", 300))
     starts = dict(rows)
     examples = {key: {"text": starts[row], "labels": []} for key, row in shown.items()}
     pairs = said.filter(text_key__in=shown).values_list("text_key", "today")
     for key, label, count in pairs.annotate(rows=Count("pk")).order_by("-rows", "today"):
-        examples[key]["labels"].append([labels[label].name, count])
+        examples[key]["labels"].append([in_words(named(label, names)), count])
     return {"conflicts": len(differing), "conflict_examples": list(examples.values())}
 
 
@@ -136,6 +160,17 @@ def _warnings(report: Mapping[str, Any]) -> list[str]:
             f"Rows without text: {report['empty_texts']:,}. They stay in exports, but nothing "
             "is learnt from them."
         )
+    if "fields" not in report:
+        return warnings + _of_labels(report)
+    return warnings + [
+        f"In {quoted([each['field_name']])}: {warning}"
+        for each in report["fields"]
+        for warning in _of_labels(each)
+    ]
+
+
+def _of_labels(report: Mapping[str, Any]) -> list[str]:
+    warnings = []
     if rare := report["rare_labels"]:
         warnings.append(
             f"Labels with fewer than {FEWEST_ROWS_TO_LEARN} rows are too rare to learn well: "
@@ -148,7 +183,7 @@ def _warnings(report: Mapping[str, Any]) -> list[str]:
         )
     if listed := report["list_like_labels"]:
         warnings.append(
-            f"Some cells look like lists of labels: {quoted(listed, 3)}. Shortlist gives a text "
-            "one label, so each such cell counts as a label of its own."
+            f"Some cells look like lists of labels: {quoted(listed, 3)}. Each such cell counts "
+            "as a label of its own, unless you change the columns and give a label separator."
         )
     return warnings

@@ -42,12 +42,17 @@ class Estimate:
 
 
 def estimate_experiment(
-    user: User, project: Project, train: Dataset, test: Dataset | None, grid: Grid
+    user: User,
+    project: Project,
+    train: Dataset,
+    test: Dataset | None,
+    grid: Grid,
+    field_name: str = "",
 ) -> Estimate:
     """An LLM that the project has never used is timed on one question."""
     test = test or train
-    check_experiment(user, project, train, test, grid)
-    train_rows, test_rows = expected_rows(train, test, grid)
+    field = check_experiment(user, project, train, test, grid, field_name)
+    train_rows, test_rows = expected_rows(train, test, field, grid)
     runs = [(v, size) for v in grid.variants() for size in grid.sizes_within(train_rows)]
     runs *= len(grid.seeds)
     if not grid.llms:

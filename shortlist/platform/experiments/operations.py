@@ -12,8 +12,18 @@ from shortlist.platform.errors import InputError
 from shortlist.platform.experiments.grids import MOST_CELLS, MOST_PREDICTIONS, READY_MADE, Grid
 from shortlist.platform.experiments.splits import expected_rows
 from shortlist.platform.llm import servers, slots
-from shortlist.platform.models import Cell, Dataset, Experiment, Model, Preset, Project, Role, User
-from shortlist.platform.projects import activity
+from shortlist.platform.models import (
+    Cell,
+    Dataset,
+    Experiment,
+    Field,
+    Model,
+    Preset,
+    Project,
+    Role,
+    User,
+)
+from shortlist.platform.projects import activity, fields
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.projects import next_number, require_ready
 from shortlist.platform.training import encoders, training
@@ -26,13 +36,15 @@ def grid_from(options: Mapping[str, Any], ready_made: str = "") -> Grid:
 
 
 def check_experiment(
-    user: User, project: Project, train: Dataset, test: Dataset, grid: Grid
-) -> None:
+    user: User, project: Project, train: Dataset, test: Dataset, grid: Grid, field_name: str
+) -> Field:
+    """Gives the field to compare on. By default that is the first that will do."""
     require(user, project, Role.EDITOR)
     for name, dataset in (("train", train), ("test", test)):
         require_ready(project, dataset, name)
         if not dataset.labelled_count:
             raise InputError(f"“{dataset}” has no labelled rows to compare methods on.", name)
+    field = _field_of(project, train, test, field_name)
     grid.check()
     if grid.llms and not servers.hosts():
         raise InputError(slots.NO_SERVER, "llms")
@@ -40,7 +52,7 @@ def check_experiment(
         raise InputError(
             "per-class-dense needs an encoder, and this Shortlist has none.", "methods"
         )
-    train_rows, test_rows = expected_rows(train, test, grid)
+    train_rows, test_rows = expected_rows(train, test, field, grid)
     cells = len(grid.variants()) * len(grid.seeds) * len(grid.sizes_within(train_rows))
     cells *= len(grid.llms) or 1
     if cells > MOST_CELLS or cells * test_rows > MOST_PREDICTIONS:
@@ -48,17 +60,40 @@ def check_experiment(
             f"This grid has {cells:,} cells of {test_rows:,} test rows. The limits are "
             f"{MOST_CELLS:,} cells and {MOST_PREDICTIONS:,} predictions in all, so make it smaller."
         )
+    return field
+
+
+def _field_of(project: Project, train: Dataset, test: Dataset, name: str) -> Field:
+    every = project.fields.all()
+    asked = [fields.field_named(every, name)] if name else every
+    labelled = [x for x in asked if train.labelled_in(x.pk) and test.labelled_in(x.pk)]
+    if not labelled:
+        raise InputError(
+            "The training and the test rows must have labels in the same field.", "field"
+        )
+    if field := next((each for each in labelled if not each.takes_several), None):
+        return field
+    raise InputError(
+        f"“{labelled[0]}” takes several labels, and the papers' methods give a text only one.",
+        "field",
+    )
 
 
 @transaction.atomic
 def create_experiment(
-    user: User, project: Project, train: Dataset, test: Dataset | None, grid: Grid
+    user: User,
+    project: Project,
+    train: Dataset,
+    test: Dataset | None,
+    grid: Grid,
+    field_name: str = "",
 ) -> Experiment:
     """Without a second dataset, a fifth of `train` is set aside for the test."""
     test = test or train
-    check_experiment(user, project, train, test, grid)
+    field = check_experiment(user, project, train, test, grid, field_name)
     experiment = Experiment.objects.create(
         project=project,
+        field=field,
         number=next_number(project, "experiment"),
         train=train,
         test=test,
@@ -88,6 +123,7 @@ def train_from_cell(user: User, cell: Cell) -> Model:
         user,
         experiment.project,
         [experiment.train],
+        fields=[experiment.field.name],
         preset=Preset.CICLE if is_base else variant.method,
         seed=cell.seed,
         per_class=variant.per_class,

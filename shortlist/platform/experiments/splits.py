@@ -9,7 +9,7 @@ import numpy as np
 from shortlist.classifiers.baselines.sampling import stratified_order, training_sample
 from shortlist.platform.errors import InputError
 from shortlist.platform.experiments.grids import MOST_TEST_ROWS, MOST_TRAIN_ROWS, Grid
-from shortlist.platform.models import Cell, Dataset, Experiment, Row, Split
+from shortlist.platform.models import Cell, Dataset, Experiment, Field, Row, Split
 from shortlist.platform.review.annotations import file_label_of, file_labels
 from shortlist.platform.work import Lease
 
@@ -26,9 +26,9 @@ class Rows:
     labels: list[str]
 
 
-def expected_rows(train: Dataset, test: Dataset, grid: Grid) -> tuple[int, int]:
+def expected_rows(train: Dataset, test: Dataset, field: Field, grid: Grid) -> tuple[int, int]:
     """About how many training and test rows there will be, before copies are looked for."""
-    train_rows, test_rows = train.labelled_count, test.labelled_count
+    train_rows, test_rows = train.labelled_in(field.pk), test.labelled_in(field.pk)
     if train == test:
         test_rows = round(TEST_SHARE * train_rows)
         train_rows -= test_rows
@@ -37,7 +37,9 @@ def expected_rows(train: Dataset, test: Dataset, grid: Grid) -> tuple[int, int]:
 
 def read_rows(split: Split, ids: Sequence[int]) -> Rows:
     found = (
-        Row.objects.filter(pk__in=ids).order_by("id").values_list("id", "text", file_label_of("pk"))
+        Row.objects.filter(pk__in=ids)
+        .order_by("id")
+        .values_list("id", "text", file_label_of(split.experiment.field, "pk"))
     )
     return Rows(
         ids=[row[0] for row in found],
@@ -51,7 +53,7 @@ def make_split(experiment: Experiment, lease: Lease) -> None:
     if Split.objects.filter(experiment=experiment).exists():
         return
     grid = Grid(**experiment.grid)
-    labels = experiment.project.current_labels()
+    labels = experiment.field.current_labels()
     merged = {pk: label.pk for pk, label in labels.items()}
     split = Split(
         experiment=experiment,
@@ -89,8 +91,8 @@ def make_split(experiment: Experiment, lease: Lease) -> None:
         experiment.store(test_rows=rows, total=rows * len(cells), notes=notes)
 
 
-def _labelled(dataset: Dataset, merged: dict[int, int]) -> np.ndarray:
-    rows = file_labels([dataset]).exclude(row__text="").order_by("row")
+def _labelled(dataset: Dataset, field: Field, merged: dict[int, int]) -> np.ndarray:
+    rows = file_labels([dataset]).filter(field=field).exclude(row__text="").order_by("row")
     found = rows.values_list("row", "text_key", "label").iterator(10_000)
     return np.fromiter(((pk, key, merged[label]) for pk, key, label in found), ROW)
 
@@ -99,7 +101,7 @@ def _divide(
     experiment: Experiment, merged: dict[int, int]
 ) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """Training rows, rows to draw the test from, and notes. No text is on both sides."""
-    rows = _labelled(experiment.train, merged)
+    rows = _labelled(experiment.train, experiment.field, merged)
     notes = []
     if experiment.test_id == experiment.train_id:
         distinct = rows[np.unique(rows["key"], return_index=True)[1]]
@@ -109,7 +111,7 @@ def _divide(
         train, test = rows[in_train], rows[~in_train]
         notes.append("A fifth of the dataset's texts were set aside for the test.")
     else:
-        test = _labelled(experiment.test, merged)
+        test = _labelled(experiment.test, experiment.field, merged)
         train = rows[~np.isin(rows["key"], test["key"])]
         if copies := len(rows) - len(train):
             notes.append(f"Training rows left out as copies of a test text: {copies:,}.")

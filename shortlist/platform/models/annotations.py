@@ -1,6 +1,9 @@
+from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models import Q
 
+from shortlist.platform.label_values import Ids, named
 from shortlist.platform.models.accounts import User
 from shortlist.platform.models.datasets import Row
 from shortlist.platform.models.projects import Field, Label, Project
@@ -17,8 +20,9 @@ BY_PEOPLE = Q(source__in=[Source.QUEUE, Source.AUDIT, Source.CORRECTION])
 
 
 class Annotation(models.Model):
-    """What a file or a person said of a text in a field. Without a label, it says that none fits.
+    """What a file or a person said of a text in a field.
 
+    It holds a label, or tags if the field takes several. With neither, it says that no label fits.
     Annotations are only appended: undoing one marks it.
     """
 
@@ -35,6 +39,7 @@ class Annotation(models.Model):
     label = models.ForeignKey(
         Label, models.DO_NOTHING, null=True, related_name="+", db_constraint=False
     )
+    tags = ArrayField(models.BigIntegerField(), null=True)  # their ids, in rising order
     source = models.CharField(max_length=10, choices=Source)
     # What the person was looking at, for as long as its run is kept.
     prediction = models.ForeignKey(
@@ -56,11 +61,20 @@ class Annotation(models.Model):
         indexes = (
             models.Index(fields=["field", "text_key"], condition=BY_PEOPLE, name="decision_text"),
             models.Index(fields=["field", "user", "id"], condition=BY_PEOPLE, name="decision_user"),
+            GinIndex(fields=["tags"], condition=Q(tags__isnull=False), name="annotation_tags"),
         )
 
     def __str__(self) -> str:
         return f"Annotation {self.pk}"
 
     @property
+    def ids(self) -> Ids:
+        return self.label_id if self.tags is None else self.tags
+
+    @property
     def label_name(self) -> str:
+        if self.tags is not None:
+            return named(
+                self.tags, dict(Label.objects.filter(pk__in=self.tags).values_list("pk", "name"))
+            )
         return self.label.name if self.label else ""

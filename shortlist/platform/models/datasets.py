@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db import models
 
 from shortlist.platform.models.projects import Project
@@ -23,7 +25,9 @@ class Dataset(Work):
     stops_at_preview = models.BooleanField(default=False)
     columns = models.JSONField(default=list)
     row_count = models.IntegerField(default=0)
+    # The rows that have a label in any field, and by a field's id those that have one in it.
     labelled_count = models.IntegerField(default=0)
+    field_counts = models.JSONField(default=dict, db_default={})
     set_aside_count = models.IntegerField(default=0)
     # In characters. Exports fetch fewer rows at a time when rows can be long.
     longest_row = models.IntegerField(default=0)
@@ -33,9 +37,19 @@ class Dataset(Work):
     def __str__(self) -> str:
         return self.name
 
+    def labelled_in(self, field_id: int) -> int:
+        return int(self.field_counts.get(str(field_id), 0))
+
+    @property
+    def field_reports(self) -> dict[int, dict[str, Any]]:
+        """By the id of each field that it has labels in. The report of one field is the whole."""
+        if "fields" in self.report:
+            return {each["field"]: each for each in self.report["fields"]}
+        return {int(pk): self.report for pk in self.field_counts}
+
     @property
     def label_counts(self) -> dict[str, int]:
-        """Rows by label, largest first. Known once the file has been read through."""
+        """Rows by label in its first field, largest first. Known once the file has been read."""
         return dict(self.report.get("labels") or self.preview.get("labels", []))
 
 

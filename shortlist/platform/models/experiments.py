@@ -3,7 +3,7 @@ from django.db import models
 from shortlist.classifiers.variants import Variant
 from shortlist.platform.models.datasets import Dataset, Row
 from shortlist.platform.models.llm import LLMCall
-from shortlist.platform.models.projects import Project
+from shortlist.platform.models.projects import Field, Project
 from shortlist.platform.models.work import Work
 
 
@@ -13,6 +13,7 @@ class Experiment(Work):
     kind = "experiment"
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="experiments")
+    field = models.ForeignKey(Field, models.CASCADE, related_name="experiments")
     number = models.PositiveIntegerField()
     train = models.ForeignKey(Dataset, models.RESTRICT, related_name="experiments")
     # The same as `train` when Shortlist splits one dataset.

@@ -2,7 +2,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
 from shortlist.platform.models.datasets import Dataset
-from shortlist.platform.models.projects import Project
+from shortlist.platform.models.projects import Field, Project
 from shortlist.platform.models.runs import Run
 from shortlist.platform.models.work import Work
 
@@ -14,7 +14,7 @@ class Phase(models.TextChoices):
 
 
 class Labelling(Work):
-    """Getting every row of a dataset a label. It is active while it learns, not while it waits."""
+    """Getting every row of a dataset a label in one field. It is active only while it learns."""
 
     kind = "labelling"
     is_announced = False
@@ -41,3 +41,7 @@ class Labelling(Work):
 
     def __str__(self) -> str:
         return f"Labelling of {self.dataset}"
+
+    @property
+    def field(self) -> Field:
+        return self.run.field

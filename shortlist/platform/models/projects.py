@@ -1,6 +1,7 @@
-from functools import cached_property
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
 from shortlist.platform.models.accounts import User
@@ -36,12 +37,12 @@ class Project(models.Model):
 
     def current_labels(self) -> dict[int, "Label"]:
         """For every label's id, the label that stands for it today."""
-        labels = {label.pk: label for label in self.labels.all()}
-        return {pk: labels[label.merged_into_id or pk] for pk, label in labels.items()}
+        return _current(self.labels.all())
 
-    @cached_property
+    @property
     def field(self) -> "Field":
-        return self.fields.get()
+        """The first. Most projects have no other."""
+        return self.fields.all()[0]
 
     @property
     def promoted_model(self) -> "Model | None":
@@ -57,16 +58,38 @@ class Project(models.Model):
 
 
 class Field(models.Model):
-    """One thing to be said of a text. Every project has one."""
+    """One thing to be said of a text. Every project has at least one."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="fields")
     name = models.CharField(max_length=200, default="label")
+    # Columns of these names still belong to it.
+    former_names = ArrayField(models.CharField(max_length=200), default=list, db_default=[])
+    # It can be turned on until the field has a model, and never off.
+    takes_several = models.BooleanField(default=False, db_default=False)
+    # What parted the tags in the cells of its latest file that had a separator.
+    separator = models.CharField(max_length=5, blank=True, db_default="")
 
     class Meta:
         ordering = ("id",)
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def column(self) -> str:
+        """Where its annotations hold their ids."""
+        return "tags" if self.takes_several else "label"
+
+    def current_labels(self) -> dict[int, "Label"]:
+        return _current(self.labels.all())
+
+    def current_names(self) -> dict[int, str]:
+        return {pk: label.name for pk, label in self.current_labels().items()}
+
+
+def _current(labels: Iterable["Label"]) -> dict[int, "Label"]:
+    by_id = {label.pk: label for label in labels}
+    return {pk: by_id[label.merged_into_id or pk] for pk, label in by_id.items()}
 
 
 class Member(models.Model):
@@ -88,6 +111,7 @@ class Label(models.Model):
     """Annotations keep pointing at a merged label; `merged_into` is always a label in use."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="labels")
+    field = models.ForeignKey(Field, models.CASCADE, related_name="labels")
     name = models.CharField(max_length=MAX_LABEL_LENGTH)
     description = models.TextField(blank=True)
     merged_into = models.ForeignKey("self", models.CASCADE, null=True, related_name="merged")
@@ -103,13 +127,14 @@ class Alias(models.Model):
     """A name that a label has or had. `key` is that name without case, spacing and Unicode form."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="aliases")
+    field = models.ForeignKey(Field, models.CASCADE, related_name="aliases", db_index=False)
     label = models.ForeignKey(Label, models.CASCADE, related_name="aliases")
     name = models.CharField(max_length=MAX_LABEL_LENGTH)
     key = models.TextField()
 
     class Meta:
         ordering = ("id",)
-        constraints = (models.UniqueConstraint(fields=["project", "key"], name="one_label_a_name"),)
+        constraints = (models.UniqueConstraint(fields=["field", "key"], name="one_label_a_name"),)
 
     def __str__(self) -> str:
         return self.name

@@ -5,12 +5,13 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import F, Q
 
+from shortlist.platform.label_values import named, renamed
 from shortlist.platform.models.accounts import User
 from shortlist.platform.models.datasets import Dataset, Row
 from shortlist.platform.models.llm import LLMCall
-from shortlist.platform.models.projects import Label, Project
+from shortlist.platform.models.projects import Field, Label, Project
 from shortlist.platform.models.training import Model
-from shortlist.platform.models.work import Work
+from shortlist.platform.models.work import Work, WorkInParts
 
 if TYPE_CHECKING:
     from shortlist.classifiers import Explanation
@@ -25,8 +26,8 @@ IN_TRAINING = Q(in_training__gt=0)
 WRONG = Q(true_label__gt="") & ~Q(true_label=F("predicted_label"))
 
 
-class Run(Work):
-    """A model applied to a dataset. `done` counts the rows that have their final answer."""
+class Run(WorkInParts):
+    """A model applied to a dataset. `done` counts the rows that have their final answers."""
 
     kind = "run"
 
@@ -41,10 +42,23 @@ class Run(Work):
     certified_accuracy = models.FloatField(null=True)
 
     class Meta(Work.Meta):
-        constraints = (models.UniqueConstraint(fields=["project", "number"], name="run_number"),)
+        constraints = (
+            models.UniqueConstraint(
+                fields=["project", "number"], condition=Q(leader=None), name="run_number"
+            ),
+        )
 
     def __str__(self) -> str:
         return f"Run {self.number}"
+
+    @property
+    def field(self) -> Field:
+        return self.model.field
+
+    @property
+    def labelled_count(self) -> int:
+        """The rows that the file labels in this part's field."""
+        return self.dataset.labelled_in(self.model.field_id)
 
     @property
     def promise(self) -> str:
@@ -60,11 +74,18 @@ class Run(Work):
     @cached_property
     def labels_today(self) -> dict[str, Label]:
         """For each name that the model predicts, the label that stands for it today."""
-        labels = self.project.current_labels()
+        labels = self.field.current_labels()
         return {label["name"]: labels[label["ids"][0]] for label in self.model.labels}
 
     @cached_property
-    def label_names(self) -> dict[int | None, str]:
+    def _names_today(self) -> dict[str, str]:
+        return {name: label.name for name, label in self.labels_today.items()}
+
+    def as_today(self, predicted: str) -> str:
+        return renamed(predicted, self._names_today)
+
+    @cached_property
+    def label_names(self) -> dict[int, str]:
         """What this run calls each label, by id, so that a label has one name in its results.
 
         That is the model's name for it, and today's for a label that the model lacks.
@@ -73,7 +94,7 @@ class Run(Work):
         merged = {label: name for name, label in self.labels_today.items()}
         return {
             pk: known.get(pk) or known.get(label.pk) or merged.get(label, label.name)
-            for pk, label in self.project.current_labels().items()
+            for pk, label in self.field.current_labels().items()
         }
 
 
@@ -167,6 +188,23 @@ class Prediction(models.Model):
     def __str__(self) -> str:
         return f"Prediction {self.pk}"
 
+    @cached_property
+    def parts(self) -> list["Prediction"]:
+        """Its row's prediction in each field. `predictions.with_parts` fills in many at once."""
+        found = (
+            self if part == self.run else part.predictions.filter(row=self.row_id).first()
+            for part in self.run.parts
+        )
+        return [each for each in found if each]
+
+    @property
+    def field(self) -> Field:
+        return self.run.field
+
+    @property
+    def is_open(self) -> bool:
+        return self.needs_review and not (self.is_closed or self.pending)
+
     @property
     def pending(self) -> bool:
         return self.llm_gain is not None
@@ -187,7 +225,7 @@ class Prediction(models.Model):
     @property
     def final_label(self) -> str:
         if self.annotation:
-            return self.run.label_names.get(self.annotation.label_id, "")
+            return named(self.annotation.ids, self.run.label_names)
         return self.predicted_label
 
 

@@ -1,9 +1,11 @@
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
+from shortlist.platform.label_values import Ids
 from shortlist.platform.models.accounts import User
 from shortlist.platform.models.datasets import Dataset, Row
-from shortlist.platform.models.projects import Label, Project
-from shortlist.platform.models.work import Work
+from shortlist.platform.models.projects import Field, Label, Project
+from shortlist.platform.models.work import Work, WorkInParts
 
 
 class Preset(models.TextChoices):
@@ -23,12 +25,14 @@ class Effort(models.TextChoices):
     THOROUGH = "thorough"
 
 
-class Model(Work):
+class Model(WorkInParts):
     """One training result. Never changes once ready."""
 
     kind = "model"
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="models")
+    field = models.ForeignKey(Field, models.CASCADE, related_name="+")
+    # Only the leader has these.
     datasets = models.ManyToManyField(Dataset, through="ModelDataset", related_name="models")
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children")
     number = models.PositiveIntegerField()
@@ -54,13 +58,24 @@ class Model(Work):
     # What it learnt from: counts of rows, of people's decisions, and of corrections among those.
     sources = models.JSONField(default=dict)
     policy = models.JSONField(null=True)
+    # The field that this one lies under, and for each of that one's labels those that can occur.
+    lies_under = models.ForeignKey(Field, models.CASCADE, null=True, related_name="+")
+    pairs = models.JSONField(default=dict, db_default={})
     report = models.JSONField(default=dict)
 
     class Meta(Work.Meta):
-        constraints = (models.UniqueConstraint(fields=["project", "number"], name="model_number"),)
+        constraints = (
+            models.UniqueConstraint(fields=["project", "number", "field"], name="model_number"),
+        )
 
     def __str__(self) -> str:
         return f"Model {self.number}"
+
+    def part_for(self, field_id: int) -> "Model | None":
+        return next((part for part in self.parts if part.field_id == field_id), None)
+
+    def sharing_its_file(self) -> "models.QuerySet[Model]":
+        return Model.with_parts.filter(field=self.field_id, file=self.file.name or "")
 
 
 class ModelDataset(models.Model):
@@ -81,7 +96,8 @@ class Doubt(models.Model):
 
     model = models.ForeignKey(Model, models.CASCADE, related_name="doubts")
     row = models.ForeignKey(Row, models.DO_NOTHING, related_name="+", db_constraint=False)
-    label = models.ForeignKey(Label, models.CASCADE, related_name="+")
+    label = models.ForeignKey(Label, models.CASCADE, null=True, related_name="+")
+    tags = ArrayField(models.BigIntegerField(), null=True)
     score = models.FloatField()
     held_out = models.BooleanField(default=False)
 
@@ -90,6 +106,10 @@ class Doubt(models.Model):
 
     def __str__(self) -> str:
         return f"Doubt {self.pk}"
+
+    @property
+    def ids(self) -> Ids:
+        return self.label_id if self.tags is None else self.tags
 
 
 class Promotion(models.Model):

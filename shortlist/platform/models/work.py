@@ -1,4 +1,5 @@
-from typing import ClassVar
+from functools import cached_property
+from typing import Any, ClassVar, Self, cast
 
 from django.db import models
 from django.utils import timezone
@@ -45,12 +46,17 @@ class Work(models.Model):
         ordering = ("-id",)
 
     @property
+    def whole(self) -> Self:
+        """The work that has the status and the jobs."""
+        return self
+
+    @property
     def is_active(self) -> bool:
-        return self.status in ACTIVE
+        return self.whole.status in ACTIVE
 
     @property
     def is_ready(self) -> bool:
-        return self.status == Status.SUCCEEDED
+        return self.whole.status == Status.SUCCEEDED
 
     @property
     def seconds_left(self) -> int | None:
@@ -62,10 +68,54 @@ class Work(models.Model):
 
     def store(self, **fields: object) -> None:
         """Write these fields and no others: jobs change the same row side by side."""
-        type(self)._default_manager.filter(pk=self.pk).update(**fields)
+        type(self)._base_manager.filter(pk=self.pk).update(**fields)
         for name, value in fields.items():
             if not isinstance(value, models.Expression):
                 setattr(self, name, value)
 
     def begin_stage(self, stage: str) -> None:
         self.store(stage=stage, paced_since=timezone.now(), paced_from=models.F("done") + 0)
+
+
+class Wholes(models.Manager[Any]):
+    def get_queryset(self) -> models.QuerySet[Any]:
+        return super().get_queryset().filter(leader=None)
+
+
+class WorkInParts(Work):
+    """A model or a run has a part for each field, and each part is a row of its table.
+
+    The first field's part leads. It stands for the whole in lists and relations, and it alone has
+    a status, progress and jobs. `with_parts` finds the others too.
+    """
+
+    leader = models.ForeignKey("self", models.CASCADE, null=True, related_name="+")
+    # It spares work of one field a query.
+    part_count = models.PositiveSmallIntegerField(default=1, db_default=1)
+
+    objects: ClassVar[models.Manager[Self]] = Wholes()
+    with_parts: ClassVar[models.Manager[Self]] = models.Manager()
+
+    class Meta(Work.Meta):
+        abstract = True
+
+    @property
+    def whole(self) -> Self:
+        return cast(Self, self.leader) or self
+
+    @cached_property
+    def parts(self) -> list[Self]:
+        """In the order of their fields."""
+        if self.leader:
+            return [self if part == self else part for part in self.whole.parts]
+        if self.part_count == 1:
+            return [self]
+        others = list(type(self).with_parts.filter(leader=self).order_by("id"))
+        for part in others:
+            part.leader = self
+        return [self, *others]
+
+    def refresh_from_db(self, *arguments: Any, **options: Any) -> None:
+        super().refresh_from_db(*arguments, **options)
+        if not options.get("fields"):
+            self.__dict__.pop("parts", None)

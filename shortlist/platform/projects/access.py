@@ -31,9 +31,12 @@ _PATH_TO_PROJECT: dict[type[models.Model], str] = {
 }
 
 
-def visible(user: User, table: type[Table]) -> models.QuerySet[Table]:
-    """The rows of `table` in the user's projects. Every look-up by id starts here."""
-    rows = table._default_manager.all()
+def visible(user: User, table: type[Table], *, parts: bool = False) -> models.QuerySet[Table]:
+    """The rows of `table` in the user's projects. Every look-up by id starts here.
+
+    With `parts`, that includes each field's part of a model or a run.
+    """
+    rows = (table._base_manager if parts else table._default_manager).all()
     if user.is_superuser:
         return rows
     projects = Member.objects.filter(user=user).values("project")

@@ -78,20 +78,21 @@ def decisions_lost_with(dataset: Dataset) -> QuerySet[Annotation]:
 @transaction.atomic
 def delete_run(user: User, run: Run) -> None:
     """People's decisions stay with their texts."""
-    _prepare(user, run)
-    annotations.decisions(run.project).filter(prediction__run=run).update(prediction=None)
-    run.predictions.all().delete()
+    _prepare(user, run := run.whole)
+    for part in run.parts:
+        annotations.decisions(part.field).filter(prediction__run=part).update(prediction=None)
+        part.predictions.all().delete()
     run.delete()
 
 
 @transaction.atomic
 def delete_model(user: User, model: Model) -> None:
-    _prepare(user, model)
-    sharing = model.project.models.filter(file=model.file.name or "").exclude(pk=model.pk).last()
-    if sharing:
-        model.doubts.update(model=sharing)
-    else:
-        remove_files([model.file.name])
+    _prepare(user, model := model.whole)
+    for part in model.parts:
+        if sharing := part.sharing_its_file().exclude(pk=part.pk).last():
+            part.doubts.update(model=sharing)
+        else:
+            remove_files([part.file.name])
     model.delete()
 
 
@@ -134,7 +135,8 @@ def delete_project(user: User, project: Project) -> None:
     lock(project)
     if reason := obstacle(project):
         raise ConflictError(reason)
-    for with_files in (project.datasets, project.models, project.cells, project.labellings):
+    models = Model.with_parts.filter(project=project)
+    for with_files in (project.datasets, models, project.cells, project.labellings):
         remove_files(with_files.values_list("file", flat=True))
     Annotation.objects.filter(row__dataset__project=project).delete()
     Prediction.objects.filter(run__project=project).delete()

@@ -7,60 +7,73 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from shortlist.platform.errors import ConflictError, InputError
+from shortlist.platform.label_values import Ids, Names
 from shortlist.platform.locks import lock_decisions, lock_labels
-from shortlist.platform.models import ACTIVE, Alias, Annotation, Label, Project, Role, User
+from shortlist.platform.models import Alias, Annotation, Field, Label, Model, Project, Role, User
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
+from shortlist.platform.projects.projects import require_at_rest
 from shortlist.platform.projects.spelling import label_key, label_names
 
 MAX_DESCRIPTION_LENGTH = 500
 
 
-def labels_in_use(project: Project) -> QuerySet[Label]:
-    return project.labels.filter(merged_into=None)
+def labels_in_use(within: Project | Field) -> QuerySet[Label]:
+    return within.labels.filter(merged_into=None)
 
 
-def find_label(project: Project, name: str) -> Label:
+def find_label(field: Field, name: str) -> Label:
     """The label in use that has, or once had, this name."""
-    aliases = project.aliases.select_related("label")
+    aliases = field.aliases.select_related("label")
     alias = aliases.filter(key=label_key(name)).first()
     if alias is None:
         plain = label_names([name], aliases.values_list("name", flat=True))[name]
         alias = aliases.filter(key=label_key(plain)).first()
     if alias is None:
-        raise InputError(f"This project has no label “{name[:80]}”.", "label")
+        where = f" in the field “{field}”" if field.project.fields.count() > 1 else ""
+        raise InputError(f"This project has no label “{name[:80]}”{where}.", "label")
     return alias.label.merged_into or alias.label
 
 
+def find_ids(field: Field, names: Names) -> Ids:
+    """For an annotation. Among tags, one name is a set of one, and None is the set of none."""
+    if field.takes_several:
+        listed = [names] if isinstance(names, str) else names or []
+        return sorted({find_label(field, name).pk for name in dict.fromkeys(listed)})
+    if isinstance(names, list):
+        raise InputError(f"The field “{field}” takes one label, not a list.", "label")
+    return None if names is None else find_label(field, names).pk
+
+
 @transaction.atomic
-def ensure_labels(project: Project, names: Iterable[str]) -> dict[str, Label]:
-    """The label for each name, made where the project has none. The first spelling names it."""
-    lock_labels(project.pk)
-    known = {alias.key: alias.label for alias in project.aliases.select_related("label")}
-    found = {}
+def ensure_labels(field: Field, names: Iterable[str]) -> dict[str, Label]:
+    """The label for each name, made where the field has none. The first spelling names it."""
+    lock_labels(field.project_id)
+    known = {alias.key: alias.label for alias in field.aliases.select_related("label")}
+    found, within = {}, {"project_id": field.project_id, "field": field}
     for name in names:
         key = label_key(name)
         if key not in known:
-            known[key] = Label.objects.create(project=project, name=_checked(name))
-            Alias.objects.create(project=project, label=known[key], name=name.strip(), key=key)
+            known[key] = Label.objects.create(name=_checked(name), **within)
+            Alias.objects.create(label=known[key], name=name.strip(), key=key, **within)
         found[name] = known[key]
     return found
 
 
 @transaction.atomic
-def labels_for_file(project: Project, spellings: Sequence[str]) -> dict[str, Label]:
-    """The label for each spelling, made where the project has none. The commonest comes first."""
-    known = {alias.name: alias.label for alias in project.aliases.select_related("label")}
+def labels_for_file(field: Field, spellings: Sequence[str]) -> dict[str, Label]:
+    """The label for each spelling, made where the field has none. The commonest comes first."""
+    known = {alias.name: alias.label for alias in field.aliases.select_related("label")}
     names = label_names(spellings, known)
     # Adding labels locks them until the file's last row is in, so that is done only when needed.
     if not known.keys() >= set(names.values()):
-        lock_labels(project.pk)
-        names = label_names(spellings, project.aliases.values_list("name", flat=True))
-        known = ensure_labels(project, names.values())
-        if labels_in_use(project).count() > settings.MAX_LABELS:
+        lock_labels(field.project_id)
+        names = label_names(spellings, field.aliases.values_list("name", flat=True))
+        known = ensure_labels(field, names.values())
+        if labels_in_use(field).count() > settings.MAX_LABELS:
             raise InputError(
-                "With this file's labels the project would pass the limit of "
+                f"With this file's labels the field “{field}” would pass the limit of "
                 f"{settings.MAX_LABELS:,} labels. Remove unused labels, or upload it to another "
                 "project."
             )
@@ -68,31 +81,31 @@ def labels_for_file(project: Project, spellings: Sequence[str]) -> dict[str, Lab
 
 
 @transaction.atomic
-def add_label(user: User, project: Project, name: str, description: str = "") -> Label:
-    require(user, project, Role.EDITOR)
-    if project.aliases.filter(key=label_key(name)).exists():
+def add_label(user: User, field: Field, name: str, description: str = "") -> Label:
+    require(user, field.project, Role.EDITOR)
+    if field.aliases.filter(key=label_key(name)).exists():
         raise ConflictError(f"“{name}” already names a label.", "name")
-    if labels_in_use(project).count() >= settings.MAX_LABELS:
-        raise InputError(f"This project is at the limit of {settings.MAX_LABELS:,} labels.", "name")
-    label = ensure_labels(project, [name])[name]
-    activity.record(user, project, "added", f"the label “{label}”")
+    if labels_in_use(field).count() >= settings.MAX_LABELS:
+        raise InputError(f"This field is at the limit of {settings.MAX_LABELS:,} labels.", "name")
+    label = ensure_labels(field, [name])[name]
+    activity.record(user, field.project, "added", f"the label “{label}”")
     return change_label(user, label, description=description)
 
 
 @transaction.atomic
-def add_labels(user: User, project: Project, names: Sequence[str]) -> dict[str, Label]:
-    """The label in use for each name. Those that the project lacks are added."""
-    require(user, project, Role.EDITOR)
+def add_labels(user: User, field: Field, names: Sequence[str]) -> dict[str, Label]:
+    """The label in use for each name. Those that the field lacks are added."""
+    require(user, field.project, Role.EDITOR)
     if not names:
         return {}
-    before = labels_in_use(project).count()
-    found = ensure_labels(project, names[: settings.MAX_LABELS + 1])
-    if (after := labels_in_use(project).count()) > settings.MAX_LABELS or len(found) < len(
+    before = labels_in_use(field).count()
+    found = ensure_labels(field, names[: settings.MAX_LABELS + 1])
+    if (after := labels_in_use(field).count()) > settings.MAX_LABELS or len(found) < len(
         set(names)
     ):
-        raise InputError(f"A project takes at most {settings.MAX_LABELS:,} labels.", "labels")
+        raise InputError(f"A field takes at most {settings.MAX_LABELS:,} labels.", "labels")
     if after > before:
-        activity.record(user, project, "added", f"{after - before:,} labels")
+        activity.record(user, field.project, "added", f"{after - before:,} labels")
     return {name: label.merged_into or label for name, label in found.items()}
 
 
@@ -105,8 +118,8 @@ def change_label(
     require(user, project, Role.EDITOR)
     lock_labels(project.pk)
     if name is not None and (name := _checked(name)) != label.name:
-        alias, _ = project.aliases.get_or_create(
-            key=label_key(name), defaults={"label": label, "name": name}
+        alias, _ = label.field.aliases.get_or_create(
+            key=label_key(name), defaults={"project": project, "label": label, "name": name}
         )
         if label.pk not in (alias.label_id, alias.label.merged_into_id):
             raise ConflictError(
@@ -131,8 +144,8 @@ def merge_label(user: User, label: Label, into: Label) -> Label:
     project = label.project
     require(user, project, Role.EDITOR)
     lock_labels(project.pk)
-    if labels_in_use(project).filter(pk__in=[label.pk, into.pk]).count() != 2:
-        raise InputError("Choose two different labels that this project uses.", "into")
+    if labels_in_use(label.field).filter(pk__in=[label.pk, into.pk]).count() != 2:
+        raise InputError("Choose two different labels that are in use in one field.", "into")
     label.merged.update(merged_into=into)
     Label.objects.filter(pk=label.pk).update(merged_into=into)
     activity.record(user, project, "merged", f"the label “{label}” into “{into}”")
@@ -143,7 +156,12 @@ def unused_labels(project: Project) -> QuerySet[Label]:
     """Those that no file, person or model uses, nor any label merged into them."""
     said = Annotation.objects.filter(label=OuterRef("pk"), undone_at=None)
     needed = set(project.labels.filter(Exists(said)).values_list("pk", flat=True))
-    for snapshot in project.models.values_list("labels", flat=True):
+    tagged = Annotation.objects.filter(
+        tags__isnull=False, tags__contains=[OuterRef("pk")], undone_at=None
+    )
+    tags = project.labels.filter(Exists(tagged), field__takes_several=True)
+    needed.update(tags.values_list("pk", flat=True))
+    for snapshot in Model.with_parts.filter(project=project).values_list("labels", flat=True):
         needed.update(pk for label in snapshot for pk in label["ids"])
     today = project.current_labels()
     return labels_in_use(project).exclude(pk__in={today[pk].pk for pk in needed})
@@ -152,11 +170,7 @@ def unused_labels(project: Project) -> QuerySet[Label]:
 @transaction.atomic
 def remove_labels(user: User, project: Project, labels: Sequence[Label]) -> None:
     require(user, project, Role.EDITOR)
-    for works in (project.datasets, project.models):
-        if work := works.filter(status__in=ACTIVE).first():
-            raise ConflictError(
-                f"“{work}” is under way and may need these labels. Try again later."
-            )
+    require_at_rest(project)
     lock_decisions(project.pk)
     lock_labels(project.pk)
     unused = set(unused_labels(project))
@@ -166,7 +180,9 @@ def remove_labels(user: User, project: Project, labels: Sequence[Label]) -> None
             "instead."
         )
     going = project.labels.filter(Q(pk__in=[x.pk for x in labels]) | Q(merged_into__in=labels))
-    Annotation.objects.filter(label__in=going).delete()  # only undone ones are left
+    ids = list(going.values_list("pk", flat=True))
+    # Only undone ones are left.
+    Annotation.objects.filter(Q(label__in=ids) | Q(tags__isnull=False, tags__overlap=ids)).delete()
     going.delete()
     named = f"the label “{labels[0]}”" if len(labels) == 1 else f"{len(labels):,} unused labels"
     activity.record(user, project, "removed", named)

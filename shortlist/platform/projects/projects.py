@@ -3,7 +3,7 @@
 from django.db import transaction
 
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.models import Dataset, Member, Model, Project, Promotion, Role, User
+from shortlist.platform.models import ACTIVE, Dataset, Member, Model, Project, Promotion, Role, User
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
 
@@ -30,6 +30,7 @@ def change_project(
 @transaction.atomic
 def promote(user: User, model: Model) -> None:
     require(user, model.project, Role.OWNER)
+    model = model.whole
     lock(model.project)
     require_ready(model.project, model, "model")
     if model.project.promoted_model != model:
@@ -42,6 +43,7 @@ def roll_back(user: User, project: Project, to: Model | None = None) -> Model:
     """Serve again the model that was promoted before the present one, if that is `to`."""
     require(user, project, Role.OWNER)
     lock(project)
+    to = to and to.whole
     served, earlier = project.promoted_model, project.earlier_model
     if to is not None and to == served:
         raise ConflictError(f"The project already serves {to}, so nothing was changed.", "to")
@@ -59,10 +61,19 @@ def require_ready(project: Project, work: Dataset | Model, field: str) -> None:
     """Check a dataset or model that a request names."""
     if work.project_id != project.pk:
         raise InputError(f"This project has no such {field}.", field)
-    if not type(work).objects.filter(pk=work.pk).exists():
+    if not type(work).objects.filter(pk=work.whole.pk).exists():
         raise ConflictError(f"“{work}” has been deleted.", field)
     if not work.is_ready:
-        raise ConflictError(f"“{work}” is not ready: its status is {work.status}.", field)
+        raise ConflictError(f"“{work}” is not ready: its status is {work.whole.status}.", field)
+
+
+def require_at_rest(project: Project) -> None:
+    """Before labels or fields go, or change their kind."""
+    for works in (project.datasets, project.models):
+        if work := works.filter(status__in=ACTIVE).first():
+            raise ConflictError(
+                f"“{work}” is under way and may need these labels. Try again later."
+            )
 
 
 def next_number(project: Project, kind: str) -> int:

@@ -8,12 +8,13 @@ from shortlist.classifiers.promise.auditing import score_of
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Audit, Run, Status
 from shortlist.platform.runs.metrics import recount
+from shortlist.platform.runs.predictions import has_label
 from shortlist.platform.training.label_targets import as_learnt
 from shortlist.platform.work import Lease, Step
 
 SCORE = ExpressionWrapper(score_of(F("confidence"), F("novelty")), FloatField())
 # These are held back for a reason that a run's overall accuracy does not answer.
-KEPT_FOR_REVIEW = ("failed", "rare_label", "label_target", "theme")
+KEPT_FOR_REVIEW = ("failed", "rare_label", "label_target", "theme", "pair")
 ROWS_AT_ONCE = 20_000
 
 
@@ -23,7 +24,9 @@ def certifiable(run: Run, last_decision: int) -> QuerySet[Any]:
     rows = run.predictions.filter(undecided, novelty__lt=1)
     # More rows under a label would void the precision that the model has certified for it.
     precise = [name for name, goals in as_learnt(run.model).items() if "precision" in goals]
-    rows = rows.exclude(Q(predicted_label__in=precise) & ~Q(review_reason__in=("", "audit")))
+    for name in precise:
+        held = ~Q(review_reason__in=("", "audit"))
+        rows = rows.exclude(has_label(run, "predicted_label", name) & held)
     return rows.exclude(review_reason__in=KEPT_FOR_REVIEW).annotate(score=SCORE)
 
 

@@ -1,7 +1,7 @@
 """The one record of what files and people said of a project's texts.
 
-A person's annotation is a decision. The latest decision on a text stands, and every prediction of
-that text points to it.
+A person's annotation is a decision. The latest decision on a text in a field stands, and every
+prediction of that text in that field points to it.
 """
 
 from collections.abc import Iterable
@@ -13,10 +13,11 @@ from django.utils import timezone
 
 from shortlist.platform import locks
 from shortlist.platform.errors import ConflictError
+from shortlist.platform.label_values import Ids
 from shortlist.platform.models import (
     Annotation,
     Dataset,
-    Label,
+    Field,
     Prediction,
     Project,
     Role,
@@ -29,25 +30,27 @@ from shortlist.platform.projects.access import require
 
 
 def file_labels(datasets: Iterable[Dataset]) -> QuerySet[Annotation]:
-    """One for each labelled row."""
+    """One for each labelled row in each field."""
     return Annotation.objects.filter(source=Source.FILE, row__dataset__in=datasets).order_by()
 
 
-def file_label_of(row: str = "row", column: str = "label") -> Subquery:
-    """The id of the label that a row has in its file, for a query in which `row` leads to it."""
-    of_row = Annotation.objects.filter(source=Source.FILE, row=OuterRef(row)).order_by()
-    return Subquery(of_row.values(column)[:1])
+def file_label_of(field: Field, row: str = "row") -> Subquery:
+    """The ids that a row has in its file, for a query in which `row` leads to it."""
+    of_row = Annotation.objects.filter(source=Source.FILE, field=field, row=OuterRef(row))
+    return Subquery(of_row.order_by().values(field.column)[:1])
 
 
-def decisions(project: Project) -> QuerySet[Annotation]:
+def decisions(within: Project | Field) -> QuerySet[Annotation]:
     """People's annotations, the newest first, with those that were undone or replaced."""
-    return project.field.annotations.filter(BY_PEOPLE)
+    fields = [within] if isinstance(within, Field) else list(within.fields.all())
+    return Annotation.objects.filter(BY_PEOPLE, field__in=fields)
 
 
-def standing(project: Project) -> QuerySet[Annotation]:
+def standing(within: Project | Field) -> QuerySet[Annotation]:
     """The decision that stands for each text that has one."""
-    valid = decisions(project).filter(undone_at=None)
-    return valid.filter(~Exists(valid.filter(text_key=OuterRef("text_key"), pk__gt=OuterRef("pk"))))
+    valid = decisions(within).filter(undone_at=None)
+    same = valid.filter(field=OuterRef("field"), text_key=OuterRef("text_key"))
+    return valid.filter(~Exists(same.filter(pk__gt=OuterRef("pk"))))
 
 
 def rows_with(project: Project, text_key: int) -> QuerySet[Row]:
@@ -56,24 +59,25 @@ def rows_with(project: Project, text_key: int) -> QuerySet[Row]:
 
 def record(
     user: User,
-    project: Project,
+    field: Field,
     row: Row,
-    label: Label | None,
+    ids: Ids,
     source: Source,
     prediction: Prediction | None = None,
 ) -> Annotation:
     """Call with the project's decisions locked."""
     decision = Annotation.objects.create(
-        project=project,
-        field=project.field,
+        project_id=field.project_id,
+        field=field,
         text_key=row.text_key,
         row=row,
-        label=label,
+        label_id=None if isinstance(ids, list) else ids,
+        tags=ids if isinstance(ids, list) else None,
         source=source,
         prediction=prediction,
         user=user,
     )
-    _show_in_runs(project, row.text_key, decision)
+    _show_in_runs(field, row.text_key, decision)
     return decision
 
 
@@ -88,21 +92,22 @@ def undo(user: User, decision: Annotation) -> None:
     decision.refresh_from_db(fields=["undone_at"])
     if decision.undone_at:
         return
-    of_text = standing(project).filter(text_key=decision.text_key)
+    of_text = standing(decision.field).filter(text_key=decision.text_key)
     if of_text.first() != decision:
         raise ConflictError("This text has been reviewed again since, so there is nothing to undo.")
     decision.undone_at = timezone.now()
     decision.save(update_fields=["undone_at"])
-    _show_in_runs(project, decision.text_key, of_text.first())
+    _show_in_runs(decision.field, decision.text_key, of_text.first())
 
 
-def _show_in_runs(project: Project, text_key: int, decision: Annotation | None) -> None:
+def _show_in_runs(field: Field, text_key: int, decision: Annotation | None) -> None:
     with connection.cursor() as cursor:
         cursor.execute(
             """
             UPDATE platform_prediction p SET annotation_id = %s
             FROM platform_row r JOIN platform_run run ON run.dataset_id = r.dataset_id
-            WHERE r.text_key = %s AND run.project_id = %s AND (p.run_id, p.row_id) = (run.id, r.id)
+            JOIN platform_model m ON m.id = run.model_id
+            WHERE r.text_key = %s AND m.field_id = %s AND (p.run_id, p.row_id) = (run.id, r.id)
             """,
-            [decision.pk if decision else None, text_key, project.pk],
+            [decision.pk if decision else None, text_key, field.pk],
         )

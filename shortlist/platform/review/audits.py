@@ -1,7 +1,11 @@
 """Auditing a run: people label random rows blind, and that certifies the rows which it accepts.
 
 `classifiers/promise/auditing.py` holds the test. Here its checks are drawn and its answers read.
+Each field has an audit of its own. They start together and share their order, so that one text
+serves as a check for all of them.
 """
+
+import secrets
 
 import numpy as np
 from django.db import transaction
@@ -10,6 +14,7 @@ from django.db.models import Exists, F, Max, OuterRef, QuerySet
 from shortlist.classifiers.promise import auditing
 from shortlist.classifiers.promise.auditing import Design, Finding
 from shortlist.platform.errors import ConflictError, InputError
+from shortlist.platform.label_values import named
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Audit, AuditRow, Prediction, Role, Run, Source, Status, User
 from shortlist.platform.projects import activity
@@ -21,10 +26,10 @@ MAX_ROWS = 5000
 
 
 @transaction.atomic
-def draw_audit(user: User, run: Run, rows: int | None = None) -> Audit:
-    """Start the run's audit, which then draws checks for as long as they are worth making.
+def draw_audit(user: User, run: Run, rows: int | None = None) -> None:
+    """Start the run's audits, which then draw checks for as long as they are worth making.
 
-    With `rows`, it draws so many more instead, and no others.
+    With `rows`, each draws so many more instead, and no others.
     """
     require(user, run.project, Role.REVIEWER)
     if rows is not None and not 1 <= rows <= MAX_ROWS:
@@ -32,31 +37,49 @@ def draw_audit(user: User, run: Run, rows: int | None = None) -> Audit:
     if not run.is_ready:
         raise ConflictError("An audit samples all of a run's rows, so the run has to finish first.")
     lock_decisions(run.project_id)
-    audit = audit_of(run)
-    if audit is None:
-        if (audit := begin_audit(run, user)) is None:
+    if not (begun := _audits_of(run)):
+        seed = secrets.randbits(63) if run.part_count > 1 else None
+        begun = [audit for part in run.parts if (audit := begin_audit(part, user, seed=seed))]
+        if not begun:
             raise ConflictError("This run has no rows left that an audit could certify.")
         activity.record(user, run.project, "started", f"the audit of {run}")
-    audit.store(steers=rows is None, is_stopped=False)
-    if rows and not _draw(audit, rows):
+    if rows and not sum(_draw(audit, rows) for audit in begun):
         raise ConflictError("This audit has no rows left to draw.")
-    advance(audit, wanted=0 if rows else max(0, FIRST_CHECKS - open_checks(run).count()))
-    return audit
+    for audit in begun:
+        audit.store(steers=rows is None, is_stopped=False)
+        advance(audit, wanted=0 if rows else max(0, FIRST_CHECKS - open_checks(audit.run).count()))
 
 
 @transaction.atomic
-def stop_audit(user: User, run: Run) -> Audit:
+def stop_audit(user: User, run: Run) -> None:
     """Settle for the rows that are certified now. The others go to review."""
     require(user, run.project, Role.REVIEWER)
     lock_decisions(run.project_id)
-    audit = audit_of(run)
-    if audit is None or not audit.certified_rows:
+    if not (certifying := [audit for audit in _audits_of(run) if audit.certified_rows]):
         raise ConflictError(
             "The audit has certified no rows yet, so there is nothing to settle for."
         )
-    audit.store(is_stopped=True)
-    advance(audit)
-    return audit
+    for audit in certifying:
+        audit.store(is_stopped=True)
+        advance(audit)
+
+
+def is_begun(run: Run) -> bool:
+    return Audit.objects.filter(run__in=run.parts).exists()
+
+
+def _audits_of(run: Run) -> list[Audit]:
+    return [audit for part in run.parts if (audit := audit_of(part))]
+
+
+def lots_of(run: Run) -> np.ndarray:
+    """By position, each row's place in the order that the audits of several fields share."""
+    seed = Audit.objects.filter(run__in=run.parts).values_list("design__seed", flat=True)[0]
+    return _lots(run, seed)
+
+
+def _lots(run: Run, seed: int) -> np.ndarray:
+    return np.random.default_rng(seed).random(run.total)
 
 
 def audit_of(run: Run) -> Audit | None:
@@ -71,20 +94,27 @@ def begin_audit(
     user: User | None,
     risk: float = auditing.RISK,
     check_cost: float = auditing.CHECK_COST,
+    seed: int | None = None,
 ) -> Audit | None:
     """Fix the design. None if no row is left to certify. Call with the decisions locked."""
-    last = annotations.decisions(run.project).aggregate(last=Max("pk", default=0))["last"]
-    rows = acceptance.certifiable(run, last).order_by("pk").values_list("pk", "score")
-    found = np.fromiter(rows.iterator(50_000), [("id", np.int64), ("score", float)])
+    last = annotations.decisions(run.field).aggregate(last=Max("pk", default=0))["last"]
+    rows = acceptance.certifiable(run, last).order_by("pk")
+    # Only a shared order needs the rows' positions, which take a join.
+    listed = rows.values_list("pk", "score", "row" if seed is None else "row__position")
+    found = np.fromiter(
+        listed.iterator(50_000), [("id", np.int64), ("score", float), ("row", np.int64)]
+    )
     if not len(found):
         return None
+    lots = None if seed is None else _lots(run, seed)[found["row"]]
     design = auditing.design_audit(
-        found["score"], run.model.target_accuracy, np.random.default_rng(), risk, check_cost
+        found["score"], run.model.target_accuracy, np.random.default_rng(), risk, check_cost, lots
     )
     return Audit.objects.create(
         run=run,
         design={
             "target": design.target,
+            "seed": seed,
             "risk": design.risk,
             "check_cost": design.check_cost,
             "thresholds": design.thresholds.tolist(),
@@ -131,7 +161,7 @@ def advance(audit: Audit, wanted: int = 0) -> None:
 
 def open_checks(run: Run) -> QuerySet[Prediction]:
     """In the order drawn. Neither a bulk accept nor a review that saw the answer is a check."""
-    blind = annotations.decisions(run.project).filter(
+    blind = annotations.decisions(run.field).filter(
         source=Source.AUDIT, undone_at=None, text_key=OuterRef("row__text_key")
     )
     over = Audit.objects.filter(run=run, checks_left=0)
@@ -149,11 +179,11 @@ def checked(run: Run) -> list[tuple[Prediction, bool | None]]:
     )
     if not rows:
         return []
-    blind = annotations.decisions(run.project).filter(source=Source.AUDIT, undone_at=None)
+    blind = annotations.decisions(run.field).filter(source=Source.AUDIT, undone_at=None)
     answers = blind.filter(text_key__in={row.key for row in rows}).order_by("pk")
-    said, today = dict(answers.values_list("text_key", "label")), run.project.current_labels()
+    said, today = dict(answers.values_list("text_key", run.field.column)), run.field.current_names()
     return [
-        (row, today.get(said[row.key] or 0) == run.labels_today[row.predicted_label])
+        (row, named(said[row.key], today) == run.as_today(row.predicted_label))
         if row.key in said
         else (row, None)
         for row in rows

@@ -11,12 +11,13 @@ from django.db.models.functions import Now
 from shortlist import classifiers
 from shortlist.platform.cleaned import CleanedStart
 from shortlist.platform.errors import InputError
+from shortlist.platform.label_values import named
 from shortlist.platform.locks import lock_decisions
-from shortlist.platform.models import Dataset, Labelling, Phase, Row, Run, Status, User
+from shortlist.platform.models import Dataset, Field, Labelling, Phase, Row, Run, Status, User
 from shortlist.platform.projects.labels import labels_in_use
 from shortlist.platform.projects.projects import next_number
 from shortlist.platform.review import annotations, audits, review_queue
-from shortlist.platform.runs.classifying import CHUNK_ROWS, NewRow, store_predictions
+from shortlist.platform.runs.classifying import CHUNK_ROWS, Answers, NewRow, store_predictions
 from shortlist.platform.runs.runs import sample_rows
 from shortlist.platform.training import encoders, model_files
 from shortlist.platform.training.fitting import snapshot
@@ -44,11 +45,11 @@ def plan(labelling: Labelling) -> list[Step]:
     return [Step(begin_round)] if _needs_another_round(labelling, run) else []
 
 
-def reserve_run(user: User, dataset: Dataset, choices: PolicyChoices) -> Run:
+def reserve_run(user: User, dataset: Dataset, field: Field, choices: PolicyChoices) -> Run:
     """With its model. Both wait until the labelling has enough answers."""
     return Run.objects.create(
         project=dataset.project,
-        model=reserve_model(user, dataset, **choices),
+        model=reserve_model(user, dataset, field, **choices),
         dataset=dataset,
         number=next_number(dataset.project, "run"),
         total=dataset.row_count,
@@ -60,7 +61,7 @@ def reserve_run(user: User, dataset: Dataset, choices: PolicyChoices) -> Run:
 def answered(labelling: Labelling) -> int:
     """How many of the dataset's texts people have decided."""
     in_dataset = labelling.dataset.rows.filter(text_key=OuterRef("text_key"))
-    return annotations.standing(labelling.project).filter(Exists(in_dataset)).count()
+    return annotations.standing(labelling.field).filter(Exists(in_dataset)).count()
 
 
 def open_texts(run: Run) -> int:
@@ -95,7 +96,7 @@ def read_sample(labelling: Labelling, lease: Lease) -> None:
             texts, encoder, lambda stage, share: lease.progress(stage, round(100 * share), 100)
         )
         themes = []
-        if labels_in_use(labelling.project).count() < 2:
+        if labels_in_use(labelling.field).count() < 2:
             lease.progress("Grouping the texts", 0, 0)
             themes = find_themes(texts[:THEME_TEXTS], encoder, everything=True)
     name = model_files.store_fitted(labelling.project_id, neighbourhood)
@@ -117,25 +118,22 @@ def read_sample(labelling: Labelling, lease: Lease) -> None:
 def guess_anew(labelling: Labelling, lease: Lease) -> None:
     from shortlist.classifiers.labelling import guess
 
-    run, project = labelling.run, labelling.project
+    run, field = labelling.run, labelling.field
     if labelling.phase != Phase.LEARNING:
         return
     lease.progress("Learning from the answers", 0, 0)
     # Noted before they are read, so that what comes in meanwhile is learnt the next time.
     decision_count, digest = _decision_count(labelling), _labels_digest(labelling)
-    found = _sample(labelling).annotate(file_label=annotations.file_label_of("pk"))
-    rows = [
-        NewRow(pk, "", key, label)
-        for pk, key, label in found.order_by("position").values_list("pk", "text_key", "file_label")
-    ]
-    said = {row.text_key: row.file_label for row in rows if row.file_label}
-    said |= dict(annotations.standing(project).values_list("text_key", "label"))
-    today = project.current_labels()
+    sample = _sample(labelling).order_by("position")
+    found = sample.values_list("pk", "text_key", annotations.file_label_of(field, "pk"))
+    rows = [NewRow(pk, "", key) for pk, key, _ in found]
+    said = {key: ids for _, key, ids in found if ids is not None}
+    said |= dict(annotations.standing(field).values_list("text_key", field.column))
+    today = field.current_labels()
+    names = {pk: label.name for pk, label in today.items()}
     in_use = sorted(set(today.values()), key=str)
     places = {key: place for place, key in enumerate(labelling.text_keys)}
-    answers = {
-        places[key]: today[pk].name if pk else None for key, pk in said.items() if key in places
-    }
+    answers = {places[key]: named(ids, names) or None for key, ids in said.items() if key in places}
     copies = Counter(row.text_key for row in rows)
     with model_files.encoder_errors():
         guesses = guess(
@@ -145,6 +143,7 @@ def guess_anew(labelling: Labelling, lease: Lease) -> None:
             copies=[copies[key] for key in labelling.text_keys],
             total_rows=run.total,
             target=run.model.target_accuracy,
+            several=field.takes_several,
         )
     predictions = guesses.predictions()
     for rank, place in enumerate(guesses.ask):
@@ -155,7 +154,9 @@ def guess_anew(labelling: Labelling, lease: Lease) -> None:
     for start in range(0, len(rows), CHUNK_ROWS):
         chunk = rows[start : start + CHUNK_ROWS]
         guessed = [predictions[places[row.text_key]] for row in chunk]
-        store_predictions(run, lease, chunk, guessed, [0] * len(chunk), replaces=True)
+        store_predictions(
+            run, lease, chunk, [Answers(run, guessed, [0] * len(chunk))], replaces=True
+        )
     can_train = len(set(answers.values()) - {None}) > 1
     is_enough = guesses.audit_now and len(answers) >= labelling.fewest_answers
     with lease.commit():
@@ -192,7 +193,7 @@ def begin_round(labelling: Labelling, lease: Lease) -> None:
     choices = PolicyChoices(llm=earlier.llm_name, target_accuracy=earlier.target_accuracy)
     with lease.commit():
         labelling.store(
-            run=reserve_run(user, labelling.dataset, choices),
+            run=reserve_run(user, labelling.dataset, labelling.field, choices),
             phase=Phase.LEARNING,
             rounds=labelling.rounds + 1,
             learnt_labels="",
@@ -207,7 +208,7 @@ def _sample(labelling: Labelling) -> QuerySet[Row]:
 
 
 def _is_stale(labelling: Labelling, run: Run) -> bool:
-    if labels_in_use(labelling.project).count() < 2:
+    if labels_in_use(labelling.field).count() < 2:
         return False
     change = abs(_decision_count(labelling) - labelling.learnt_decisions)
     return (
@@ -227,10 +228,10 @@ def _needs_another_round(labelling: Labelling, run: Run) -> bool:
 
 
 def _decision_count(labelling: Labelling) -> int:
-    return annotations.decisions(labelling.project).filter(undone_at=None).count()
+    return annotations.decisions(labelling.field).filter(undone_at=None).count()
 
 
 def _labels_digest(labelling: Labelling) -> str:
-    labels = labelling.project.labels.order_by("pk")
+    labels = labelling.field.labels.order_by("pk")
     listed = list(labels.values_list("pk", "name", "description", "merged_into"))
     return hashlib.sha256(json.dumps(listed).encode()).hexdigest()

@@ -12,6 +12,7 @@ from django.db import transaction
 
 from shortlist.platform.cleaned import CleanedStart
 from shortlist.platform.errors import ConflictError, InputError
+from shortlist.platform.label_values import Names
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import (
     Dataset,
@@ -26,7 +27,7 @@ from shortlist.platform.models import (
     User,
     Work,
 )
-from shortlist.platform.projects import activity, labels
+from shortlist.platform.projects import activity, fields, labels
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.projects import lock, require_ready
 from shortlist.platform.review import (
@@ -59,15 +60,23 @@ def create_labelling(
     project: Project,
     dataset: Dataset,
     label_names: Sequence[str] = (),
+    *,
+    field: str = "",
+    takes_several: bool = False,
     **choices: Unpack[PolicyChoices],
 ) -> Labelling:
+    """In the named `field`, or else the first. With `takes_several`, it does so from now on."""
     require(user, project, Role.EDITOR)
+    chosen = fields.field_named(project.fields.all(), field)
+    if takes_several:
+        fields.change_field(user, chosen, takes_several=True)
     lock(project)
     require_ready(project, dataset, "dataset")
-    if any(not state_of(other).finished for other in dataset.labellings.all()):
+    others = dataset.labellings.filter(run__model__field=chosen)
+    if any(not state_of(other).finished for other in others):
         raise ConflictError(f"“{dataset}” is already being labelled. Go on with that.", "dataset")
-    labels.add_labels(user, project, label_names)
-    run = reserve_run(user, dataset, choices)
+    labels.add_labels(user, chosen, label_names)
+    run = reserve_run(user, dataset, chosen, choices)
     activity.record(user, project, "started", f"labelling “{dataset}”")
     return Labelling.objects.create(project=project, dataset=dataset, run=run, created_by=user)
 
@@ -75,13 +84,15 @@ def create_labelling(
 @transaction.atomic
 def name_themes(user: User, labelling: Labelling, names: Mapping[int, str]) -> None:
     """Make a label of each theme's name. The theme's most typical text is its first answer."""
-    project = labelling.project
-    lock_decisions(project.pk)
-    made = labels.add_labels(user, project, list(names.values()))
+    field = labelling.field
+    lock_decisions(labelling.project_id)
+    made = labels.add_labels(user, field, list(names.values()))
+    if field.takes_several:
+        return  # That text may have other tags too, so it is left to people.
     for place, name in names.items():
         row = labelling.dataset.rows.get(pk=labelling.themes[place]["typical"][0])
-        if not annotations.standing(project).filter(text_key=row.text_key).exists():
-            annotations.record(user, project, row, made[name], Source.QUEUE)
+        if not annotations.standing(field).filter(text_key=row.text_key).exists():
+            annotations.record(user, field, row, made[name].pk, Source.QUEUE)
 
 
 def themes_of(labelling: Labelling) -> list[dict[str, Any]]:
@@ -106,11 +117,13 @@ def hand_out(user: User, labelling: Labelling, count: int) -> review_queue.Hande
 
 
 @transaction.atomic
-def answer(user: User, labelling: Labelling, answers: Mapping[int, str | None]) -> list[int]:
+def answer(user: User, labelling: Labelling, answers: Mapping[int, Names]) -> list[int]:
     """Gives the rows that somebody else had answered first. Some may be of an earlier round."""
-    earlier = Prediction.objects.filter(pk__in=answers, run__dataset=labelling.dataset_id)
+    earlier = Prediction.objects.filter(
+        pk__in=answers, run__dataset=labelling.dataset_id, run__model__field=labelling.field
+    )
     runs = {each.pk: each.run for each in earlier.only("run").prefetch_related("run")}
-    by_run: defaultdict[Run, dict[int, str | None]] = defaultdict(dict, {labelling.run: {}})
+    by_run: defaultdict[Run, dict[int, Names]] = defaultdict(dict, {labelling.run: {}})
     for pk, label in answers.items():
         by_run[runs.get(pk, labelling.run)][pk] = label
     return [pk for run, said in by_run.items() for pk in reviews.review_many(user, run, said)]
@@ -128,9 +141,7 @@ def state_of(labelling: Labelling) -> LabellingState:
         else:
             left = labelling_steps.open_texts(run)
             finished = not left and work.is_ready
-    needs_labels = (
-        labelling.phase == Phase.LEARNING and labels.labels_in_use(run.project).count() < 2
-    )
+    needs_labels = labelling.phase == Phase.LEARNING and labels.labels_in_use(run.field).count() < 2
     return LabellingState(work, needs_labels, finished, answered(labelling), left)
 
 

@@ -14,6 +14,7 @@ from shortlist.platform.models import Hold, Prediction, Role, Run, User
 from shortlist.platform.models.runs import IN_QUEUE
 from shortlist.platform.projects.access import require
 from shortlist.platform.review import audits
+from shortlist.platform.runs import pairs
 from shortlist.platform.training import model_files
 from shortlist.platform.work import WaitingError
 
@@ -28,6 +29,7 @@ def queue_of(run: Run) -> QuerySet[Prediction]:
 
 @dataclass(frozen=True)
 class Handed:
+    # For each row, that of the first field to answer.
     predictions: list[Prediction]
     # Whether they are an audit's checks, whose answers the reviewer must not see.
     blind: bool
@@ -35,7 +37,7 @@ class Handed:
 
 @transaction.atomic
 def hand_out(user: User, run: Run, count: int = 1, *, audit: bool = False) -> Handed:
-    """The rows that this reviewer holds, and then the best ones that nobody does.
+    """The rows that this reviewer holds, and then the best ones that nobody does, in any field.
 
     An audit's checks come before the queue, even those that were skipped. With `audit`, nothing
     else is handed out.
@@ -43,7 +45,34 @@ def hand_out(user: User, run: Run, count: int = 1, *, audit: bool = False) -> Ha
     require(user, run.project, Role.REVIEWER)
     # Reviewers take turns here, or two could both find the same row free.
     lock_decisions(run.project_id)
+    run = run.whole
     run.holds.filter(until__lte=timezone.now()).delete()
+    parts = pairs.runs_downward(run)
+    found = [check for part in parts for check in _free_checks(user, part, count)]
+    if blind := bool(found):
+        if run.part_count > 1:
+            lots = audits.lots_of(run)
+            found.sort(key=lambda check: lots[check.row.position])
+    elif not (audit or _has_skipped_checks(user, run)):
+        found = [each for part in parts for each in _free(user, part, queue_of(part), count)]
+        found.sort(key=lambda each: -each.priority)
+    held = _held(user, run)
+    rows = {each.row_id: each for each in sorted(found, key=lambda each: each.row_id not in held)}
+    found = list(rows.values())[:count]
+    if run.part_count > 1:
+        found = [asked(each, blind=blind)[0] for each in found]
+    hold(user, run, found)
+    return Handed(found, blind)
+
+
+def asked(prediction: Prediction, *, blind: bool) -> list[Prediction]:
+    """The checks of its row, or else what the queue holds of it. Upper fields come first."""
+    waiting = audits.open_checks if blind else queue_of
+    parts = pairs.runs_downward(prediction.run)
+    return [each for part in parts for each in waiting(part).filter(row=prediction.row_id)]
+
+
+def _free_checks(user: User, run: Run, count: int) -> list[Prediction]:
     found = _free(user, run, audits.open_checks(run), count)
     under_way = audits.audit_of(run) if len(found) < count else None
     while under_way and under_way.checks_left:
@@ -53,22 +82,27 @@ def hand_out(user: User, run: Run, count: int = 1, *, audit: bool = False) -> Ha
         # A new check may be a copy of a text that is already checked, or held by somebody else.
         if found or run.audit_rows.count() <= drawn:
             break
-    blind = bool(found)
-    skipped = run.holds.filter(user=user, skipped=True).values("prediction")
-    if not (blind or audit or audits.open_checks(run).filter(pk__in=skipped).exists()):
-        found = _free(user, run, queue_of(run), count)
-    hold(user, run, found)
-    return Handed(found, blind)
+    return found
+
+
+def _has_skipped_checks(user: User, run: Run) -> bool:
+    skipped = run.holds.filter(user=user, skipped=True).values("prediction__row")
+    return any(audits.open_checks(part).filter(row__in=skipped).exists() for part in run.parts)
+
+
+def _held(user: User, run: Run) -> list[int]:
+    """The ids of rows, since a row is held in all its fields."""
+    own = run.whole.holds.filter(user=user, skipped=False)
+    return list(own.values_list("prediction__row", flat=True))
 
 
 def _free(user: User, run: Run, rows: QuerySet[Prediction], count: int) -> list[Prediction]:
     """One decision closes every copy of a text, so copies are held and skipped together."""
-    taken = run.holds.filter(Q(user=user, skipped=True) | (~Q(user=user) & Q(skipped=False)))
+    taken = run.whole.holds.filter(Q(user=user, skipped=True) | (~Q(user=user) & Q(skipped=False)))
     keys = set(taken.values_list("prediction__row__text_key", flat=True))
-    held = list(run.holds.filter(user=user, skipped=False).values_list("prediction_id", flat=True))
     rows = rows.select_related("row").defer("row__cells")
     found: list[Prediction] = []
-    for source in (rows.filter(pk__in=held), rows):
+    for source in (rows.filter(row__in=_held(user, run)), rows):
         while len(found) < count and (
             more := source.exclude(row__text_key__in=keys)[: count - len(found)]
         ):
@@ -79,27 +113,39 @@ def _free(user: User, run: Run, rows: QuerySet[Prediction], count: int) -> list[
     return found
 
 
+def holds_on(prediction: Prediction) -> QuerySet[Hold]:
+    return prediction.run.whole.holds.filter(prediction__row=prediction.row_id)
+
+
 def hold(user: User, run: Run, predictions: list[Prediction]) -> None:
-    run.holds.filter(user=user, skipped=False).delete()
+    run.whole.holds.filter(user=user, skipped=False).delete()
     until = timezone.now() + HOLD
     Hold.objects.bulk_create(
-        Hold(run=run, prediction=p, user=user, until=until) for p in predictions
+        Hold(run=run.whole, prediction=p, user=user, until=until) for p in predictions
     )
+
+
+def let_go(prediction: Prediction) -> None:
+    """After a decision. The reviewer keeps a row that has more fields to answer."""
+    if prediction.run.part_count == 1 or not any(
+        asked(prediction, blind=blind) for blind in (True, False)
+    ):
+        holds_on(prediction).delete()
 
 
 @transaction.atomic
 def skip(user: User, prediction: Prediction) -> None:
     """Leave the row to the other reviewers."""
     require(user, prediction.run.project, Role.REVIEWER)
-    prediction.holds.filter(user=user).delete()
+    holds_on(prediction).filter(user=user).delete()
     prediction.holds.create(
-        run=prediction.run, user=user, skipped=True, until=timezone.now() + SKIP
+        run=prediction.run.whole, user=user, skipped=True, until=timezone.now() + SKIP
     )
 
 
 def forget_skips(user: User, run: Run) -> None:
     require(user, run.project, Role.REVIEWER)
-    run.holds.filter(user=user, skipped=True).delete()
+    run.whole.holds.filter(user=user, skipped=True).delete()
 
 
 def similar_examples(prediction: Prediction, count: int = 5) -> list[Example]:

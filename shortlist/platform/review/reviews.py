@@ -6,6 +6,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from shortlist.platform.errors import ConflictError, InputError
+from shortlist.platform.label_values import Names, in_words
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import (
     Annotation,
@@ -18,10 +19,11 @@ from shortlist.platform.models import (
     User,
 )
 from shortlist.platform.models.runs import CLOSED, UNCLOSED
-from shortlist.platform.projects import activity
+from shortlist.platform.projects import activity, fields
 from shortlist.platform.projects.access import require
-from shortlist.platform.projects.labels import find_label
+from shortlist.platform.projects.labels import find_ids
 from shortlist.platform.review import annotations, audits, review_queue
+from shortlist.platform.runs import pairs
 from shortlist.platform.runs.predictions import Filters, find_predictions, listed
 
 MAX_BULK_ROWS = 10_000
@@ -31,12 +33,12 @@ MAX_BULK_ROWS = 10_000
 def review_prediction(
     user: User,
     prediction: Prediction,
-    label: str | None,
+    label: Names,
     *,
     replaces: int | None = None,
     blind: bool = True,
 ) -> Annotation:
-    """Record the right label for the row's text; None says that none fits.
+    """Record the right label or tags for the row's text; None says that none fits.
 
     Overruling somebody else's decision takes its id as `replaces`, which shows that it was seen.
     For a row that an audit has drawn, this is its check, unless the model's answer was in sight.
@@ -50,7 +52,7 @@ def review_prediction(
 
 
 @transaction.atomic
-def review_many(user: User, run: Run, answers: Mapping[int, str | None]) -> list[int]:
+def review_many(user: User, run: Run, answers: Mapping[int, Names]) -> list[int]:
     """Record a label for each prediction's id. Gives those that somebody else had decided first."""
     require(user, run.project, Role.REVIEWER)
     lock_decisions(run.project_id)
@@ -64,10 +66,21 @@ def review_many(user: User, run: Run, answers: Mapping[int, str | None]) -> list
     return too_late
 
 
+@transaction.atomic
+def review_fields(
+    user: User, prediction: Prediction, answers: Mapping[str, Names], *, blind: bool
+) -> list[Annotation]:
+    """Record an answer for each of the named fields of the row, or else for none."""
+    return [
+        review_prediction(user, fields.part_named(prediction, name, "fields"), label, blind=blind)
+        for name, label in answers.items()
+    ]
+
+
 def _decide(
-    user: User, run: Run, pk: int, label: str | None, replaces: int | None, blind: bool
+    user: User, run: Run, pk: int, label: Names, replaces: int | None, blind: bool
 ) -> Annotation:
-    chosen = None if label is None else find_label(run.project, label)
+    chosen = find_ids(run.field, label)
     prediction = listed(run.predictions.filter(pk=pk)).first()
     if prediction is None:
         raise InputError(f"{run} has no row with the id {pk}.", "id")
@@ -75,14 +88,16 @@ def _decide(
     # A check is made even of a text that was reviewed meanwhile, and may not see the review.
     is_check = blind and audits.open_checks(run).filter(pk=pk).exists()
     if standing and not is_check and standing.user_id != user.pk and standing.pk != replaces:
-        who, what = standing.user or "Somebody", standing.label_name or "none of these"
+        who, what = standing.user or "Somebody", in_words(standing.label_name) or "none of these"
         raise ConflictError(
             f"{who} has already chosen “{what}” for this text, in review {standing.pk}.",
             "replaces",
         )
-    run.holds.filter(prediction=pk).delete()
     source = Source.AUDIT if is_check else Source.QUEUE
-    return annotations.record(user, run.project, prediction.row, chosen, source, prediction)
+    decision = annotations.record(user, run.field, prediction.row, chosen, source, prediction)
+    pairs.review_clashes_with(decision)
+    review_queue.let_go(prediction)
+    return decision
 
 
 def _after(user: User, run: Run, decisions: list[Annotation]) -> None:
@@ -103,7 +118,7 @@ def undo_review(user: User, decision: Annotation) -> None:
 
 def last_review(user: User, run: Run, *, audit: bool = False) -> Annotation | None:
     """What undo would take back in the run, or in its audit: one's latest that still stands."""
-    own = annotations.standing(run.project).filter(user=user, prediction__run=run)
+    own = annotations.standing(run.project).filter(user=user, prediction__run__in=run.parts)
     return (own.filter(source=Source.AUDIT) if audit else own).first()
 
 
@@ -117,7 +132,7 @@ def acceptable(run: Run, filters: Filters) -> QuerySet[Prediction]:
 def accept_all(user: User, run: Run, filters: Filters) -> BulkAccept | None:
     """Close each acceptable row with its predicted label. None if there was no such row."""
     require(user, run.project, Role.REVIEWER)
-    if run.status == Status.NEEDS_INPUT:
+    if run.whole.status == Status.NEEDS_INPUT:
         raise ConflictError(
             "These are guesses that still change. The labelling accepts rows itself."
         )

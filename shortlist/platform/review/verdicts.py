@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from shortlist.platform.models import Audit, AuditRow, Run
-from shortlist.platform.review.audits import checked
+from shortlist.platform.review.audits import checked, is_begun
 from shortlist.platform.runs.accuracy import share
 
 
@@ -36,6 +36,8 @@ def audit_state(run: Run) -> AuditState:
     verdict = "open"
     if audit and audit.decides and not audit.checks_left and not audit.is_active:
         verdict = "broken" if audit.threshold is None else "kept"
+    elif audit is None and run.part_count > 1 and is_begun(run):
+        verdict = "broken"  # Only the other fields had rows to certify.
     return AuditState(
         is_started=audit is not None,
         drawn=len(drawn),
@@ -57,7 +59,9 @@ def verdict_of_labels(run: Run) -> str:
 
 
 def broken_runs(runs: QuerySet[Run]) -> list[Run]:
-    """Those of `runs` on which the rows that the model accepted clearly miss what it expects."""
+    """The parts of `runs` in which the rows that were accepted clearly miss what is expected."""
+    wholes = list(runs.values_list("pk", flat=True))
+    runs = Run.with_parts.filter(Q(pk__in=wholes) | Q(leader__in=wholes))
     low = Q(
         metrics__accuracy_of__accepted_new_texts__interval__1__lt=F("metrics__promised_accuracy")
     )

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, F, FilteredRelation, Q, QuerySet
+from django.db.models import Count, F, FilteredRelation, Q, QuerySet, TextField, Value
+from django.db.models.functions import Concat, Length
 
 from shortlist.platform.errors import InputError
+from shortlist.platform.label_values import named
 from shortlist.platform.models import (
     ACTIVE,
     Comparison,
     Dataset,
+    Field,
     InTraining,
     Model,
     Project,
@@ -27,6 +30,14 @@ from shortlist.platform.runs.predictions import listed
 from shortlist.platform.runs.runs import create_run
 
 SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Sides:
+    """The two runs' parts for one field."""
+
+    baseline: Run
+    candidate: Run
 
 
 @dataclass(frozen=True)
@@ -52,13 +63,24 @@ def create_comparison(
     the candidate's newest, whose held-out rows then count.
     """
     require(user, project, Role.EDITOR)
+    baseline, candidate = baseline.whole, candidate.whole
     if baseline == candidate:
         raise InputError("Choose two different models.", "candidate")
+    theirs = {part.field_id for part in baseline.parts}
+    shared = [str(part.field_id) for part in candidate.parts if part.field_id in theirs]
+    if not shared and baseline.project_id == candidate.project_id:
+        raise InputError(f"{baseline} and {candidate} have no field in common.", "candidate")
     if dataset is None:
-        labelled = project.datasets.filter(status=Status.SUCCEEDED, labelled_count__gt=0)
+        labelled = project.datasets.filter(
+            status=Status.SUCCEEDED, field_counts__has_any_keys=shared
+        )
         others = labelled.exclude(models__in=[baseline, candidate])
         dataset = others.order_by("-id").first() or candidate.datasets.latest("id")
-    if dataset.project_id == project.pk and not dataset.labelled_count:
+    if (
+        dataset.project_id == project.pk
+        and shared
+        and dataset.field_counts.keys().isdisjoint(shared)
+    ):
         raise InputError(f"“{dataset}” has no labels to compare against.", "dataset")
 
     def run_of(model: Model) -> Run:
@@ -72,19 +94,30 @@ def create_comparison(
     )
 
 
-def result_of(comparison: Comparison) -> Result | None:
+def sides_of(comparison: Comparison) -> dict[Field, Sides]:
+    """For each field that both models have and the dataset labels."""
+    old = {part.model.field_id: part for part in comparison.baseline.parts}
+    return {
+        part.field: Sides(old[part.model.field_id], part)
+        for part in comparison.candidate.parts
+        if part.model.field_id in old and part.labelled_count
+    }
+
+
+def result_of(sides: Sides) -> Result | None:
     """None until both runs have finished. Labels count as they are today, merges included."""
-    if not (comparison.baseline.is_ready and comparison.candidate.is_ready):
+    old, new = sides.baseline, sides.candidate
+    if not (old.is_ready and new.is_ready):
         return None
-    labels = comparison.project.current_labels()
-    old, new = (run.labels_today for run in (comparison.baseline, comparison.candidate))
-    groups = _shared_rows(comparison).values_list(
+    names = new.field.current_names()
+    groups = _shared_rows(sides).values_list(
         "file_label", "baseline_label", "predicted_label", "other__needs_review", "needs_review"
     )
     outcomes: Counter[tuple[bool, bool]] = Counter()
     accepted = [0, 0]
     for truth, before, after, *unsure, count in groups.annotate(Count("pk")):
-        outcomes[old.get(before) == labels[truth], new.get(after) == labels[truth]] += count
+        right = named(truth, names)
+        outcomes[old.as_today(before) == right, new.as_today(after) == right] += count
         accepted = [
             sure + (0 if doubt else count) for sure, doubt in zip(accepted, unsure, strict=True)
         ]
@@ -109,35 +142,51 @@ def result_of(comparison: Comparison) -> Result | None:
 
 
 def verdict_on(model: Model, against: Model | None = None) -> str:
-    """What the latest finished comparison says of `model`, on either side; empty without one."""
+    """What the latest finished comparison says of `model`, on either side; empty without one.
+
+    A model that is worse in any field is worse.
+    """
     for comparison in model.project.comparisons.filter(
         Q(candidate__model=model) | Q(baseline__model=model)
     ):
-        sides = (comparison.baseline.model, comparison.candidate.model)
-        if against in (None, *sides) and (result := result_of(comparison)):
-            turned = {"better": "worse", "worse": "better"} if sides[0] == model else {}
-            return turned.get(result.verdict, result.verdict)
+        models = (comparison.baseline.model, comparison.candidate.model)
+        if against in (None, *models) and not comparison.unfinished_run:
+            turned = {"better": "worse", "worse": "better"} if models[0] == model else {}
+            results = filter(None, map(result_of, sides_of(comparison).values()))
+            verdicts = {turned.get(result.verdict, result.verdict) for result in results}
+            return next((each for each in ("worse", "better") if each in verdicts), "unclear")
     return ""
 
 
-def changed_rows(comparison: Comparison) -> QuerySet[Any]:
+def changed_rows(sides: Sides) -> QuerySet[Any]:
     """The candidate's predictions that differ, in input order, each with `baseline_label`
-    and the id of its `file_label`."""
-    old, new = (run.labels_today for run in (comparison.baseline, comparison.candidate))
-    changed = _shared_rows(comparison).exclude(predicted_label=F("baseline_label"))
-    for before, after in changed.values_list("baseline_label", "predicted_label").distinct():
-        if old.get(before) == new.get(after):  # renamed or merged, not changed
-            changed = changed.exclude(baseline_label=before, predicted_label=after)
-    return listed(changed).order_by("row_id")
+    and the ids of its `file_label`."""
+    changed = _shared_rows(sides).exclude(predicted_label=F("baseline_label"))
+    # Renamed or merged, not changed.
+    alike = [
+        f"{len(before)} {before}{after}"
+        for before, after in changed.values_list("baseline_label", "predicted_label").distinct()
+        if sides.baseline.as_today(before) == sides.candidate.as_today(after)
+    ]
+    pair = Concat(
+        Length("baseline_label"),
+        Value(" "),
+        "baseline_label",
+        "predicted_label",
+        output_field=TextField(),
+    )
+    return listed(changed.alias(pair=pair).exclude(pair__in=alike)).order_by("row_id")
 
 
-def _shared_rows(comparison: Comparison) -> QuerySet[Any]:
+def _shared_rows(sides: Sides) -> QuerySet[Any]:
     unfitted = [InTraining.NO, InTraining.HELD_OUT]
     other = FilteredRelation(
-        "row__predictions", condition=Q(row__predictions__run=comparison.baseline_id)
+        "row__predictions", condition=Q(row__predictions__run=sides.baseline.pk)
     )
-    paired = comparison.candidate.predictions.annotate(
-        other=other, baseline_label=F("other__predicted_label"), file_label=file_label_of()
+    paired = sides.candidate.predictions.annotate(
+        other=other,
+        baseline_label=F("other__predicted_label"),
+        file_label=file_label_of(sides.candidate.field),
     )
     return paired.filter(
         true_label__gt="", in_training__in=unfitted, other__in_training__in=unfitted

@@ -32,10 +32,10 @@ def unknown_labels(run: Run) -> list[UnknownLabel]:
         scored = run.metrics.get("per_label", [])
         counts = {x["label"]: x["rows"] for x in scored if x["rows"] and x["label"] not in known}
     else:
-        counts = run.dataset.label_counts
+        counts = dict(run.dataset.field_reports.get(run.model.field_id, {}).get("labels", []))
     if not counts or not run.model.is_ready:
         return []
-    ids = dict(run.project.aliases.values_list("key", "label"))
+    ids = dict(run.field.aliases.values_list("key", "label"))
     rows: Counter[str] = Counter()
     for name, count in counts.items():
         rows[name if run.metrics else run.label_names[ids[label_key(name)]]] += count
@@ -72,7 +72,7 @@ def match_labels(user: User, run: Run, matches: Mapping[str, str]) -> Run:
             )
         if (into := known.get(label_key(meant))) is None:
             raise InputError(f"{run.model} has no label “{meant[:80]}”.", "labels")
-        if (label := labels.find_label(project, name)) != into:
+        if (label := labels.find_label(run.field, name)) != into:
             if label in known.values():
                 raise ConflictError(f"“{name}” has already been merged into “{label}”.", "labels")
             labels.merge_label(user, label, into)

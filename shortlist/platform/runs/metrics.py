@@ -7,9 +7,10 @@ from django.db.models import Avg, Count, F, Func, IntegerField, Q, QuerySet, Sum
 from django.db.models.functions import Floor, Least
 from django.utils import timezone
 
+from shortlist import classifiers
 from shortlist.classifiers.by_label import by_label
-from shortlist.classifiers.reports import ByLabelReport
 from shortlist.platform.models import InTraining, LLMCall, Prediction, Route, Run
+from shortlist.platform.runs import pairs
 from shortlist.platform.runs.accuracy import label_figures, share
 from shortlist.platform.runs.predictions import as_classified
 from shortlist.platform.runs.runs import sample_rows
@@ -30,22 +31,26 @@ def measure(run: Run) -> dict[str, Any]:
         "coverage": None,
         "promised_accuracy": classifier.policy.promised_accuracy,
         "drift": classifier.drift(
-            [as_classified(p) for p in sample.order_by("row_id") if p.base_label]
+            [
+                as_classified(p)
+                for p in sample.order_by("row_id")
+                if p.base_label and p.review_reason != pairs.REASON
+            ]
         ),
         "llm": _llm_use(run),
         **_decisions(run),
     }
-    if run.dataset.labelled_count:
-        metrics |= _evaluation(run.predictions.filter(true_label__gt=""))
-    metrics["seconds"] = (timezone.now() - (run.started_at or run.created_at)).total_seconds()
+    if run.labelled_count:
+        metrics |= _evaluation(run)
+    metrics["seconds"] = (timezone.now() - (run.whole.started_at or run.created_at)).total_seconds()
     return metrics
 
 
 def recount(run: Run) -> dict[str, Any]:
     """The metrics of a finished run, after rows have moved into or out of its review queue."""
     metrics = dict(run.metrics | _decisions(run))
-    if run.dataset.labelled_count:
-        metrics |= _evaluation(run.predictions.filter(true_label__gt=""))
+    if run.labelled_count:
+        metrics |= _evaluation(run)
     return metrics
 
 
@@ -59,10 +64,10 @@ def _decisions(run: Run) -> dict[str, Any]:
     labels: Counter[str] = Counter()
     sizes: Counter[int] = Counter()
     seen = 0
-    for route, reason, label, in_training, length, rows in groups.annotate(Count("pk")):
+    for route, reason, label, in_training, length, rows in groups.annotate(Count("pk")).iterator():
         routes[route] += rows
         reasons[reason] += rows
-        labels[label] += rows
+        labels.update(dict.fromkeys(classifiers.split_tags(label), rows))
         sizes[length] += rows
         seen += rows if in_training else 0
     accepted = reasons.pop("", 0)
@@ -73,7 +78,7 @@ def _decisions(run: Run) -> dict[str, Any]:
         "rows_in_training": seen,
         "routes": dict(routes),
         "review_reasons": dict(reasons),
-        "predicted_labels": [[label, rows] for label, rows in labels.most_common() if label],
+        "predicted_labels": [[label, rows] for label, rows in labels.most_common()],
         "shortlist_sizes": [list(pair) for pair in sorted(sizes.items())],
         "mean_shortlist_size": sum(length * rows for length, rows in sizes.items()) / run.total,
         "single_label_share": sizes[1] / run.total,
@@ -95,7 +100,8 @@ def _llm_use(run: Run) -> dict[str, Any]:
     )
 
 
-def _evaluation(labelled: QuerySet[Prediction]) -> dict[str, Any]:
+def _evaluation(run: Run) -> dict[str, Any]:
+    labelled = run.predictions.filter(true_label__gt="")
     new, accepted = Q(in_training=InTraining.NO), Q(needs_review=False)
     parts = {
         "all": Q(pk__isnull=False),
@@ -117,8 +123,6 @@ def _evaluation(labelled: QuerySet[Prediction]) -> dict[str, Any]:
     )
     shares = {name: share(counts[f"{name}_hits"], counts[f"{name}_rows"]) for name in parts}
     overall = shares.pop("all")
-    pairs = labelled.values_list("true_label", "predicted_label").annotate(rows=Count("pk"))
-    confusion = {(true, predicted): rows for true, predicted, rows in pairs}
     return {
         "labelled_rows": overall["rows"],
         "accuracy": overall["accuracy"],
@@ -127,16 +131,41 @@ def _evaluation(labelled: QuerySet[Prediction]) -> dict[str, Any]:
         "coverage": counts["covered"] / overall["rows"],
         "accuracy_of": shares
         | {"base_where_llm_asked": share(counts["base_where_asked"], counts["asked_llm_rows"])},
-        "confusion": sorted([*pair, rows] for pair, rows in confusion.items()),
         "calibration": _calibration(labelled),
-        "by_label": _by_label(labelled),
+        **(_of_tags if run.field.takes_several else _of_labels)(labelled),
+    }
+
+
+def _cells(labelled: QuerySet[Prediction]) -> QuerySet[Any]:
+    return labelled.values_list("true_label", "predicted_label").annotate(Count("pk"))
+
+
+def _of_labels(labelled: QuerySet[Prediction]) -> dict[str, Any]:
+    cells = _cells(labelled)
+    confusion = {(true, predicted): rows for true, predicted, rows in cells}
+    return {
+        "confusion": sorted([*pair, rows] for pair, rows in confusion.items()),
+        "by_label": by_label(cells, cells.filter(needs_review=False)),
         **label_figures(confusion),
     }
 
 
-def _by_label(labelled: QuerySet[Prediction]) -> ByLabelReport:
-    cells = labelled.values_list("true_label", "predicted_label").annotate(Count("pk"))
-    return by_label(cells, cells.filter(needs_review=False))
+def _of_tags(labelled: QuerySet[Prediction]) -> dict[str, Any]:
+    """There is no confusion between sets. One is covered if only doubtful tags are wrong in it."""
+    cells = _cells(labelled)
+    shortlists = labelled.values_list("true_label", "base_label", "shortlist").annotate(Count("pk"))
+    covered = sum(
+        rows
+        for true, base, doubtful, rows in shortlists.iterator()
+        if base
+        and set(classifiers.split_tags(true)) ^ set(classifiers.split_tags(base)) <= set(doubtful)
+    )
+    true, predicted, counts = zip(*cells, strict=True)
+    return {
+        "coverage": covered / sum(counts),
+        "by_label": by_label(cells, cells.filter(needs_review=False)),
+        **classifiers.tag_figures(true, predicted, counts),
+    }
 
 
 def _calibration(labelled: QuerySet[Prediction]) -> list[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """Predictions between the classifier and their table, and finding them again."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,11 +48,12 @@ def find_predictions(run: Run, filters: Filters) -> QuerySet[Prediction]:
     """In input order. Page through them by `row_id`: an offset gets slower with every page."""
     f = filters
     # Implied by two different labels, but said so that the small index of errors is used.
-    confused = WRONG if f.true_label and f.label and f.true_label != f.label else Q()
+    differ = f.true_label and f.label and f.true_label != f.label and not run.field.takes_several
+    confused = WRONG if differ else Q()
     conditions = [
         (f.search, Q(row__dataset=run.dataset_id) & holds_words(f.search)),
-        (f.label, Q(predicted_label=f.label)),
-        (f.true_label, Q(true_label=f.true_label) & confused),
+        (f.label, has_label(run, "predicted_label", f.label)),
+        (f.true_label, has_label(run, "true_label", f.true_label) & confused),
         (f.decided_by, Q(decided_by=f.decided_by)),
         (f.min_confidence is not None, HAS_CONFIDENCE & Q(confidence__gte=f.min_confidence)),
         (f.max_confidence is not None, HAS_CONFIDENCE & Q(confidence__lte=f.max_confidence)),
@@ -64,7 +66,7 @@ def find_predictions(run: Run, filters: Filters) -> QuerySet[Prediction]:
         (f.in_training is False, Q(in_training=InTraining.NO)),
     ]
     found = run.predictions.filter(*(condition for given, condition in conditions if given))
-    if not run.dataset.labelled_count and (f.true_label or f.wrong is not None):
+    if (f.true_label or f.wrong is not None) and not run.labelled_count:
         found = found.none()
     return listed(found).order_by("row_id")
 
@@ -72,6 +74,29 @@ def find_predictions(run: Run, filters: Filters) -> QuerySet[Prediction]:
 def listed(predictions: QuerySet[Prediction]) -> QuerySet[Prediction]:
     """With the text and the standing decision, and without the rest of the row."""
     return predictions.select_related("row", "annotation").defer("row__cells")
+
+
+def with_parts(run: Run, predictions: Sequence[Prediction]) -> None:
+    """Fill in the `parts` of some of the run's predictions, with one query a field."""
+    by_row = {prediction.row_id: prediction for prediction in predictions}
+    found = [
+        by_row
+        if part == run
+        else {
+            each.row_id: each
+            for each in part.predictions.filter(row__in=by_row).select_related("annotation")
+        }
+        for part in run.parts
+    ]
+    for row, prediction in by_row.items():
+        prediction.parts = [of_part[row] for of_part in found if row in of_part]
+
+
+def has_label(run: Run, column: str, name: str) -> Q:
+    """As its one label, or among its tags."""
+    if name and run.field.takes_several:
+        return Q(**{f"{column}__contains": classifiers.join_tags([name])})
+    return Q(**{column: name})
 
 
 def holds_words(search: str) -> Q:

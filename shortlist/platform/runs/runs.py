@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from django.db import transaction
 from django.db.models import QuerySet
 
+from shortlist import classifiers
 from shortlist.platform.llm import llm_calls, servers
 from shortlist.platform.models import Dataset, Model, Project, Role, Row, Run, User
 from shortlist.platform.projects import activity
@@ -41,15 +42,21 @@ def create_run(
     number = next_number(project, "run")  # Its lock keeps both from being deleted meanwhile.
     require_ready(project, model, "model")
     require_ready(project, dataset, "dataset")
-    run = Run.objects.create(
-        project=project,
-        model=model,
-        dataset=dataset,
-        number=number,
-        max_llm_calls=max_llm_calls,
-        total=dataset.row_count,
-        created_by=user,
-    )
+    run = None
+    for part in model.parts:
+        made = Run.objects.create(
+            project=project,
+            model=part,
+            leader=run,
+            part_count=model.part_count,
+            dataset=dataset,
+            number=number,
+            max_llm_calls=max_llm_calls,
+            total=dataset.row_count,
+            created_by=user,
+        )
+        run = run or made
+    assert run is not None
     activity.record(user, project, "started", f"{run}: {model} on “{dataset}”")
     return run
 
@@ -62,17 +69,18 @@ def estimate_run(
     require_ready(project, model, "model")
     require_ready(project, dataset, "dataset")
     texts = list(sample_rows(dataset, ESTIMATE_ROWS).values_list("text", flat=True))
-    classifier = model_files.classifier_of(model)
+    loaded = [model_files.classifier_of(part) for part in model.parts]
     started = time.perf_counter()
     with model_files.encoder_errors():
-        predictions = classifier.predict(texts)
+        rows = list(zip(*classifiers.predict_fields(loaded, texts), strict=True))
     seconds = time.perf_counter() - started
     scale = dataset.row_count / len(texts)
-    wanted = round(scale * sum(p.llm_gain is not None for p in predictions))
+    wanted = round(scale * sum(p.llm_gain is not None for row in rows for p in row))
     calls = wanted if max_llm_calls is None else min(wanted, max_llm_calls)
-    unsure = round(scale * sum(bool(p.review_reason) for p in predictions))
+    unsure = round(scale * sum(any(p.review_reason for p in row) for row in rows))
     llm_seconds = None if calls else 0.0
-    if model.llm and (pace := llm_calls.seconds_a_call(project.pk, model.llm["digest"])):
+    llm = next((part.llm for part in model.parts if part.llm), None)
+    if llm and (pace := llm_calls.seconds_a_call(project.pk, llm["digest"])):
         llm_seconds = calls * pace / max(1, servers.total_slots())
     return Estimate(
         rows=dataset.row_count,

@@ -1,10 +1,9 @@
 """A run's themes: showing them, and making one a label."""
 
-from collections import Counter
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, F, Q, QuerySet
+from django.db.models import Q, QuerySet
 
 from shortlist.platform.cleaned import CleanedStart
 from shortlist.platform.errors import ConflictError
@@ -13,12 +12,11 @@ from shortlist.platform.models import Label, Prediction, Role, Run, Theme, User
 from shortlist.platform.projects import activity, labels
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.spelling import label_key
+from shortlist.platform.review.reopening import reopen
 
 REASON = "theme"
 QUEUED = Q(review_reason=REASON)
-NONE_FITS = Q(annotation__isnull=False, annotation__label__isnull=True)
-# A model gives priorities up to 1.
-FRONT = 2
+NONE_FITS = Q(annotation__isnull=False, annotation__label=None, annotation__tags=None)
 SHOWN_CHARACTERS = 300
 
 
@@ -68,13 +66,14 @@ def make_label(user: User, theme: Theme, name: str) -> int:
         raise ConflictError(
             "This run no longer has that theme. Look at its themes again."
         ) from None
-    is_known = project.aliases.filter(key=label_key(name)).exists()
-    known = labels.find_label(project, name) if is_known else None
+    field = theme.run.field
+    is_known = field.aliases.filter(key=label_key(name)).exists()
+    known = labels.find_label(field, name) if is_known else None
     if made := theme.label_today:
         if made != known:
             raise ConflictError(f"This theme has already become the label “{made}”.", "name")
         return 0
-    theme.label = known or labels.add_label(user, project, name)
+    theme.label = known or labels.add_label(user, field, name)
     theme.save(update_fields=["label"])
     count = _queue(theme)
     activity.record(user, project, "queued", f"{count:,} rows of {theme.run} for “{theme.label}”")
@@ -86,25 +85,4 @@ def _queue(theme: Theme) -> int:
 
     A "none of these" stays on record, and in other runs, until somebody answers anew.
     """
-    run = Run.objects.select_for_update(no_key=True).get(pk=theme.run_id)
-    rows = rows_of(theme).filter(Q(annotation=None) | NONE_FITS)
-    reasons = Counter(run.metrics["review_reasons"])
-    accepted = 0
-    groups = rows.values_list("needs_review", "review_reason", "bulk_accept")
-    for needs_review, reason, bulk_accept, count in groups.annotate(Count("pk")):
-        reasons[REASON] += count
-        if needs_review:
-            reasons[reason] -= count
-        else:
-            accepted += count
-        if bulk_accept:
-            run.bulk_accepts.filter(pk=bulk_accept).update(rows=F("rows") - count)
-    counts = {
-        "accepted": run.metrics["accepted"] - accepted,
-        "needs_review": run.metrics["needs_review"] + accepted,
-        "review_reasons": dict(+reasons),
-    }
-    run.store(metrics=run.metrics | counts)
-    return rows.update(
-        needs_review=True, review_reason=REASON, priority=FRONT, annotation=None, bulk_accept=None
-    )
+    return reopen(theme.run, rows_of(theme).filter(Q(annotation=None) | NONE_FITS), REASON)

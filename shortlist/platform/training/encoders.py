@@ -85,7 +85,9 @@ def offered_to(model: Model) -> "classifiers.Encoders":
 def is_worth_fine_tuning(model: Model) -> bool:
     """Whether a ready model falls short, and a thorough training is possible and still untried."""
     report, names = model.report, _names_for(model)
-    tried = model.children.filter(effort=Effort.THOROUGH, status__in=(*ACTIVE, Status.SUCCEEDED))
+    tried = model.whole.children.filter(
+        effort=Effort.THOROUGH, status__in=(*ACTIVE, Status.SUCCEEDED)
+    )
     return (
         model.effort == Effort.QUICK
         and (report["promise"]["accepted_share"] or 0) < AMPLE_SHARE

@@ -1,6 +1,6 @@
 """The steps that train a model: finding its LLM, fitting, and certifying."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,7 +20,13 @@ from shortlist.platform.models import (
     Source,
 )
 from shortlist.platform.training import encoders, label_targets, model_files
-from shortlist.platform.training.training_rows import TrainingRows, lost_labels, training_rows
+from shortlist.platform.training.training_rows import (
+    Said,
+    TrainingRows,
+    lost_labels,
+    training_rows,
+    unlabelled_texts,
+)
 from shortlist.platform.work import Lease, Step
 
 MOST_DOUBTS = 2000
@@ -32,19 +38,22 @@ def wants_llm(model: Model) -> bool:
 
 
 def plan(model: Model) -> list[Step]:
-    if wants_llm(model) and model.llm is None:
+    if any(wants_llm(part) and part.llm is None for part in model.parts):
         return [Step(find_llm, queue="llm")]
     if not model.file:
         return [Step(fit_thoroughly if model.effort == Effort.THOROUGH else fit)]
-    if model.policy is None:
-        return [Step(certify, queue="llm" if model.llm else "cpu")]
+    for place, part in enumerate(model.parts):
+        if part.policy is None:
+            return [Step(certify, {"place": place}, queue="llm" if part.llm else "cpu")]
     return []
 
 
 def find_llm(model: Model, lease: Lease) -> None:
-    llm = slots.describe(model.llm_name)
+    asking = [part for part in model.parts if wants_llm(part)]
+    llms = {name: slots.describe(name) for name in {part.llm_name for part in asking}}
     with lease.commit():
-        model.store(llm=llm.to_json())
+        for part in asking:
+            part.store(llm=llms[part.llm_name].to_json())
 
 
 def fit(model: Model, lease: Lease) -> None:
@@ -55,45 +64,67 @@ def fit(model: Model, lease: Lease) -> None:
         lease.progress(stage, round(TICKS * share), TICKS)
 
     progress("Reading the rows", 0)
-    offered, said = encoders.offered_to(model), training_rows(model)
+    offered, texts = encoders.offered_to(model), dict[int, str]()
+    by_part = {part: training_rows(part, texts) for part in model.parts}
+    by_id = {row.row_id: row for said in by_part.values() for row in said.rows}
+    # In the order of each field's own rows, by which its doubts count.
+    rows = sorted(by_id.values(), key=lambda row: (-row.dataset_id, row.row_id))
     try:
         with model_files.encoder_errors():
-            fitted = classifiers.fit(
-                [row.text for row in said.rows],
-                [str(row.label) for row in said.rows],
-                settings_of(model),
+            fits = classifiers.fit_fields(
+                [row.text for row in rows],
+                [_field_rows(part, said, rows) for part, said in by_part.items()],
                 encoder=offered,
-                decisions=[
-                    classifiers.Decision(
-                        each.text, each.label.name if each.label else None, each.group
-                    )
-                    for each in said.decisions
-                ],
-                unlabelled=said.unlabelled,
-                groups=[row.group for row in said.rows],
-                dates=[row.date for row in said.rows],
+                unlabelled=unlabelled_texts(model),
+                groups=[row.group for row in rows],
+                dates=[row.date for row in rows],
                 progress=progress,
             )
     except classifiers.TrainingError as error:
         raise InputError(str(error)) from error
-    by_name = {label.name: label for label in said.labels.values()}
-    learnt = [by_name[name] for name in fitted.labels]
-    lost = lost_labels(model.parent, set(learnt))
-    name = model_files.store_fitted(model.project_id, fitted)
+    files = []
     try:
+        for fitted in fits:
+            files.append(model_files.store_fitted(model.project_id, fitted))  # noqa: PERF401 (those before a failure are removed)
         with lease.commit():
-            _store_doubts(model, said, fitted, by_name)
-            model.store(
-                file=name,
-                labels=snapshot(learnt, said.labels, model.labels),
-                sources=_sources(said, fitted),
-                report={"encoder_problem": "", "lost_labels": list(map(str, lost))},
-            )
+            for (part, said), fitted, file in zip(by_part.items(), fits, files, strict=True):
+                _store_fit(part, said, fitted, file)
     except Exception:
         # A commit can go through although its answer is lost.
-        if not Model.objects.filter(file=name).exists():
-            default_storage.delete(name)
+        if not Model.objects.filter(file__in=files).exists():
+            for file in files:
+                default_storage.delete(file)
         raise
+
+
+def _field_rows(part: Model, said: TrainingRows, rows: list[Said]) -> "classifiers.FieldRows":
+    labels = {row.row_id: row.label for row in said.rows}
+    if part.part_count > 1 and len({x.label for x in (*said.rows, *said.decisions)} - {""}) < 2:
+        raise InputError(
+            f"The field “{part.field}” has fewer than two different labels to learn from. Add "
+            "rows, or train without that field."
+        )
+    return classifiers.FieldRows(
+        labels=[labels.get(row.row_id) for row in rows],
+        settings=settings_of(part),
+        decisions=[
+            classifiers.Decision(each.text, each.label or None, each.group)
+            for each in said.decisions
+        ],
+    )
+
+
+def _store_fit(part: Model, said: TrainingRows, fitted: "classifiers.Fitted", file: str) -> None:
+    by_name = {label.name: label for label in said.labels.values()}
+    learnt = [by_name[name] for name in fitted.labels]
+    lost = lost_labels(part.whole.parent, part.field, set(learnt))
+    _store_doubts(part, said.rows, fitted, by_name)
+    part.store(
+        file=file,
+        labels=snapshot(learnt, said.labels, part.labels),
+        sources=_sources(said, fitted),
+        report={"encoder_problem": "", "lost_labels": list(map(str, lost))},
+    )
 
 
 def fit_thoroughly(model: Model, lease: Lease) -> None:
@@ -101,8 +132,9 @@ def fit_thoroughly(model: Model, lease: Lease) -> None:
     fit(model, lease)
 
 
-def certify(model: Model, lease: Lease) -> None:
-    """Try the LLM, if there is one, and settle what the model accepts."""
+def certify(whole: Model, lease: Lease, place: int = 0) -> None:
+    """Try the LLM, if there is one, and settle what the part at this place accepts."""
+    model = whole.parts[place]
     fitted = model_files.fitted_of(model)
     with model_files.encoder_errors():
         answers = _try_llm(model, fitted, lease) if model.llm else None
@@ -111,11 +143,25 @@ def certify(model: Model, lease: Lease) -> None:
     if classifiers.PRESETS[model.preset].uses_encoder:
         report["thorough_seconds"] = encoders.thorough_seconds(fitted)
     with lease.commit():
+        _store_pairs(model, classifiers.Classifier(fitted, policy))
         model.store(policy=policy.to_json(), report=report)
 
 
-def _try_llm(model: Model, fitted: "classifiers.Fitted", lease: Lease) -> list[Answer]:
-    llm = llm_of(model)
+def _store_pairs(model: Model, classifier: "classifiers.Classifier") -> None:
+    """The commonest first. They are kept beside the file, so that a review need not load it."""
+    if (place := classifier.fitted.parent) is None:
+        return
+    upper, measured = model.parts[place], classifier.policy.report["by_label"]
+    rows = Counter({each["label"]: each["rows"] for each in measured["labels"]} if measured else {})
+    pairs = {
+        label["name"]: sorted(classifier.children_of(label["name"]), key=lambda name: -rows[name])
+        for label in upper.labels
+    }
+    model.store(lies_under=upper.field, pairs=pairs)
+
+
+def _try_llm(part: Model, fitted: "classifiers.Fitted", lease: Lease) -> list[Answer]:
+    llm, model = llm_of(part), part.whole
 
     def ask(questions: Sequence[Question]) -> list[Answer]:
         model.store(total=model.done + len(questions))
@@ -129,7 +175,7 @@ def _try_llm(model: Model, fitted: "classifiers.Fitted", lease: Lease) -> list[A
         return answers
 
     model.store(done=0)
-    return classifiers.try_llm(fitted, settings_of(model), model_files.descriptions_of(model), ask)
+    return classifiers.try_llm(fitted, settings_of(part), model_files.descriptions_of(part), ask)
 
 
 def llm_of(model: Model) -> LLM:
@@ -146,6 +192,7 @@ def settings_of(model: Model) -> "classifiers.Settings":
         llm_policy=model.llm_policy,
         per_class=model.per_class,
         seed=model.seed,
+        several=model.field.takes_several,
         label_targets=label_targets.as_learnt(model),
     )
 
@@ -177,15 +224,17 @@ def _sources(said: TrainingRows, fitted: "classifiers.Fitted") -> dict[str, int]
 
 
 def _store_doubts(
-    model: Model, said: TrainingRows, fitted: "classifiers.Fitted", labels: dict[str, Label]
+    model: Model, rows: list[Said], fitted: "classifiers.Fitted", labels: dict[str, Label]
 ) -> None:
     """One for each text: a correction holds for all its copies."""
     doubts: dict[int, Doubt] = {}
     for place, name, score in fitted.doubts:
-        row = said.rows[place]
-        doubts.setdefault(
-            row.text_key, Doubt(model=model, row_id=row.row_id, label=labels[name], score=score)
-        )
+        doubt = Doubt(model=model, row_id=rows[place].row_id, score=score)
+        if model.field.takes_several:
+            doubt.tags = sorted(labels[tag].pk for tag in classifiers.split_tags(name))
+        else:
+            doubt.label = labels[name]
+        doubts.setdefault(rows[place].text_key, doubt)
     for doubt, split in zip(doubts.values(), fitted.splits(list(doubts)), strict=True):
         doubt.held_out = bool(split == InTraining.HELD_OUT)
     Doubt.objects.bulk_create(list(doubts.values())[:MOST_DOUBTS])

@@ -1,6 +1,7 @@
 """Asking for a model: a new one, a retrained one, or one with another target."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import TypedDict, Unpack
 
 from django.conf import settings
@@ -13,6 +14,7 @@ from shortlist.platform.llm import servers, slots
 from shortlist.platform.models import (
     Dataset,
     Effort,
+    Field,
     Model,
     Preset,
     Project,
@@ -22,12 +24,15 @@ from shortlist.platform.models import (
 )
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
+from shortlist.platform.projects.fields import field_named, refresh
 from shortlist.platform.projects.projects import next_number, require_ready
-from shortlist.platform.review import annotations
 from shortlist.platform.training import encoders, label_targets
 from shortlist.platform.training.fitting import wants_llm
+from shortlist.platform.training.training_rows import teachable
 
 LOWEST_TARGET, HIGHEST_TARGET = 0.5, 0.999
+# These can differ between the fields of a model.
+POLICY = ("llm_name", "llm_policy", "target_accuracy", "target_coverage", "label_targets")
 
 
 class PolicyChoices(TypedDict, total=False):
@@ -46,6 +51,7 @@ def create_model(
     datasets: Sequence[Dataset],
     *,
     parent: Model | None = None,
+    fields: Sequence[str] = (),
     preset: str = Preset.AUTO,
     encoder: str = "",
     effort: str = Effort.QUICK,
@@ -54,10 +60,11 @@ def create_model(
     with_reviews: bool = True,
     **choices: Unpack[PolicyChoices],
 ) -> Model:
+    """It learns the named `fields`, or else all that the datasets teach."""
     require(user, project, Role.EDITOR)
     model = Model(
         project=project,
-        parent=parent,
+        parent=parent and parent.whole,
         preset=preset,
         encoder=encoder,
         effort=effort,
@@ -67,9 +74,9 @@ def create_model(
         llm_name=settings.DEFAULT_LLM,
         llm_policy=classifiers.PRESETS[preset].default_llm_policy,
     )
-    if parent and classifiers.PRESETS[preset].promises:
-        model.label_targets = parent.label_targets
-    return _save_new(user, model, datasets, choices)
+    inherited = ("label_targets",) if classifiers.PRESETS[preset].promises else ()
+    learnt = _fields_to_learn(model, datasets, fields)
+    return _save_new(user, _parts_of(model, learnt, inherited), datasets, choices)
 
 
 def retrain_model(
@@ -78,31 +85,49 @@ def retrain_model(
     dataset: Dataset | None = None,
     datasets: Sequence[Dataset] | None = None,
     *,
+    fields: Sequence[str] = (),
     encoder: str | None = None,
     effort: str | None = None,
 ) -> Model:
     """A new model with the same settings that also learns from people's decisions.
 
-    `dataset` is added to the parent's datasets, and `datasets` replaces them.
+    `dataset` is added to the parent's datasets, and `datasets` replaces them. Unless `fields`
+    names others, it learns the parent's, and those that a new dataset has labels in.
     """
     require(user, parent.project, Role.EDITOR)
     model = _child_of(parent)
     model.with_reviews = True
     model.encoder = parent.encoder if encoder is None else encoder
     model.effort = effort or parent.effort
-    kept = parent.datasets.all() if datasets is None else datasets
-    return _save_new(user, model, [*kept, *filter(None, [dataset])], {})
+    before = list(parent.whole.datasets.all())
+    chosen = [*(before if datasets is None else datasets), *filter(None, [dataset])]
+    learnt = _fields_to_learn(model, chosen, fields)
+    added = [each for each in chosen if each not in before]
+    kept = [
+        field
+        for field in learnt
+        if fields or parent.part_for(field.pk) or any(each.labelled_in(field.pk) for each in added)
+    ]
+    return _save_new(user, _parts_of(model, kept or learnt, POLICY), chosen, {})
 
 
-def derive_model(user: User, parent: Model, **choices: Unpack[PolicyChoices]) -> Model:
-    """A new model with another target or LLM decision, sharing the fitted arrays."""
+def derive_model(
+    user: User, parent: Model, field: str = "", **choices: Unpack[PolicyChoices]
+) -> Model:
+    """A new model with another target or LLM decision, sharing the fitted arrays.
+
+    The choices hold for the named `field`, or else for all.
+    """
     require(user, parent.project, Role.EDITOR)
     if not parent.file:
         raise ConflictError(f"{parent} has not been fitted yet.")
-    model = _child_of(parent)
-    model.file, model.labels, model.sources = parent.file.name, parent.labels, parent.sources
-    model.report = {"encoder_problem": parent.report.get("encoder_problem", "")}
-    return _save_new(user, model, list(parent.datasets.all()), choices)
+    learnt = [part.field for part in parent.parts]
+    parts = _parts_of(_child_of(parent), learnt, (*POLICY, "labels", "sources"))
+    for part, earlier in zip(parts, parent.parts, strict=True):
+        part.file = earlier.file.name
+        part.report = {"encoder_problem": earlier.report.get("encoder_problem", "")}
+    only = field_named(learnt, field) if field else None
+    return _save_new(user, parts, list(parent.whole.datasets.all()), choices, only)
 
 
 def present_model(project: Project) -> Model | None:
@@ -111,34 +136,54 @@ def present_model(project: Project) -> Model | None:
 
 
 def _child_of(parent: Model) -> Model:
-    inherited = (
-        "project", "preset", "encoder", "effort", "seed", "per_class", "with_reviews",
-        "llm_name", "llm_policy", "target_accuracy", "target_coverage", "label_targets",
-    )  # fmt: skip
-    return Model(parent=parent, **{name: getattr(parent, name) for name in inherited})
+    alike = ("project", "preset", "encoder", "effort", "seed", "per_class", "with_reviews")
+    inherited = {name: getattr(parent.whole, name) for name in (*alike, *POLICY)}
+    return Model(parent=parent.whole, **inherited | {"label_targets": {}})
 
 
-def reserve_model(user: User, dataset: Dataset, **choices: Unpack[PolicyChoices]) -> Model:
+def _parts_of(model: Model, fields: Sequence[Field], inherited: Sequence[str] = ()) -> list[Model]:
+    """A copy for each field, with what it inherits from the parent's part for that field."""
+    parts = []
+    for field in fields:
+        parts.append(part := copy(model))
+        part.field, part.part_count = field, len(fields)
+        if earlier := model.parent and model.parent.part_for(field.pk):
+            for name in inherited:
+                setattr(part, name, getattr(earlier, name))
+    return parts
+
+
+def reserve_model(
+    user: User, dataset: Dataset, field: Field, **choices: Unpack[PolicyChoices]
+) -> Model:
     """A model for a labelling. It is trained once people have given it something to learn."""
     model = Model(project=dataset.project, llm_name=settings.DEFAULT_LLM, status=Status.NEEDS_INPUT)
-    return _save_new(user, model, [dataset], choices)
+    return _save_new(user, _parts_of(model, [field]), [dataset], choices)
 
 
-def _require_labels(model: Model, datasets: Sequence[Dataset]) -> None:
+def _fields_to_learn(
+    model: Model, datasets: Sequence[Dataset], names: Sequence[str]
+) -> list[Field]:
     """Unlabelled rows can help, once files or people give labels to start from."""
     if not datasets:
         raise InputError("Choose at least one dataset to learn from.", "datasets")
     for dataset in datasets:
         require_ready(model.project, dataset, "dataset")
-    if model.status == Status.NEEDS_INPUT or any(dataset.labelled_count for dataset in datasets):
-        return
-    decided = annotations.standing(model.project).filter(row__dataset__in=datasets)
-    if not (model.with_reviews and decided.exists()):
+    possible = teachable(model.project, datasets, with_reviews=model.with_reviews)
+    if not possible:
         raise InputError(
             f"“{datasets[0]}” has no labelled rows. Train on a dataset with a label column, or "
             "label this one first.",
             "dataset",
         )
+    asked = [field_named(model.project.fields.all(), name, "fields") for name in names]
+    if untaught := next((field for field in asked if field not in possible), None):
+        raise InputError(
+            f"These datasets have no labels in “{untaught}”. Add one that has, or leave the "
+            "field out.",
+            "fields",
+        )
+    return [field for field in possible if field in asked or not asked]
 
 
 def _require_fraction(target: float, field: str, of: str = "") -> None:
@@ -148,11 +193,11 @@ def _require_fraction(target: float, field: str, of: str = "") -> None:
         )
 
 
-def _check_label_targets(model: Model, targets: label_targets.LabelTargets) -> None:
-    field = "label_targets"
+def _check_label_targets(parts: list[Model], targets: label_targets.LabelTargets) -> None:
+    field, model = "label_targets", parts[0]
     if targets and not classifiers.PRESETS[model.preset].promises:
         raise InputError(f"The {model.preset} preset takes no label targets. Use auto.", field)
-    label_targets.require_labels(model.project, targets)
+    label_targets.require_labels([part.field for part in parts], targets)
     for name, goals in targets.items():
         if not goals or not set(goals) <= set(MEASURES):
             raise InputError(f"Give “{name}” a recall, a precision or both.", field)
@@ -160,25 +205,49 @@ def _check_label_targets(model: Model, targets: label_targets.LabelTargets) -> N
             _require_fraction(target, field, f" for the {measure} of “{name}”")
 
 
+def _check(part: Model) -> None:
+    if part.field.takes_several and not classifiers.PRESETS[part.preset].promises:
+        raise InputError(
+            f"The {part.preset} preset follows its paper and gives a text one label, but "
+            f"“{part.field}” takes several. Use auto.",
+            "preset",
+        )
+    for name in ("target_accuracy", "target_coverage"):
+        if (target := getattr(part, name)) is not None:
+            _require_fraction(target, name)
+    if wants_llm(part) and not servers.hosts():
+        raise InputError(slots.NO_SERVER, "llm")
+
+
 @transaction.atomic
 def _save_new(
-    user: User, model: Model, datasets: Sequence[Dataset], choices: PolicyChoices
+    user: User,
+    parts: list[Model],
+    datasets: Sequence[Dataset],
+    choices: PolicyChoices,
+    only: Field | None = None,
 ) -> Model:
-    model.number = next_number(model.project, "model")
-    _require_labels(model, datasets)
+    """The first of `parts` leads. The `choices` are for the field `only`, or else for all."""
+    model = parts[0]
+    number = next_number(model.project, "model")  # Its lock keeps what follows from being deleted.
+    for dataset in datasets:
+        require_ready(model.project, dataset, "dataset")
     if not model.file:
         encoders.check(user, model)
-    for name, value in choices.items():
-        setattr(model, "llm_name" if name == "llm" else name, value)
-    for name in ("target_accuracy", "target_coverage"):
-        if (target := getattr(model, name)) is not None:
-            _require_fraction(target, name)
-    _check_label_targets(model, choices.get("label_targets", {}))
-    model.label_targets = label_targets.as_of_today(model.project, model.label_targets)
-    if wants_llm(model) and not servers.hosts():
-        raise InputError(slots.NO_SERVER, "llm")
-    model.created_by = user
-    model.save()
+    chosen = [part for part in parts if only in (None, part.field)]
+    for part in chosen:
+        for name, value in choices.items():
+            setattr(part, "llm_name" if name == "llm" else name, value)
+    for part in parts:
+        refresh(part.field)
+        _check(part)
+    _check_label_targets(chosen, choices.get("label_targets", {}))
+    for part in parts:
+        part.label_targets = label_targets.as_of_today(part.field, part.label_targets)
+        part.number, part.created_by = number, user
+        if part is not model:
+            part.leader, part.parent = model, None
+        part.save()
     model.datasets.set(datasets)
     names = ", ".join(f"“{dataset}”" for dataset in dict.fromkeys(datasets))
     if model.is_active:

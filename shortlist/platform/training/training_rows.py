@@ -7,17 +7,18 @@ from datetime import datetime
 from itertools import combinations
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
-from shortlist.platform.models import Annotation, Dataset, Label, Model, Project
+from shortlist.platform.label_values import each_id, named
+from shortlist.platform.models import Annotation, Dataset, Field, Label, Model, Project, Source
 from shortlist.platform.review import annotations
 from shortlist.platform.runs.runs import sample_rows
 
 
 class Said(NamedTuple):
-    """An annotation with its text. `label` is the one that stands for it today."""
+    """An annotation with its text. `label` has today's names, and is empty if none fits."""
 
-    label: Label | None
+    label: str
     source: str
     row_id: int
     text_key: int
@@ -33,86 +34,114 @@ class TrainingRows:
 
     rows: list[Said]
     decisions: list[Said]
-    unlabelled: list[str]  # a sample
     # Read once, so that a merge or a rename during training leaves the model whole.
     labels: dict[int, Label]
 
 
 @dataclass(frozen=True)
 class Outlook:
-    """What a model would learn from, for the form that trains it."""
+    """What a model would learn a field from, for the form that trains it."""
 
+    field: Field
     rows: int
     unlabelled: int
     decisions: int
     labels: set[Label]
 
 
-def training_rows(model: Model) -> TrainingRows:
-    project = model.project
-    from_files = _read(
-        annotations.file_labels(model.datasets.all()).order_by("row__dataset", "row")
-    )
-    decisions = _read(annotations.standing(project).order_by("id")) if model.with_reviews else []
-    labels = project.current_labels()
+def training_rows(model: Model, texts: dict[int, str]) -> TrainingRows:
+    """Those of one part's field. The parts share their `texts` by row, to hold each only once."""
+    field = model.field
+    in_files = annotations.file_labels(model.whole.datasets.all()).filter(field=field)
+    from_files = _read(field, in_files.order_by("-row__dataset_id", "row_id"), texts)
+    standing = annotations.standing(field).order_by("id")
+    decisions = _read(field, standing, texts) if model.with_reviews else []
+    labels = field.current_labels()
+    names = {pk: label.name for pk, label in labels.items()}
 
     def said(found: list[tuple]) -> list[Said]:
-        return [Said(labels.get(label), *rest) for label, *rest in found]
+        return [Said(named(ids, names), *rest) for ids, *rest in found]
 
-    return TrainingRows(
-        _without_reexports(said(from_files)), said(decisions), _unlabelled(model), labels
-    )
+    return TrainingRows(_without_reexports(said(from_files)), said(decisions), labels)
 
 
-def outlook(project: Project, datasets: Sequence[Dataset], *, with_reviews: bool) -> Outlook:
-    used = set(annotations.file_labels(datasets).values_list("label", flat=True).distinct())
-    decided = list(_teaching(project).values_list("label", flat=True)) if with_reviews else []
-    today = project.current_labels()
-    rows = sum(dataset.labelled_count for dataset in datasets)
+def teachable(project: Project, datasets: Sequence[Dataset], *, with_reviews: bool) -> list[Field]:
+    """The fields that the datasets have labels in, or that people gave their texts labels in.
+
+    One that people have only begun on counts only if there is no other.
+    """
+    answers = {}
+    for field in project.fields.all():
+        if any(dataset.labelled_in(field.pk) for dataset in datasets):
+            answers[field] = 2
+        elif with_reviews:
+            decided = annotations.standing(field).filter(row__dataset__in=datasets)
+            answers[field] = decided.order_by().values(field.column).distinct()[:2].count()
+    return [field for field, count in answers.items() if 0 < count == max(answers.values())]
+
+
+def outlook(field: Field, datasets: Sequence[Dataset], *, with_reviews: bool) -> Outlook:
+    in_files = annotations.file_labels(datasets).filter(field=field)
+    used = list(in_files.values_list(field.column, flat=True).distinct())
+    decided = list(_teaching(field).values_list(field.column, flat=True)) if with_reviews else []
+    today = field.current_labels()
+    rows = sum(dataset.labelled_in(field.pk) for dataset in datasets)
     unlabelled = sum(dataset.row_count for dataset in datasets) - rows
-    return Outlook(rows, unlabelled, len(decided), {today[pk] for pk in used.union(decided)})
+    labels = {today[pk] for ids in used + decided for pk in each_id(ids)}
+    return Outlook(field, rows, unlabelled, len(decided), labels)
 
 
-def lost_labels(earlier: Model | None, kept: set[Label]) -> list[Label]:
+def lost_labels(earlier: Model | None, field: Field, kept: set[Label]) -> list[Label]:
     """The labels that an earlier model knows, and that a model with only `kept` would not."""
-    if earlier is None:
+    if not (part := earlier and earlier.part_for(field.pk)):
         return []
-    today = earlier.project.current_labels()
-    lost = {today[label["ids"][0]] for label in earlier.labels} - {today[x.pk] for x in kept}
+    today = field.current_labels()
+    lost = {today[label["ids"][0]] for label in part.labels} - {today[x.pk] for x in kept}
     return sorted(lost, key=str)
 
 
 def unlearnt(model: Model) -> int:
     """How many of the decisions that stand were made too late for this model, or left out of it."""
-    decisions = annotations.standing(model.project)
+    decisions = annotations.standing(model.project).filter(
+        field__in=[part.field_id for part in model.parts]
+    )
     if model.with_reviews:
         # Models that share a file learnt from the decisions made before the first of them.
-        fitted = model.project.models.filter(file=model.file.name or "").earliest("id")
-        decisions = decisions.filter(created_at__gt=fitted.created_at)
+        decisions = decisions.filter(
+            created_at__gt=model.sharing_its_file().earliest("id").created_at
+        )
     return decisions.count()
 
 
-def _unlabelled(model: Model) -> list[str]:
+def unlabelled_texts(model: Model) -> list[str]:
+    """A sample of those that no file labels in any of the model's fields."""
     from shortlist.classifiers.labelling import MOST_TEXTS  # It is slow to load.
 
+    fields = [part.field_id for part in model.parts]
     datasets = [
-        each for each in model.datasets.order_by("id") if each.labelled_count < each.row_count
+        each
+        for each in model.datasets.order_by("id")
+        if max(map(each.labelled_in, fields)) < each.row_count
     ]
+    said = Annotation.objects.filter(source=Source.FILE, field__in=fields, row=OuterRef("pk"))
     texts: list[str] = []
     for dataset in datasets:
         rows = sample_rows(dataset, MOST_TEXTS // len(datasets)).exclude(text="")
-        bare = rows.alias(label=annotations.file_label_of("pk")).filter(label=None)
-        texts += bare.order_by("position").values_list("text", flat=True)
+        texts += rows.filter(~Exists(said)).order_by("position").values_list("text", flat=True)
     return texts
 
 
-def _teaching(project: Project) -> QuerySet[Annotation]:
-    return annotations.standing(project).exclude(label=None).exclude(row__text="")
+def _teaching(field: Field) -> QuerySet[Annotation]:
+    return annotations.standing(field).exclude(label=None, tags=None).exclude(row__text="")
 
 
-def _read(said: QuerySet[Annotation]) -> list[tuple]:
+def _read(field: Field, said: QuerySet[Annotation], texts: dict[int, str]) -> list[tuple]:
     of_row = ("row", "text_key", "row__text", "row__group", "row__date", "row__dataset")
-    return list(said.exclude(row__text="").values_list("label", "source", *of_row).iterator(100))
+    found = said.exclude(row__text="").values_list(field.column, "source", *of_row).iterator(100)
+    return [
+        (ids, source, row, key, texts.setdefault(row, text), *rest)
+        for ids, source, row, key, text, *rest in found
+    ]
 
 
 def _without_reexports(rows: list[Said]) -> list[Said]:

@@ -9,13 +9,14 @@ from django.forms import BoundField
 from django.template.defaultfilters import date
 from django.templatetags.static import static
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from django.utils.timesince import timesince
 
 from shortlist import classifiers
 from shortlist.classifiers.reading import clean
 from shortlist.jobs.health import unattended_queues
+from shortlist.platform import label_values
 from shortlist.platform.models import Status, Work
 
 register = template.Library()
@@ -91,6 +92,16 @@ def pairs(by_label: Mapping[str, Any]) -> list[tuple[str, Any]]:
 
 
 @register.filter
+def chips(value: str, otherwise: str = "No label") -> SafeString:
+    """A label, or each of some tags."""
+    names = classifiers.split_tags(value) or [label_values.in_words(value) or otherwise]
+    return format_html_join(" ", '<span class="chip">{}</span>', ((name,) for name in names))
+
+
+register.filter(label_values.in_words)
+
+
+@register.filter
 def reason(key: str) -> str:
     return classifiers.REVIEW_REASONS.get(key, key)
 
@@ -114,7 +125,9 @@ def icon(name: str) -> SafeString:
 
 @register.simple_tag
 def status(work: Work) -> SafeString:
-    return format_html('<span class="badge {}">{}</span>', *STATUS_BADGES[Status(work.status)])
+    return format_html(
+        '<span class="badge {}">{}</span>', *STATUS_BADGES[Status(work.whole.status)]
+    )
 
 
 @register.inclusion_tag("parts/field.html")
@@ -135,4 +148,4 @@ def progress_bar(work: Work) -> dict[str, Any]:
 
 def progress_of(work: Work) -> dict[str, Any]:
     unattended = unattended_queues() if work.is_active else []
-    return {"work": work, "kind": work.kind, "unattended": unattended}
+    return {"work": work.whole, "kind": work.kind, "unattended": unattended}

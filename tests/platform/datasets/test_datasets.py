@@ -9,7 +9,6 @@ from shortlist.jobs.leases import JobLease
 from shortlist.platform.datasets import datasets, importing
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.models import Row
-from shortlist.platform.review.annotations import file_label_of
 from tests.fixtures import finish
 from tests.platform.datasets.forms import CLEAN, HEADER, ROWS, as_csv
 
@@ -20,9 +19,7 @@ def upload(user, project, content, name="rows.csv", *, preview=False, **options)
 
 
 def stored(dataset):
-    return list(
-        dataset.rows.order_by("position").values_list("text", file_label_of("pk", "label__name"))
-    )
+    return list(dataset.rows.order_by("position").values_list("text", "annotations__label__name"))
 
 
 def test_a_clear_file_needs_no_options_and_is_not_kept(owner, project):

@@ -23,7 +23,6 @@ from shortlist.platform.datasets.intake.names import PREDICTION_COLUMNS
 from shortlist.platform.errors import InputError
 from shortlist.platform.projects.spelling import plain_key
 from shortlist.platform.review import reviews
-from shortlist.platform.review.annotations import file_label_of
 from shortlist.platform.runs import runs
 from shortlist.platform.runs.predictions import Filters
 from tests.fixtures import finish, import_rows, sample
@@ -212,7 +211,7 @@ def test_any_texts_and_labels_survive_import_and_export(owner, project, table):
         assert [
             (text, plain_key(label or "", as_number=False))
             for text, label in dataset.rows.order_by("position").values_list(
-                "text", file_label_of("pk", "label__name")
+                "text", "annotations__label__name"
             )
         ] == [(text.strip(), plain_key(label, as_number=False)) for _, text, label in rows]
         content, name = export_dataset(owner, dataset, file_format).getvalue(), f"a.{file_format}"

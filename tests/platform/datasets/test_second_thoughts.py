@@ -42,7 +42,7 @@ def test_other_columns_are_chosen_without_a_second_upload(owner, project, api):
     assert "has been deleted" in done(api, api.post(f"/api/v1/datasets/{third.pk}/mend/"))["error"]
 
 
-def test_several_labels_a_row_are_refused_until_their_combinations_are_kept(owner, project):
+def test_a_field_with_a_model_of_one_label_takes_lists_only_as_combinations(owner, project, model):
     content = as_csv([HEADER, *ROWS, ("one", "card|refund"), ("two", "card|refund")])
     dataset = finish(upload(owner, project, content), "needs_input")
     client = signed_in_as(owner)
@@ -54,11 +54,9 @@ def test_several_labels_a_row_are_refused_until_their_combinations_are_kept(owne
         dataset.refresh_from_db()
 
     answer("|")
-    assert "has several in 2 of its rows" in dataset.error
-    assert (dataset.label_counts, project.labels.count()) == (
-        {"card": 4, "refund": 4, "billing": 2},
-        0,
-    )
+    assert "Model 1 gives a text one label" in dataset.error
+    assert dataset.label_counts == {"card": 4, "refund": 4, "billing": 2}
+    assert not project.labels.filter(name="card").exists()
     answer("none")
     assert (dataset.status, dataset.label_counts["card|refund"]) == ("succeeded", 2)
 
@@ -82,7 +80,7 @@ def test_numbers_are_joined_and_other_labels_are_matched(owner, project, api):
 
     model = finish(training.create_model(owner, project, [file("0", "1", "2")], preset="cicle"))
     run = finish(runs.create_run(owner, project, model, file("0.0", "1.0", "2.0")))
-    assert (run.metrics["accuracy"], labels.find_label(project, "1.0").name) == (1, "1")
+    assert (run.metrics["accuracy"], labels.find_label(project.field, "1.0").name) == (1, "1")
     assert api.get(f"/api/v1/runs/{run.pk}/").data["unknown_labels"] == []
 
     body = {"model": model.pk, "dataset": file("card", "refund", "2").pk}

@@ -13,7 +13,7 @@ from shortlist.platform.models import Dataset, Experiment
 def results(project):
     dataset = Dataset.objects.create(project=project)
     experiment = Experiment.objects.create(
-        project=project, number=1, train=dataset, test=dataset, grid={}
+        project=project, field=project.field, number=1, train=dataset, test=dataset, grid={}
     )
     # The rows right out of ten under each of two seeds, and the examples for each row.
     for llm, method, rights, examples in [

@@ -98,7 +98,7 @@ def test_undo_passes_over_what_was_overruled_and_keeps_to_its_screen(team, owner
 
 def test_a_rows_page_offers_the_label_that_was_saved(owner, project, run):
     client, prediction = signed_in_as(owner), run.predictions.exclude(predicted_label="Invoice")[0]
-    for value in (labels.find_label(project, "Invoice").pk, "none"):
+    for value in (labels.find_label(project.field, "Invoice").pk, "none"):
         page = client.post(url("decide", prediction), {"label": value}, follow=True).text
         assert page.count(" selected>") == 1
         assert f'<option value="{value}" selected>' in page
@@ -125,7 +125,7 @@ def test_a_bulk_accept_is_counted_first_and_undone_as_one(team, owner, run):
 def test_a_label_has_one_name_in_an_export_and_over_rest(owner, project, run, api):
     before, after = run.predictions.filter(predicted_label="Return")[:2]
     reviews.review_prediction(owner, before, "Return")
-    labels.change_label(owner, labels.find_label(project, "Return"), name="Sending back")
+    labels.change_label(owner, labels.find_label(project.field, "Return"), name="Sending back")
     reviews.review_prediction(owner, after, "Sending back")
     listed = api.get(f"/api/v1/runs/{run.pk}/predictions/?page_size=200").json()["results"]
     for rows in (exported(owner, run), listed):

@@ -126,10 +126,10 @@ def test_a_theme_follows_its_label_through_a_removal_and_a_merge(owner, project,
     labels.remove_labels(owner, project, [cakes.label])
     assert themes.offered_label(of(run, CAKES)[0]) is None
 
-    baking = labels.add_label(owner, project, "Baking")
+    baking = labels.add_label(owner, project.field, "Baking")
     themes.make_label(owner, cakes, "baking")
     assert cakes.label == baking
-    invoice = labels.merge_label(owner, baking, labels.find_label(project, "Invoice"))
+    invoice = labels.merge_label(owner, baking, labels.find_label(project.field, "Invoice"))
 
     assert themes.offered_label(of(run, CAKES)[0]) == invoice
     assert_counts_are_right(run)

@@ -41,12 +41,12 @@ def test_label_targets_follow_renamed_and_merged_labels(api, owner, project, dat
     assert answer["label_targets"] == {"Invoice": {"recall": 0.9}, "Return": targets["Return"]}
     first = newest()
 
-    bill = labels.change_label(owner, labels.find_label(project, "Invoice"), name="Bill")
+    bill = labels.change_label(owner, labels.find_label(project.field, "Invoice"), name="Bill")
     body = {"label_targets": {"Bill": {"precision": 0.6}}}
     api.post(f"/api/v1/models/{first.pk}/derive/", body, format="json")
     assert targets_of(newest()) == [("Invoice", "precision", 0.6)]
 
-    labels.merge_label(owner, labels.find_label(project, "Return"), bill)
+    labels.merge_label(owner, labels.find_label(project.field, "Return"), bill)
     retrained = finish(training.retrain_model(owner, first))
     assert retrained.label_targets == {"Bill": {"recall": 0.9, "precision": 0.7}}
     assert targets_of(retrained) == [("Bill", "precision", 0.7), ("Bill", "recall", 0.9)]

@@ -136,7 +136,9 @@ def test_a_file_that_gives_rows_again_replaces_them_but_a_recurring_text_counts_
     january = import_rows(owner, project, [*rows[:100], thanks])
     february = import_rows(owner, project, [*rows[100:200], thanks])
     mended = import_rows(owner, project, [row | {"label": "Invoice"} for row in rows[:10]])
-    said = training_rows(training.create_model(owner, project, [mended, january, february])).rows
+    said = training_rows(
+        training.create_model(owner, project, [mended, january, february]), {}
+    ).rows
     assert (len(said), [row.text for row in said].count("Thanks")) == (202, 2)
     assert {str(row.label) for row in said if row.text == rows[0]["text"]} == {"Invoice"}
 
@@ -145,12 +147,12 @@ def test_a_merge_during_training_leaves_the_model_whole(
     owner, project, dataset, unseen, monkeypatch
 ):
     def fit_after_a_merge(*given, **named):
-        gone, kept = (labels.find_label(project, name) for name in ("Wrong item", "Return"))
+        gone, kept = (labels.find_label(project.field, name) for name in ("Wrong item", "Return"))
         labels.merge_label(owner, gone, kept)
         return fit(*given, **named)
 
-    fit = classifiers.fit
-    monkeypatch.setattr(classifiers, "fit", fit_after_a_merge, raising=False)
+    fit = classifiers.fit_fields
+    monkeypatch.setattr(classifiers, "fit_fields", fit_after_a_merge, raising=False)
     model = finish(training.create_model(owner, project, [dataset], preset="cicle"))
     run = finish(runs.create_run(owner, project, model, unseen))
     assert run.labels_today["Wrong item"].name == "Return"
@@ -160,13 +162,15 @@ def test_a_merge_during_training_leaves_the_model_whole(
 def test_renaming_and_merging_change_the_next_model_only(owner, project, model, unseen, run):
     before = list(run.predictions.values_list("predicted_label", "true_label"))
     labels.change_label(
-        owner, labels.find_label(project, "Invoice"), name="Billing", description="Receipts"
+        owner, labels.find_label(project.field, "Invoice"), name="Billing", description="Receipts"
     )
     labels.merge_label(
-        owner, labels.find_label(project, "Wrong item"), labels.find_label(project, "Return")
+        owner,
+        labels.find_label(project.field, "Wrong item"),
+        labels.find_label(project.field, "Return"),
     )
     with pytest.raises(ConflictError):
-        labels.change_label(owner, labels.find_label(project, "Return"), name="invoice")
+        labels.change_label(owner, labels.find_label(project.field, "Return"), name="invoice")
 
     again = finish(runs.create_run(owner, project, model, unseen))
     assert sorted(again.predictions.values_list("predicted_label", "true_label")) == sorted(before)
@@ -185,7 +189,7 @@ def test_models_are_compared_on_rows_that_neither_was_fitted_on(owner, project):
     weak, strong = (
         finish(training.create_model(owner, project, [d], preset="cicle")) for d in (small, large)
     )
-    labels.change_label(owner, labels.find_label(project, "Return"), name="Sending back")
+    labels.change_label(owner, labels.find_label(project.field, "Return"), name="Sending back")
     strong = finish(training.retrain_model(owner, strong))
     comparison = comparisons.create_comparison(owner, project, weak, strong)
     assert comparisons.result_of(comparison) is None

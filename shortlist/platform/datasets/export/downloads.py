@@ -14,6 +14,7 @@ from shortlist.platform.datasets.export import writers
 from shortlist.platform.datasets.export.writers import Rows, Value
 from shortlist.platform.datasets.intake.names import PREDICTION_COLUMNS
 from shortlist.platform.errors import ConflictError, InputError
+from shortlist.platform.label_values import each_id, named, shown
 from shortlist.platform.models import Dataset, Role, Run, User
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
@@ -26,8 +27,8 @@ NOT_CLASSIFIED: list[Value] = [None] * len(PREDICTION_COLUMNS)
 def export_run(user: User, run: Run, file_format: str) -> StreamingHttpResponse:
     """Every row of the run's dataset. In a partial run, those without an answer yet are blank."""
     require(user, run.project, Role.VIEWER)
-    dataset = run.dataset
-    columns = [*dataset.columns, *_beside(dataset.columns, PREDICTION_COLUMNS)]
+    run, dataset = run.whole, run.dataset
+    columns = [*dataset.columns, *_beside(dataset.columns, _run_columns(run))]
     name = f"{_stem(dataset)}-run-{run.number}{'' if run.is_ready else '-partial'}"
     if dataset.set_aside_count:
         name += f"-without-{dataset.set_aside_count}-set-aside"
@@ -96,8 +97,9 @@ def _beside(theirs: Sequence[str], ours: Sequence[str]) -> list[str]:
     free = []
     for name in ours:
         candidate = name
-        while candidate in taken:
+        while candidate.casefold() in taken:
             candidate = f"shortlist_{candidate}"
+        taken.add(candidate.casefold())
         free.append(candidate)
     return free
 
@@ -116,36 +118,59 @@ def pages_of(dataset: Dataset) -> Iterator[list[tuple[int, list[str]]]]:
         yield page
 
 
+def _run_columns(run: Run) -> list[str]:
+    return [
+        f"{part.field}_{name}" if part.leader_id else name
+        for part in run.parts
+        for name in PREDICTION_COLUMNS
+    ]
+
+
 def _run_rows(run: Run) -> Iterator[list[Value]]:
+    for page in pages_of(run.dataset):
+        by_field = [_answers(part, page[0][0], page[-1][0]) for part in run.parts]
+        _require_still_there(run)
+        for row_id, cells in page:
+            row: list[Value] = [*cells]
+            for answers in by_field:
+                row += answers.get(row_id, NOT_CLASSIFIED)
+            yield row
+
+
+def _answers(run: Run, first: int, last: int) -> dict[int, list[Value]]:
+    """One field's cells, for the rows with these ids and those between."""
     accuracy = run.certified_accuracy or (run.model.policy or {}).get("promised_accuracy")
     word = "certified" if run.certified_accuracy else "expected"
     promise, model = f"{word} {100 * accuracy:g}%" if accuracy else None, str(run.model)
-    for page in pages_of(run.dataset):
-        settled = run.predictions.filter(
-            row__gte=page[0][0], row__lte=page[-1][0], llm_gain__isnull=True
-        ).values_list(
-            "row_id", "annotation", "annotation__label", "bulk_accept",
-            "predicted_label", "confidence", "shortlist", "decided_by", "needs_review",
-        )  # fmt: skip
-        answers: dict[int, list[Any]] = {}
-        for row_id, decision, decided, accept, label, *details, unsure in settled:
-            if decided and decided not in run.label_names:  # added since the download began
+    several = run.field.takes_several
+    settled = run.predictions.filter(
+        row__gte=first, row__lte=last, llm_gain__isnull=True
+    ).values_list(
+        "row_id", "annotation", f"annotation__{run.field.column}", "bulk_accept",
+        "predicted_label", "confidence", "shortlist", "decided_by", "needs_review",
+    )  # fmt: skip
+    answers: dict[int, list[Any]] = {}
+    for row_id, decision, decided, accept, predicted, *details, unsure in settled:
+        label = final = predicted
+        if decision:
+            if not run.label_names.keys() >= set(
+                each_id(decided)
+            ):  # added since the download began
                 del run.label_names
-            final = run.label_names.get(decided, "") if decision else label
-            reviewed = final if decision or accept else None
-            answers[row_id] = [
-                label,
-                *details,
-                unsure,
-                reviewed,
-                final,
-                None if unsure else promise,
-                model,
-                bool(accept and not decision),
-            ]
-        _require_still_there(run)
-        for row_id, cells in page:
-            yield [*cells, *answers.get(row_id, NOT_CLASSIFIED)]
+            final = named(decided, run.label_names)
+        if several:
+            label, final = (shown(value) if value else None for value in (label, final))
+        answers[row_id] = [
+            label,
+            *details,
+            unsure,
+            final if decision or accept else None,
+            final,
+            None if unsure else promise,
+            model,
+            bool(accept and not decision),
+        ]
+    return answers
 
 
 def _require_still_there(work: Dataset | Run) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from shortlist.platform.datasets.intake import names
+from shortlist.platform.datasets.intake import known_fields, names
 from shortlist.platform.datasets.intake.column_values import Column, best_named
 from shortlist.platform.datasets.intake.fields import Field, Fields
 from shortlist.platform.datasets.intake.label_column import propose_label
@@ -41,6 +41,11 @@ def choose_columns(header: Sequence[str], fields: Fields, options: Options) -> C
     columns = [
         each for each in columns if each.name not in (*ours, date) and not _is_index(each)
     ] or columns
+    # One field of one label is found as in any file. Other projects look for their own columns.
+    known = options.known_fields
+    if wanted is None and (known[1:] or any(field.takes_several for field in known)):
+        taken = (*(options.text_columns or ()), group, date)
+        labels = known_fields.columns_of([x for x in fields.names if x not in taken], known)
     if options.text_columns:
         texts = [_named(name, header, "text_columns") for name in options.text_columns]
     else:
@@ -48,17 +53,17 @@ def choose_columns(header: Sequence[str], fields: Fields, options: Options) -> C
         texts = _text_columns(
             [each for each in free if not fields.shape.question_of(each.name)] or free, notes
         )
-    if wanted is None:
+    if wanted is None and not labels:
         text_was_guessed = bool(notes)
         others = [each for each in columns if each.name not in texts]
-        label = propose_label(others, fields, text_was_guessed, notes)
-        labels = list(filter(None, [label or _reviewed_label(ours, notes)]))
+        label = "" if known[1:] else propose_label(others, fields, text_was_guessed, notes)
+        labels = [label] if label else _reviewed_labels(ours, notes)
     labels = list(dict.fromkeys(labels))
     _check_apart(labels, texts, group, header)
     return ChosenColumns(
         list(dict.fromkeys(texts)),
         labels if labels[1:] else "".join(labels),
-        fields.named(labels, options.label_separator),
+        fields.named(labels, options.label_separator, known),
         group,
         date,
         notes,
@@ -177,13 +182,13 @@ def _which_text(likely: Sequence[Column], columns: Sequence[Column]) -> NeedsInp
     )
 
 
-def _reviewed_label(ours: Sequence[str], notes: list[str]) -> str:
+def _reviewed_labels(ours: Sequence[str], notes: list[str]) -> list[str]:
     """People's labels only: a model must not be trained or scored on its own answers unasked."""
-    reviewed = [name for name in ours if name.endswith("reviewed_label")]
+    reviewed = {names.field_of(name): name for name in ours if name.endswith("reviewed_label")}
     if not reviewed:
-        return ""
+        return []
     notes.append(
         "This is a run's export, so only reviewed rows have a label. To take the predictions "
         "as labels too, choose “final_label” as the label column."
     )
-    return reviewed[-1]
+    return list(reviewed.values())

@@ -31,6 +31,7 @@ class FieldSurvey:
         self.with_several = 0  # rows
         self.first_with_several: tuple[int, Labels] = (0, ())  # its line and labels
         self.takes_several = False
+        self.separator = "" if field.separator == NONE else field.separator or ""
         self.empty_label = UNLABELLED  # what a row without labels was taken for
         self._field, self._table, self._options = field, table, options
         self._keys: set[str] = set()
@@ -56,7 +57,8 @@ class FieldSurvey:
         self._check_for_lists()
         self._check_for_ids()
         self._field.meanings = {BLANK: None, (): None}
-        self.takes_several = self.with_several > 0 or self._options.empty_label == NO_TAGS
+        is_told = self._options.empty_label == NO_TAGS and len(self._table.chosen.fields) == 1
+        self.takes_several = self.with_several > 0 or is_told or self._field.takes_several
         return [*self._settle_placeholders(), *self._settle_empty_rows(), *self._withdrawn()]
 
     def _note_new(self, label: str) -> None:
@@ -81,7 +83,8 @@ class FieldSurvey:
         empty = BLANK if self._field.is_typed or (wanted and not self._without[()]) else ()
         rows = sum(self._without[each] for each in {empty, ()})
         # Where most cells are empty, more likely nobody has come to them yet.
-        self.empty_label = wanted or (UNLABELLED if empty and rows > self.labelled else NO_TAGS)
+        is_untouched = not self.labelled or (empty and rows > self.labelled)
+        self.empty_label = wanted or (UNLABELLED if is_untouched else NO_TAGS)
         if self.empty_label == NO_TAGS:
             self._field.meanings |= {empty: (), (): ()}
             self.labelled += rows
@@ -99,7 +102,8 @@ class FieldSurvey:
             )
 
     def _check_for_lists(self) -> None:
-        if not self._options.label_separator and (lists := many_lists(self.spellings)):
+        is_settled = self._options.label_separator or self.separator
+        if not is_settled and (lists := many_lists(self.spellings)):
             separator, rows, example = lists
             name = _SEPARATOR_NAMES.get(separator, separator)
             raise NeedsInput(

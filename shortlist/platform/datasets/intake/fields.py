@@ -8,11 +8,12 @@ from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from typing import Any
 
-from shortlist.platform.datasets.intake import names, shapes
+from shortlist.platform.datasets.intake import known_fields, names, shapes
 from shortlist.platform.datasets.intake.grid import Grid, Record, storable
 from shortlist.platform.datasets.intake.header import column
 from shortlist.platform.datasets.intake.label_cells import (
     BLANK,
+    NESTED,
     UNSENT,
     Labels,
     UnreadableLabel,
@@ -24,7 +25,7 @@ from shortlist.platform.datasets.intake.label_cells import (
     parsed,
 )
 from shortlist.platform.datasets.intake.label_lists import lists_among, parts_of
-from shortlist.platform.datasets.intake.options import NONE, quoted
+from shortlist.platform.datasets.intake.options import NONE, KnownField, quoted
 from shortlist.platform.projects.spelling import label_key, plain_key
 
 FLAGS = "0/1 columns"
@@ -43,6 +44,7 @@ class Field:
     read: Reader
     separator: str | None = None
     is_typed: bool = False  # so only an empty cell can say that a row has no tag
+    takes_several: bool = False  # as is known before the rows are
     # What the survey found these to stand for.
     meanings: dict[Labels | None, Labels | None] = field(
         default_factory=lambda: {BLANK: None, (): None}
@@ -74,7 +76,9 @@ class Fields:
         self.gathered = {each.name: each for each in found}
         self.names = list(dict.fromkeys([*columns, *self.gathered]))
 
-    def named(self, chosen: Sequence[str], separator: str | None) -> list[Field]:
+    def named(
+        self, chosen: Sequence[str], separator: str | None, known: Sequence[KnownField] = ()
+    ) -> list[Field]:
         """One field for each name, except that 0/1 columns together are one."""
         flags = [name for name in chosen if name not in self.gathered and self._holds_flags(name)]
         fields = [
@@ -84,8 +88,14 @@ class Fields:
             for name in chosen
             if name not in flags[1:]
         ]
+        places = known_fields.places_of([each.name for each in fields], known)
         return [
-            self._upheld(self._split(each, separator, is_alone=len(fields) == 1)) for each in fields
+            self._upheld(
+                self._as_before(each, known[place], separator)
+                if place is not None and known[place].takes_several
+                else self._split(each, separator, is_alone=len(fields) == 1)
+            )
+            for each, place in zip(fields, places, strict=True)
         ]
 
     def sampled(self, each: Field) -> Iterator[Labels]:
@@ -94,9 +104,16 @@ class Fields:
             with suppress(UnreadableLabel):
                 yield each.read(cells) or ()
 
+    def _as_before(self, each: Field, known: KnownField, separator: str | None) -> Field:
+        """A small file may not show that a field takes several, or what parts them."""
+        cells = [value for name in each.columns for value in self.values[name]]
+        if not (each.columns[1:] or any(map(NESTED.match, cells))):
+            separator = separator or known.separator or None
+        return replace(self._split(each, separator, is_alone=True), takes_several=True)
+
     def _split(self, each: Field, separator: str | None, *, is_alone: bool) -> Field:
         """Of several fields, one keeps its cells whole if the separator is part of its names."""
-        if separator and separator != NONE and not is_alone:
+        if separator and separator not in (NONE, "|", "\n") and not is_alone:
             cells = Counter(label for labels in self.sampled(each) for label in labels)
             if any(separator in cell for cell in cells) and not lists_among(cells, separator).rows:
                 return each
@@ -111,7 +128,13 @@ class Fields:
             if 2 * verdicts > len(values) and name not in each.columns:
                 each = replace(each, read=_unless(each.read, self.places[name], withdrawn, None))
         # In a run's export, a label that was accepted in bulk is the model's own.
-        bulk = [place for name, place in self.places.items() if name.endswith("bulk_accepted")]
+        ours = names.field_of(each.name)
+        bulk = [
+            place
+            for name, place in self.places.items()
+            if name.endswith("bulk_accepted")
+            and names.field_of(name.replace("bulk_accepted", "final_label")) == ours
+        ]
         if bulk and each.name.endswith("reviewed_label"):
             each = replace(each, read=_unless(each.read, bulk[-1], ("true",), BLANK))
         return each

@@ -54,6 +54,10 @@ PREDICTION_COLUMNS = (
     "model",
     "bulk_accepted",
 )
+_PREFIX = re.compile("^(shortlist_)+")
+_EXPORTED_LABEL = re.compile(
+    "(?:shortlist_)*+(?:(.+)_)?(?:predicted|reviewed|final)_label", re.DOTALL
+)
 _FORMS = _names("name id index code")  # of a label, as in `category_name`
 _SPELT_OUT = _names("name names text texts str string")  # as in `label_text`
 _NOT_SAID = _names("status predicted prediction predictions pred suggested")
@@ -125,9 +129,18 @@ def is_known(name: str) -> bool:
 
 
 def ours_among(header: Sequence[str]) -> list[str]:
-    """The columns that a run added, if this is its export."""
-    ours = [name for name in header if name.replace("shortlist_", "") in PREDICTION_COLUMNS]
-    return ours if "decided_by" in header else []
+    """The columns that a run added for each of its fields, if this is its export."""
+    if "decided_by" not in header:
+        return []
+    starts = [name.removesuffix("decided_by") for name in header if name.endswith("decided_by")]
+    ours = {f"{start}{column}" for start in starts for column in PREDICTION_COLUMNS}
+    return [name for name in header if not ours.isdisjoint((name, _PREFIX.sub("", name)))]
+
+
+def field_of(column: str) -> str:
+    """The field that a label column names. Empty for the first field's in a run's export."""
+    exported = _EXPORTED_LABEL.fullmatch(column)
+    return exported[1] or "" if exported else column
 
 
 def unique(header: Sequence[str]) -> list[str]:

@@ -1,8 +1,8 @@
 """What a user may say about a file, how large it may be, and the two ways an import stops."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 # As a delimiter: one text a line. As a quote: quotation marks are ordinary text. As a label
 # separator: each combination of labels is one label.
@@ -33,6 +33,14 @@ class NeedsInput(IntakeError):
         self.preview: dict[str, Any] = {}
 
 
+class KnownField(NamedTuple):
+    """One that the project has already."""
+
+    names: list[str]  # its own first
+    takes_several: bool
+    separator: str
+
+
 @dataclass
 class Options:
     """None leaves a choice to Shortlist."""
@@ -50,6 +58,7 @@ class Options:
     sheet: str | None = None
     records_key: str | None = None
     inner_file: str | None = None  # of a zip archive
+    known_fields: list[KnownField] = field(default_factory=list)  # not the user's to say
 
     def __post_init__(self) -> None:
         self.delimiter = DELIMITER_NAMES.get(self.delimiter or "", self.delimiter)

@@ -1,0 +1,38 @@
+"""Which of a project's fields a file's label columns belong to."""
+
+from collections.abc import Sequence
+
+from shortlist.platform.datasets.intake import names
+from shortlist.platform.datasets.intake.options import KnownField
+from shortlist.platform.projects.spelling import label_key
+
+
+def places_of(columns: Sequence[str], known: Sequence[KnownField]) -> list[int | None]:
+    """For each column, the place in `known` of the field that it is named for. None is used twice.
+
+    A run's export names no field for its first. The one column of a file belongs to the one field
+    of a project, whatever their names.
+    """
+    if len(columns) == len(known) == 1:
+        return [0]
+    found: dict[str, int] = {}
+    for is_former in (False, True):
+        for place, field in enumerate(known):
+            keys = set(map(label_key, field.names[1:] if is_former else field.names[:1]))
+            fitting = (
+                x for x in columns if x not in found and label_key(names.field_of(x)) in keys
+            )
+            if place not in found.values() and (column := next(fitting, None)):
+                found[column] = place
+    free = (place for place in range(len(known)) if place not in found.values())
+    return [found.get(column) if names.field_of(column) else next(free, None) for column in columns]
+
+
+def columns_of(offered: Sequence[str], known: Sequence[KnownField]) -> list[str]:
+    """Those that are named for a field, in the order of the fields."""
+    by_key = {label_key(name): name for name in reversed(offered)}
+    found = (
+        next((by_key[key] for key in map(label_key, field.names) if key in by_key), "")
+        for field in known
+    )
+    return list(dict.fromkeys(filter(None, found)))

@@ -1,0 +1,128 @@
+"""Keeping a row's answers possible where one field lies under another.
+
+The classifier never gives a pair that cannot occur, but an LLM or a person answers one field alone.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from django.db.models import FilteredRelation, Q
+
+from shortlist import classifiers
+from shortlist.platform.models import Annotation, Model, Prediction, Route, Row, Run
+from shortlist.platform.review.reopening import reopen
+
+REASON = "pair"
+MOST_SHORTLISTED = 20
+
+
+def downward(models: Sequence[Model]) -> list[Model]:
+    """A model's parts in their order, but each after the one that it lies under."""
+    uppers = {model.field_id: model.lies_under_id for model in models}
+
+    def depth(field_id: int) -> int:
+        return 0 if (upper := uppers[field_id]) is None else 1 + depth(upper)
+
+    return sorted(models, key=lambda model: depth(model.field_id))
+
+
+def runs_downward(run: Run) -> list[Run]:
+    if run.part_count == 1:
+        return [run]
+    by_model = {part.model: part for part in run.parts}
+    return [by_model[model] for model in downward(list(by_model))]
+
+
+def moved_under(
+    models: Sequence[Model], upper: Model, label: str
+) -> Iterator[tuple[Model, classifiers.Prediction]]:
+    """Once an LLM has changed a field's label, an answer for review in each field under it."""
+    for lower in models:
+        if lower.lies_under_id == upper.field_id and (possible := lower.pairs.get(label)):
+            yield (
+                lower,
+                classifiers.Prediction(
+                    label=possible[0],
+                    base_label=possible[0],
+                    confidence=1 / len(possible),
+                    probabilities={},
+                    shortlist=possible[:MOST_SHORTLISTED],
+                    decided_by=Route.FALLBACK,
+                    review_reason=REASON,
+                    priority=1.0,
+                    novelty=0.0,
+                    llm_gain=None,
+                ),
+            )
+            yield from moved_under(models, lower, possible[0])
+
+
+def possible_for(prediction: Prediction) -> list[str]:
+    """The model's labels that occur under what a person chose in the field above, if one did."""
+    field_id = prediction.run.model.lies_under_id
+    parts = prediction.parts if field_id else []
+    upper = next((each for each in parts if each.run.model.field_id == field_id), None)
+    if not (upper and upper.annotation):
+        return []
+    chosen = upper.field.current_labels().get(upper.annotation.label_id or 0)
+    names = [name for name, label in upper.run.labels_today.items() if label == chosen]
+    return [each for name in names for each in prediction.run.model.pairs.get(name, [])]
+
+
+def each_pair(run: Run) -> Iterator[tuple[Run, Run]]:
+    """The upper and the lower part."""
+    by_field = {part.model.field_id: part for part in run.parts}
+    for part in run.parts:
+        if part.model.lies_under_id:
+            yield by_field[part.model.lies_under_id], part
+
+
+def review_clashes_with(decision: Annotation) -> None:
+    """In every run that holds its text."""
+    holding = Row.objects.filter(text_key=decision.text_key).values("dataset")
+    for run in Run.objects.filter(
+        project=decision.project_id, part_count__gt=1, dataset__in=holding
+    ):
+        review_clashes(run, decision.text_key)
+
+
+def review_clashes(run: Run, text_key: int | None = None) -> None:
+    """Where a person's answer rules out the model's in another field, send that one to review.
+
+    Call with the decisions locked.
+    """
+    clashing: defaultdict[Run, list[int]] = defaultdict(list)
+    for upper, lower in each_pair(run):
+        known = {
+            (upper.labels_today[name].pk, lower.labels_today[below].pk)
+            for name, possible in lower.model.pairs.items()
+            for below in possible
+        }
+        for said, below, pk in _decided_beside(upper, lower, text_key):
+            if (said, below) not in known:
+                clashing[lower].append(pk)
+        # That no lower label fits, or a new one does, says nothing against the upper one.
+        placed = {below for _, below in known}
+        for said, over, pk in _decided_beside(lower, upper, text_key):
+            if said in placed and (over, said) not in known:
+                clashing[upper].append(pk)
+    for part, ids in clashing.items():
+        reopen(part, part.predictions.filter(pk__in=ids), REASON)
+
+
+def _decided_beside(
+    decided: Run, other: Run, text_key: int | None
+) -> Iterator[tuple[int | None, int, int]]:
+    """A person's label, and the label and id of the row's undecided prediction in `other`."""
+    rows = decided.predictions.filter(annotation__isnull=False)
+    if text_key is not None:
+        rows = rows.filter(row__text_key=text_key)
+    beside = FilteredRelation("row__predictions", condition=Q(row__predictions__run=other.pk))
+    found = rows.annotate(beside=beside).filter(
+        beside__annotation=None, beside__llm_gain=None, beside__predicted_label__gt=""
+    )
+    today = decided.field.current_labels()
+    for said, name, pk in found.values_list(
+        "annotation__label", "beside__predicted_label", "beside__pk"
+    ):
+        yield said and today[said].pk, other.labels_today[name].pk, pk

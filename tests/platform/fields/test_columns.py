@@ -1,0 +1,48 @@
+"""Which field a file's label column belongs to."""
+
+import json
+
+from tests.platform.fields.tickets import only, tickets
+
+ROWS = tickets("train", 40)
+
+
+def test_later_files_find_their_fields_by_name(rest):
+    first = rest.upload(ROWS, label_column=["topic", "area", "tags"], label_separator="|")
+    assert rest.fields() == {"topic": False, "area": False, "tags": True}
+    assert [each["field_name"] for each in first["report"]["fields"]] == ["topic", "area", "tags"]
+    assert any("to have no tag" in note for note in first["preview"]["notes"])
+
+    area = rest.listed(f"{rest.project}fields/")[1]["id"]
+    rest.call("patch", f"fields/{area}/", name="Team")
+    rest.call("patch", f"fields/{area}/", 409, name="TOPIC")
+    later = rest.upload([{"text": "a", "Tags": "my|new", "area": "Money"}])
+    assert [each["labels"] for each in later["report"]["fields"]] == [
+        [["Money", 1]],
+        [["my", 1], ["new", 1]],
+    ]
+    assert rest.upload([{"text": "a", "type": "x"}, {"text": "b", "type": "x"}])["labels"] == {}
+    assert list(rest.fields()) == ["topic", "Team", "tags"]
+
+    rest.call("delete", f"fields/{area}/", 409)
+    rest.call("delete", f"labels/{rest.label('new')}/", 409)
+    rest.post(f"labels/{rest.label('my')}/merge/", status=400, into=rest.label("Money"))
+    for dataset in (first, later):
+        rest.call("delete", f"datasets/{dataset['id']}/")
+    rest.call("delete", f"labels/{rest.label('new')}/")
+    rest.call("delete", f"fields/{area}/")
+    assert list(rest.fields()) == ["topic", "tags"]
+
+
+def test_one_field_takes_any_column_but_not_tags_of_another_name(rest, project):
+    rest.upload(only(ROWS, "topic"), label_column="topic")
+    rest.upload(only(ROWS, "area"), label_column="area")
+    assert rest.fields() == {"topic": False}
+    tagged = rest.upload(only(ROWS, "tags"), label_column="tags", label_separator="|")
+    assert rest.fields() == {"topic": False, "tags": True}
+    assert any("becomes a new field" in note for note in tagged["preview"]["notes"])
+
+    rest.upload([{"text": "both", "topic": json.dumps(["Invoice", "Money"])}])
+    assert rest.fields() == {"topic": True, "tags": True}
+    said = project.field.annotations.values_list("label", "tags")
+    assert {(label, len(tags)) for label, tags in said} == {(None, 1), (None, 2)}
