@@ -15,6 +15,7 @@ from shortlist.classifiers.decision import Decision
 from shortlist.classifiers.encoders import Encoder
 from shortlist.classifiers.encoders.candidates import Encoders
 from shortlist.classifiers.encoders.remembering import Remembering
+from shortlist.classifiers.errors import EncoderUnavailable, TrainingError
 from shortlist.classifiers.fitted import Fitted
 from shortlist.classifiers.measuring import measured_anew
 from shortlist.classifiers.nesting import Nesting, lies_under, nest
@@ -47,7 +48,9 @@ def fit_fields(
 ) -> list[Fitted]:
     """As `fit`, for each field. Answer with `predict_fields`, and the fields in the same order."""
     offered = encoder if isinstance(encoder, Encoders) else Encoders.only(encoder)
-    shared = Encoders(offered.names, cache(lambda name: Remembering(offered.load(name))))
+    shared = _shared(offered)
+    if len({field.settings.preset for field in fields}) > 1:
+        raise TrainingError("All fields of a model must have the same preset.")
     trained = []
     for place, field in enumerate(fields):
         said = {row: label for row, label in enumerate(field.labels) if label is not None}
@@ -88,6 +91,24 @@ def predict_fields(
         for own, classifier, scored in zip(predictions, classifiers, scores, strict=True):
             own.extend(classifier.policy.decide(scored, classifier.fitted.labels))
     return predictions
+
+
+def _shared(offered: Encoders) -> Encoders:
+    """Each is asked for once, even if that fails, and encodes a text once."""
+
+    @cache
+    def attempt(name: str) -> Encoder | EncoderUnavailable:
+        try:
+            return Remembering(offered.load(name))
+        except EncoderUnavailable as problem:
+            return problem
+
+    def load(name: str) -> Encoder:
+        if isinstance(outcome := attempt(name), EncoderUnavailable):
+            raise outcome
+        return outcome
+
+    return Encoders(offered.names, load)
 
 
 def _sharing(base: Base, shared: Callable[[Encoder], Encoder]) -> Base:

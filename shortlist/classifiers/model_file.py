@@ -11,6 +11,7 @@ import numpy as np
 from shortlist.classifiers import old_formats
 from shortlist.classifiers.bases.blend import Blend, Head, SecondStage
 from shortlist.classifiers.bases.cosines import WholeVectors
+from shortlist.classifiers.bases.imitation import Imitation
 from shortlist.classifiers.bases.lexical import Lexical
 from shortlist.classifiers.bases.ngrams import Vocabulary
 from shortlist.classifiers.bases.novelty import NoveltyScale
@@ -90,7 +91,12 @@ PARTS: dict[str, tuple[type, dict[str, str]]] = {
             "head": "head",
             "least_known": "least_known",
             "second": "second",
+            "imitation": "imitation",
         },
+    ),
+    "imitation": (
+        Imitation,
+        {"common": "common", "of_tokens": "of_tokens", "of_words": "of_words"},
     ),
     "reader": (
         Reader,

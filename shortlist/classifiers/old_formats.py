@@ -101,6 +101,7 @@ def _model_2_as_3(
                 "shares": {"array": "whole_alone"},
                 "encodes": {"value": "opening"},
             }
+            content["imitation"] = {"value": None}
             content["reader"] = {"kind": "reader", "content": reader | whole}
         return node | {"content": content}
 

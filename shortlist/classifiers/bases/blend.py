@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from shortlist.classifiers.bases.excerpts import ExcerptEncoding, excerpts_of
+from shortlist.classifiers.bases.imitation import Imitation
 from shortlist.classifiers.bases.lexical import Margins
 from shortlist.classifiers.bases.novelty import NoveltyScale, unreadable
 from shortlist.classifiers.bases.passages import Parts
@@ -53,6 +54,7 @@ class Blend:
     head: Head
     least_known: float
     second: SecondStage | None
+    imitation: Imitation | None = None  # adds to the word vectors
 
     @property
     def encoder(self) -> Encoder | None:
@@ -82,8 +84,12 @@ class Blend:
         return self._first(self.reader.margins(parts), encoding)
 
     def _first(self, margins: Margins, encoding: ExcerptEncoding | None) -> Scores:
-        likeness = self.words.score(encoding.words()) if self.words and encoding else None
-        return self.head.score(*blend_features(margins, likeness))
+        if not (self.words and encoding):
+            return self.head.score(*blend_features(margins))
+        words = encoding.words()
+        if self.imitation:
+            words = self.imitation.beside(encoding.tokens(), words)
+        return self.head.score(*blend_features(margins, self.words.score(words)))
 
 
 def blend_features(

@@ -4,11 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import onnx
-from onnx import TensorProto, helper, numpy_helper
-from onnxruntime import InferenceSession
 
-from shortlist.classifiers.encoders import sessions
+from shortlist.classifiers.bases.products import ByteProduct
 from shortlist.classifiers.encoders.quantise import WEIGHT_LIMIT
 
 UNCLIPPED_SHARE = 0.99  # of the rows
@@ -17,7 +14,7 @@ BYTE_ZERO = 128
 
 @dataclass(frozen=True, eq=False)
 class WholeVectors:
-    rows: np.ndarray  # bytes, which multiply five times as fast as wider numbers
+    rows: np.ndarray  # bytes, unless an earlier release made them
     unit: float  # what stands for 1
 
     @classmethod
@@ -34,11 +31,10 @@ class WholeVectors:
     def cosines(self, whole: np.ndarray) -> np.ndarray:
         """Shaped (queries, rows), for queries from `whole`."""
         if self.rows.dtype == np.int8:
-            feed = {"queries": (whole + BYTE_ZERO).astype(np.uint8)}
-            products = self._session.run(None, feed)[0].astype(np.float32)
+            products = self._product((whole + BYTE_ZERO).astype(np.uint8)).astype(np.float32)
         else:
             products = whole @ self._floats.T
-        products /= self.unit**2
+        products *= self.unit**-2
         return products
 
     @cached_property
@@ -46,17 +42,5 @@ class WholeVectors:
         return self.rows.astype(np.float32)
 
     @cached_property
-    def _session(self) -> InferenceSession:
-        """NumPy has no fast product of bytes."""
-        constants = {"rows": self.rows.T, "zero": np.array(BYTE_ZERO, np.uint8)}
-        graph = helper.make_graph(
-            [helper.make_node("MatMulInteger", ["queries", *constants], ["products"])],
-            "products",
-            [helper.make_tensor_value_info("queries", TensorProto.UINT8, None)],
-            [helper.make_tensor_value_info("products", TensorProto.INT32, None)],
-            [numpy_helper.from_array(array, name) for name, array in constants.items()],
-        )
-        model = onnx.ModelProto(
-            ir_version=10, graph=graph, opset_import=[helper.make_opsetid("", 18)]
-        )
-        return sessions.session(model, sessions.CPU, optimise=False)
+    def _product(self) -> ByteProduct:
+        return ByteProduct(self.rows.T, BYTE_ZERO)

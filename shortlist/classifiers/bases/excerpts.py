@@ -4,6 +4,7 @@ Each piece is encoded by itself, so a piece that several texts or fields have is
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Literal, get_args
 
 import numpy as np
@@ -44,6 +45,13 @@ class ExcerptEncoding:
         self._weights = sparse.csr_matrix((weights, columns, starts), (len(excerpts), len(places)))
         self._encoding = encoder.begin(list(places))
 
+    def tokens(self) -> list[list[int]]:
+        of_pieces, pieces = self._encoding.tokens(), self._weights.indices.tolist()
+        return [
+            [token for piece in pieces[start:end] for token in of_pieces[piece]]
+            for start, end in pairwise(self._weights.indptr.tolist())
+        ]
+
     def words(self) -> np.ndarray:
         return _mean(self._weights, self._encoding.words())
 
@@ -64,13 +72,6 @@ def encode_excerpts(
         blocks.append(ExcerptEncoding(encoder, block).layers(np.arange(len(block))))
         progress(start / len(excerpts))
     return np.concatenate(blocks)
-
-
-def encode_words(encoder: Encoder, excerpts: Sequence[Excerpt]) -> np.ndarray:
-    starts = range(0, len(excerpts), TEXTS_AT_ONCE)
-    return np.concatenate(
-        [ExcerptEncoding(encoder, excerpts[at : at + TEXTS_AT_ONCE]).words() for at in starts]
-    )
 
 
 def _mean(weights: sparse.csr_matrix, vectors: np.ndarray) -> np.ndarray:

@@ -105,7 +105,7 @@ def reading_note(reader: Reader) -> str:
     note = "Texts are read without their markup, quoted replies and signature."
     if reader.passages or reader.encodes != "opening":
         note += " In each, the model finds the passages that say most about the label."
-    elif reader.overlong_from:
+    if reader.overlong_from:
         note += (
             f" From {reader.overlong_from:,} characters on, a text is read by the passages that "
             "say most about the label, and goes to review."

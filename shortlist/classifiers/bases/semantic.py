@@ -13,6 +13,7 @@ from scipy.linalg import lapack
 
 from shortlist.classifiers.bases.cosines import WholeVectors
 from shortlist.classifiers.bases.encoding import unit_length
+from shortlist.classifiers.bases.products import WideProduct
 from shortlist.classifiers.bases.rounding import round_coefficients
 from shortlist.classifiers.bases.sampling import shared_groups
 from shortlist.classifiers.bases.truths import (
@@ -27,8 +28,8 @@ from shortlist.classifiers.progress import Progress
 
 MAX_ROWS = 14_000  # the kernel matrix of so many takes 0.8 GB
 CENTRE_UNIT = 2048  # products with a centre stay below 2**22; float32 is exact to 2**24
-KERNEL_UNIT = 65_536  # for kernel values, whose products with coefficients are added in float64
-ROWS_AT_ONCE = 64
+KERNEL_UNIT = 65_536  # for kernel values
+ROWS_AT_ONCE = 32
 
 
 class Smoothing(NamedTuple):
@@ -86,7 +87,8 @@ class Semantic:
             nearest[block] = _nearest(cosines, self.label_starts, self.tagged)
             kernel = _kernel(cosines, self.sharpness)
             kernel *= KERNEL_UNIT
-            ridge[block] = np.rint(kernel, out=kernel) @ self._coefficients / unit
+            np.minimum(np.rint(kernel, out=kernel), KERNEL_UNIT - 1, out=kernel)
+            ridge[block] = self._weigh(kernel.astype(np.uint16)) / unit
         closest = nearest.max(axis=1)
         if self.sentences:
             sentences = self.sentences.whole(layers[:, 0])
@@ -97,8 +99,8 @@ class Semantic:
         return Likeness(ridge, nearest, centre, closest)
 
     @cached_property
-    def _coefficients(self) -> np.ndarray:
-        return self.coefficients.astype(np.float64)
+    def _weigh(self) -> WideProduct:
+        return WideProduct(self.coefficients)
 
     @cached_property
     def _centres(self) -> np.ndarray:

@@ -8,18 +8,21 @@ from shortlist.classifiers.bases import semantic
 from shortlist.classifiers.bases.blend import SecondStage
 from shortlist.classifiers.bases.excerpts import encode_excerpts, excerpts_of
 from shortlist.classifiers.bases.fitting import Lesson
+from shortlist.classifiers.bases.names import given_away, withhold_label
 from shortlist.classifiers.bases.reader_fitting import reading_note
 from shortlist.classifiers.bases.rounding import round_probabilities
 from shortlist.classifiers.bases.sampling import balanced_subset
 from shortlist.classifiers.bases.scores import Scores
-from shortlist.classifiers.bases.stages import accuracy, fit_stage, log_loss
+from shortlist.classifiers.bases.stages import accuracy, fit_stage
 from shortlist.classifiers.bases.truths import are_tags, members
 from shortlist.classifiers.bases.tuning import BlendFit, serve_both, with_names_and_groups
 from shortlist.classifiers.fine_tuning import CannotFineTune, fine_tune
 from shortlist.classifiers.progress import Progress
 from shortlist.classifiers.reports import FineTuningReport
 
-CHECKED_SHARE, FEWEST_CHECKED, MOST_CHECKED = 0.15, 40, 1000
+CHECKED_SHARE, FEWEST_CHECKED, MOST_CHECKED = 0.15, 60, 1000
+# The log loss that weighing the stages on the checked rows themselves gains there for nothing.
+FITTING_GAIN = 4
 
 
 def fine_tune_blend(lesson: Lesson, quick: BlendFit, seed: int, progress: Progress) -> BlendFit:
@@ -55,6 +58,7 @@ def fine_tune_blend(lesson: Lesson, quick: BlendFit, seed: int, progress: Progre
     both = fit_stage(
         layers, truths[rows], groups[rows], fitted, margins, True, checking.part(0.7, 1)
     )
+    withhold_label(both.scores, truths, given_away(lesson.texts, lesson.truths, lesson.labels))
     report, before = quick.report.copy(), quick.out_of_fold[:count]
     skip_from, after = serve_both(
         quick.first[:count], both.scores, lesson, np.arange(count), report
@@ -80,8 +84,10 @@ def fine_tune_blend(lesson: Lesson, quick: BlendFit, seed: int, progress: Progre
 def _verdict(before: Scores, after: Scores, truths: np.ndarray) -> FineTuningReport:
     old, new = accuracy(before, truths), accuracy(after, truths)
     # Sets are chosen for their F1, so better probabilities need not make more of them exact.
-    kept = (new >= old or are_tags(truths)) and log_loss(after, truths) < log_loss(before, truths)
-    outcome = "was kept" if kept else "was left out, as it was not better"
+    gains = losses(before, truths) - losses(after, truths)
+    is_clear = bool(gains.sum() > gains.std() * len(gains) ** 0.5 + FITTING_GAIN)
+    kept = (new >= old or are_tags(truths)) and is_clear
+    outcome = "was kept" if kept else "was left out, as it was not clearly better"
     return {
         "kept": kept,
         "rows": len(after),

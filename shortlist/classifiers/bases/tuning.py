@@ -7,8 +7,9 @@ import numpy as np
 from shortlist.classifiers.bases import semantic
 from shortlist.classifiers.bases.blend import Blend, Head, SecondStage, blend_features, settled
 from shortlist.classifiers.bases.encoder_trial import choose_encoder
-from shortlist.classifiers.bases.excerpts import encode_excerpts, encode_words, excerpts_of
+from shortlist.classifiers.bases.excerpts import ExcerptEncoding, encode_excerpts, excerpts_of
 from shortlist.classifiers.bases.fitting import BaseFit, Lesson
+from shortlist.classifiers.bases.imitation import Imitation
 from shortlist.classifiers.bases.lexical import Margins
 from shortlist.classifiers.bases.names import given_away, with_names, withhold_label
 from shortlist.classifiers.bases.novelty import least_known, unreadable
@@ -33,7 +34,7 @@ from shortlist.classifiers.reports import BlendReport
 MAX_TUNING_ROWS = 20_000
 MAX_WORD_ROWS = 8000  # every text is compared with these
 ROWS_AT_ONCE = 1024
-SKIP_CANDIDATES = (0.9999, 0.999, 0.998, 0.995, 0.99, 0.98, 0.96, 0.94, 0.92, 0.9, 0.87, 0.84, 0.8)
+SKIP_CANDIDATES = (0.9999, 0.999, 0.998, 0.995, 0.99, 0.98, 0.96, 0.94, 0.92, 0.9, 0.85, 0.8, 0.7)
 # Skipping blurs the confidence by which rows are accepted. The errors among the rows that the
 # target would let through may grow by this share.
 MAX_SKIP_BLUR = 0.07
@@ -92,7 +93,7 @@ def fit_blend(lesson: Lesson, encoders: Encoders, progress: Progress) -> BlendFi
         withhold_label(stage.scores, truths, withheld)
         return stage
 
-    second, vectors, offered = None, None, None
+    second, vectors, offered, imitation = None, None, None, None
     if encoders.names:
         choosing = progress.part(0.35, 0.5, "Choosing the encoder")
         choice = choose_encoder(encoders, reading, truths, groups, lesson.others, choosing)
@@ -108,7 +109,10 @@ def fit_blend(lesson: Lesson, encoders: Encoders, progress: Progress) -> BlendFi
         report["blend_accuracy"] = accuracy(both.scores, truths)
         fair = fair_rows(truths, groups, withheld[tuning])
         if both.semantic and _encoder_helps(first.scores[fair], both.scores[fair], truths[fair]):
-            if (words := encode_words(offered, excerpts)).size:
+            begun = ExcerptEncoding(offered, excerpts)
+            if (words := begun.words()).size:
+                if imitation := Imitation.fit(tokens := begun.tokens(), words, layers):
+                    words = imitation.beside(tokens, words)
                 first = fit_on(words, learning.part(0.6, 1), of_sentences=False)
             skip_from, served = serve_both(first.scores, both.scores, lesson, fair, report)
             second = SecondStage(offered, both.semantic, both.head, skip_from)
@@ -120,7 +124,7 @@ def fit_blend(lesson: Lesson, encoders: Encoders, progress: Progress) -> BlendFi
     scores.novelty[unreadable(texts[: len(scores)], margins.known, least)] = 1
     report["reading_note"] = reading_note(reader)
     return BlendFit(
-        base=Blend(reader, first.semantic, first.head, least, second),
+        base=Blend(reader, first.semantic, first.head, least, second, imitation),
         out_of_fold=scores,
         example_rows=rows[rows < count],
         example_vectors=vectors,

@@ -18,6 +18,10 @@ class Encoding(ABC):
     def __init__(self, texts: Sequence[str]) -> None:
         self.texts = texts
 
+    def tokens(self) -> list[list[int]]:
+        """Each text's, if they can be seen."""
+        return [[] for _ in self.texts]
+
     def words(self) -> np.ndarray:
         """The mean of each text's word vectors, which takes no more than looking them up."""
         return np.empty((len(self.texts), 1, 0), dtype=np.float32)

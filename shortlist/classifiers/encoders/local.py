@@ -52,6 +52,9 @@ class LocalEncoding(Encoding):
         self._word_vectors, self._threads = encoder.word_vectors, encoder.threads
         self._batch_tokens = GPU_BATCH_TOKENS if encoder.on_gpu else BATCH_TOKENS
 
+    def tokens(self) -> list[list[int]]:
+        return self._ids
+
     def words(self) -> np.ndarray:
         if self._word_vectors is None:
             return super().words()

@@ -30,6 +30,9 @@ class _Recall(Encoding):
         super().__init__(encoding.texts)
         self._encoding, self._known = encoding, known
 
+    def tokens(self) -> list[list[int]]:
+        return self._encoding.tokens()
+
     def words(self) -> np.ndarray:
         return self._encoding.words()
 

@@ -159,4 +159,9 @@ def _drain(buffer: io.StringIO) -> str:
 def _as_text(value: Value) -> str:
     if isinstance(value, str):
         return value
+    # The JSON encoder takes several times as long for these.
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float):
+        return repr(value)
     return "" if value is None else _to_json(value)
