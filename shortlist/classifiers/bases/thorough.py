@@ -13,7 +13,7 @@ from shortlist.classifiers.bases.reader_fitting import reading_note
 from shortlist.classifiers.bases.rounding import round_probabilities
 from shortlist.classifiers.bases.sampling import balanced_subset
 from shortlist.classifiers.bases.scores import Scores
-from shortlist.classifiers.bases.stages import accuracy, fit_stage
+from shortlist.classifiers.bases.stages import accuracy, fit_stage, losses
 from shortlist.classifiers.bases.truths import are_tags, members
 from shortlist.classifiers.bases.tuning import BlendFit, serve_both, with_names_and_groups
 from shortlist.classifiers.fine_tuning import CannotFineTune, fine_tune
