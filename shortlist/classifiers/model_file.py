@@ -19,6 +19,7 @@ from shortlist.classifiers.bases.paper import PaperBase
 from shortlist.classifiers.bases.reader import Reader
 from shortlist.classifiers.bases.scores import Scores
 from shortlist.classifiers.bases.semantic import Semantic
+from shortlist.classifiers.bases.serials import Serials
 from shortlist.classifiers.doubts import Doubt
 from shortlist.classifiers.encoders import Encoder
 from shortlist.classifiers.encoders.tuned import TunedEncoder, with_weights
@@ -107,8 +108,10 @@ PARTS: dict[str, tuple[type, dict[str, str]]] = {
             "shares": "shares",
             "encodes": "encodes",
             "overlong_from": "overlong_from",
+            "serials": "serials",
         },
     ),
+    "serials": (Serials, {"kept": "kept", "digit": "digit"}),
     "second_stage": (
         SecondStage,
         {"encoder": "encoder", "semantic": "semantic", "head": "head", "skip_from": "skip_from"},

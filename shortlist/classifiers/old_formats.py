@@ -95,7 +95,8 @@ def _model_2_as_3(
                     whole = {"rows": content[name], "unit": {"value": 2048}}
                     content[name] = {"kind": "whole_vectors", "content": whole}
         if node["kind"] == "blend":
-            reader = {name: {"value": None} for name in ("subject", "passages", "overlong_from")}
+            absent = "subject", "passages", "overlong_from", "serials"
+            reader = {name: {"value": None} for name in absent}
             whole = {
                 "whole": content.pop("lexical"),
                 "shares": {"array": "whole_alone"},

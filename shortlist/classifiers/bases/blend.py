@@ -78,7 +78,7 @@ class Blend:
 
     def glance(self, texts: Sequence[str]) -> Scores:
         """The first stage's scores of texts that are not divided."""
-        parts = Parts.undivided(texts)
+        parts = Parts.undivided(self.reader.mask(texts))
         excerpts = excerpts_of(parts, "opening")
         encoding = ExcerptEncoding(self.encoder, excerpts) if self.encoder else None
         return self._first(self.reader.margins(parts), encoding)

@@ -8,6 +8,7 @@ import numpy as np
 from shortlist.classifiers.bases.excerpts import Excerpt, Reads, excerpts_of
 from shortlist.classifiers.bases.lexical import Lexical, Margins
 from shortlist.classifiers.bases.passages import Parts, Span, find_passages, subject_of
+from shortlist.classifiers.bases.serials import Serials
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,7 @@ class Reader:
     encodes: Reads
     # A model that never needed passages reads a text this much longer than its own by them alone.
     overlong_from: int | None
+    serials: Serials | None
 
     @property
     def divides(self) -> bool:
@@ -35,9 +37,9 @@ class Reader:
         return excerpts_of(self.parts(texts), self.encodes)
 
     def parts(self, texts: Sequence[str]) -> Parts:
-        read = list(texts)
+        read = self.mask(texts)
         rows = [row for row, text in enumerate(texts) if self.is_overlong(text)]
-        overlong = self._divide([texts[row] for row in rows])
+        overlong = self._divide([read[row] for row in rows])
         for row, passages in zip(rows, overlong.joined_passages, strict=True):
             read[row] = passages
         return self._divide(read) if self.divides else Parts.undivided(read)
@@ -55,11 +57,14 @@ class Reader:
         """Those that count for more than the rest of the text, if any do."""
         if not (self.divides or self.is_overlong(text)):
             return []
-        spans = {*find_passages(self.whole, [text])[0]}
+        spans = {*find_passages(self.whole, self.mask([text]))[0]}
         if self.subject or self.encodes == "subject and passages":
             start, end = subject_of(text)
             spans = {(start, end), *(span for span in spans if span[0] >= end)}
         return [] if sum(end - start for start, end in spans) == len(text) else sorted(spans)
+
+    def mask(self, texts: Sequence[str]) -> list[str]:
+        return self.serials.mask(texts) if self.serials else list(texts)
 
     def is_overlong(self, text: str) -> bool:
         return self.overlong_from is not None and len(text) >= self.overlong_from

@@ -9,6 +9,7 @@ from scipy.special import log_softmax
 from shortlist.classifiers.bases.lexical import Lexical, Margins, fit_lexical, fit_lexical_once
 from shortlist.classifiers.bases.passages import PASSAGE_CHARACTERS, Parts, Span, find_passages
 from shortlist.classifiers.bases.reader import Reader, mix
+from shortlist.classifiers.bases.serials import Serials
 from shortlist.classifiers.bases.stages import weigh, weighing_rows
 from shortlist.classifiers.bases.truths import are_tags, members
 from shortlist.classifiers.progress import Progress
@@ -32,12 +33,14 @@ def fit_reader(
     texts: Sequence[str], truths: np.ndarray, groups: np.ndarray, progress: Progress
 ) -> ReaderFit:
     """It encodes the opening, until an encoder is found to do better with passages."""
+    serials = Serials.fit(texts)
+    texts = serials.mask(texts)
     lengths = np.array([len(text) for text in texts])
     long = (lengths > LINE_CHARACTERS) | np.array(["\n" in text for text in texts])
     overlong_from = max(PASSAGE_CHARACTERS, 2 * int(np.quantile(lengths, 0.99)))
 
     def plain(whole: Lexical) -> Reader:
-        return Reader(whole, None, None, np.array([1.0, 0, 0]), "opening", overlong_from)
+        return Reader(whole, None, None, np.array([1.0, 0, 0]), "opening", overlong_from, serials)
 
     if long.mean() < LEAST_LONG_SHARE:
         whole, margins = fit_lexical(texts, truths, groups, progress)

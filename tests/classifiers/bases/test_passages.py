@@ -103,3 +103,21 @@ def test_passages_are_ordered_parts_of_the_text_within_the_limit(bare, seed):
         assert edges == sorted(edges)
         assert sum(end - start for start, end in spans) <= 250
         assert all(piece in text for piece in short.split(" … "))
+
+
+def test_a_new_order_number_changes_no_answer(bare):
+    assert bare.predict([f"{text} {83_000 + at}" for at, text in enumerate(NEW)]) == bare.predict(
+        NEW
+    )
+
+
+def test_a_number_that_recurs_in_training_counts_and_so_does_having_a_new_one():
+    texts = [f"see {number} {word}" for word in WORDS for number in (4031, 4032, "")]
+    texts += [f"see {70_000 + 137 * at} {word}" for at, word in enumerate(WORDS)]
+    labels = ["disk", "network", "none"] * len(WORDS) + ["order"] * len(WORDS)
+
+    answers = without_llm(fit(texts, labels, Settings())).predict(
+        ["see 4031", "see 4032", "see 95268"]
+    )
+
+    assert [each.label for each in answers] == ["disk", "network", "order"]
