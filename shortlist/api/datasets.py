@@ -70,6 +70,9 @@ class OptionsSerializer(ColumnsSerializer):
     header_row = serializers.IntegerField(
         min_value=0, max_value=2**31, required=False, allow_null=True, help_text="0 for no header."
     )
+    footer_rows = serializers.IntegerField(
+        required=False, allow_null=True, help_text="Rows to leave out at the end. 0 for no footer."
+    )
     encoding = _option("Such as utf-8 or windows-1252.")
     delimiter = _option("One character, `tab`, or `none` for one text a line.")
     quote = _option("One character, or `none`.")

@@ -145,6 +145,7 @@ class ReadingForm(Form):
     header_row = forms.IntegerField(
         required=False, min_value=0, max_value=10**6, help_text="0 if the file has no header."
     )
+    footer_rows = forms.IntegerField(required=False, help_text="0 if the last rows are data.")
     delimiter = forms.ChoiceField(required=False)
     quote = forms.ChoiceField(label="Quotation mark", required=False)
     encoding = forms.CharField(

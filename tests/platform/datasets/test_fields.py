@@ -40,6 +40,10 @@ FORMS = {
         {},
     ),
     "separator": (lambda sets: with_labels(map("; ".join, sets)), {"label_separator": ";"}),
+    "unquoted": (
+        lambda sets: with_labels(f"[{', '.join(tags)}]" for tags in sets),
+        {"label_separator": ","},
+    ),
     "spaces": (lambda sets: with_labels(map(" ".join, sets)), {"label_separator": "space"}),
     "flags": (lambda sets: with_labels(map(flags, sets), *TAGS), {"label_column": "0/1 columns"}),
     "named flags": (lambda sets: with_labels(map(flags, sets), *TAGS), {"label_column": TAGS}),
@@ -102,7 +106,9 @@ def test_one_choice_and_several_are_one_field():
     assert read(as_jsonl(records)).labels == [("x",), ("x", "y")]
 
 
-@pytest.mark.parametrize(("sign", "name"), [("|", "|"), (", ", ","), ("#", "#"), (" ", "space")])
+@pytest.mark.parametrize(
+    ("sign", "name"), [("|", "|"), (", ", ","), ("#", "#"), ("、", "、"), (" ", "space")]
+)
 def test_cells_that_look_like_lists_are_asked_about(sign, name):
     content = with_labels([*TAGS * 5, f"card{sign}billing", f"billing{sign}card"])
     with pytest.raises(NeedsInput, match="2 cells of “label” look like lists") as question:

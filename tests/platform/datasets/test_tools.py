@@ -86,6 +86,12 @@ BY_COLUMN = {"text": TEXTS, "label": LABELS}
 EXPORTS = {
     "doccano.json": json.dumps(each(lambda n, t, x: {"data": t, "label": [x], "Comments": []})),
     "doccano.zip": zipped({"all.csv": CLEAN, "__MACOSX/._all.csv": "x", "README.md": "Hello"}),
+    "doccano.csv": table_of(
+        each(lambda n, t, x: {"data": t, "label": x, "Comments": "Ask Ann" * (n == 1)})
+    ),
+    "splits.zip": zipped(
+        {f"{x}/{['train', 'test'][n % 2]}/{n}.txt": t for n, (t, x) in enumerate(ROWS)}
+    ),
     "workbook.zip": zipped({"out/rows.xlsx": as_xlsx({"S": [HEADER, *ROWS]}), "logo.png": "x"}),
     "folders.zip": zipped(FOLDERS | {"all/.DS_Store": "x"}),
     "studio.json": json.dumps(
@@ -112,6 +118,16 @@ EXPORTS = {
             }
         )
     ),
+    "argilla-hub.jsonl": as_jsonl(
+        each(
+            lambda n, t, x: {
+                "text": t,
+                "about": [{"value": x, "status": "submitted"}, {"value": "a", "status": "draft"}],
+                "about-suggestion": "ab"[n % 2],
+                "external_id": None,
+            }
+        )
+    ),
     "argilla-1.jsonl": as_jsonl(
         each(
             lambda n, t, x: {
@@ -134,6 +150,13 @@ EXPORTS = {
         )
     ),
     "spacy.jsonl": as_jsonl(each(lambda n, t, x: {"text": t, "cats": {"spam": False, x: True}})),
+    "spacy-nested.jsonl": as_jsonl(each(lambda n, t, x: {"text": t, "gold": {"cats": {x: 1}}})),
+    "spacy-listed.jsonl": as_jsonl(
+        each(
+            lambda n, t, x: {"text": t, "cats": [{"label": y, "value": int(x == y)} for y in NAMES]}
+        )
+    ),
+    "numpy.csv": as_csv([HEADER, *((t, f"[np.str_('{x}')]") for t, x in ROWS)]),
     "spacy-pairs.json": json.dumps(each(lambda n, t, x: [t, {"cats": {x: 1.0, "spam": 0.0}}])),
     "spacy.csv": table_of(each(lambda n, t, x: {"text": t, "cats": {x: 1.0, "spam": 0.0}})),
     "fasttext.csv": as_csv([HEADER, *((t, f"__label__{x}") for t, x in ROWS)]),
@@ -192,12 +215,19 @@ EXPORTS = {
     "survey.csv": as_csv(SURVEY),
     "survey-with-title.csv": as_csv([("Our survey",), (), *SURVEY]),
     "survey.tsv": as_csv(SURVEY, delimiter="\t").encode("utf-16"),
+    "survey-in-german.csv": as_csv(
+        [SURVEY[0], ("Startdatum", "Enddatum", "Was ist passiert?", "Thema"), *SURVEY[3:]]
+    ),
+    "survey-monkey.csv": as_csv(
+        [SURVEY[0], ("", "", "Open-Ended Response", "Response"), *SURVEY[3:]]
+    ),
     "survey.xlsx": as_xlsx({"S": SURVEY[:2] + SURVEY[3:]}),
 }
 EXPORTS_OF_LINES = {
     "fasttext.txt": "".join(f"__label__{x} {t}\n" for t, x in LINES),
     "fasttext.train": "".join(f"{t}\t__label__{x}\r\n" for t, x in LINES),
     "fasttext-commas.txt": "".join(f"__label__{x} , {t}\n" for t, x in LINES),
+    "fasttext-tight.txt": "".join(f"__label__{x}, {t}\n" for t, x in LINES),
     "nlu.md": "## synonym:card\n- plastic\n"
     + "".join(f"## intent:{x}\n- {t.replace('card', '[card](thing)')}\n\n" for t, x in LINES),
     "nlu.yml": "nlu:\n- synonym: card\n  examples: |\n    - plastic\n"
@@ -249,8 +279,25 @@ def test_parquet_gives_the_names_of_numbered_labels():
     assert reading.labels == [("refund",), None]
 
 
+def test_text_that_parquet_stores_as_bytes_is_text():
+    content = as_parquet("""SELECT encode('café') AS text, '\\xFF'::BLOB AS "a""b" """)
+    assert read(content, "train").cells == [["café", "\\xFF"]]
+
+
+def test_folders_keep_the_accents_that_macos_does_not_declare():
+    content = zipped({f"{folder}/{n}.txt": "Hi" for folder in ("caf__", "tea") for n in (1, 2)})
+    assert read(content.replace(b"caf__", "café".encode()), "a.zip").labels[0] == ("café",)
+
+
+def test_a_column_for_each_label_may_have_any_name():
+    names = ["order_number", "wrong_category", "type"]
+    rows = [(f"text {n}", *(int(n % 3 == at) for at in range(3))) for n in range(6)]
+    assert read(as_csv([("text", *names), *rows])).labels == [(name,) for name in names * 2]
+
+
 def test_minus_one_is_a_label_only_among_others():
     assert read("text,label\na,-1\nb,-1\n").labels == [None, None]
+    assert read("text,label,label_text\na,-1,none\nb,-1,none\n").labels == [None, None]
     assert read("text,label\na,-1\nb,1\n").labels == [("-1",), ("1",)]
 
 

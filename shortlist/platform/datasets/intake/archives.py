@@ -4,8 +4,9 @@ import io
 import re
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from shortlist.platform.datasets.intake.decoding import COMMON_ENCODINGS, detect, unpack
@@ -28,6 +29,7 @@ _OF_ROWS = re.compile(r"(?i).*\.(csv|tsv|txt|xls[xmb]?|ods|(nd)?jsonl?|parquet|y
 _CLUTTER = re.compile(
     r"(?i)(^|/)(__MACOSX/|\.[^./]|(readme|licen[cs]e)(\.\w+)?$|(thumbs\.db|desktop\.ini)$)"
 )
+_SPLITS = frozenset({"train", "training", "test", "dev", "val", "valid", "validation"})
 Files = dict[str, zipfile.ZipInfo]
 
 
@@ -69,12 +71,20 @@ def is_workbook(archive: zipfile.ZipFile) -> bool:
 
 
 def files_in(archive: zipfile.ZipFile) -> Files:
-    files = {info.filename.replace("\\", "/"): info for info in archive.infolist()}
+    files = {_name_of(info): info for info in archive.infolist()}
     return {
         name: info
         for name, info in files.items()
         if name and not name.endswith("/") and not _CLUTTER.search(name)
     }
+
+
+def _name_of(info: zipfile.ZipInfo) -> str:
+    """macOS writes names in UTF-8 without saying so, and zipfile then takes them for DOS's."""
+    name = info.filename
+    with suppress(UnicodeError):
+        name = name.encode("cp437").decode()
+    return name.replace("\\", "/")
 
 
 def choices_among(files: Files) -> list[str]:
@@ -91,7 +101,7 @@ def choose_file(files: Files, wanted: str | None) -> str:
             return wanted
         cause = f"holds no file {quoted([wanted])}"
     elif 2 * len(texts) > len(files) and (
-        len(texts) >= FEWEST_LOOSE_TEXTS or 1 < len(set(map(_folder, texts))) < len(texts)
+        len(texts) >= FEWEST_LOOSE_TEXTS or 1 < len(set(_labels(texts).values())) <= len(texts) / 2
     ):
         return EVERY_FILE
     elif len(choices) == 1:
@@ -117,10 +127,9 @@ def extract(archive: zipfile.ZipFile, info: zipfile.ZipInfo, path: Path, limits:
 def read_texts(
     archive: zipfile.ZipFile, files: Files, path: Path, options: Options, limits: Limits
 ) -> Grid:
-    """A file's label is its folder, unless they all share one."""
-    texts = _texts(files)
-    limits.check_rows(len(texts))
-    has_labels = len(set(map(_folder, texts))) > 1
+    labels = _labels(_texts(files))
+    limits.check_rows(len(labels))
+    has_labels = any(labels.values())
     used: dict[str, str | int] = {"encoding": options.encoding or "utf-8"}
 
     def records() -> Iterator[Record]:
@@ -137,7 +146,7 @@ def read_texts(
                 continue
             if not content.isascii() and not encoding.lower().startswith("utf"):
                 used["encoding"] = encoding.lower()
-            cells = [name, _decoded(content, encoding, name), _folder(name)]
+            cells = [name, _decoded(content, encoding, name), labels[name]]
             yield Record(number, cells[: 2 + has_labels])
 
     columns = ["file", "text", "label"][: 2 + has_labels]
@@ -164,5 +173,15 @@ def _texts(files: Files) -> list[str]:
     return [name for name in files if _is_text(name)]
 
 
-def _folder(name: str) -> str:
-    return PurePosixPath(name).parent.name
+def _labels(texts: list[str]) -> dict[str, str]:
+    """A file's innermost folder, except at a level that all share or that parts train from test."""
+    paths = {name: name.split("/")[:-1] for name in texts}
+    levels: defaultdict[int, set[str]] = defaultdict(set)
+    for path in paths.values():
+        for level, folder in enumerate(path):
+            levels[level].add(folder.lower())
+    telling = {level for level, names in levels.items() if len(names) > 1 and names - _SPLITS}
+    return {
+        name: next((path[level] for level in reversed(range(len(path))) if level in telling), "")
+        for name, path in paths.items()
+    }

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from shortlist.platform.datasets.intake import names
 from shortlist.platform.datasets.intake.header import is_number_or_date
-from shortlist.platform.datasets.intake.label_cells import NESTED
 
 _TAG = re.compile(r"</?(div|p|br|span|html|body|a|table|ul|b|strong)\b[^<>]*>", re.IGNORECASE)
+# A text may start with “[Bug]” or a time in brackets.
+_NESTED = re.compile(r"""[\[{(]\s*["'\[{]|\[[^\[\]]*\]$""")
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Column:
 
     @property
     def is_nested(self) -> bool:
-        return bool(self.values) and all(map(NESTED.match, self.values))
+        return bool(self.values) and all(map(_NESTED.match, self.values))
 
     @property
     def has_markup(self) -> bool:

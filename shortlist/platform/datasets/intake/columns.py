@@ -50,9 +50,9 @@ def choose_columns(header: Sequence[str], fields: Fields, options: Options) -> C
         texts = [_named(name, header, "text_columns") for name in options.text_columns]
     else:
         free = [each for each in columns if each.name not in labels]
-        texts = _text_columns(
-            [each for each in free if not fields.shape.question_of(each.name)] or free, notes
-        )
+        own = [each for each in free if fields.shape.holds_text(each.name) and not each.is_numeric]
+        unasked = [each for each in free if not fields.shape.question_of(each.name)]
+        texts = _text_columns(own or unasked or free, notes)
     if wanted is None and not labels:
         text_was_guessed = bool(notes)
         others = [each for each in columns if each.name not in texts]
@@ -121,7 +121,9 @@ def _text_columns(columns: Sequence[Column], notes: list[str]) -> list[str]:
     ]
     plain = [each for each in worded if not each.is_nested]
     if any(each.has_sentences or names.is_text(each.name) for each in plain):
-        worded = plain
+        # A list of messages is the body that goes with a subject.
+        has_subject = bool(best_named(plain, [names.SUBJECT]))
+        worded = [x for x in worded if x in plain or (has_subject and names.is_text(x.name))]
     subjects = best_named(worded, [names.SUBJECT])
     bodies = best_named([each for each in worded if each not in subjects], names.TEXT)
     bodies = list({(twin := _plain_twin(each, worded)).name: twin for each in bodies}.values())

@@ -13,6 +13,7 @@ from shortlist.platform.datasets.intake.decoding import TextFile
 from shortlist.platform.datasets.intake.grid import Grid, Record
 from shortlist.platform.datasets.intake.header import SEARCHED_ROWS
 from shortlist.platform.datasets.intake.options import NONE, NeedsInput, Options
+from shortlist.platform.datasets.intake.strays import Strays
 
 DELIMITERS = [",", ";", "\t", "|"]
 DELIMITER_CHOICES = ["comma", "semicolon", "tab", "pipe", NONE]
@@ -26,7 +27,6 @@ class Dialect:
     delimiter: str
     quote: str
     spaced: bool = False  # a space follows each delimiter, as in files typed by hand
-    has_strays: bool = False  # a quotation mark that its line does not close may be text
 
 
 def read_delimited(file: TextFile, options: Options, *, plain_text: bool) -> Grid:
@@ -46,7 +46,7 @@ def read_delimited(file: TextFile, options: Options, *, plain_text: bool) -> Gri
     else:
         dialect = Dialect(delimiter, '"')
     if options.quote:
-        dialect = replace(dialect, quote=options.quote, has_strays=False)
+        dialect = replace(dialect, quote=options.quote)
     elif dialect.delimiter == NONE and plain_text:
         dialect = replace(dialect, quote=NONE)
     if dialect.quote == dialect.delimiter != NONE:
@@ -57,10 +57,14 @@ def read_delimited(file: TextFile, options: Options, *, plain_text: bool) -> Gri
         "delimiter": dialect.delimiter,
         "quote": dialect.quote,
     }
+    # The csv module has one limit for the whole process; ours is checked on each row.
+    csv.field_size_limit(file.limits.row_characters)
+    may_stray = not options.quote and dialect.quote == '"' and dialect.delimiter != NONE
+    strays = Strays(file.lines(), dialect.delimiter) if may_stray else None
     is_lines = dialect.delimiter == dialect.quote == NONE
     return Grid(
         "text" if is_lines else "csv",
-        lambda: _records(file, dialect),
+        lambda: _records(file, dialect, strays),
         used,
         is_bare_lines=dialect.delimiter == NONE and named != Dialect(NONE, '"'),
     )
@@ -121,10 +125,12 @@ def _sniff(file: TextFile, delimiter: str | None) -> Dialect:
         copy.unlink()
     # Only tab-separated files are commonly written without quoting. In others, a quotation mark
     # that breaks the rule is a damaged row. Apostrophes are far commoner than single quoting.
-    return Dialect(found, NONE if found == "\t" and quote != '"' else '"', has_strays=found == "\t")
+    return Dialect(found, NONE if found == "\t" and quote != '"' else '"')
 
 
-def _records(file: TextFile, dialect: Dialect) -> Generator[Record, None, None]:
+def _records(
+    file: TextFile, dialect: Dialect, strays: Strays | None
+) -> Generator[Record, None, None]:
     source = file.lines()
     taken: list[str] = []  # the lines of the record being read
     put_back: deque[str] = deque()
@@ -141,12 +147,9 @@ def _records(file: TextFile, dialect: Dialect) -> Generator[Record, None, None]:
             taken.append(line)
             yield line.replace("\0", "")
 
-    def is_whole_row(line: str) -> bool:
-        tabs = width - 1 if width > 1 else taken[0].count("\t")
-        return dialect.has_strays and 0 < tabs == line.count("\t") and '"\t"' not in line
+    def cells_in_a_row() -> int:
+        return width if width > 1 else taken[0].count(dialect.delimiter) + 1
 
-    # The csv module has one limit for the whole process; ours is checked on each row.
-    csv.field_size_limit(longest)
     while True:
         reader = csv.reader(
             lines(),
@@ -156,10 +159,11 @@ def _records(file: TextFile, dialect: Dialect) -> Generator[Record, None, None]:
             skipinitialspace=dialect.spaced,
             strict=True,
         )
+        is_stray = dialect.delimiter == "\t"  # Elsewhere a broken quotation is a damaged row.
         with suppress(csv.Error):
             for cells in reader:
-                # Lines that are rows by themselves were swallowed between two stray marks.
-                if len(taken) > 1 and is_whole_row(taken[0]) and is_whole_row(taken[-1]):
+                if taken[1:] and strays and strays.swallowed_rows(taken, cells_in_a_row()):
+                    is_stray = True
                     break
                 is_sep_line = number == 1 and _SEP_LINE.fullmatch(taken[0])
                 if not is_sep_line and not (len(cells) == 1 and _CODE_FENCE.fullmatch(cells[0])):
@@ -179,8 +183,8 @@ def _records(file: TextFile, dialect: Dialect) -> Generator[Record, None, None]:
             )
         # An unclosed quote swallows the lines after it, so those are read again.
         line = taken[0].rstrip("\r\n")
-        if is_whole_row(line):
-            yield Record(number, line.split("\t"))
+        if is_stray and strays and strays.is_whole_row(line, cells_in_a_row()):
+            yield Record(number, line.split(dialect.delimiter))
         else:
             problem = "A quotation mark opens a cell and does not close it properly."
             yield Record(number, [line], problem)

@@ -11,12 +11,20 @@ from shortlist.platform.datasets.intake.decoding import TextFile
 from shortlist.platform.datasets.intake.grid import Grid, Record, spool
 from shortlist.platform.datasets.intake.options import IntakeError, in_units
 
-MARKED_LINE = re.compile(r"^[ \t]*__label__[^\s,]+\s|[ \t]__label__[^\s,]+[ \t\r]*$", re.MULTILINE)
 RASA_MARKDOWN = re.compile(r"^## *intent *:", re.MULTILINE)
 RASA_YAML = re.compile(r"(?<![^\r\n])nlu:\s")
+_MARKED_LINE = re.compile(r"^\s*__label__[^\s,]+,?\s|\s__label__[^\s,]+\s*$")
 _MARKED_LABEL = re.compile(r"(?<!\S)__label__([^\s,]+)(?: ?,)?\s*")
 # As in `[Paris](city)` and `[Paris]{"entity": "city"}`.
 _ENTITY = re.compile(r"\[([^\[\]]+)\](?:\([^()]*\)|\{[^{}]*\}|\[\{[^\[\]]*\}\])")
+
+
+def are_marked(lines: list[str]) -> bool:
+    """One text may mention the mark. A table has more cells than a text and its label."""
+    marked = [line for line in lines if _MARKED_LINE.search(line)]
+    is_table = all(_MARKED_LABEL.sub("", line).strip().count("\t") for line in marked)
+    is_common = len(marked) > 1 and 10 * len(marked) >= len(lines)
+    return not is_table and (is_common or 2 * len(marked) >= len(lines))
 
 
 def read_marked_lines(file: TextFile) -> Grid:

@@ -33,7 +33,7 @@ JOINT = " + "
 MOST_QUESTIONS = 200
 # From a row's cells. None where the file itself says that the row's label does not count.
 Reader = Callable[[Sequence[str]], Labels | None]
-_PREFIXED = re.compile(r"([^._]+)[._](.+)", re.DOTALL)
+_PREFIXED = re.compile(r"((?:[^.]+\.)?cats(?=\.)|[^._]+)[._](.+)", re.DOTALL)
 _NO_VECTOR = re.compile(r"\[\s*[^,\s]+\s*\]|\[.*([2-9'\"]|\d\d).*", re.DOTALL)
 
 
@@ -122,10 +122,12 @@ class Fields:
 
     def _upheld(self, each: Field) -> Field:
         """Without the labels that another column takes back."""
-        for name, upheld, withdrawn in shapes.VERDICTS:
-            values = [_word(value) for value in self.values.get(name, ())]
+        for name, upheld, withdrawn, beside in shapes.VERDICTS:
+            if name not in self.places or not any(re.match(beside, x) for x in self.places):
+                continue
+            values = [_word(value) for value in self.values[name]]
             verdicts = sum(value in upheld or value in withdrawn for value in values)
-            if 2 * verdicts > len(values) and name not in each.columns:
+            if 2 * verdicts >= len(values) and name not in each.columns:
                 each = replace(each, read=_unless(each.read, self.places[name], withdrawn, None))
         # In a run's export, a label that was accepted in bulk is the model's own.
         ours = names.field_of(each.name)
@@ -165,9 +167,15 @@ class Fields:
             is_part = stem and (last == "choices" or (last.isdigit() and stem in self.places))
             groups[stem if is_part else typed.strip() or name].append(name)
         for name, columns in groups.items():
-            if len(columns) > 1 or columns[0].endswith(".choices"):
+            if columns[0].endswith(".choices") or (columns[1:] and self._is_list(name, columns)):
                 is_typed = not columns[-1].endswith(".choices")
                 yield replace(self._of_columns(name, columns), is_typed=is_typed)
+
+    def _is_list(self, name: str, columns: list[str]) -> bool:
+        """Two columns may only share a name, such as a category and its number."""
+        first, second = (self.values[each] for each in columns[:2])
+        is_apart = len(first) == len(second) > 0 and set(first).isdisjoint(second)
+        return not is_apart or name.lower().endswith("s") or columns[1].endswith(".choices")
 
     def _flagged(self) -> Iterator[Field]:
         """Columns such as `cats.billing` or `label_billing`, and then all other 0/1 columns."""
@@ -181,10 +189,13 @@ class Fields:
             filled = [name for name in group if self.values[name]]
             is_free = set(self.values.get(prefix, ())) <= {"{}"}
             is_group = len(group) > 1 or f"{prefix}." in next(iter(group))
+            if any(map(names.is_form, group.values())) and not prefix.endswith("cats"):
+                continue
             if filled and is_free and is_group and all(map(self._holds_flags, filled)):
                 taken |= set(group)
                 yield self._of_flags(prefix, group)
-        rest = [name for name in self.places if name not in taken and not names.is_id(name)]
+        taken |= {name for name in self.places if names.is_id(name) and names.is_known(name)}
+        rest = [name for name in self.places if name not in taken]
         flags = [name for name in rest if self._holds_flags(name)]
         if len(flags) > 1:
             if all(is_on(value) for name in flags for value in self.values[name]):

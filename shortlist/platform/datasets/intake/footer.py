@@ -8,6 +8,7 @@ from shortlist.platform.datasets.intake.grid import Record, Records
 from shortlist.platform.datasets.intake.header import is_number_or_date
 
 SEARCHED_RECORDS = 16
+MOST_LINES = 8
 LONGEST_LINE = 200
 _TOTAL = re.compile(r"(grand )?totals?( ?\(.*\))?:?", re.IGNORECASE)
 _SMALL_PRINT = re.compile(
@@ -21,8 +22,9 @@ _SMALL_PRINT = re.compile(
 class WithoutFooter:
     """Gives a grid's records up to its footer. Once they have all been read, `footer` is known."""
 
-    def __init__(self, records: Records) -> None:
+    def __init__(self, records: Records, rows: int | None) -> None:
         self.records = records
+        self.rows = rows  # in the footer, if the user has said
         self.footer: list[Record] = []
 
     def __call__(self) -> Generator[Record, None, None]:
@@ -31,10 +33,14 @@ class WithoutFooter:
             # Of several blank records one is kept, so that they never push a footer out.
             if _has_content(record) or (last and _has_content(last[-1])):
                 last.append(record)
-                if len(last) > SEARCHED_RECORDS:
+                if len(last) > SEARCHED_RECORDS + 2 * (self.rows or 0):
                     yield last.popleft()
         end = list(last)
-        start = _footer_start(end)
+        if self.rows is None:
+            start = _footer_start(end)
+        else:
+            filled = [at for at, record in enumerate(end) if _has_content(record)]
+            start = min(filled[::-1][: self.rows], default=len(end))
         self.footer = list(filter(_has_content, end[start:]))
         yield from end[:start]
 
@@ -46,11 +52,18 @@ def _footer_start(end: Sequence[Record]) -> int:
         start -= 1
     gaps = [at for at in range(start, len(end) - 1) if not _has_content(end[at])]
     worded = [at for at in range(start, len(end)) if _is_worded_as_footer(_cells(end[at]))]
-    if worded:
-        # The report's title may stand between the gap and the small print.
-        return next((at for at in reversed(gaps) if worded[0] - 3 <= at < worded[0]), worded[0])
-    is_apart = gaps == [start] and len(end[start - 1].cells) > 2
-    return start if is_apart and all(len(each.cells) < 2 for each in end[start:]) else len(end)
+    if not worded:
+        is_apart = gaps[:1] == [start] and len(end[start - 1].cells) > 2
+        return start if is_apart and all(len(each.cells) < 2 for each in end[start:]) else len(end)
+    # The report's title may stand between the gap and the small print.
+    first = next((at for at in reversed(gaps) if worded[0] - 3 <= at < worded[0]), worded[0])
+    lines = sum(map(_has_content, end[first:]))
+    # Among texts that stand alone, as in a file without labels, one such wording is chance.
+    is_below_a_row = first == start and not _may_be_footer(_cells(end[start - 1]))
+    is_narrow = len(end[first].cells) < len(end[start - 1].cells)
+    stands_out = first in gaps or lines == 1 or is_narrow or len(_cells(end[first])) > 1
+    is_sure = len(worded) > 1 or (is_below_a_row and stands_out)
+    return first if is_sure and lines <= MOST_LINES else len(end)
 
 
 def _has_content(record: Record) -> bool:
@@ -66,9 +79,11 @@ def _may_be_footer(cells: list[str]) -> bool:
         return False
     if len(cells) > 1 and _TOTAL.fullmatch(cells[0]):
         return all(is_number_or_date(cell) or cell in ("Count", "Sum") for cell in cells[1:])
+    if len(cells) == 2 and cells[0].endswith(":"):
+        return _is_worded_as_footer(cells)
     # A comma that nobody quoted splits a copyright line.
     return len(cells) < 2 or (cells[-1].endswith("rights reserved.") and len(cells) == 2)
 
 
 def _is_worded_as_footer(cells: list[str]) -> bool:
-    return bool(cells and (_TOTAL.fullmatch(cells[0]) or _SMALL_PRINT.match(cells[0])))
+    return bool(cells and (_TOTAL.fullmatch(cells[0]) or _SMALL_PRINT.match(" ".join(cells))))

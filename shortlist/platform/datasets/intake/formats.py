@@ -80,8 +80,10 @@ def _read_other_text(file: TextFile, start: str, suffix: str, options: Options) 
         if examples.RASA_YAML.search(start):
             return examples.read_rasa_yaml(file)
         raise unread.not_read("YAML without Rasa's intents")
-    if suffix in (".md", ".txt") and examples.RASA_MARKDOWN.search(start):
+    is_markdown = suffix == ".md" or (suffix == ".txt" and start.lstrip().startswith(("#", "<!--")))
+    if is_markdown and examples.RASA_MARKDOWN.search(start):
         return examples.read_rasa_markdown(file)
-    if examples.MARKED_LINE.search(start) and not header_dialect(start.splitlines()[:1]):
+    lines = [line for line in start.splitlines() if line.strip()]
+    if examples.are_marked(lines) and ("__label__" in lines[0] or not header_dialect(lines[:1])):
         return examples.read_marked_lines(file)
     return None

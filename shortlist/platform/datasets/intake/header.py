@@ -67,14 +67,23 @@ def last_header_line(header: Record, below: Sequence[Record]) -> int:
         return header.line
     if ids := [record for record in below[:2] if _is_import_ids(record)]:
         return ids[-1].line
-    reworded = [
+    cells = below[0].cells
+    if "Open-Ended Response" in cells and not any(map(is_number_or_date, cells)):  # SurveyMonkey
+        return below[0].line
+    reworded = {
         cell
-        for index, (name, cell) in enumerate(zip(header.cells, below[0].cells, strict=False))
+        for index, (name, cell) in enumerate(zip(header.cells, cells, strict=False))
         if any(map(str.isalpha, cell))
-        and names.words(name) == names.words(cell)
-        and cell not in column(below[1:], index)
-    ]
-    return below[0].line if len(reworded) > 1 and below[0].cells != header.cells else header.line
+        and cell not in (values := column(below[1:], index))
+        and (names.words(name) == names.words(cell) or _words_numbers(cells, values))
+    }
+    return below[0].line if len(reworded) > 1 and cells != header.cells else header.line
+
+
+def _words_numbers(cells: Sequence[str], values: Sequence[str]) -> bool:
+    """A row that is all words, above a column that is all numbers or dates."""
+    is_words = all(len(cell) > 3 and not cell[0].isdigit() for cell in cells if cell)
+    return is_words and len(values) >= 5 and all(map(is_number_or_date, values))
 
 
 def _filled(record: Record) -> int:

@@ -71,7 +71,7 @@ def _flatten(record: dict[str, Any], depth: int = 0) -> dict[str, str]:
     for key, value in record.items():
         if type(value) is str:
             flat[key] = value
-        elif isinstance(value, dict) and value.get("type") == "doc" and "content" in value:
+        elif isinstance(value, dict) and _is_document(value):
             flat[key] = "\n".join(filter(None, map(str.strip, _words(value).split("\n"))))
         elif isinstance(value, dict) and value and depth < 5:
             inner = {f"{key}.{name}": cell for name, cell in _flatten(value, depth + 1).items()}
@@ -81,6 +81,10 @@ def _flatten(record: dict[str, Any], depth: int = 0) -> dict[str, str]:
         else:
             flat[key] = _cell(value)
     return flat
+
+
+def _is_document(value: dict[str, Any]) -> bool:
+    return value.get("type") == "doc" and isinstance(value.get("content"), list)
 
 
 def _words(node: Any) -> str:

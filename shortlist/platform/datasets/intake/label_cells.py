@@ -18,9 +18,11 @@ OFF = frozenset({"0", "0.", "0.0", "false", ""})
 UNSENT = ("discarded", "draft")
 LONGEST_LITERAL = 100_000  # Python's parser takes hundreds of bytes for each character.
 NESTED = re.compile(r"""\s*(\[|\{\s*["'}]|\(\s*["'])""")
-_NAMING_KEYS = ("choices", "name", "label", "labels", "value", "title", "cats")
+_NAMING_KEYS = ("choices", "name", "label", "labels", "value", "title", "cats", "class")
 _ITEM = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++\.?+\d*+)"""
 _WITHOUT_COMMAS = re.compile(rf"\[\s*+(?:{_ITEM}\s++)++{_ITEM}?\]")
+_NUMPY_SCALAR = re.compile(rf"np\.\w+\(({_ITEM})\)")
+_SHARE = re.compile(r"[01](\.\d*)?|\d(\.\d+)?e-\d+")
 _FASTTEXT_PREFIX = "__label__"
 
 
@@ -37,6 +39,7 @@ def parsed(cell: str) -> Any:
         return decoder.decode(text)
     if len(text) > LONGEST_LITERAL:
         return cell
+    text = _NUMPY_SCALAR.sub(r"\1", text)
     if _WITHOUT_COMMAS.fullmatch(text):  # Python would join ['a' 'b'] to one name.
         text = f"[{', '.join(re.findall(_ITEM, text))}]"
     with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
@@ -78,7 +81,7 @@ def labels_of(value: Any, depth: int = 0) -> Labels:
         case _ if depth > 3:
             pass
         case list() if not any(isinstance(item, list) for item in value):
-            return tuple(label for item in value for label in labels_of(item, depth + 1))
+            return tuple(label for item in _chosen(value) for label in labels_of(item, depth + 1))
         case {"taxonomy": list(paths)}:
             return tuple(" / ".join(labels_of(path, depth + 1)) for path in paths if path)
         case dict() if "start" not in value:  # A span labels only a part of the text.
@@ -105,4 +108,16 @@ def is_on(value: Any) -> bool:
 
 
 def _is_response(item: Any) -> bool:
-    return isinstance(item, dict) and "value" in item and "user_id" in item
+    return isinstance(item, dict) and "value" in item and ("user_id" in item or "status" in item)
+
+
+def _chosen(items: list[Any]) -> list[Any]:
+    """A list may name every label, each with the chance that it fits."""
+    shares = [
+        str(item.get("score", item.get("value")))
+        for item in items
+        if isinstance(item, dict) and ("label" in item or "class" in item)
+    ]
+    if len(items) == len(shares) > 1 and all(map(_SHARE.fullmatch, shares)):
+        return [item for item, share in zip(items, shares, strict=True) if float(share) >= 0.5]
+    return items

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from shortlist.platform.datasets.intake import names
 from shortlist.platform.datasets.intake.column_values import Column, best_named
 from shortlist.platform.datasets.intake.fields import FLAGS, Fields
+from shortlist.platform.datasets.intake.label_cells import Labels
 from shortlist.platform.datasets.intake.options import NeedsInput, quoted
 
 
@@ -28,6 +29,8 @@ def propose_label(
             likely += _by_name([each for each in usual if each.values])
     else:
         likely = _by_name(usual) or own[:1]
+    if len(likely) == 1 and _is_one_of_the_flags(likely[0], fields):
+        likely = []
     if len(likely) > 1:
         raise _which_label([each.name for each in likely], choices)
     if likely:
@@ -36,14 +39,30 @@ def propose_label(
             return _guessed(likely[0], notes)
         return _spelt_out(likely[0], usual, fields, notes)
     expects_label = text_was_guessed or shape.is_labelled
-    return _flags(usual, fields, choices, notes) or _by_values(usual, expects_label, choices, notes)
+    label = _flags(usual, fields, choices, notes) or _by_values(
+        usual, expects_label, choices, notes
+    )
+    doubted = best_named(
+        [x for x in candidates if x.values and names.is_no_label(x.name)], names.LABEL
+    )
+    if doubted and not label:
+        notes.append(
+            f"Column {quoted([doubted[0].name])} seems to hold a status or a model's guesses. If "
+            "it holds the labels, choose it as the label column."
+        )
+    return label
 
 
 def _gathered(columns: Sequence[Column], fields: Fields) -> list[Column]:
     """A field that is read from other columns stands in their place."""
     found = {each.name: each for each in columns}
     values = {each.name: each.values for each in columns}
+    named = best_named([each for each in columns if each.repeats], names.LABEL[:-1])
     for name, field in fields.gathered.items():
+        # Beside a `category`, `label_checked` and `label_changed` only tell about it.
+        is_prefix = all(part.startswith(f"{name}_") for part in field.columns)
+        if is_prefix and any(names.is_known(each.name) for each in named):
+            continue
         if name != FLAGS and (parts := [part for part in field.columns if part in values]):
             for part in parts:
                 if part != name:
@@ -71,7 +90,8 @@ def _spelt_out(label: Column, columns: Sequence[Column], fields: Fields, notes: 
             pairs = {
                 (row[number].removesuffix(".0"), row[name]) for row in fields.sample if row[name]
             }
-            if pairs and len(pairs) == len(dict(pairs)) and not other.is_numeric:
+            is_named = len(pairs) == len(dict(pairs)) and not dict(pairs).keys() <= {"-1"}
+            if is_named and not other.is_numeric:
                 notes.append(
                     f"Column {quoted([other.name])} was taken as the label: it names the numbers "
                     f"in {quoted([label.name])}."
@@ -80,19 +100,35 @@ def _spelt_out(label: Column, columns: Sequence[Column], fields: Fields, notes: 
     return label.name
 
 
+def _is_one_of_the_flags(column: Column, fields: Fields) -> bool:
+    """Among a column for each label, one may be called `wrong_category`."""
+    flags = fields.gathered.get(FLAGS)
+    if not flags or column.name not in flags.columns or column.name.lower() == "label":
+        return False
+    return _is_one_of_many(list(fields.sampled(flags)))
+
+
+def _is_one_of_many(rows: Sequence[Labels]) -> bool:
+    """Exactly one of three or more columns is marked in every row, which is not by chance."""
+    return all(len(labels) == 1 for labels in rows) and len(set(filter(any, rows))) > 2
+
+
 def _flags(columns: Sequence[Column], fields: Fields, choices: list[str], notes: list[str]) -> str:
     """The 0/1 columns, if they are most of the file. Any export may have a few such columns."""
     if FLAGS not in fields.gathered:
         return ""
     flags = fields.gathered[FLAGS]
-    rest = [each for each in columns if each.name not in flags.columns and each.values]
-    if len(flags.columns) <= sum(not names.is_id(each.name) for each in rest):
-        return ""
-    marked = [labels for labels in fields.sampled(flags) if any(labels)]
-    if not marked:
+    rest = [
+        x for x in columns if x.name not in flags.columns and x.values and not names.is_id(x.name)
+    ]
+    rows = list(fields.sampled(flags))
+    marked = [labels for labels in rows if any(labels)]
+    are_most = len(flags.columns) > len(rest)
+    if not marked or not (are_most or _is_one_of_many(rows)):
         return ""
     is_one_hot = all(len(labels) == 1 for labels in marked) and len(set(marked)) > 1
-    if not is_one_hot or 2 * len(marked) < len(fields.sample):
+    has_rival = not are_most or any(each.repeats and not names.is_known(each.name) for each in rest)
+    if not is_one_hot or has_rival or 2 * len(marked) < len(fields.sample):
         raise NeedsInput(
             f"Columns {quoted(flags.columns, 5)} hold only 0 and 1. Choose “{FLAGS}” as the label "
             "column if each is a label. Otherwise choose another, or none for an unlabelled file.",

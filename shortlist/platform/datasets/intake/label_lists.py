@@ -1,14 +1,17 @@
 """Tells cells such as `billing|login` from labels that merely have a comma in their name."""
 
+import re
 from collections import Counter
 from typing import NamedTuple
 
 from shortlist.platform.projects.spelling import label_key
 
 # For each, the share of the labelled rows that must look like lists before the user is asked.
-SEPARATORS = {"|": 0.02, ";": 0.02, "#": 0.02, ",": 0.02, "\n": 0.02}
+SEPARATORS = dict.fromkeys("|;#,\n；，、", 0.02)
 # Names are full of these, so every part must also be a label by itself.
-WEAK_SEPARATORS = {"/": 0.1, "+": 0.1, " ": 0.1}
+WEAK_SEPARATORS = dict.fromkeys("/+& ", 0.1)
+# As Spark and PostgreSQL print a list: without quotation marks.
+_BRACKETED = re.compile(r"\s*(?:\[([^\[\]]+)\]|\{([^{}]+)\})\s*")
 
 
 class Lists(NamedTuple):
@@ -18,6 +21,8 @@ class Lists(NamedTuple):
 
 
 def parts_of(cell: str, separator: str) -> list[str]:
+    if separator == "," and (inner := _BRACKETED.fullmatch(cell)):
+        cell = inner[1] or inner[2]
     return [part.strip() for part in cell.split(separator) if part.strip()]
 
 
@@ -41,5 +46,13 @@ def many_lists(cells: Counter[str]) -> Lists | None:
         lists
         for separator, share in (SEPARATORS | WEAK_SEPARATORS).items()
         if (lists := lists_among(cells, separator)).rows >= max(2, share * cells.total())
+        and not _are_paths(cells, separator)
     ]
     return max(many, key=lambda lists: lists.rows, default=None)
+
+
+def _are_paths(cells: Counter[str], separator: str) -> bool:
+    """As in `Billing|Other` and `Shipping|Other`: as many parts in each, and each in its place."""
+    listed = [parts_of(cell, separator) for cell in cells]
+    placed = {(label_key(part), place) for parts in listed for place, part in enumerate(parts)}
+    return len(set(map(len, listed))) == 1 and len(placed) == len(dict(placed))

@@ -95,6 +95,11 @@ def is_id(name: str) -> bool:
     return name == "#" or (0 < len(parts) <= 3 and parts[-1] in _ID and rank(name, LABEL) is None)
 
 
+def is_form(word: str) -> bool:
+    """Whether `label_` and this word is the label itself, and not the column of one label."""
+    return word.lower() in _FORMS
+
+
 def is_index(name: str) -> bool:
     """Whether pandas may have added the column."""
     return _INDEX.fullmatch(name) is not None

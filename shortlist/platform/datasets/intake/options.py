@@ -10,6 +10,7 @@ NONE = "none"
 DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|"}
 SEPARATOR_NAMES = DELIMITER_NAMES | {"space": " ", "newline": "\n"}
 LONGEST_SEPARATOR = 5
+MOST_FOOTER_ROWS = 50
 UNLABELLED, NO_TAGS = "unlabelled", "no_tags"
 MEGABYTE = 1024**2
 RAISE_IT = "or ask whoever runs Shortlist to raise the limit."
@@ -52,6 +53,7 @@ class Options:
     group_column: str | None = None  # rows with the same value belong together
     date_column: str | None = None
     header_row: int | None = None  # the line or sheet row, from 1; 0 for no header
+    footer_rows: int | None = None  # left out at the end, not counting blank ones
     encoding: str | None = None
     delimiter: str | None = None
     quote: str | None = None
@@ -80,6 +82,10 @@ class Options:
         if self.header_row is not None and self.header_row < 0:
             raise NeedsInput(
                 "Set the header row to a row's number, or to 0 for none.", "header_row"
+            )
+        if not 0 <= (self.footer_rows or 0) <= MOST_FOOTER_ROWS:
+            raise NeedsInput(
+                f"Set the footer rows to a number from 0 to {MOST_FOOTER_ROWS}.", "footer_rows"
             )
         if self.encoding is not None:
             try:

@@ -14,14 +14,25 @@ import duckdb
 def dump(path: Path) -> str:
     with duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False}) as database:
         database.execute("SET enable_progress_bar = false")
+        source = "FROM read_parquet($1, hive_partitioning = false)"
+        columns = database.execute(f"DESCRIBE {source}", [str(path)]).fetchall()
+        selected = ", ".join(_selected(name, kind) for name, kind, *_ in columns)
         database.execute(
-            "COPY (FROM read_parquet($1, hive_partitioning = false)) TO $2 (FORMAT json)",
+            f"COPY (SELECT {selected} {source}) TO $2 (FORMAT json)",
             [str(path), str(path.with_name("rows.jsonl"))],
         )
         described = database.execute(
             "SELECT value FROM parquet_kv_metadata(?) WHERE key = 'huggingface'", [str(path)]
         ).fetchone()
     return str(described[0].decode(errors="replace")) if described else "{}"
+
+
+def _selected(name: str, kind: str) -> str:
+    """Older writers, such as Impala, store text as bytes."""
+    column = '"{}"'.format(name.replace('"', '""'))
+    if kind == "BLOB":
+        return f"coalesce(try(decode({column})), {column}::VARCHAR) AS {column}"
+    return column
 
 
 if __name__ == "__main__":

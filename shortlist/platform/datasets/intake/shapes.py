@@ -15,6 +15,7 @@ class Shape:
     marks: tuple[str, ...] = ()  # The tool's files have a column for each of these.
     labels: str = ""  # A group in it is the name of the question.
     others: str = ""  # These are labels only if the user says so.
+    texts: str = ""  # The text is in one of these.
     overrules: bool = False  # Its labels come before those in any other column, unasked.
     is_labelled: bool = False  # So a file whose label column is not found gets a question.
 
@@ -22,6 +23,9 @@ class Shape:
         """Empty unless the tool keeps labels in this column."""
         found = re.fullmatch(self.labels, column, re.IGNORECASE)
         return found[found.lastindex or 0] if found else ""
+
+    def holds_text(self, column: str) -> bool:
+        return re.fullmatch(self.texts, column, re.IGNORECASE) is not None
 
     def rules_out(self, column: str) -> bool:
         return re.fullmatch(self.others, column, re.IGNORECASE) is not None
@@ -32,6 +36,7 @@ SHAPES = {
         ("annotations|completions", r"data\..+"),
         labels=r"(?:annotations|completions)\.(.+)",
         others=r"(?!data\.|label$).*",
+        texts=r"data\..+",
         overrules=True,
     ),
     "Label Studio, JSON-MIN and CSV": Shape(
@@ -43,6 +48,7 @@ SHAPES = {
         (r"fields\..+", r"(responses|suggestions)(\..+)?"),
         labels=r"responses\.(.+)",
         others=r"suggestions.*|responses|status",
+        texts=r"fields\..+",
         overrules=True,
     ),
     "Argilla, flat": Shape(
@@ -51,12 +57,18 @@ SHAPES = {
         others=r".+\.(responses|suggestion).*|status",
         overrules=True,
     ),
+    "Argilla, on Hugging Face": Shape(
+        (".+-suggestion", "external_id"),
+        others=r".+-suggestion.*|external_id|metadata.*",
+        is_labelled=True,
+    ),
     "Argilla 1": Shape(
         ("annotation", "annotation_agent|prediction_agent"),
         labels="annotation",
         others="multi_label",
         overrules=True,
     ),
+    "doccano": Shape(("data", "label", "comments"), texts="data|text"),
     "Prodigy": Shape(("answer", "accept"), labels="accept", others=r"(config|meta)\..*"),
     "Jira": Shape(
         (r"issue key|key|fields\.summary", r"issue type|issue id|fields\..+"),
@@ -72,12 +84,17 @@ class Verdict(NamedTuple):
     column: str
     upheld: tuple[str, ...]
     withdrawn: tuple[str, ...]
+    beside: str = ""  # The start of another column's name: an order may be cancelled too.
 
 
 VERDICTS = (
     Verdict("answer", ("accept",), ("reject", "ignore")),  # Prodigy
-    Verdict("status", ("validated", "edited", "default"), ("discarded",)),  # Argilla 1
-    Verdict("was_cancelled", ("false",), ("true",)),  # Label Studio
+    Verdict(
+        "status", ("validated", "edited", "default"), ("discarded",), "annotation"
+    ),  # Argilla 1
+    Verdict(
+        "was_cancelled", ("false",), ("true",), "annotat|completed_by|lead_time"
+    ),  # Label Studio
 )
 ANSWER_COLUMNS = ("annotations", "completions", "responses")
 

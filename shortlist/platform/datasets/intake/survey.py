@@ -12,6 +12,7 @@ from shortlist.platform.datasets.intake.label_cells import BLANK
 from shortlist.platform.datasets.intake.options import IntakeError, NeedsInput, Options, quoted
 from shortlist.platform.datasets.intake.table import (
     PREVIEW_ROWS,
+    REPORT_FORMATS,
     SetAside,
     Table,
     is_about_the_label,
@@ -99,8 +100,11 @@ def survey(table: Table, options: Options, progress: Callable[[int], None]) -> S
     if footer := table.footer:
         lines = quoted((storable(" ".join(record.cells)) for record in footer), 3)
         found.notes.append(
-            f"From row {footer[0].line:,} on is a footer, which was left out: {lines}."
+            f"From row {footer[0].line:,} on is a footer, which was left out: {lines}. "
+            "Set the footer rows to 0 if that is data."
         )
+    if table.grid.format in REPORT_FORMATS:
+        table.preview["options"]["footer_rows"] = len(footer)
     return found
 
 

@@ -135,7 +135,7 @@ def open_table(
         unpack(upload, path, limits)
         grid = read_grid(path, filename, options, limits)
         if grid.format in REPORT_FORMATS:
-            grid = replace(grid, records=WithoutFooter(grid.records))
+            grid = replace(grid, records=WithoutFooter(grid.records, options.footer_rows))
         with _laid_out(grid, options, limits, is_export=_is_export(path, grid)) as table:
             yield table
 
