@@ -37,10 +37,12 @@ class Chat:
         blocks = request["messages"][0]["content"].split("\n\n")
         lines = blocks[2].split("\n")[1:] if len(blocks) == 4 else []
         examples = [[json.loads(part) for part in QUOTED.findall(line)] for line in lines]
+        wanted = request["format"]["properties"]
+        label = wanted["labels"]["items"] if "labels" in wanted else wanted["label"]
         return cls(
             model=request["model"],
             text=json.loads(QUOTED.findall(blocks[-1])[0]),
-            candidates=request["format"]["properties"]["label"]["enum"],
+            candidates=label["enum"],
             examples=[(parts[0], parts[-1]) for parts in examples],
             request=request,
         )
@@ -166,6 +168,8 @@ class StandIn:
         time.sleep(self.latency)
         chat = Chat.read(request)
         reply = {"label": "no such label" if self.fault == "invalid-label" else self.answer(chat)}
+        if "labels" in request["format"]["properties"]:  # For tags, `answer` gives a list.
+            reply = {"labels": reply["label"]}
         if "reasoning" in request["format"]["properties"]:
             reply = {"reasoning": f"It reads like {reply['label']}.", **reply}
         self.answered.append(chat)

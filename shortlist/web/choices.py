@@ -9,6 +9,7 @@ from shortlist.platform.models import Label, Prediction
 from shortlist.platform.runs import pairs, themes
 
 MOST_CHOICES = 9
+FEW_TAGS = 12  # So many are always shown.
 # With more labels than this, a check is answered through the search alone.
 MOST_BLIND_CHOICES = 40
 # A tag that is out of sight is easily forgotten, and the check then counts as the model's mistake.
@@ -37,8 +38,8 @@ def choices_for(prediction: Prediction, in_use: Collection[Label], *, blind: boo
         shown = [Choice(label) for label in offered if len(offered) <= most]
     if not prediction.field.takes_several:
         return shown
-    seen = {choice.label for choice in shown}
-    return shown + [Choice(label, is_hidden=True) for label in in_use if label not in seen]
+    seen, is_hidden = {choice.label for choice in shown}, len(in_use) > FEW_TAGS
+    return shown + [Choice(label, is_hidden=is_hidden) for label in in_use if label not in seen]
 
 
 def ticked(prediction: Prediction) -> set[Label]:

@@ -94,7 +94,9 @@ class ColumnsForm(Form):
         unanswered = [] if initial["label_column"] else [("", "Choose a column")]
         unlabelled = (NO_LABELS, "None: these texts are unlabelled")
         self.offer("label_column", [*unanswered, unlabelled, *choices])
-        self.offer("more_label_columns", choices)
+        self.offer(
+            "more_label_columns", [x for x in choices if x[0] not in initial["text_columns"]]
+        )
         self.has_tags = any(field["takes_several"] for field in preview.get("fields", []))
         for name in OPTIONAL_COLUMNS:
             self.offer(name, [("", "No column says"), *columns])

@@ -19,6 +19,7 @@ def test_a_model_that_was_merged_under_and_deleted_numbers_are_mended(platform):
                 each.labels.create(name=name)
         project.activity.create(verb="deleted", subject="Model 7")
         dataset = project.datasets.create(preview={"first_rows": [["x" * 9000]]})
+        project.datasets.create(labelled_count=3, preview={"options": {"label_column": "Topic"}})
         project.models.create(
             dataset=dataset,
             number=1,
@@ -39,6 +40,10 @@ def test_a_model_that_was_merged_under_and_deleted_numbers_are_mended(platform):
         ("Numbers", "1.00", "1"),
     ]
     model = Model.objects.get()
+    assert (model.field.name, model.project.datasets.first().labelled_in(model.field_id)) == (
+        "Topic",
+        3,
+    )
     assert [label["ids"] for label in model.labels] == [[kept.pk], [gone.pk]]
     assert model.report["promise"] == {
         "more_rows": None,

@@ -12,7 +12,7 @@ from shortlist.platform.errors import InputError
 from shortlist.platform.label_values import named
 from shortlist.platform.llm import llm_calls
 from shortlist.platform.locks import lock_decisions
-from shortlist.platform.models import Prediction, Route, Row, Run
+from shortlist.platform.models import Prediction, Route, Run, Source
 from shortlist.platform.models.runs import PENDING
 from shortlist.platform.review import annotations
 from shortlist.platform.runs import pairs
@@ -186,8 +186,11 @@ def store_predictions(
 def _records(rows: list[NewRow], answers: Answers) -> list[dict[str, Any]]:
     part, truths = answers.part, {}
     if part.labelled_count:
-        found = Row.objects.filter(pk__in=[row.id for row in rows])
-        said = found.values_list("pk", annotations.file_label_of(part.field, "pk"))
+        # As one array: Django takes long over a list of thousands.
+        found = part.field.annotations.filter(source=Source.FILE).extra(
+            where=["row_id = ANY(%s)"], params=[[row.id for row in rows]]
+        )
+        said = found.order_by().values_list("row", part.field.column)
         truths = {pk: named(ids, part.label_names) for pk, ids in said}
     return [
         columns_of(prediction)

@@ -95,3 +95,16 @@ def test_labelling_from_nothing(rest):
     rows = rest.export({"id": state["run"]})
     assert sum(row["final_label"] == tags_of(row["text"]) for row in rows) >= 0.7 * len(rows)
     assert rest.fields() == {"label": False, "words": True}
+
+
+def test_the_llm_is_asked_only_about_doubtful_tags(rest, stand_in):
+    stand_in.answer = lambda chat: chat.candidates
+    rows = [{"text": x["text"], "tags": f"{x['area']}|{x['topic']}"} for x in TRAIN[:80]]
+    learnt = rest.upload(rows, label_column="tags", label_separator="|")
+    run = rest.run(rest.train(learnt, llm_policy="always"), rest.upload(only(TEST[:10])))
+    listed = rest.listed(f"runs/{run['id']}/predictions/", decided_by="llm")
+    assert listed
+    for row in (rest.get(f"predictions/{each['id']}/") for each in listed):
+        assert row["llm_call"]["label"] == sorted(row["shortlist"])
+        assert row["predicted_label"] == sorted({*row["base_label"], *row["shortlist"]})
+        assert all(isinstance(each["label"], list) for each in row["llm_call"]["examples"])
