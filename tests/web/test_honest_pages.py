@@ -173,4 +173,4 @@ def test_lists_load_no_more_of_a_text_than_they_show(page, owner, project, model
         page(*place)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        assert peak < 2_000_000, place  # The texts take 12 MB.
+        assert peak < 4_000_000, place  # The texts take 12 MB, and cleaning needs 2.5.

@@ -268,7 +268,7 @@ def expected(needed, visitor):
 
 def outcome(response, writes):
     sent_to_sign_in = response.get("Location", "").startswith("/sign-in/?next=")
-    if response.status_code in (200, 302) and not sent_to_sign_in:
+    if response.status_code in (200, 204, 302) and not sent_to_sign_in:
         return refusals(response) or "allowed"
     return writes or ("sign in" if sent_to_sign_in else response.status_code)
 

@@ -36,7 +36,7 @@ class WideProduct:
     """Of uint16 with one matrix of any whole numbers, digit by digit."""
 
     def __init__(self, matrix: np.ndarray) -> None:
-        digits, left = [], matrix.astype(np.int32)
+        digits, left = list[np.ndarray](), matrix.astype(np.int32)
         while left.any() or not digits:
             digits.append(((left + DIGIT // 2) % DIGIT - DIGIT // 2).astype(np.int8))
             left = (left - digits[-1]) // DIGIT

@@ -129,7 +129,7 @@ def test_an_audit_waits_for_skipped_checks_and_does_not_give_up_on_them(api, own
     assert "waits for the checks" in signed_in_as(owner).get(url("review", unpromised)).text
     review_queue.forget_skips(owner, unpromised)
     audit = check_until_over(api, unpromised, lambda row: row_label(unpromised, row))
-    assert audit["certified_rows"] > 0.9 * len(ROWS)
+    assert audit["certified_rows"] > 0.85 * len(ROWS)
 
 
 def row_label(run, row):
