@@ -17,6 +17,7 @@ from shortlist.web.forms import Form
 
 OPTIONAL_COLUMNS = ("group_column", "date_column")
 NO_LABELS = "none"
+_LISTS, _ONLY_THESE = "a cell may list several labels", "no other sign parts labels"
 _DELIMITERS = {mark: name for name, mark in DELIMITER_NAMES.items() if name in DELIMITER_CHOICES}
 _SPACES = {
     mark: name for name, mark in SEPARATOR_NAMES.items() if mark.isspace() and name.isalpha()
@@ -109,7 +110,7 @@ class ColumnsForm(Form):
             [
                 ("", "Automatic"),
                 *(
-                    (sign, f"“{sign}”: a cell may list several labels")
+                    (sign, f"“{sign}”: {_ONLY_THESE if NONE in sign else _LISTS}")
                     for sign in signs
                     if sign != NONE
                 ),

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db import connection
 
-from shortlist.platform.datasets.intake import FieldSurvey, NeedsInput, known_fields, names
+from shortlist.platform.datasets.intake import FieldSurvey, NeedsInput, known_fields, separators
 from shortlist.platform.datasets.intake.label_cells import Labels
 from shortlist.platform.datasets.intake.options import NONE, KnownField, quoted
 from shortlist.platform.locks import lock_decisions, lock_labels
@@ -106,7 +106,8 @@ def _placed(
 ) -> list[tuple[FieldSurvey, Field | None]]:
     """The columns that hold labels, each with its field or with None for a new one."""
     present = list(project.fields.all())
-    places = known_fields.places_of([each.name for each in found], list(map(_known, present)))
+    known = [KnownField(_names(field)) for field in present]
+    places = known_fields.places_of([each.named for each in found], known)
     if not present[1:] and _is_unnamed(present[0]):
         places = [None] * len(found)  # The first column makes the first field.
     placed: list[tuple[FieldSurvey, Field | None]] = []
@@ -114,7 +115,7 @@ def _placed(
     for each, place in zip(found, places, strict=True):
         field = None if place is None else present[place]
         # Tags under another name are another thing than a project's one label.
-        is_named = not (name := names.field_of(each.name)) or fields.answering_to(present, name)
+        is_named = not each.named or fields.answering_to(present, each.named)
         if field and _is_converted(each, field) and not is_named:
             field = None
         if each.labelled:
@@ -123,7 +124,12 @@ def _placed(
 
 
 def _known(field: Field) -> KnownField:
-    return KnownField([field.name, *field.former_names], field.takes_several, field.separator)
+    keys = frozenset(field.aliases.values_list("key", flat=True))
+    return KnownField(_names(field), field.takes_several, field.separator, keys)
+
+
+def _names(field: Field) -> list[str]:
+    return [field.name, *field.former_names]
 
 
 def _is_unnamed(field: Field) -> bool:
@@ -146,7 +152,7 @@ def _changes(each: FieldSurvey, field: Field) -> dict[str, Any]:
 
 def _name_of(each: FieldSurvey, project: Project) -> str:
     """A column that has only a number, or is an export's first, gives a field no name."""
-    name = names.field_of(each.name).strip()[: fields.LONGEST_NAME]
+    name = each.named.strip()[: fields.LONGEST_NAME]
     if name and not name.isdigit():
         return name
     return Field().name if not project.labels.exists() else each.name
@@ -156,11 +162,12 @@ def _require_unused(each: FieldSurvey, field: Field) -> None:
     if user := fields.used_by(field):
         line, labels = each.first_with_several
         example = f", such as {quoted(labels, 3)} in row {line:,}" if labels else ""
+        whole = separators.answer([*each.other_signs, NONE])
         raise NeedsInput(
             f"{user} gives a text one label in the field “{field}”, but column "
-            f"{quoted([each.name])} has several{example}. Set the label separator to “{NONE}” to "
+            f"{quoted([each.name])} has several{example}. Set the label separator to “{whole}” to "
             "keep each combination as one label. To learn them as tags, give the column another "
             "name or use another project.",
             "label_separator",
-            [NONE],
+            [whole],
         )

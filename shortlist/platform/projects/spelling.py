@@ -8,7 +8,8 @@ _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 _OTHER_WIDTH = re.compile("[\uff00-\uffef]+")
 _UNSEEN = re.compile("[\u200b\u2060\ufeff]")
-_FINAL_PERIOD = re.compile(r"(?<=[^\W\d])[.。]$")
+# After up to four letters it may mark an abbreviation: `No.` and `Mass.` are not `No` and `Mass`.
+_FINAL_PERIOD = re.compile(r"(?<=.{4}[^\W\d])\.$|(?<=[^\W\d])。$")
 
 
 def label_key(name: str) -> str:

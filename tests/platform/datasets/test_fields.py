@@ -6,6 +6,7 @@ import random
 import pytest
 
 from shortlist.platform.datasets.intake import NeedsInput
+from shortlist.platform.datasets.intake.options import KnownField
 from shortlist.platform.projects.spelling import label_names
 from tests.platform.datasets.forms import HEADER, as_csv, as_jsonl, read
 
@@ -130,10 +131,13 @@ def test_combinations_are_one_label_only_when_asked_for():
     assert reading.labels == [("a + b",), ("a + b",), None]
 
 
-def test_zeros_and_ones_that_could_be_anything_are_asked_about():
-    with pytest.raises(NeedsInput, match="hold only 0 and 1") as question:
-        read(with_labels([[1, 1, 0], [0, 0, 1]], *TAGS))
-    assert "0/1 columns" in question.value.choices
+def test_zeros_and_ones_that_could_be_anything_are_only_pointed_out():
+    reading = read(with_labels([[1, 1, 0], [0, 0, 1]], *TAGS))
+    assert (reading.fields, "choose “0/1 columns”" in reading.notes[0]) == ([], True)
+    known = [KnownField(["label"], label_keys=frozenset(TAGS))]
+    for columns, labelled in ((["web", "mail"], False), (["Card", "late"], True)):
+        reading = read(with_labels([[1, 0], [0, 1]], *columns), known_fields=known)
+        assert bool(reading.fields) == labelled
     export = with_labels([[1, 0, "a", "b"], [0, 1, "c", "d"]], "spam", "vip", "owner", "city")
     assert read(export).fields == []
 
@@ -171,15 +175,65 @@ def test_each_label_column_is_a_field():
     ]
 
 
+def test_each_column_takes_its_own_separator():
+    rows = [("a", "x")] * 1_001 + [("a|b", "x;y"), ("b", "y")] * 30
+    content, chosen = with_labels(rows, "tags", "kinds"), {"label_column": ["tags", "kinds"]}
+    for given, choices in [(None, ["| ;", "| none", "; none", "none"]), ("|", ["| ;", "| none"])]:
+        with pytest.raises(NeedsInput, match="cells of “kinds” look like lists") as question:
+            read(content, **chosen, label_separator=given)
+        assert question.value.choices == choices
+    for given, kinds in [("| ;", ("x", "y")), ("pipe none", ("x;y",))]:
+        reading = read(content, **chosen, label_separator=given)
+        assert reading.rows[-2].labels == [("a", "b"), kinds]
+
+
+def test_another_sign_than_the_one_that_a_field_remembers_is_asked_about():
+    with pytest.raises(NeedsInput, match="look like lists"):
+        read(with_labels(["a", "b", "a;b"] * 2), known_fields=[KnownField(["label"], True, "|")])
+
+
+def test_none_joins_a_real_list_among_several_fields_only_for_a_field_of_one_label():
+    content = with_labels([("a, b", '["x", "y"]')], "kind", "tags")
+    given = {"label_column": ["kind", "tags"], "label_separator": "none"}
+    assert read(content, **given).rows[0].labels == [("a, b",), ("x", "y")]
+    known = [KnownField(["tags"], label_keys=frozenset("x"))]
+    assert read(content, **given, known_fields=known).rows[0].labels == [("a, b",), ("x + y",)]
+
+
+@pytest.mark.parametrize("given", [None, "|"])
+def test_a_separator_does_not_make_an_empty_cell_an_empty_list(given):
+    options = {"label_separator": given, "known_fields": [KnownField(["label"], True, "|")]}
+    late = read(with_labels([*["a|b"] * 1_001, "", "[]"]), **options)
+    assert late.labels[-2:] == [None, ()]
+    assert read(with_labels(['["a"]', '["b"]', ""]), **options).labels[-1] is None
+    rows = [("", "model")] + [('["a|b"]', "model")] * 2
+    export = read(with_labels(rows, "reviewed_label", "decided_by"), **options)
+    assert export.labels == [None, ("a|b",), ("a|b",)]
+
+
+def test_intervals_and_the_labels_that_a_field_has_are_no_lists():
+    spans = ["[0, 10]", "[10, 20]", "[20, 30.5]", "unknown"] * 2
+    assert read(with_labels(spans)).labels == [(span,) for span in spans]
+    assert read(with_labels(spans), label_separator=",").labels[0] == ("0", "10")
+    assert read(with_labels(["[2, 7]", "[3, 9]"])).labels == [("2", "7"), ("3", "9")]
+    known = [KnownField(["label"], label_keys=frozenset(['["a", "b"]']))]
+    assert read(with_labels(['["a", "b"]']), known_fields=known).labels == [('["a", "b"]',)]
+
+
 @pytest.mark.parametrize(
     ("spellings", "known", "names"),
     [
         (["1.0", "1", "01", "1.10", "1.1", "-2.00"], [], ["1", "1", "01", "1.10", "1.1", "-2.00"]),
         (["1.0", "1", "beta"], [], ["1.0", "1", "beta"]),
         (["0", "1.0"], ["0.0", "1", "other"], ["0.0", "1"]),
-        (["ｃａｒｄ", "card.", "Card", "card"], [], ["Card"] * 4),
+        (["ｌｏｇｉｎ", "login.", "Login", "login"], [], ["Login"] * 4),
+        (
+            ["No.", "No", "Mass", "Mass.", "返金。", "返金"],
+            [],
+            ["No.", "No", "Mass", "Mass.", "返金", "返金"],
+        ),
         (["late\xa0 card", "late card\u200b"], ["Late card"], ["Late card"] * 2),
-        (["card.", "card", "..."], ["card", "card."], ["card.", "card", "..."]),
+        (["login.", "login", "..."], ["login", "login."], ["login.", "login", "..."]),
     ],
 )
 def test_spellings_of_one_label(spellings, known, names):

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from shortlist.platform.datasets.intake import NeedsInput
-from tests.platform.datasets.forms import CLEAN, HEADER, ROWS, as_csv, as_jsonl, read
+from tests.platform.datasets.forms import CLEAN, HEADER, ROWS, as_csv, as_jsonl, read, zipped
 
 MANY = [(f"Here is text number {n}", ["card", "refund", "billing"][n % 3]) for n in range(12)]
 MARKED = ("__label__x is what the parser wants", "card")
@@ -36,9 +36,15 @@ def test_a_label_of_zero_or_one_is_not_a_column_for_one_label():
     assert reading.labels == [("0",), ("1",)] * 6
 
 
-def test_zeros_and_ones_beside_another_likely_label_are_asked_about():
-    with pytest.raises(NeedsInput, match="hold only 0 and 1"):
-        read(beside("product", "web", "mail", cells=lambda n, x: (x, n % 2, 1 - n % 2)))
+def test_zeros_and_ones_beside_another_likely_label_are_not_taken():
+    reading = read(beside("product", "web", "mail", cells=lambda n, x: (x, n % 2, 1 - n % 2)))
+    assert (reading.fields, "hold only 0 and 1" in reading.notes[0]) == ([], True)
+
+
+@pytest.mark.parametrize("path", ["{x}/202{n}", "202{n}/{x}", "{x}/2024/0{n}", "{x}/2024-0{n}"])
+def test_folders_of_dates_are_no_labels(path):
+    files = {f"{path.format(x=x, n=n % 2 + 1)}/{n}.txt": t for n, (t, x) in enumerate(MANY)}
+    assert read(zipped(files), "a.zip").pairs == MANY
 
 
 def test_a_column_that_was_passed_over_is_named():
@@ -87,6 +93,14 @@ def test_stray_quotation_marks_swallow_no_rows(delimiter):
     content = "\n".join(map(delimiter.join, [HEADER, *rows]))
     assert read(content).pairs == rows
     assert len(read(content, quote='"').rows) == len(MANY) + 1
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_stray_quotation_marks_on_adjacent_lines_join_no_rows(order):
+    rows = [('"Late is all it says', "card"), ('It is 5"', "refund"), *MANY]
+    assert read("\n".join(",".join(row[::order]) for row in [HEADER, *rows])).pairs == rows
+    rows = [("Is it this?\nrefund, please", "card"), ("My new, card\nis late", "card"), *MANY]
+    assert read(as_csv(row[::order] for row in [HEADER, *rows])).pairs == rows
 
 
 @pytest.mark.parametrize("delimiter", ",\t")

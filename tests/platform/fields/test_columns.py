@@ -2,6 +2,8 @@
 
 import json
 
+from django.core.files.uploadedfile import SimpleUploadedFile
+
 from tests.platform.fields.tickets import only, tickets
 
 ROWS = tickets("train", 40)
@@ -46,3 +48,29 @@ def test_one_field_takes_any_column_but_not_tags_of_another_name(rest, project):
     assert rest.fields() == {"topic": True, "tags": True}
     said = project.field.annotations.values_list("label", "tags")
     assert {(label, len(tags)) for label, tags in said} == {(None, 1), (None, 2)}
+
+
+def test_an_export_goes_back_to_its_models_field(rest):
+    learnt = rest.upload(ROWS, label_column=["topic", "area"])
+    model = rest.train(learnt, fields=["area"], preset="cicle")
+    run = rest.run(model, rest.upload([row | {"model": "X1"} for row in only(ROWS[:5], "area")]))
+    assert rest.export(run)[0]["shortlist_model"] == "Model 1 (area)"
+    labels, export = rest.listed(f"{rest.project}labels/"), rest.download(run, "csv")
+
+    def again(*columns, **given):
+        file = SimpleUploadedFile("export.csv", export)
+        return rest.upload(None, file=file, label_column=columns, **given)
+
+    assert sum(again("final_label")["labels"].values()) == 5
+    assert len(rest.listed(f"{rest.project}labels/")) == len(labels)
+    assert "the same field" in again("area", "final_label", ends="needs_input")["error"]
+
+
+def test_combinations_that_are_labels_already_are_not_asked_about(rest):
+    def rows(*labels):
+        return [{"text": f"text {n}", "label": label} for n, label in enumerate(labels * 2)]
+
+    rest.upload(rows("a", "b", "a|b"), ends="needs_input")
+    rest.upload(rows("a", "b", "a|b"), label_separator="none")
+    assert rest.upload(rows("a", "c", "a|c"))["labels"] == {"a": 2, "c": 2, "a|c": 2}
+    rest.upload(rows("a", "b", "a;b"), ends="needs_input")

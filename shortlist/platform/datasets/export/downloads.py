@@ -141,7 +141,10 @@ def _answers(run: Run, first: int, last: int) -> dict[int, list[Value]]:
     """One field's cells, for the rows with these ids and those between."""
     accuracy = run.certified_accuracy or (run.model.policy or {}).get("promised_accuracy")
     word = "certified" if run.certified_accuracy else "expected"
-    promise, model = f"{word} {100 * accuracy:g}%" if accuracy else None, str(run.model)
+    promise = f"{word} {100 * accuracy:g}%" if accuracy else None
+    # The first columns' names do not tell an import whose they are; see `names.MODEL_CELL`.
+    is_clear = run.leader_id or run.field == run.project.field
+    model = str(run.model) if is_clear else f"{run.model} ({run.field})"
     several = run.field.takes_several
     settled = run.predictions.filter(
         row__gte=first, row__lte=last, llm_gain__isnull=True

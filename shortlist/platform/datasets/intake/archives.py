@@ -30,6 +30,8 @@ _CLUTTER = re.compile(
     r"(?i)(^|/)(__MACOSX/|\.[^./]|(readme|licen[cs]e)(\.\w+)?$|(thumbs\.db|desktop\.ini)$)"
 )
 _SPLITS = frozenset({"train", "training", "test", "dev", "val", "valid", "validation"})
+_DATE = re.compile(r"(19|20)\d\d([-_. ]?q?\d\d?){0,2}")
+_MONTH_OR_DAY = re.compile(r"q?\d\d?")
 Files = dict[str, zipfile.ZipInfo]
 
 
@@ -174,13 +176,22 @@ def _texts(files: Files) -> list[str]:
 
 
 def _labels(texts: list[str]) -> dict[str, str]:
-    """A file's innermost folder, except at a level that all share or that parts train from test."""
+    """A file's innermost folder, except at a level that all share or that parts train from test.
+
+    Dates are labels only if no other level tells the files apart.
+    """
     paths = {name: name.split("/")[:-1] for name in texts}
     levels: defaultdict[int, set[str]] = defaultdict(set)
     for path in paths.values():
         for level, folder in enumerate(path):
             levels[level].add(folder.lower())
     telling = {level for level, names in levels.items() if len(names) > 1 and names - _SPLITS}
+    dated: set[int] = set()
+    for level, names in levels.items():
+        goes_on = level - 1 in dated and all(map(_MONTH_OR_DAY.fullmatch, names))
+        if goes_on or all(map(_DATE.fullmatch, names)):
+            dated.add(level)
+    telling = telling - dated or telling
     return {
         name: next((path[level] for level in reversed(range(len(path))) if level in telling), "")
         for name, path in paths.items()

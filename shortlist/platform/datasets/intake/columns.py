@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from shortlist.platform.datasets.intake import known_fields, names
+from shortlist.platform.datasets.intake.chosen_fields import choose_fields
 from shortlist.platform.datasets.intake.column_values import Column, best_named
 from shortlist.platform.datasets.intake.fields import Field, Fields
 from shortlist.platform.datasets.intake.label_column import propose_label
 from shortlist.platform.datasets.intake.options import NeedsInput, Options, quoted
+from shortlist.platform.projects.spelling import label_key
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ def choose_columns(header: Sequence[str], fields: Fields, options: Options) -> C
         if name
     ]
     # What an earlier run added to its export is neither the text nor, unless asked for, the label.
-    ours = names.ours_among(header)
+    ours = fields.ours
     group, date = (
         _named(name, header, option) if (name := getattr(options, option)) else ""
         for option in ("group_column", "date_column")
@@ -56,14 +58,17 @@ def choose_columns(header: Sequence[str], fields: Fields, options: Options) -> C
     if wanted is None and not labels:
         text_was_guessed = bool(notes)
         others = [each for each in columns if each.name not in texts]
-        label = "" if known[1:] else propose_label(others, fields, text_was_guessed, notes)
+        keys = known[0].label_keys if known else frozenset()
+        label = "" if known[1:] else propose_label(others, fields, keys, text_was_guessed, notes)
         labels = [label] if label else _reviewed_labels(ours, notes)
     labels = list(dict.fromkeys(labels))
     _check_apart(labels, texts, group, header)
+    chosen = choose_fields(fields, labels, options.signs, known)
+    _check_one_each(chosen, fields.names)
     return ChosenColumns(
         list(dict.fromkeys(texts)),
         labels if labels[1:] else "".join(labels),
-        fields.named(labels, options.label_separator, known),
+        chosen,
         group,
         date,
         notes,
@@ -86,6 +91,18 @@ def _check_apart(labels: list[str], texts: list[str], group: str, header: Sequen
                 "none.",
                 "group_column",
                 [name for name in header if name != label],
+            )
+
+
+def _check_one_each(chosen: Sequence[Field], choices: Sequence[str]) -> None:
+    """An export has several columns for a field, and may have the file's own too."""
+    first: dict[str, str] = {}
+    for each in chosen:
+        if (other := first.setdefault(label_key(each.named), each.name)) != each.name:
+            raise NeedsInput(
+                f"Columns {quoted([other, each.name])} belong to the same field. Choose only one.",
+                "label_column",
+                choices,
             )
 
 

@@ -1,12 +1,12 @@
 """What a pass over the rows shows of one field: its labels, and whether a row takes several."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from shortlist.platform.datasets.intake import names
+from shortlist.platform.datasets.intake import names, separators
 from shortlist.platform.datasets.intake.fields import Field
 from shortlist.platform.datasets.intake.label_cells import BLANK, Labels
-from shortlist.platform.datasets.intake.label_lists import many_lists
+from shortlist.platform.datasets.intake.label_lists import Lists
 from shortlist.platform.datasets.intake.options import (
     NO_TAGS,
     NONE,
@@ -18,14 +18,14 @@ from shortlist.platform.datasets.intake.options import (
 from shortlist.platform.datasets.intake.table import Table
 from shortlist.platform.projects.spelling import label_key
 
-_SEPARATOR_NAMES = {" ": "space", "\n": "newline"}
-
 
 class FieldSurvey:
     """Show it every row with `note`, then `settle` it. The table's rows then have their meaning."""
 
     def __init__(self, field: Field, table: Table, options: Options) -> None:
-        self.name = field.name
+        self.name, self.named = field.name, field.named
+        # The signs that other columns may need, which an answer must therefore repeat.
+        self.other_signs = options.signs if table.chosen.fields[1:] else []
         self.spellings: Counter[str] = Counter()  # rows by label as typed
         self.labelled = 0  # rows, with those that have no tag
         self.with_several = 0  # rows
@@ -54,17 +54,16 @@ class FieldSurvey:
 
     def settle(self) -> list[str]:
         """Returns what the user should know. Raises NeedsInput if the labels look wrong."""
-        self._check_for_lists()
         self._check_for_ids()
         self._field.meanings = {BLANK: None, (): None}
         is_told = self._options.empty_label == NO_TAGS and len(self._table.chosen.fields) == 1
-        self.takes_several = self.with_several > 0 or is_told or self._field.takes_several
+        self.takes_several = self.with_several > 0 or is_told or self._field.known.takes_several
         return [*self._settle_placeholders(), *self._settle_empty_rows(), *self._withdrawn()]
 
     def _note_new(self, label: str) -> None:
         self._keys.add(label_key(label))
         if len(self._keys) > (most := self._table.limits.labels):
-            self._check_for_lists()
+            check_for_lists([self])
             raise self.wrong_column(
                 f"has more than the limit of {most:,} labels, as a column of ids or texts would"
             )
@@ -80,7 +79,7 @@ class FieldSurvey:
         if not self.takes_several:
             return
         wanted = self._options.empty_label
-        empty = BLANK if self._field.is_typed or (wanted and not self._without[()]) else ()
+        empty = BLANK if (self._field.is_typed or wanted) and not self._without[()] else ()
         rows = sum(self._without[each] for each in {empty, ()})
         # Where most cells are empty, more likely nobody has come to them yet.
         is_untouched = not self.labelled or (empty and rows > self.labelled)
@@ -101,18 +100,12 @@ class FieldSurvey:
                 f"{rows:,}. They are unlabelled."
             )
 
-    def _check_for_lists(self) -> None:
-        is_settled = self._options.label_separator or self.separator
-        if not is_settled and (lists := many_lists(self.spellings)):
-            separator, rows, example = lists
-            name = _SEPARATOR_NAMES.get(separator, separator)
-            raise NeedsInput(
-                f"{rows:,} cells of {quoted([self.name])} look like lists of labels, such as "
-                f"{quoted([example])}. Set the label separator to “{name}” if they are, or to "
-                f"“{NONE}” if each cell is one label.",
-                "label_separator",
-                [name, NONE],
-            )
+    def doubtful_lists(self) -> Lists | None:
+        signs = self._options.signs
+        if self._field.is_whole or NONE in signs or (self.separator and self.with_several):
+            return None
+        lists = separators.doubtful_lists(self.spellings, self._field.known)
+        return lists if lists and lists.separator not in signs else None
 
     def _check_for_ids(self) -> None:
         if names.is_id(self.name):
@@ -134,3 +127,8 @@ class FieldSurvey:
             "label_column",
             self._table.preview["label_choices"],
         )
+
+
+def check_for_lists(fields: Sequence[FieldSurvey]) -> None:
+    if doubted := {each.name: lists for each in fields if (lists := each.doubtful_lists())}:
+        raise separators.ask_about(doubted, fields[0].other_signs)

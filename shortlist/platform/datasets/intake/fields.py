@@ -1,19 +1,18 @@
 """The places in a row that can hold a field's labels, and how each is read."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from typing import Any
 
-from shortlist.platform.datasets.intake import known_fields, names, shapes
+from shortlist.platform.datasets.intake import names, shapes
 from shortlist.platform.datasets.intake.grid import Grid, Record, storable
 from shortlist.platform.datasets.intake.header import column
 from shortlist.platform.datasets.intake.label_cells import (
     BLANK,
-    NESTED,
     UNSENT,
     Labels,
     UnreadableLabel,
@@ -24,8 +23,8 @@ from shortlist.platform.datasets.intake.label_cells import (
     labels_of_cell,
     parsed,
 )
-from shortlist.platform.datasets.intake.label_lists import lists_among, parts_of
-from shortlist.platform.datasets.intake.options import NONE, KnownField, quoted
+from shortlist.platform.datasets.intake.label_lists import parts_of
+from shortlist.platform.datasets.intake.options import NEW_FIELD, NONE, KnownField, quoted
 from shortlist.platform.projects.spelling import label_key, plain_key
 
 FLAGS = "0/1 columns"
@@ -44,7 +43,9 @@ class Field:
     read: Reader
     separator: str | None = None
     is_typed: bool = False  # so only an empty cell can say that a row has no tag
-    takes_several: bool = False  # as is known before the rows are
+    is_whole: bool = False  # its labels are surely not lists, whatever signs they hold
+    named: str = ""  # the project's field that it names; empty for an export's first
+    known: KnownField = NEW_FIELD
     # What the survey found these to stand for.
     meanings: dict[Labels | None, Labels | None] = field(
         default_factory=lambda: {BLANK: None, (): None}
@@ -54,7 +55,8 @@ class Field:
         said = self.read(cells)
         if said and said is not BLANK:
             if self.separator and self.separator != NONE:
-                said = tuple(part for label in said for part in parts_of(label, self.separator))
+                parts = (part for label in said for part in parts_of(label, self.separator))
+                said = tuple(parts) or BLANK
             if len(said) > 1:
                 said = tuple({label_key(label): label for label in said}.values())
             if len(said) > 1 and self.separator == NONE:
@@ -68,34 +70,25 @@ class Fields:
     def __init__(
         self, grid: Grid, header: Sequence[str], columns: Sequence[str], sample: Sequence[Record]
     ) -> None:
+        self.grid, self.first_line = grid, sample[0].line if sample else 0
         self.places = {name: place for place, name in enumerate(columns)}
         self.values = {name: column(sample, place) for name, place in self.places.items()}
         self.sample = [(record.cells + [""] * len(columns))[: len(columns)] for record in sample]
+        self.ours = names.ours_among(columns)
         self.shape = shapes.shape_of(columns)
         found = [*self._repeated(header), *self._flagged(), *self._answered(grid)]
         self.gathered = {each.name: each for each in found}
         self.names = list(dict.fromkeys([*columns, *self.gathered]))
 
-    def named(
-        self, chosen: Sequence[str], separator: str | None, known: Sequence[KnownField] = ()
-    ) -> list[Field]:
+    def named(self, chosen: Sequence[str]) -> list[Field]:
         """One field for each name, except that 0/1 columns together are one."""
         flags = [name for name in chosen if name not in self.gathered and self._holds_flags(name)]
-        fields = [
+        return [
             self._of_flags(FLAGS, {flag: flag for flag in flags})
             if flags[1:] and name in flags
             else self.gathered.get(name) or self._of_columns(name, [name])
             for name in chosen
             if name not in flags[1:]
-        ]
-        places = known_fields.places_of([each.name for each in fields], known)
-        return [
-            self._upheld(
-                self._as_before(each, known[place], separator)
-                if place is not None and known[place].takes_several
-                else self._split(each, separator, is_alone=len(fields) == 1)
-            )
-            for each, place in zip(fields, places, strict=True)
         ]
 
     def sampled(self, each: Field) -> Iterator[Labels]:
@@ -104,23 +97,7 @@ class Fields:
             with suppress(UnreadableLabel):
                 yield each.read(cells) or ()
 
-    def _as_before(self, each: Field, known: KnownField, separator: str | None) -> Field:
-        """A small file may not show that a field takes several, or what parts them."""
-        cells = [value for name in each.columns for value in self.values[name]]
-        if not (each.columns[1:] or any(map(NESTED.match, cells))):
-            separator = separator or known.separator or None
-        return replace(self._split(each, separator, is_alone=True), takes_several=True)
-
-    def _split(self, each: Field, separator: str | None, *, is_alone: bool) -> Field:
-        """Of several fields, one keeps its cells whole if the separator is part of its names."""
-        if separator and separator not in (NONE, "|", "\n") and not is_alone:
-            cells = Counter(label for labels in self.sampled(each) for label in labels)
-            if any(separator in cell for cell in cells) and not lists_among(cells, separator).rows:
-                return each
-        is_typed = each.is_typed or separator not in (None, NONE)
-        return replace(each, separator=separator, is_typed=is_typed)
-
-    def _upheld(self, each: Field) -> Field:
+    def upheld(self, each: Field) -> Field:
         """Without the labels that another column takes back."""
         for name, upheld, withdrawn, beside in shapes.VERDICTS:
             if name not in self.places or not any(re.match(beside, x) for x in self.places):
@@ -184,7 +161,7 @@ class Fields:
             found = _PREFIXED.fullmatch(name)
             if found and names.rank(found[1], names.LABEL) is not None:
                 groups[found[1]][name] = found[2]
-        taken = set(names.ours_among(list(self.places)))
+        taken = set(self.ours)
         for prefix, group in groups.items():
             filled = [name for name in group if self.values[name]]
             is_free = set(self.values.get(prefix, ())) <= {"{}"}

@@ -2,30 +2,28 @@
 
 from collections.abc import Sequence
 
-from shortlist.platform.datasets.intake import names
 from shortlist.platform.datasets.intake.options import KnownField
 from shortlist.platform.projects.spelling import label_key
 
 
-def places_of(columns: Sequence[str], known: Sequence[KnownField]) -> list[int | None]:
-    """For each column, the place in `known` of the field that it is named for. None is used twice.
+def places_of(named: Sequence[str], known: Sequence[KnownField]) -> list[int | None]:
+    """For the field that each column names, its place in `known`. None is used twice.
 
-    A run's export names no field for its first. The one column of a file belongs to the one field
-    of a project, whatever their names.
+    A run's export gives the project's first field no name. The one column of a file belongs to the
+    one field of a project, whatever their names.
     """
-    if len(columns) == len(known) == 1:
+    if len(named) == len(known) == 1:
         return [0]
     found: dict[str, int] = {}
     for is_former in (False, True):
         for place, field in enumerate(known):
             keys = set(map(label_key, field.names[1:] if is_former else field.names[:1]))
-            fitting = (
-                x for x in columns if x not in found and label_key(names.field_of(x)) in keys
-            )
-            if place not in found.values() and (column := next(fitting, None)):
-                found[column] = place
-    free = (place for place in range(len(known)) if place not in found.values())
-    return [found.get(column) if names.field_of(column) else next(free, None) for column in columns]
+            fitting = (x for x in named if x not in found and label_key(x) in keys)
+            if place not in found.values() and (name := next(fitting, None)):
+                found[name] = place
+    if known and 0 not in found.values():
+        found[""] = 0
+    return [found.pop(name, None) for name in named]
 
 
 def columns_of(offered: Sequence[str], known: Sequence[KnownField]) -> list[str]:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 from shortlist.platform.datasets.intake.grid import storable
@@ -23,6 +24,7 @@ _ITEM = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++\.?+\d*+)"""
 _WITHOUT_COMMAS = re.compile(rf"\[\s*+(?:{_ITEM}\s++)++{_ITEM}?\]")
 _NUMPY_SCALAR = re.compile(rf"np\.\w+\(({_ITEM})\)")
 _SHARE = re.compile(r"[01](\.\d*)?|\d(\.\d+)?e-\d+")
+_INTERVAL = re.compile(r"\[\s*(-?\d+(?:\.\d+)?)\s*,\s*(-?\d+(?:\.\d+)?)\s*\]")
 _FASTTEXT_PREFIX = "__label__"
 
 
@@ -69,6 +71,15 @@ def labels_of_cell(cell: str, *, may_be_vector: bool = True) -> Labels | None:
             labels_of(each["value"]) for each in value if each.get("status") not in UNSENT
         )
     return labels_of(value)
+
+
+def are_intervals(lists: Iterable[str]) -> bool:
+    """As `[0, 10]` and `[10, 20]`: each rises, and none overlaps another. `[0, 1]` is a vector."""
+    found = [_INTERVAL.fullmatch(cell) for cell in lists]
+    spans = sorted({(float(each[1]), float(each[2])) for each in found if each})
+    if not all(found) or spans in ([], [(0, 1)]):
+        return False
+    return all(low < high for low, high in spans) and all(a[1] <= b[0] for a, b in pairwise(spans))
 
 
 def labels_of(value: Any, depth: int = 0) -> Labels:

@@ -7,12 +7,17 @@ from shortlist.platform.datasets.intake.column_values import Column, best_named
 from shortlist.platform.datasets.intake.fields import FLAGS, Fields
 from shortlist.platform.datasets.intake.label_cells import Labels
 from shortlist.platform.datasets.intake.options import NeedsInput, quoted
+from shortlist.platform.projects.spelling import label_key
 
 
 def propose_label(
-    columns: Sequence[Column], fields: Fields, text_was_guessed: bool, notes: list[str]
+    columns: Sequence[Column],
+    fields: Fields,
+    label_keys: frozenset[str],
+    text_was_guessed: bool,
+    notes: list[str],
 ) -> str:
-    """Empty if the file seems to have no labels."""
+    """Empty if the file seems to have no labels. `label_keys` are the project's."""
     shape, candidates = fields.shape, _gathered(columns, fields)
     choices = [each.name for each in candidates] + [FLAGS] * (FLAGS in fields.gathered)
     own = [each for each in candidates if shape.question_of(each.name)]
@@ -39,7 +44,7 @@ def propose_label(
             return _guessed(likely[0], notes)
         return _spelt_out(likely[0], usual, fields, notes)
     expects_label = text_was_guessed or shape.is_labelled
-    label = _flags(usual, fields, choices, notes) or _by_values(
+    label = _flags(usual, fields, label_keys, notes) or _by_values(
         usual, expects_label, choices, notes
     )
     doubted = best_named(
@@ -113,7 +118,9 @@ def _is_one_of_many(rows: Sequence[Labels]) -> bool:
     return all(len(labels) == 1 for labels in rows) and len(set(filter(any, rows))) > 2
 
 
-def _flags(columns: Sequence[Column], fields: Fields, choices: list[str], notes: list[str]) -> str:
+def _flags(
+    columns: Sequence[Column], fields: Fields, label_keys: frozenset[str], notes: list[str]
+) -> str:
     """The 0/1 columns, if they are most of the file. Any export may have a few such columns."""
     if FLAGS not in fields.gathered:
         return ""
@@ -128,13 +135,13 @@ def _flags(columns: Sequence[Column], fields: Fields, choices: list[str], notes:
         return ""
     is_one_hot = all(len(labels) == 1 for labels in marked) and len(set(marked)) > 1
     has_rival = not are_most or any(each.repeats and not names.is_known(each.name) for each in rest)
-    if not is_one_hot or has_rival or 2 * len(marked) < len(fields.sample):
-        raise NeedsInput(
-            f"Columns {quoted(flags.columns, 5)} hold only 0 and 1. Choose “{FLAGS}” as the label "
-            "column if each is a label. Otherwise choose another, or none for an unlabelled file.",
-            "label_column",
-            choices,
+    is_foreign = label_keys and label_keys.isdisjoint(map(label_key, flags.columns))
+    if not is_one_hot or has_rival or is_foreign or 2 * len(marked) < len(fields.sample):
+        notes.append(
+            f"Columns {quoted(flags.columns, 5)} hold only 0 and 1. If each is a label, choose "
+            f"“{FLAGS}” as the label column."
         )
+        return ""
     notes.append(f"The 0/1 columns {quoted(flags.columns, 5)} were together taken as the label.")
     return FLAGS
 

@@ -17,7 +17,7 @@ _BRACKETED = re.compile(r"\s*(?:\[([^\[\]]+)\]|\{([^{}]+)\})\s*")
 class Lists(NamedTuple):
     separator: str
     rows: int
-    example: str
+    cells: list[str]  # the commonest first
 
 
 def parts_of(cell: str, separator: str) -> list[str]:
@@ -37,7 +37,7 @@ def lists_among(cells: Counter[str], separator: str) -> Lists:
         if sum(uses[part] > 1 for part in parts[cell]) > 1
         and (separator not in WEAK_SEPARATORS or parts[cell] <= alone)
     ]
-    return Lists(separator, sum(cells[cell] for cell in found), "".join(found[:1]))
+    return Lists(separator, sum(cells[cell] for cell in found), found)
 
 
 def many_lists(cells: Counter[str]) -> Lists | None:

@@ -58,6 +58,7 @@ _PREFIX = re.compile("^(shortlist_)+")
 _EXPORTED_LABEL = re.compile(
     "(?:shortlist_)*+(?:(.+)_)?(?:predicted|reviewed|final)_label", re.DOTALL
 )
+MODEL_CELL = re.compile(r"Model \d+(?: \((.+)\))?", re.DOTALL)
 _FORMS = _names("name id index code")  # of a label, as in `category_name`
 _SPELT_OUT = _names("name names text texts str string")  # as in `label_text`
 _NOT_SAID = _names("status predicted prediction predictions pred suggested")
@@ -146,6 +147,13 @@ def field_of(column: str) -> str:
     """The field that a label column names. Empty for the first field's in a run's export."""
     exported = _EXPORTED_LABEL.fullmatch(column)
     return exported[1] or "" if exported else column
+
+
+def model_column(label_column: str, header: Sequence[str]) -> str:
+    """That of the same run: an export of an export has several. Empty if there is none."""
+    models = [name for name in header if _PREFIX.sub("", name) == "model"]
+    later = [name for name in models if header.index(name) > header.index(label_column)]
+    return "".join(later[:1] or models[-1:])
 
 
 def unique(header: Sequence[str]) -> list[str]:

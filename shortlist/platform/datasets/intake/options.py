@@ -10,6 +10,7 @@ NONE = "none"
 DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|"}
 SEPARATOR_NAMES = DELIMITER_NAMES | {"space": " ", "newline": "\n"}
 LONGEST_SEPARATOR = 5
+MOST_SEPARATORS = 20
 MOST_FOOTER_ROWS = 50
 UNLABELLED, NO_TAGS = "unlabelled", "no_tags"
 MEGABYTE = 1024**2
@@ -38,8 +39,17 @@ class KnownField(NamedTuple):
     """One that the project has already."""
 
     names: list[str]  # its own first
-    takes_several: bool
-    separator: str
+    takes_several: bool = False
+    separator: str = ""
+    label_keys: frozenset[str] = frozenset()
+
+    @property
+    def takes_one(self) -> bool:
+        """One without labels may still take either."""
+        return bool(self.label_keys) and not self.takes_several
+
+
+NEW_FIELD = KnownField([])
 
 
 @dataclass
@@ -48,7 +58,7 @@ class Options:
 
     text_columns: list[str] | None = None
     label_column: str | list[str] | None = None  # one for each field; "" for an unlabelled file
-    label_separator: str | None = None
+    label_separator: str | None = None  # one, or several with spaces between them
     empty_label: str | None = None  # what a row without labels is: UNLABELLED or NO_TAGS
     group_column: str | None = None  # rows with the same value belong together
     date_column: str | None = None
@@ -69,7 +79,7 @@ class Options:
             if mark not in (None, NONE) and (len(mark) != 1 or mark in "\r\n\0"):
                 raise NeedsInput(f"Set the {name} to one character, or to “{NONE}”.", option)
         self.label_separator = SEPARATOR_NAMES.get(self.label_separator or "", self.label_separator)
-        if len(self.label_separator or "") > LONGEST_SEPARATOR:
+        if self.signs[MOST_SEPARATORS:] or any(sign[LONGEST_SEPARATOR:] for sign in self.signs):
             raise NeedsInput(
                 f"Set the label separator to a sign such as “|”, or to “{NONE}”.", "label_separator"
             )
@@ -96,6 +106,13 @@ class Options:
                     "utf-8, utf-16 or windows-1252.",
                     "encoding",
                 ) from None
+
+    @property
+    def signs(self) -> list[str]:
+        """The label separators, among which may be NONE. A single one keeps its spaces."""
+        given = self.label_separator or ""
+        signs = given.split() if given.split()[1:] else [given]
+        return [SEPARATOR_NAMES.get(sign, sign) for sign in signs if sign]
 
 
 @dataclass(frozen=True)

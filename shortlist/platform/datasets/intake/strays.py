@@ -37,7 +37,8 @@ class Strays:
         # Texts seldom hold a tab, but are full of the other delimiters.
         if self.delimiter == "\t":
             return 2 * most > filled or len(rows) == filled >= SURELY_ROWS
-        return most == filled > 2
+        # Two lines say little, so they must also lack the space that follows a comma in a text.
+        return most == filled and (filled > 2 or f"{self.delimiter} " not in "".join(lines))
 
     def _familiar(self, place: int, values: Sequence[str]) -> int:
         """In a sorted file, a label may first come far down, and then comes again at once."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from shortlist.platform.datasets.intake import names
 from shortlist.platform.datasets.intake.dates import Dates
 from shortlist.platform.datasets.intake.delimited import DELIMITER_CHOICES
-from shortlist.platform.datasets.intake.field_survey import FieldSurvey
+from shortlist.platform.datasets.intake.field_survey import FieldSurvey, check_for_lists
 from shortlist.platform.datasets.intake.grid import storable
 from shortlist.platform.datasets.intake.label_cells import BLANK
 from shortlist.platform.datasets.intake.options import IntakeError, NeedsInput, Options, quoted
@@ -85,6 +85,7 @@ def survey(table: Table, options: Options, progress: Callable[[int], None]) -> S
             "text_columns",
             table.columns,
         )
+    check_for_lists(fields)
     for each in fields:
         found.notes += each.settle()
     found.dates.check()

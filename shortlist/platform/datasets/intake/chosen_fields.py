@@ -1,0 +1,100 @@
+"""How the chosen label columns are read, given the separators and the project's own fields."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from shortlist.platform.datasets.intake import known_fields, names, separators
+from shortlist.platform.datasets.intake.fields import Field, Fields, Reader
+from shortlist.platform.datasets.intake.grid import storable
+from shortlist.platform.datasets.intake.label_cells import (
+    BLANK,
+    UnreadableLabel,
+    are_intervals,
+    parsed,
+)
+from shortlist.platform.datasets.intake.options import NEW_FIELD, NONE, KnownField
+from shortlist.platform.projects.spelling import label_key
+
+MOST_COUNTED_LABELS = 10_000
+LONGEST_COUNTED_LABEL = 1_000
+
+
+def choose_fields(
+    fields: Fields, columns: Sequence[str], signs: Sequence[str], known: Sequence[KnownField]
+) -> list[Field]:
+    chosen = [replace(x, named=_field_named_by(fields, x.name)) for x in fields.named(columns)]
+    places = known_fields.places_of([each.named for each in chosen], known)
+    chosen = [
+        _as_known(fields, each, NEW_FIELD if place is None else known[place])
+        for each, place in zip(chosen, places, strict=True)
+    ]
+    # The separators may be meant for other columns, also for those that this file lacks.
+    is_alone = len(chosen) == 1 and not (signs[1:] or (known[1:] and places != [None]))
+    counts = _counted(fields, [] if is_alone or set(signs) <= {NONE} else chosen)
+    return [
+        fields.upheld(_split(fields, each, signs, None if is_alone else counts[each.name]))
+        for each in chosen
+    ]
+
+
+def _field_named_by(fields: Fields, column: str) -> str:
+    """An export's first columns do not say, but its `model` cells do where it is needed."""
+    name = names.field_of(column)
+    if name or not (model := names.model_column(column, list(fields.places))):
+        return name
+    place = fields.places[model]
+    cells = ("".join(record.cells[place : place + 1]) for record in fields.grid.records())
+    found = next(filter(None, map(names.MODEL_CELL.fullmatch, cells)), None)
+    return storable(found[1] or "") if found else ""
+
+
+def _as_known(fields: Fields, each: Field, known: KnownField) -> Field:
+    """Cells that read like lists may be intervals, or the very labels that the field has."""
+    each = replace(each, known=known, is_whole=each.name in fields.ours)
+    if known.takes_several or each.name in fields.gathered or each.columns[1:]:
+        return each
+    lists, place = _lists_in(fields, each), fields.places[each.name]
+    if known.label_keys.isdisjoint(map(label_key, lists)) and not are_intervals(lists):
+        return each
+    return replace(each, read=_as_typed(place), is_whole=True)
+
+
+def _lists_in(fields: Fields, each: Field) -> list[str]:
+    cells = {value for name in each.columns for value in fields.values[name]}
+    return [cell for cell in cells if not isinstance(parsed(cell), str)]
+
+
+def _counted(fields: Fields, chosen: Sequence[Field]) -> defaultdict[str, Counter[str]]:
+    """Each field's labels in the whole file, because its first list may come far down."""
+    counts, padding = defaultdict[str, Counter[str]](Counter), [""] * len(fields.places)
+    for line, cells, problem in fields.grid.records() if chosen else ():
+        for each in chosen if line >= fields.first_line and not problem else ():
+            seen = counts[each.name]
+            with suppress(UnreadableLabel):
+                for label in filter(None, each.read(cells + padding) or ()):
+                    if label in seen or len(seen) < MOST_COUNTED_LABELS:
+                        seen[label[:LONGEST_COUNTED_LABEL]] += 1
+    return counts
+
+
+def _split(fields: Fields, each: Field, given: Sequence[str], labels: Counter[str] | None) -> Field:
+    """Without its `labels`, what was given is meant for this field alone."""
+    known, signs = each.known, [sign for sign in given if sign != NONE]
+    if NONE in given and (known.takes_one or (labels is None and not known.takes_several)):
+        return replace(each, separator=NONE)
+    if each.name in fields.ours or (NONE in given and labels is None):
+        return each
+    is_plain = set(_lists_in(fields, each)) <= {"[]"}
+    if not signs:
+        sign = known.separator if is_plain and not each.columns[1:] else None
+    elif labels is None:
+        sign = signs[0]
+    else:
+        sign = None if each.is_whole else separators.sign_for(labels, signs, known)
+    return replace(each, separator=sign, is_typed=each.is_typed or (is_plain and bool(sign)))
+
+
+def _as_typed(place: int) -> Reader:
+    return lambda cells: (cells[place],) if cells[place].strip() else BLANK
