@@ -218,8 +218,10 @@ def new(request: Request, project: Project) -> HttpResponse:
     initial = {"llm": settings.DEFAULT_LLM} | (_settings_of(parent) if parent else {})
     initial["datasets"] = sorted(set(datasets))
     ticked_now = list(project.datasets.filter(pk__in=datasets).only("field_counts"))
+    wanted = [part.field for part in parent.parts] if parent else []
     initial["learnt"] = (
-        training_rows.teachable(project, ticked_now, with_reviews=True) or project.fields.all()
+        training_rows.teachable(project, ticked_now, with_reviews=True, wanted=wanted)
+        or project.fields.all()
     )
     form = TrainForm.of(request, project=project, user=request.user, initial=initial)
     if form.is_valid():

@@ -23,6 +23,7 @@ UNCLOSED = Q(annotation__isnull=True, bulk_accept__isnull=True, llm_gain__isnull
 IN_QUEUE = Q(needs_review=True) & UNCLOSED
 HAS_CONFIDENCE = Q(confidence__gte=0)
 IN_TRAINING = Q(in_training__gt=0)
+CLASHED = Q(needs_review=True, reason_before_clash__isnull=False)
 WRONG = Q(true_label__gt="") & ~Q(true_label=F("predicted_label"))
 
 
@@ -148,6 +149,10 @@ class Prediction(models.Model):
     in_training = models.SmallIntegerField(choices=InTraining)
     needs_review = models.BooleanField()
     review_reason = models.CharField(max_length=30, blank=True)
+    # Set once a person's answer in another field has ruled out this label: how the row would stand
+    # without that answer. An empty reason says that it would be accepted.
+    reason_before_clash = models.CharField(max_length=30, blank=True, null=True)  # noqa: DJ001
+    priority_before_clash = models.FloatField(null=True)
     decided_by = models.CharField(max_length=8, choices=Route)
     # Empty for a row that could not be classified.
     predicted_label = models.TextField(blank=True)
@@ -218,6 +223,11 @@ class Prediction(models.Model):
         return bool(self.annotation_id or self.bulk_accept_id)
 
     @property
+    def is_ruled_out(self) -> bool:
+        """By a person's answer in another field, and nobody has answered this one yet."""
+        return self.reason_before_clash is not None and not self.annotation_id
+
+    @property
     def reviewed_label(self) -> str | None:
         """None until reviewed or accepted in bulk; empty when a person said that no label fits."""
         return self.final_label if self.is_closed else None
@@ -226,7 +236,7 @@ class Prediction(models.Model):
     def final_label(self) -> str:
         if self.annotation:
             return named(self.annotation.ids, self.run.label_names)
-        return self.predicted_label
+        return "" if self.is_ruled_out else self.predicted_label
 
 
 class Comparison(models.Model):

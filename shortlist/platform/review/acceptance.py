@@ -7,6 +7,7 @@ from django.db.models import ExpressionWrapper, F, FloatField, Q, QuerySet
 from shortlist.classifiers.promise.auditing import score_of
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Audit, Run, Status
+from shortlist.platform.models.runs import CLASHED
 from shortlist.platform.runs.metrics import recount
 from shortlist.platform.runs.predictions import has_label
 from shortlist.platform.training.label_targets import as_learnt
@@ -18,16 +19,16 @@ KEPT_FOR_REVIEW = ("failed", "rare_label", "label_target", "theme", "pair")
 ROWS_AT_ONCE = 20_000
 
 
-def certifiable(run: Run, last_decision: int) -> QuerySet[Any]:
-    """The rows that an audit is about, each with its `score`."""
+def certifiable(run: Run, last_decision: int, reason: str = "review_reason") -> QuerySet[Any]:
+    """The rows that an audit is about, each with its `score`. `reason` names a column."""
     undecided = Q(annotation=None) | Q(annotation__gt=last_decision)
-    rows = run.predictions.filter(undecided, novelty__lt=1)
+    rows = run.predictions.filter(undecided, novelty__lt=1).alias(reason=F(reason))
     # More rows under a label would void the precision that the model has certified for it.
     precise = [name for name, goals in as_learnt(run.model).items() if "precision" in goals]
     for name in precise:
-        held = ~Q(review_reason__in=("", "audit"))
+        held = ~Q(reason__in=("", "audit"))
         rows = rows.exclude(has_label(run, "predicted_label", name) & held)
-    return rows.exclude(review_reason__in=KEPT_FOR_REVIEW).annotate(score=SCORE)
+    return rows.exclude(reason__in=KEPT_FOR_REVIEW).annotate(score=SCORE)
 
 
 def accept_from(audit: Audit, threshold: float | None) -> None:
@@ -81,6 +82,17 @@ def _move(audit: Audit, start: int | None) -> None:
         newly.update(needs_review=False, review_reason="")
         rows = rows.filter(score__lt=audit.threshold)
     rows.filter(needs_review=False).update(needs_review=True, review_reason="audit")
+    if run.part_count > 1:
+        _move_clashed(audit, stretch & CLASHED)
+
+
+def _move_clashed(audit: Audit, clashed: Q) -> None:
+    """They stay in review, but how they would stand without the clash follows the audit."""
+    run = audit.run
+    run.predictions.filter(clashed, reason_before_clash="").update(reason_before_clash="audit")
+    if audit.threshold is not None:
+        rows = certifiable(run, audit.last_decision, "reason_before_clash")
+        rows.filter(clashed, score__gte=audit.threshold).update(reason_before_clash="")
 
 
 def _conclude(audit: Audit) -> None:

@@ -20,6 +20,7 @@ from shortlist.platform.models import Audit, AuditRow, Prediction, Role, Run, So
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
 from shortlist.platform.review import acceptance, annotations
+from shortlist.platform.runs.pairs import ACCEPTED_BUT_FOR_CLASHES
 
 FIRST_CHECKS = 20
 MAX_ROWS = 5000
@@ -173,7 +174,7 @@ def checked(run: Run) -> list[tuple[Prediction, bool | None]]:
     """Each drawn prediction, and whether its check found it right; None while it has none."""
     drawn = run.predictions.filter(audit_row__run=run).select_related("audit_row")
     rows = list(
-        drawn.only("run", "predicted_label", "needs_review", "audit_row__was_accepted").annotate(
+        drawn.only("run", "predicted_label", "audit_row__was_accepted").annotate(
             key=F("row__text_key")
         )
     )
@@ -217,7 +218,7 @@ def _draw(audit: Audit, count: int, finding: Finding | None = None) -> int:
     tier = len(design.sizes) - 1 if goal is None else goal
     ids = design.order[auditing.next_checks(design, outcomes, tier, count)].tolist()
     # Once the audit decides, what the model had accepted is no longer known.
-    accepted = audit.run.predictions.filter(pk__in=ids, needs_review=False)
+    accepted = audit.run.predictions.filter(ACCEPTED_BUT_FOR_CLASHES, pk__in=ids)
     by_model = set() if audit.decides else set(accepted.values_list("pk", flat=True))
     AuditRow.objects.bulk_create(
         AuditRow(run=audit.run, prediction_id=pk, was_accepted=pk in by_model) for pk in ids

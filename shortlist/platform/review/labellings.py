@@ -39,6 +39,7 @@ from shortlist.platform.review import (
     verdicts,
 )
 from shortlist.platform.review.labelling_steps import answered, reserve_run
+from shortlist.platform.runs import pairs
 from shortlist.platform.training.training import PolicyChoices
 
 MOST_ROWS = 100
@@ -92,7 +93,8 @@ def name_themes(user: User, labelling: Labelling, names: Mapping[int, str]) -> N
     for place, name in names.items():
         row = labelling.dataset.rows.get(pk=labelling.themes[place]["typical"][0])
         if not annotations.standing(field).filter(text_key=row.text_key).exists():
-            annotations.record(user, field, row, made[name].pk, Source.QUEUE)
+            decision = annotations.record(user, field, row, made[name].pk, Source.QUEUE)
+            pairs.review_clashes_with(decision)
 
 
 def themes_of(labelling: Labelling) -> list[dict[str, Any]]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.label_values import Names, in_words
@@ -18,7 +18,7 @@ from shortlist.platform.models import (
     Status,
     User,
 )
-from shortlist.platform.models.runs import CLOSED, UNCLOSED
+from shortlist.platform.models.runs import CLASHED, CLOSED, UNCLOSED
 from shortlist.platform.projects import activity, fields
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.labels import find_ids
@@ -27,6 +27,7 @@ from shortlist.platform.runs import pairs
 from shortlist.platform.runs.predictions import Filters, find_predictions, listed
 
 MAX_BULK_ROWS = 10_000
+ACCEPTABLE = UNCLOSED & ~CLASHED & ~Q(review_reason=pairs.REASON)
 
 
 @transaction.atomic
@@ -111,6 +112,7 @@ def _after(user: User, run: Run, decisions: list[Annotation]) -> None:
 def undo_review(user: User, decision: Annotation) -> None:
     """The row goes back to the person who undoes it."""
     annotations.undo(user, decision)
+    pairs.review_clashes_with(decision)
     if prediction := decision.prediction:
         _after(user, prediction.run, [decision])
         review_queue.hold(user, prediction.run, [prediction])
@@ -123,9 +125,12 @@ def last_review(user: User, run: Run, *, audit: bool = False) -> Annotation | No
 
 
 def acceptable(run: Run, filters: Filters) -> QuerySet[Prediction]:
-    """The matching rows, without those that are closed, wait for the LLM or belong to the audit."""
+    """The matching rows, without those that are closed, wait for the LLM or belong to the audit.
+
+    Nor those that another field's answer sent to review: their label is ruled out, or a mere guess.
+    """
     matching = find_predictions(run, filters).select_related(None)
-    return matching.filter(UNCLOSED, audit_row=None).exclude(predicted_label="")
+    return matching.filter(ACCEPTABLE, audit_row=None).exclude(predicted_label="")
 
 
 @transaction.atomic
@@ -140,7 +145,7 @@ def accept_all(user: User, run: Run, filters: Filters) -> BulkAccept | None:
     if len(ids) > MAX_BULK_ROWS:
         raise InputError(f"More than {MAX_BULK_ROWS:,} rows match. Narrow the list first.")
     lock_decisions(run.project_id)
-    rows = Prediction.objects.filter(UNCLOSED, pk__in=ids)
+    rows = Prediction.objects.filter(ACCEPTABLE, pk__in=ids)
     if not (count := rows.count()):
         return None
     accept = run.bulk_accepts.create(rows=count, user=user)

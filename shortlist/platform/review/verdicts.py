@@ -7,6 +7,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from shortlist.platform.models import Audit, AuditRow, Run
 from shortlist.platform.review.audits import checked, is_begun
 from shortlist.platform.runs.accuracy import share
+from shortlist.platform.runs.pairs import ACCEPTED_BUT_FOR_CLASHES
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class AuditState:
     drawn: int
     checked: int
     checks_left: int | None
-    # Of the checked rows among those that are accepted now.
+    # Of the checked rows among those that are accepted now, or would be but for a clash.
     accuracy: float | None
     interval: list[float] | None
     promised_accuracy: float | None
@@ -30,7 +31,9 @@ def audit_state(run: Run) -> AuditState:
     audit = Audit.objects.filter(run=run).defer("order", "tiers").first()
     drawn = checked(run)
     answered = [(row, is_right) for row, is_right in drawn if is_right is not None]
-    of_accepted = [is_right for row, is_right in answered if not row.needs_review]
+    rows = run.predictions.filter(ACCEPTED_BUT_FOR_CLASHES, audit_row__run=run)
+    accepted = set(rows.values_list("pk", flat=True)) if answered else set()
+    of_accepted = [is_right for row, is_right in answered if row.pk in accepted]
     shown = of_accepted or [is_right for _, is_right in answered]
     measured = share(sum(shown), len(shown))
     verdict = "open"

@@ -15,6 +15,7 @@ from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Prediction, Route, Run, Source
 from shortlist.platform.models.runs import PENDING
 from shortlist.platform.review import annotations
+from shortlist.platform.review.reopening import leave_bulk_accepts
 from shortlist.platform.runs import pairs
 from shortlist.platform.runs.metrics import measure
 from shortlist.platform.runs.predictions import as_classified, columns_of
@@ -285,7 +286,9 @@ def ask_llm(
 def _move_lower_fields(upper: Run, label: str, row_ids: list[int]) -> None:
     parts = {part.model: part for part in upper.parts}
     for model, moved in pairs.moved_under(list(parts), upper.model, label):
-        parts[model].predictions.filter(row_id__in=row_ids).update(**columns_of(moved))
+        rows = parts[model].predictions.filter(row_id__in=row_ids)
+        leave_bulk_accepts(parts[model], rows)
+        rows.update(**columns_of(moved), **pairs.NO_CLASH)
 
 
 def _done_of(run: Run, row_ids: list[int], settled: int) -> int:

@@ -3,17 +3,21 @@
 The classifier never gives a pair that cannot occur, but an LLM or a person answers one field alone.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from django.db.models import FilteredRelation, Q
+from django.db.models import F, FilteredRelation, Q
 
 from shortlist import classifiers
 from shortlist.platform.models import Annotation, Model, Prediction, Route, Row, Run
-from shortlist.platform.review.reopening import reopen
+from shortlist.platform.models.runs import CLASHED
+from shortlist.platform.review.reopening import put_back, reopen
 
 REASON = "pair"
 MOST_SHORTLISTED = 20
+NO_CLASH = {"reason_before_clash": None, "priority_before_clash": None}
+# A check that finds one field wrong often reopens the other. An audit that lost those rows from
+# sight would lose just the mistakes.
+ACCEPTED_BUT_FOR_CLASHES = Q(needs_review=False) | Q(review_reason=REASON, reason_before_clash="")
 
 
 def downward(models: Sequence[Model]) -> list[Model]:
@@ -78,7 +82,7 @@ def each_pair(run: Run) -> Iterator[tuple[Run, Run]]:
 
 
 def review_clashes_with(decision: Annotation) -> None:
-    """In every run that holds its text."""
+    """In every run that holds its text, once it is made or undone."""
     holding = Row.objects.filter(text_key=decision.text_key).values("dataset")
     for run in Run.objects.filter(
         project=decision.project_id, part_count__gt=1, dataset__in=holding
@@ -89,9 +93,9 @@ def review_clashes_with(decision: Annotation) -> None:
 def review_clashes(run: Run, text_key: int | None = None) -> None:
     """Where a person's answer rules out the model's in another field, send that one to review.
 
-    Call with the decisions locked.
+    One that is no longer ruled out stands as it did before. Call with the decisions locked.
     """
-    clashing: defaultdict[Run, list[int]] = defaultdict(list)
+    clashing: dict[Run, set[int]] = {part: set() for pair in each_pair(run) for part in pair}
     for upper, lower in each_pair(run):
         known = {
             (upper.labels_today[name].pk, lower.labels_today[below].pk)
@@ -100,14 +104,25 @@ def review_clashes(run: Run, text_key: int | None = None) -> None:
         }
         for said, below, pk in _decided_beside(upper, lower, text_key):
             if (said, below) not in known:
-                clashing[lower].append(pk)
+                clashing[lower].add(pk)
         # That no lower label fits, or a new one does, says nothing against the upper one.
         placed = {below for _, below in known}
         for said, over, pk in _decided_beside(lower, upper, text_key):
             if said in placed and (over, said) not in known:
-                clashing[upper].append(pk)
+                clashing[upper].add(pk)
     for part, ids in clashing.items():
-        reopen(part, part.predictions.filter(pk__in=ids), REASON)
+        waiting = part.predictions.filter(CLASHED, annotation=None)
+        if text_key is not None:
+            waiting = waiting.filter(row__text_key=text_key)
+        reasons = dict(waiting.values_list("pk", "review_reason"))
+        if over_now := reasons.keys() - ids:
+            rows = part.predictions.filter(pk__in=over_now)
+            put_back(part, rows.filter(review_reason=REASON))
+            rows.update(**NO_CLASH)
+        if new := [pk for pk in ids if reasons.get(pk) != REASON]:
+            rows = part.predictions.filter(pk__in=new)
+            rows.update(reason_before_clash=F("review_reason"), priority_before_clash=F("priority"))
+            reopen(part, rows, REASON)
 
 
 def _decided_beside(

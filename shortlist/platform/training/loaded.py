@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from typing import Generic, TypeVar
 
@@ -23,7 +23,8 @@ class Loaded(Generic[Thing]):
         self._loading: dict[str, Future[Thing]] = {}
         self._lock = threading.Lock()
 
-    def get(self, name: str) -> Thing:
+    def get(self, name: str, needed: Collection[str] = ()) -> Thing:
+        """What is `needed` with it never goes to make room for it."""
         mine = Future[Thing]()
         with self._lock:
             if name in self._kept:
@@ -33,17 +34,18 @@ class Loaded(Generic[Thing]):
         with lanes.aside():
             if loading is mine:
                 try:
-                    mine.set_result(self._keep(name))
+                    mine.set_result(self._keep(name, needed))
                 except BaseException as error:
                     mine.set_exception(error)
                 with self._lock:
                     del self._loading[name]
             return loading.result()
 
-    def _keep(self, name: str) -> Thing:
+    def _keep(self, name: str, needed: Collection[str]) -> Thing:
         entry = self.load(name)
         with self._lock:
             self._kept[name] = entry
-            while len(self._kept) > 1 and sum(size for _, size in self._kept.values()) > self.room:
-                self._kept.popitem(last=False)
+            spare = [each for each in self._kept if each != name and each not in needed]
+            while spare and sum(size for _, size in self._kept.values()) > self.room:
+                del self._kept[spare.pop(0)]
         return entry[0]

@@ -46,8 +46,9 @@ def neighbourhood_of(labelling: Labelling) -> "Neighbourhood":
 
 
 def fitted_of(model: Model | Cell) -> "classifiers.Fitted":
+    parts = model.parts if isinstance(model, Model) else []
     with encoder_errors():
-        return _models.get(str(model.file.name))
+        return _models.get(str(model.file.name), needed={str(part.file.name) for part in parts})
 
 
 def classifier_of(model: Model) -> "classifiers.Classifier":

@@ -169,18 +169,19 @@ def _fields_to_learn(
         raise InputError("Choose at least one dataset to learn from.", "datasets")
     for dataset in datasets:
         require_ready(model.project, dataset, "dataset")
-    possible = teachable(model.project, datasets, with_reviews=model.with_reviews)
+    asked = [field_named(model.project.fields.all(), name, "fields") for name in names]
+    wanted = asked or [part.field for part in (model.parent.parts if model.parent else [])]
+    possible = teachable(model.project, datasets, with_reviews=model.with_reviews, wanted=wanted)
     if not possible:
         raise InputError(
             f"“{datasets[0]}” has no labelled rows. Train on a dataset with a label column, or "
             "label this one first.",
             "dataset",
         )
-    asked = [field_named(model.project.fields.all(), name, "fields") for name in names]
     if untaught := next((field for field in asked if field not in possible), None):
         raise InputError(
-            f"These datasets have no labels in “{untaught}”. Add one that has, or leave the "
-            "field out.",
+            f"These datasets have no labels in “{untaught}”, or only one. Add a dataset that has "
+            "more, or leave the field out.",
             "fields",
         )
     return [field for field in possible if field in asked or not asked]

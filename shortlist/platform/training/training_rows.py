@@ -1,9 +1,10 @@
 """What a model learns from: the labelled rows of its datasets, and people's decisions on top."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from enum import IntEnum
 from itertools import combinations
 from typing import NamedTuple
 
@@ -13,6 +14,15 @@ from shortlist.platform.label_values import each_id, named
 from shortlist.platform.models import Annotation, Dataset, Field, Label, Model, Project, Source
 from shortlist.platform.review import annotations
 from shortlist.platform.runs.runs import sample_rows
+
+FEWEST_ANSWERS = 50  # for a field that no file labels to be learnt without being asked for
+
+
+class Taught(IntEnum):
+    NOTHING = 0
+    ONE_LABEL = 1
+    BEGUN = 2
+    ENOUGH = 3
 
 
 class Said(NamedTuple):
@@ -65,19 +75,36 @@ def training_rows(model: Model, texts: dict[int, str]) -> TrainingRows:
     return TrainingRows(_without_reexports(said(from_files)), said(decisions), labels)
 
 
-def teachable(project: Project, datasets: Sequence[Dataset], *, with_reviews: bool) -> list[Field]:
+def teachable(
+    project: Project,
+    datasets: Sequence[Dataset],
+    *,
+    with_reviews: bool,
+    wanted: Collection[Field] = (),
+) -> list[Field]:
     """The fields that the datasets have labels in, or that people gave their texts labels in.
 
-    One that people have only begun on counts only if there is no other.
+    One that people have only begun on would send every row to review. It counts only if it is
+    `wanted`, or if no other is further on.
     """
-    answers = {}
-    for field in project.fields.all():
-        if any(dataset.labelled_in(field.pk) for dataset in datasets):
-            answers[field] = 2
-        elif with_reviews:
-            decided = annotations.standing(field).filter(row__dataset__in=datasets)
-            answers[field] = decided.order_by().values(field.column).distinct()[:2].count()
-    return [field for field, count in answers.items() if 0 < count == max(answers.values())]
+    taught = {field: _taught(field, datasets, with_reviews) for field in project.fields.all()}
+    best = max([Taught.ONE_LABEL, *taught.values()])
+    return [
+        field
+        for field, how in taught.items()
+        if how == best or (how == Taught.BEGUN and field in wanted)
+    ]
+
+
+def _taught(field: Field, datasets: Sequence[Dataset], with_reviews: bool) -> Taught:
+    if any(dataset.labelled_in(field.pk) for dataset in datasets):
+        return Taught.ENOUGH
+    if not with_reviews:
+        return Taught.NOTHING
+    answers = _teaching(field).filter(row__dataset__in=datasets).order_by()
+    if (labels := answers.values(field.column).distinct()[:2].count()) < 2:
+        return Taught.ONE_LABEL if labels else Taught.NOTHING
+    return Taught.ENOUGH if answers[:FEWEST_ANSWERS].count() == FEWEST_ANSWERS else Taught.BEGUN
 
 
 def outlook(field: Field, datasets: Sequence[Dataset], *, with_reviews: bool) -> Outlook:

@@ -30,6 +30,16 @@ def test_the_longest_unused_make_room_but_the_last_stays():
     assert loads == ["aa", "bb", "c", "bb", "too large", "c"]
 
 
+def test_what_is_needed_together_stays_together():
+    loads = []
+    loaded = Loaded(lambda name: (loads.append(name), len(name)), room=4)
+    for name in ["c", "aaa", "bbb", "aaa", "bbb"]:
+        loaded.get(name, needed=[] if name == "c" else ["aaa", "bbb"])
+    for name in ["c", "aaa"]:
+        loaded.get(name)
+    assert loads == ["c", "aaa", "bbb", "c", "aaa"]
+
+
 def test_a_slow_load_holds_up_only_those_who_want_it_and_a_failure_is_not_kept():
     begun, over = threading.Event(), threading.Event()
 

@@ -150,11 +150,12 @@ def _answers(run: Run, first: int, last: int) -> dict[int, list[Value]]:
         row__gte=first, row__lte=last, llm_gain__isnull=True
     ).values_list(
         "row_id", "annotation", f"annotation__{run.field.column}", "bulk_accept",
-        "predicted_label", "confidence", "shortlist", "decided_by", "needs_review",
+        "reason_before_clash", "predicted_label", "confidence", "shortlist", "decided_by",
+        "needs_review",
     )  # fmt: skip
     answers: dict[int, list[Any]] = {}
-    for row_id, decision, decided, accept, predicted, *details, unsure in settled:
-        label = final = predicted
+    for row_id, decision, decided, accept, clash, predicted, *details, unsure in settled:
+        label, final = predicted, predicted if clash is None else ""
         if decision:
             if not run.label_names.keys() >= set(
                 each_id(decided)
