@@ -239,7 +239,8 @@ def shortlists_of(scores: Scores, limits: np.ndarray) -> np.ndarray:
     """Whether each label is on each row's shortlist."""
     if isinstance(scores, TagScores):
         return doubtful(scores, limits)
-    return shortlisted(scores.probabilities, limits)
+    # A label that cannot occur under its parent's has no probability at all.
+    return shortlisted(scores.probabilities, limits) & (scores.probabilities > 0)
 
 
 def count_choices(scores: Scores, shortlists: np.ndarray) -> np.ndarray:

@@ -31,8 +31,7 @@ def shortlist_limits(
 
 def shortlisted(probabilities: np.ndarray, limits: np.ndarray) -> np.ndarray:
     """Whether each label is on each row's shortlist, shaped (rows, labels). A row may have none."""
-    within = 1 - probabilities.astype(np.float64, copy=False) <= limits
-    return within & (probabilities > 0)  # 0 is for a label that cannot occur under its parent's
+    return 1 - probabilities.astype(np.float64, copy=False) <= limits
 
 
 def conformal_limits(nonconformity: np.ndarray, coverages: Sequence[float]) -> list[float]:
