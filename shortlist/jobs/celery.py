@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from importlib import import_module
 from typing import Any
 
 from celery import signals
@@ -21,6 +22,13 @@ def work(queue: str) -> None:
     close_old_connections()
     if worker.work_once(queue):
         wake(queue)
+
+
+@signals.celeryd_after_setup.connect
+def import_classifiers(**_: Any) -> None:
+    """Once and before the fork, or each process would spend its first seconds of a run on it."""
+    if "cpu" in app.amqp.queues.consume_from:
+        import_module("shortlist.classifiers.fields")
 
 
 @signals.worker_ready.connect
