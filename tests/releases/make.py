@@ -11,6 +11,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
+from shortlist.classifiers import DEFAULT_ENCODER
 from tests.stand_in import STAND_IN_LLM, StandIn
 from tests.system.stack import Up, id_of, sample
 
@@ -39,6 +40,33 @@ def begin_labelling(api):
     return labelling
 
 
+def as_mails(name, count):
+    """With a field above the label, and one of tags."""
+    filler = "I have been a customer for years.", "Sorry to write again.", "It is a busy week."
+    return [
+        {
+            "text": f"Order {7000 + at}\n\n{filler[at % 3]} {row['text']}\n\nKind regards,\nAda",
+            "label": row["label"],
+            "team": "Accounts" if row["label"] == "Invoice" else "Returns",
+            "tags": [word for word in ("my", "the") if f" {word} " in row["text"]],
+        }
+        for at, row in enumerate(rows(name, count))
+    ]
+
+
+def run_with_fields(api):
+    project, datasets = api.project("Mails"), []
+    for mails in (as_mails("train.csv", 60), as_mails("test.csv", 12)):
+        made = api.http.post(
+            f"{project}datasets/",
+            data={"text_columns": "text", "label_column": ["label", "team", "tags"]},
+            files={"file": ("mails.json", json.dumps(mails).encode())},
+        )
+        datasets.append(api.finish(f"datasets/{made.json()['id']}/"))
+    model = api.finish(api.train(project, datasets[0], llm="", encoder=DEFAULT_ENCODER))
+    return api.finish(api.run(project, model, datasets[1]))
+
+
 def fill(api):
     project = api.project("Tickets")
     train = api.finish(api.upload(project, rows("train.csv", 60)))
@@ -58,6 +86,7 @@ def fill(api):
     check = api.post(f"{runs[0]}next/")["prediction"]
     api.post(f"predictions/{check['id']}/reviews/", label="Return")
     labelling = begin_labelling(api)
+    runs.append(run_with_fields(api))
     objects = (project, f"{project}labels/", train, f"{project}models/", experiment, *runs)
     objects += (f"{runs[0]}audit/", labelling)
     return {
