@@ -22,7 +22,6 @@ from shortlist.classifiers.bases.semantic import Semantic
 from shortlist.classifiers.bases.serials import Serials
 from shortlist.classifiers.doubts import Doubt
 from shortlist.classifiers.encoders import Encoder
-from shortlist.classifiers.encoders.tuned import TunedEncoder, with_weights
 from shortlist.classifiers.errors import ModelFileError
 from shortlist.classifiers.fitted import Fitted
 from shortlist.classifiers.nesting import Nesting
@@ -184,12 +183,15 @@ def write(file: BinaryIO, fitted: Fitted) -> None:
         elif type(value) in kinds:
             kind = kinds[type(value)]
             content = {name: getattr(value, field) for name, field in PARTS[kind][1].items()}
-        elif isinstance(value, TunedEncoder):
+        elif isinstance(value, Encoder):
+            # It brings in ONNX, which is slow to load and which some models do without.
+            from shortlist.classifiers.encoders.tuned import TunedEncoder
+
+            if not isinstance(value, TunedEncoder):
+                return {"encoder": value.address, "digest": value.digest}
             weights = value.weights.items()
             tuned = {name: describe(array, f"{value.digest}.{name}") for name, array in weights}
             return {"original": describe(value.original, path), "tuned": tuned}
-        elif isinstance(value, Encoder):
-            return {"encoder": value.address, "digest": value.digest}
         elif value is fitted.doubts:
             return {"doubts": [[each.row, each.label, each.score] for each in value]}
         else:
@@ -239,6 +241,8 @@ def _build(
         case {"encoder": address, "digest": digest}:
             return _same_encoder(load_encoder(address), digest)
         case {"original": original, "tuned": tuned}:
+            from shortlist.classifiers.encoders.tuned import with_weights
+
             weights = {name: _build(tuned[name], arrays, load_encoder) for name in tuned}
             return with_weights(_build(original, arrays, load_encoder), weights)
         case {"doubts": doubts}:

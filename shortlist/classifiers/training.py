@@ -9,7 +9,6 @@ import numpy as np
 from shortlist.classifiers.bases.fitting import Base, BaseFit, Lesson
 from shortlist.classifiers.bases.sampling import rank_within
 from shortlist.classifiers.bases.scores import Scores, score_in_blocks
-from shortlist.classifiers.bases.thorough import fine_tune_blend
 from shortlist.classifiers.bases.truths import join_truths
 from shortlist.classifiers.bases.tuning import BlendFit
 from shortlist.classifiers.decision import Decision
@@ -119,6 +118,8 @@ def train(
             guessing = learning.part(0.2, 1, "Learning from the unlabelled texts")
             learnt, guessed = self_train(lesson, learnt, guessable, guessing)
         if thorough:
+            from shortlist.classifiers.bases.thorough import fine_tune_blend  # slow to load
+
             learnt = fine_tune_blend(lesson, learnt, seed, steps.part(0.1, 0.98))
 
     steps = steps.part(0.98 if thorough else 0.9, 1, "Learning to choose examples")

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from celery import signals
+from django.conf import settings
 from django.db import close_old_connections
 
 from shortlist.jobs.broker import TASK, app, wake
@@ -29,6 +30,8 @@ def import_classifiers(**_: Any) -> None:
     """Once and before the fork, or each process would spend its first seconds of a run on it."""
     if "cpu" in app.amqp.queues.consume_from:
         import_module("shortlist.classifiers.fields")
+        if settings.ENCODER != "none":
+            import_module("shortlist.classifiers.encoders.opening")
 
 
 @signals.worker_ready.connect

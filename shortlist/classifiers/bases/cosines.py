@@ -5,11 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from shortlist.classifiers.bases.products import ByteProduct
-from shortlist.classifiers.encoders.quantise import WEIGHT_LIMIT
+from shortlist.classifiers.bases.products import DIGIT, ByteProduct
 
 UNCLIPPED_SHARE = 0.99  # of the rows
-BYTE_ZERO = 128
+LARGEST, BYTE_ZERO = DIGIT // 2 - 1, 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,8 +19,8 @@ class WholeVectors:
     @classmethod
     def of(cls, vectors: np.ndarray) -> "WholeVectors":
         largest = np.quantile(np.abs(vectors).max(axis=1), UNCLIPPED_SHARE)
-        unit = WEIGHT_LIMIT / max(float(largest), vectors.shape[1] ** -0.5)
-        return cls(np.rint(vectors * unit).clip(-WEIGHT_LIMIT, WEIGHT_LIMIT).astype(np.int8), unit)
+        unit = LARGEST / max(float(largest), vectors.shape[1] ** -0.5)
+        return cls(np.rint(vectors * unit).clip(-LARGEST, LARGEST).astype(np.int8), unit)
 
     def whole(self, vectors: np.ndarray) -> np.ndarray:
         """Others in the same unit, as float32."""

@@ -4,10 +4,6 @@ Bytes multiply five times as fast as floats, but NumPy has no such product.
 """
 
 import numpy as np
-import onnx
-from onnx import TensorProto, helper, numpy_helper
-
-from shortlist.classifiers.encoders import sessions
 
 DIGIT = 128  # a matrix keeps to 7 bits, as processors without VNNI add pairs of products in 16
 
@@ -16,6 +12,12 @@ class ByteProduct:
     """Of unsigned bytes, less `zero`, with one matrix of int8."""
 
     def __init__(self, matrix: np.ndarray, zero: int = 0) -> None:
+        # These are slow to load, and a model without an encoder has no use for them.
+        import onnx
+        from onnx import TensorProto, helper, numpy_helper
+
+        from shortlist.classifiers.encoders import sessions
+
         constants = {"matrix": matrix, "zero": np.array(zero, np.uint8)}
         graph = helper.make_graph(
             [helper.make_node("MatMulInteger", ["rows", *constants], ["products"])],

@@ -1,5 +1,6 @@
 """Sentence encoders: a model from the hub or a folder, or an Ollama embedding model."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,9 @@ __all__ = [
     "Encoding",
     "load_encoder",
 ]
+
+# ONNX Runtime reports its use to Microsoft, unless this is set when it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

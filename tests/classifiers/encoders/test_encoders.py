@@ -110,3 +110,13 @@ def test_an_ollama_model_can_be_the_encoder():
             load_encoder("ollama:absent", ollama=server)
     with pytest.raises(EncoderUnavailable, match="OLLAMA_HOST"):
         load_encoder(name)
+
+
+def test_onnx_runtime_starts_no_telemetry(tmp_path):
+    """With it on, the import leaves a session file."""
+    environment = {name: value for name, value in os.environ.items() if "ORT_" not in name}
+    command = [sys.executable, "-c", "import shortlist.classifiers.encoders.sessions"]
+
+    subprocess.run(command, env=environment | {"TMPDIR": str(tmp_path)}, check=True)
+
+    assert list(tmp_path.iterdir()) == []
