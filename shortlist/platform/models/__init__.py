@@ -6,6 +6,7 @@ from shortlist.platform.models.audits import Audit, AuditRow
 from shortlist.platform.models.datasets import Dataset, Row, SetAsideRow
 from shortlist.platform.models.experiments import Cell, CellPrediction, Experiment, Split
 from shortlist.platform.models.labellings import Labelling, Phase
+from shortlist.platform.models.live import LiveCheck, LiveRow, Notice, Tally, Watch, Week
 from shortlist.platform.models.llm import LLMCall, Pull, Server
 from shortlist.platform.models.projects import Activity, Alias, Field, Label, Member, Project, Role
 from shortlist.platform.models.reviews import BulkAccept, Hold
@@ -46,8 +47,11 @@ __all__ = [
     "LLMPolicy",
     "Label",
     "Labelling",
+    "LiveCheck",
+    "LiveRow",
     "Member",
     "Model",
+    "Notice",
     "PasswordReset",
     "Phase",
     "Prediction",
@@ -64,11 +68,14 @@ __all__ = [
     "Source",
     "Split",
     "Status",
+    "Tally",
     "Theme",
     "ThemeScan",
     "Token",
     "User",
+    "Watch",
     "Webhook",
     "WebhookOrigin",
+    "Week",
     "Work",
 ]

@@ -14,9 +14,10 @@ class Source(models.TextChoices):
     QUEUE = "queue", "review"
     AUDIT = "audit", "audit"
     CORRECTION = "correction", "correction"
+    FEEDBACK = "feedback", "feedback"
 
 
-BY_PEOPLE = Q(source__in=[Source.QUEUE, Source.AUDIT, Source.CORRECTION])
+BY_PEOPLE = Q(source__in=[Source.QUEUE, Source.AUDIT, Source.CORRECTION, Source.FEEDBACK])
 
 
 class Annotation(models.Model):

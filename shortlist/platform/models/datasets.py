@@ -1,9 +1,14 @@
-from typing import Any
+from typing import Any, ClassVar
 
 from django.db import models
 
 from shortlist.platform.models.projects import Project
 from shortlist.platform.models.work import Work
+
+
+class Uploads(models.Manager["Dataset"]):
+    def get_queryset(self) -> models.QuerySet["Dataset"]:
+        return super().get_queryset().filter(is_live=False)
 
 
 class Dataset(Work):
@@ -33,6 +38,11 @@ class Dataset(Work):
     longest_row = models.IntegerField(default=0)
     preview = models.JSONField(default=dict)
     report = models.JSONField(default=dict)
+    # It holds the project's live rows, which come and go. Lists and relations leave it out.
+    is_live = models.BooleanField(default=False, db_default=False)
+
+    objects: ClassVar[models.Manager["Dataset"]] = Uploads()
+    with_live: ClassVar[models.Manager["Dataset"]] = models.Manager()
 
     def __str__(self) -> str:
         return self.name
@@ -54,7 +64,10 @@ class Dataset(Work):
 
 
 class Row(models.Model):
-    """Within a dataset, `position` counts from 0 without gaps, and ids rise with it."""
+    """Within a dataset, `position` counts from 0 without gaps, and ids rise with it.
+
+    A live row has no cells, and a negative position, which only keeps it apart from the others.
+    """
 
     # Rows come and go a dataset at a time, in SQL. Checking a key for each would slow both.
     dataset = models.ForeignKey(
@@ -74,7 +87,13 @@ class Row(models.Model):
         constraints = (models.UniqueConstraint(fields=["dataset", "position"], name="row_order"),)
 
     def __str__(self) -> str:
+        if self.is_live:
+            return f"Item {self.item_id}" if self.item_id else "Live row"
         return f"Row {self.position + 1}"
+
+    @property
+    def is_live(self) -> bool:
+        return (self.position or 0) < 0
 
 
 class SetAsideRow(models.Model):

@@ -27,6 +27,15 @@ class Project(models.Model):
     is_demo = models.BooleanField(default=False)
     # By kind, the last number given to a model, run or experiment. None is given twice.
     last_numbers = models.JSONField(default=dict)
+    # Live rows: whether calls that do not say are kept, for how long, and whether labelled ones
+    # stay beyond that.
+    keeps_live = models.BooleanField(default=False, db_default=False)
+    live_days = models.PositiveIntegerField(default=30, db_default=30)
+    keeps_labelled = models.BooleanField(default=False, db_default=False)
+    audit_share = models.FloatField(default=0.05, db_default=0.05)
+    # After so many new decisions a model is trained, in the name of the owner who asked for that.
+    retrain_after = models.PositiveIntegerField(null=True)
+    retrains_as = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

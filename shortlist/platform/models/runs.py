@@ -1,5 +1,5 @@
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
@@ -11,7 +11,7 @@ from shortlist.platform.models.datasets import Dataset, Row
 from shortlist.platform.models.llm import LLMCall
 from shortlist.platform.models.projects import Field, Label, Project
 from shortlist.platform.models.training import Model
-from shortlist.platform.models.work import Work, WorkInParts
+from shortlist.platform.models.work import Wholes, Work, WorkInParts
 
 if TYPE_CHECKING:
     from shortlist.classifiers import Explanation
@@ -25,6 +25,11 @@ HAS_CONFIDENCE = Q(confidence__gte=0)
 IN_TRAINING = Q(in_training__gt=0)
 CLASHED = Q(needs_review=True, reason_before_clash__isnull=False)
 WRONG = Q(true_label__gt="") & ~Q(true_label=F("predicted_label"))
+
+
+class ListedRuns(Wholes):
+    def get_queryset(self) -> models.QuerySet[Any]:
+        return super().get_queryset().filter(is_live=False)
 
 
 class Run(WorkInParts):
@@ -41,16 +46,24 @@ class Run(WorkInParts):
     metrics = models.JSONField(default=dict)
     # Set while its audit certifies the rows that it accepts.
     certified_accuracy = models.FloatField(null=True)
+    # It holds what its model said of live rows, and has no number, total or metrics. Lists and
+    # relations leave it out, but `with_parts` finds it.
+    is_live = models.BooleanField(default=False, db_default=False)
+
+    objects: ClassVar[models.Manager["Run"]] = ListedRuns()
 
     class Meta(Work.Meta):
         constraints = (
             models.UniqueConstraint(
-                fields=["project", "number"], condition=Q(leader=None), name="run_number"
+                fields=["project", "number"],
+                condition=Q(leader=None, is_live=False),
+                name="run_number",
             ),
+            models.UniqueConstraint(fields=["model"], condition=Q(is_live=True), name="live_run"),
         )
 
     def __str__(self) -> str:
-        return f"Run {self.number}"
+        return f"Live traffic of {self.model}" if self.is_live else f"Run {self.number}"
 
     @property
     def field(self) -> Field:
@@ -187,6 +200,9 @@ class Prediction(models.Model):
                 fields=["run", "decided_by", "row"],
                 condition=Q(decided_by__in=["llm", "fallback"]),
                 name="prediction_route",
+            ),
+            models.Index(
+                fields=["llm_call"], condition=Q(llm_call__isnull=False), name="prediction_call"
             ),
         )
 

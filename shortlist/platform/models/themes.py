@@ -1,5 +1,6 @@
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.db.models.functions import Now
 
 from shortlist.platform.models.projects import Label, Project
 from shortlist.platform.models.runs import Run
@@ -37,6 +38,7 @@ class Theme(models.Model):
     estimated_rows = models.PositiveIntegerField()
     # The ids of the predictions of its most typical texts.
     typical = ArrayField(models.BigIntegerField())
+    found_at = models.DateTimeField(db_default=Now())
 
     class Meta:
         ordering = ("-estimated_rows", "id")

@@ -1,0 +1,1 @@
+"""Live rows: keeping what `classify` answers, auditing it, and watching over it."""

@@ -1,0 +1,163 @@
+"""What live rows need beside the tables that all rows use.
+
+Their texts are the rows of one unlisted dataset a project, and each model's answers are the
+predictions of one unlisted run. No table here holds a text or a caller's id.
+"""
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from shortlist.platform.models.datasets import Row
+from shortlist.platform.models.projects import Field, Project
+from shortlist.platform.models.runs import Comparison, Prediction, Run
+from shortlist.platform.models.training import Model
+from shortlist.platform.models.work import Work
+
+ALL_LABELS = 0
+
+
+class LiveRow(models.Model):
+    # These are written while a caller waits. Checking keys would slow that.
+    row = models.OneToOneField(
+        Row, models.DO_NOTHING, primary_key=True, related_name="live", db_constraint=False
+    )
+    project = models.ForeignKey(
+        Project, models.CASCADE, related_name="live_rows", db_index=False, db_constraint=False
+    )
+    # A digest of the caller's id. Null without one, and once the id has come with another text.
+    key = models.UUIDField(null=True)
+    created_at = models.DateTimeField()
+    # Its time is up, and only its text and people's decisions are kept, for training.
+    is_expired = models.BooleanField(default=False, db_default=False)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["key", "project"], name="one_row_an_id"),)
+        indexes = (
+            models.Index(fields=["project", "is_expired", "created_at"], name="live_row_age"),
+        )
+
+    def __str__(self) -> str:
+        return f"Live row {self.pk}"
+
+
+class Tally(models.Model):
+    """Counts of a day's live rows in a field. They outlast the rows.
+
+    Each call appends its own, so that no caller waits for another. The sweep folds them into one.
+    """
+
+    field = models.ForeignKey(
+        Field, models.CASCADE, related_name="tallies", db_index=False, db_constraint=False
+    )
+    day = models.DateField()
+    # The id of the predicted label or tag, or ALL_LABELS. Only that one counts more than `rows`.
+    label = models.BigIntegerField(default=ALL_LABELS)
+    rows = models.BigIntegerField(default=0)
+    accepted = models.BigIntegerField(default=0)
+    labelled = models.BigIntegerField(default=0)
+    is_folded = models.BooleanField(default=False, db_default=False)
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(
+                fields=["field", "day", "label"], condition=Q(is_folded=True), name="folded_once"
+            ),
+        )
+        indexes = (
+            models.Index(fields=["field"], condition=Q(is_folded=False), name="tally_unfolded"),
+        )
+
+    def __str__(self) -> str:
+        return f"Tally of {self.day}"
+
+
+class Week(models.Model):
+    """The audit of one model's live rows in one field, from a Monday on."""
+
+    field = models.ForeignKey(Field, models.CASCADE, related_name="weeks")
+    run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="weeks")
+    model_number = models.PositiveIntegerField()
+    start = models.DateField()
+    target = models.FloatField()
+    # Every accepted row has the same chance, so another share in the settings begins another audit.
+    asked_share = models.FloatField()
+    share = models.FloatField()
+    # The id of the last check that has an answer. Unanswered ones before it were passed over.
+    last_answered = models.BigIntegerField(default=0)
+    is_broken = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ("-start", "-id")
+        constraints = (
+            models.UniqueConstraint(fields=["run", "start", "asked_share"], name="one_week_a_run"),
+        )
+
+    def __str__(self) -> str:
+        return f"Week of {self.start}"
+
+
+class LiveCheck(models.Model):
+    """An accepted live row that was drawn. It outlasts its row. Ids give the order of the draw."""
+
+    week = models.ForeignKey(Week, models.CASCADE, related_name="checks", db_constraint=False)
+    prediction = models.OneToOneField(
+        Prediction, models.DO_NOTHING, related_name="live_check", db_constraint=False
+    )
+    day = models.DateField()
+    # The id of the blind decision, and what it found.
+    answer = models.BigIntegerField(null=True)
+    is_right = models.BooleanField(null=True)
+
+    class Meta:
+        indexes = (
+            models.Index(fields=["-week", "id"], condition=Q(answer=None), name="live_check_open"),
+        )
+
+    def __str__(self) -> str:
+        return f"Live check {self.pk}"
+
+
+class Watch(Work):
+    """Looks over a project's live rows now and then, and retrains if the project asks for that."""
+
+    kind = "watch"
+    is_announced = False
+
+    project = models.OneToOneField(Project, models.CASCADE, related_name="watch")
+    # When it last looked for shifts and themes.
+    looked_at = models.DateTimeField(default=timezone.now)
+    # The id of the newest decision at the last retraining, and how far that has come.
+    seen_decision = models.BigIntegerField(default=0)
+    candidate = models.ForeignKey(Model, models.SET_NULL, null=True, related_name="+")
+    comparison = models.ForeignKey(Comparison, models.SET_NULL, null=True, related_name="+")
+
+    def __str__(self) -> str:
+        return "The watch over live rows"
+
+
+class Notice(models.Model):
+    """Something about live rows that people should know. A webhook told of it once."""
+
+    class Kind(models.TextChoices):
+        BROKEN = "broken"
+        SHIFTED = "shifted"
+        PROPOSED = "proposed"
+        NOT_PROPOSED = "not_proposed"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="notices")
+    kind = models.CharField(max_length=12, choices=Kind)
+    # The part that it is about.
+    model = models.ForeignKey(Model, models.CASCADE, related_name="+")
+    week = models.OneToOneField(Week, models.CASCADE, null=True, related_name="notice")
+    comparison = models.ForeignKey(Comparison, models.SET_NULL, null=True, related_name="+")
+    message = models.TextField()
+    is_over = models.BooleanField(default=False)
+    is_dismissed = models.BooleanField(default=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ("-id",)
+
+    def __str__(self) -> str:
+        return self.message
