@@ -93,7 +93,7 @@ def with_llm(
     classifier: Classifier, texts: Sequence[str], llm: Callable[[Question], Answer]
 ) -> list[Prediction]:
     predictions = classifier.predict(texts)
-    questions = classifier.fitted.asker.about_unsure(classifier.fitted.read(texts), predictions, {})
+    questions = classifier.asker.about_unsure(classifier.fitted.read(texts), predictions, {})
     return [
         classifier.settle(prediction, llm(question)) if question else prediction
         for prediction, question in zip(predictions, questions, strict=True)

@@ -5,6 +5,7 @@ with StandIn(latency=0.01) as stand_in:
 """
 
 import json
+import math
 import re
 import socket
 import threading
@@ -77,6 +78,7 @@ class StandIn:
 
     def __init__(self, answer: Callable[[Chat], str] = by_hash, latency=0.0, port=0):
         self.answer = answer
+        self.chances = None  # gives each candidate of a Chat its probability; None: an old server
         self.latency = latency
         self.port = port
         self.fault = None  # one of FAULTS
@@ -173,7 +175,11 @@ class StandIn:
         if "reasoning" in request["format"]["properties"]:
             reply = {"reasoning": f"It reads like {reply['label']}.", **reply}
         self.answered.append(chat)
+        gives_chances = self.chances and request.get("logprobs")
         return 200, {
+            **(
+                {"logprobs": tokens_of(reply["label"], self.chances(chat))} if gives_chances else {}
+            ),
             "model": chat.model,
             "message": {"role": "assistant", "content": json.dumps(reply)},
             "done": True,
@@ -198,6 +204,19 @@ class StandIn:
                 self.in_flight -= 1
                 if self.in_flight == 0:
                     self.busy_seconds += time.monotonic() - self._busy_since
+
+
+def tokens_of(label, chances):
+    """The log-probabilities of a reply in which each label is one token."""
+    choices = {
+        name: {"token": json.dumps(name)[1:], "logprob": math.log(chance)}
+        for name, chance in chances.items()
+    }
+    return [
+        {"token": '{"label": "', "logprob": 0},
+        choices[label] | {"top_logprobs": list(choices.values())},
+        {"token": "}", "logprob": 0},
+    ]
 
 
 def bag_of_words(text, dimensions=64):

@@ -7,6 +7,8 @@ from itertools import compress
 from shortlist.classifiers.explaining import Explanation, explain
 from shortlist.classifiers.fitted import Fitted
 from shortlist.classifiers.llm import Answer, Example, Question
+from shortlist.classifiers.llm.asking import Asker
+from shortlist.classifiers.llm.use import LLMUse
 from shortlist.classifiers.policy import Policy
 from shortlist.classifiers.prediction import Prediction
 from shortlist.classifiers.promise.drift import measure_drift
@@ -23,6 +25,10 @@ class Classifier:
     policy: Policy
     descriptions: Mapping[str, str] = field(default_factory=dict)
 
+    @property
+    def asker(self) -> Asker:
+        return self.fitted.asker((self.policy.llm or LLMUse()).prompting)
+
     def predict(self, texts: Sequence[str]) -> list[Prediction]:
         """Base predictions. One whose `llm_gain` is not None waits for `settle`."""
         if not self.fitted.stands_alone:
@@ -35,7 +41,7 @@ class Classifier:
 
     def questions(self, texts: Sequence[str], predictions: Sequence[Prediction]) -> list[Question]:
         shortlists = [prediction.shortlist for prediction in predictions]
-        return self.fitted.asker.questions(self.fitted.read(texts), shortlists, self.descriptions)
+        return self.asker.questions(self.fitted.read(texts), shortlists, self.descriptions)
 
     def settle(self, prediction: Prediction, answer: Answer, rationed: bool = False) -> Prediction:
         return self.policy.settle(prediction, answer, rationed)

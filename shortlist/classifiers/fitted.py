@@ -13,7 +13,7 @@ from shortlist.classifiers.bases.passages import shorten
 from shortlist.classifiers.doubts import Doubt
 from shortlist.classifiers.encoders import Encoder
 from shortlist.classifiers.llm import Example
-from shortlist.classifiers.llm.asking import Asker, shortened
+from shortlist.classifiers.llm.asking import Asker, Prompting, shortened
 from shortlist.classifiers.nesting import Nesting
 from shortlist.classifiers.presets import PRESETS
 from shortlist.classifiers.progress import Progress
@@ -67,11 +67,9 @@ class Fitted:
         """What stands for new data: the held-out rows, or out-of-fold ones if there are none."""
         return self.calibration if len(self.calibration) else self.tuning
 
-    @property
-    def asker(self) -> Asker:
-        return Asker(
-            PRESETS[self.preset], self.pool, self.meta_sel_weights, self.vectors, self.shorten
-        )
+    def asker(self, prompting: Prompting) -> Asker:
+        preset, weights = PRESETS[self.preset], self.meta_sel_weights
+        return Asker(preset, self.pool, weights, self.vectors, self.shorten, prompting)
 
     def splits(self, keys: Sequence[int]) -> np.ndarray:
         """NOT_IN_TRAINING, FITTED or HELD_OUT for each `text_key`."""

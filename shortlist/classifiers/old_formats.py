@@ -25,9 +25,31 @@ NO_LIMIT = 2.0  # stood for a confidence that no row reaches
 
 
 def current_policy(stored: dict[str, Any]) -> dict[str, Any]:
-    """A policy without a version as format 2, and any other as it is."""
-    if "format" in stored:
+    """A policy of an earlier format as format 3, and any other as it is."""
+    if "format" not in stored:
+        stored = _first_policy_as_2(stored)
+    if stored["format"] != 2:
         return stored
+    llm = None
+    if earlier := stored["llm"]:
+        weight = earlier["vote_weight"]
+        llm = {
+            "ask_below": earlier["ask_below"],
+            "by_vote": weight and {"vote": weight, "chances": 0.0, "unlisted": 1.0},
+            "by_chances": None,
+            "prompt": {
+                "examples": None,
+                "describes": "candidates",
+                "by_name": False,
+                "wants_chances": False,
+            },
+        }
+    # Its routes were tested apart, so the base classifier's threshold holds without the LLM.
+    unaided = {"base": stored["accept_from"]["base"] if llm else None, "llm": None}
+    return stored | {"format": 3, "llm": llm, "unaided_from": unaided}
+
+
+def _first_policy_as_2(stored: dict[str, Any]) -> dict[str, Any]:
     llm = None
     if (ask_below := stored["ask_below"]) is not None:
         ask_below = None if ask_below == NO_LIMIT else ask_below

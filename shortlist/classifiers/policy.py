@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from shortlist.classifiers.bases.novelty import UNFAMILIAR
 from shortlist.classifiers.bases.scores import Scores
 from shortlist.classifiers.errors import ModelFileError
 from shortlist.classifiers.llm import Answer
+from shortlist.classifiers.llm.use import LLMUse
+from shortlist.classifiers.llm.weighing import probability_of, weigh
 from shortlist.classifiers.prediction import DECIMALS, Prediction, Proposal
 from shortlist.classifiers.presets import PRESETS, Preset
 from shortlist.classifiers.promise.conformal import shortlisted
@@ -22,18 +24,14 @@ from shortlist.classifiers.tags.sets import is_tags
 from shortlist.classifiers.tags.shortlists import doubtful
 
 TOP_LABELS = 5
-POLICY_FORMAT = 2
+POLICY_FORMAT = 3
 
 
-@dataclass(frozen=True)
-class LLMUse:
-    ask_below: float | None = None  # the base confidence under which it is asked; None: at any
-    vote_weight: float | None = None  # multiplies the probability of its label; None: it wins
+class Unaided(NamedTuple):
+    """The base confidence from which rows are accepted if the LLM cannot answer all of its own."""
 
-    def wanted_at(self, confidence: np.ndarray) -> np.ndarray:
-        if self.ask_below is None:
-            return np.ones(len(confidence), dtype=bool)
-        return confidence < self.ask_below
+    base: float | None = None  # for rows that it would not be asked about
+    llm: float | None = None  # for those that it would
 
 
 @dataclass(frozen=True)
@@ -47,19 +45,20 @@ class Policy:
     promised_accuracy: float | None = None
     report: PolicyReport = field(default_factory=PolicyReport)
     guards: tuple[Guard, ...] = ()  # the first that holds a row gives its review reason
+    unaided: Unaided = field(default_factory=Unaided)  # only if it promises, and uses the LLM
 
     @property
     def uses_llm(self) -> bool:
         return self.llm is not None
 
     def to_json(self) -> dict[str, Any]:
-        llm = self.llm and {"ask_below": self.llm.ask_below, "vote_weight": self.llm.vote_weight}
         return {
             "format": POLICY_FORMAT,
             "preset": self.preset,
             "shortlist_limits": self.shortlist_limits,
-            "llm": llm,
+            "llm": self.llm and self.llm.to_json(),
             "accept_from": {"base": self.base_threshold, "llm": self.llm_threshold},
+            "unaided_from": {"base": self.unaided.base, "llm": self.unaided.llm},
             "guards": [
                 {
                     "label": guard.label,
@@ -87,7 +86,7 @@ class Policy:
         return cls(
             preset=stored["preset"],
             shortlist_limits=stored["shortlist_limits"],
-            llm=llm and LLMUse(llm["ask_below"], llm["vote_weight"]),
+            llm=llm and LLMUse.from_json(llm),
             base_threshold=stored["accept_from"]["base"],
             llm_threshold=stored["accept_from"]["llm"],
             promised_accuracy=stored["promised_accuracy"],
@@ -96,6 +95,7 @@ class Policy:
                 Guard(*(each[key] for key in ("label", "position", "measure", "limit", "reason")))
                 for each in stored["guards"]
             ),
+            unaided=Unaided(stored["unaided_from"]["base"], stored["unaided_from"]["llm"]),
         )
 
     def held(self, scores: Scores) -> np.ndarray:
@@ -160,23 +160,26 @@ class Policy:
         """Apply the LLM's answer. An invalid one falls back to the base label.
 
         `rationed` says that a limit on calls left other rows of this route unasked. The rest are
-        then not the rows that were certified, and go to review.
+        then not the rows that were tested, so only what needs no LLM to vouch for it is accepted.
         """
-        vote = self._valid_vote(prediction, answer.label)
+        vote = self.valid_vote(prediction, answer.label)
         if vote is None:
             return replace(
                 prediction, decided_by="fallback", review_reason="llm_invalid", llm_gain=None
             )
-        label, confidence = self._count_vote(prediction, vote)
+        label, confidence = self._count_vote(prediction, replace(answer, label=vote))
         holding = [each for each in self.guards if each.holds_answer(prediction.base_label, label)]
         if holding:
             reason = holding[0].reason
         elif prediction.novelty > UNFAMILIAR:
             reason = "unfamiliar"
+        elif rationed and self._preset.promises:
+            is_sure = self.unaided.llm is not None and prediction.confidence >= self.unaided.llm
+            reason = "" if is_sure and label == prediction.base_label else "llm_budget"
         elif self.llm_threshold is None or confidence < self.llm_threshold:
             reason = "llm_uncertified"
         else:
-            reason = "llm_budget" if rationed and self._preset.promises else ""
+            reason = ""
         return replace(
             prediction,
             label=label,
@@ -206,33 +209,21 @@ class Policy:
             return "uncertified"
         return "unsure" if confidence < self.base_threshold else ""
 
-    def _valid_vote(self, prediction: Prediction, vote: str | None) -> str | None:
+    def valid_vote(self, prediction: Prediction, vote: str | None) -> str | None:
+        """For tags, the whole set that the vote stands for."""
         if vote is not None and is_tags(prediction.base_label):
             return with_sure_tags(prediction, vote)
         return (
             vote if vote in prediction.shortlist or not self._preset.asks_from_shortlist else None
         )
 
-    def _count_vote(self, prediction: Prediction, vote: str) -> tuple[str, float]:
-        weight = self.llm.vote_weight if self.llm else None
+    def _count_vote(self, prediction: Prediction, answer: Answer) -> tuple[str, float]:
+        if weights := self.llm and self.llm.weights_for(answer):
+            return weigh(prediction, answer, weights)
+        vote = answer.label or ""
         if is_tags(vote):
-            return count_tag_vote(prediction, vote, weight)
-        voted = probability_of(prediction, vote)
-        if weight is None:
-            return vote, voted
-        total = 1 + (weight - 1) * voted
-        base = prediction.probabilities[prediction.base_label]
-        if weight * voted >= base:
-            return vote, round(weight * voted / total, DECIMALS)
-        return prediction.base_label, round(base / total, DECIMALS)
-
-
-def probability_of(prediction: Prediction, label: str) -> float:
-    """The label's base probability, or an upper bound on it when it is not among the top five."""
-    known = prediction.probabilities
-    if label in known:
-        return known[label]
-    return max(min(*known.values(), 1 - sum(known.values())), 0.0)
+            return count_tag_vote(prediction, vote, None)
+        return vote, probability_of(prediction, vote)
 
 
 def shortlists_of(scores: Scores, limits: np.ndarray) -> np.ndarray:

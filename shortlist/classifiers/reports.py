@@ -113,6 +113,16 @@ class LLMReport(TypedDict):
     sentence: str
 
 
+class PromptReport(TypedDict):
+    shows: str
+    rows: int
+    base_accuracy: float
+    llm_accuracy: float
+    tokens: int
+    seconds_per_call: float
+    chosen: bool
+
+
 class TrialReport(TypedDict):
     rows: int
     calls: int
@@ -127,6 +137,8 @@ class TrialReport(TypedDict):
     seconds_per_call: float
     decision: str
     overridden: bool
+    gives_probabilities: bool
+    prompts: list[PromptReport]  # the cheapest first; empty if there was no choice
 
 
 class LabelReport(TypedDict):

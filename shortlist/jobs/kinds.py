@@ -24,14 +24,15 @@ from shortlist.platform.models import (
 )
 from shortlist.platform.projects import webhooks
 from shortlist.platform.review import acceptance, labelling_steps
-from shortlist.platform.runs import classifying, theme_scans
+from shortlist.platform.runs import asking, classifying, theme_scans
+from shortlist.platform.runs import plan as runs
 from shortlist.platform.training import fitting
 from shortlist.platform.work import Step
 
 PLANS: dict[type[Work], Callable[[Any], list[Step]]] = {
     Dataset: datasets.plan,
     Model: fitting.plan,
-    Run: classifying.plan,
+    Run: runs.plan,
     ThemeScan: theme_scans.plan,
     Experiment: experiments.plan,
     Audit: acceptance.plan,
@@ -51,9 +52,9 @@ STEPS: dict[str, Callable[..., None]] = {
     "fit-thoroughly": fitting.fit_thoroughly,
     "certify": fitting.certify,
     "classify": classifying.classify_rows,
-    "ration": classifying.ration,
-    "ask-llm": classifying.ask_llm,
-    "measure": classifying.store_metrics,
+    "ration": asking.ration,
+    "ask-llm": asking.ask_llm,
+    "measure": runs.store_metrics,
     "move-rows": acceptance.move_rows,
     "read-sample": labelling_steps.read_sample,
     "guess": labelling_steps.guess_anew,
@@ -75,7 +76,7 @@ STEP_NAMES = {function: name for name, function in STEPS.items()}
 # Without one, the whole work fails.
 RESCUES: dict[str, Callable[..., list[Step]]] = {
     "classify": classifying.rescue_rows,
-    "ask-llm": classifying.rescue_groups,
+    "ask-llm": asking.rescue_groups,
 }
 
 # These train, which cannot be cut into short steps.

@@ -7,6 +7,7 @@ from django.db.models import Count, Max
 from django.http import HttpResponse
 
 from shortlist.platform.label_values import named
+from shortlist.platform.llm import llm_labels
 from shortlist.platform.models import Annotation, Field, Prediction, Row, Run, Source
 from shortlist.platform.review import annotations
 from shortlist.web.pages import Request, about, show
@@ -53,5 +54,6 @@ def _history(row: Row, field: Field) -> dict[str, Any]:
         "field": field,
         "decisions": decisions.select_related("user", "label", "prediction__run")[:SHOWN],
         "standing": decisions.filter(undone_at=None).first(),
+        "llm_label": llm_labels.all_of(field).filter(text_key=row.text_key).first(),
         "file_labels": [said | {"label": named(said[field.column], names)} for said in latest],
     }

@@ -19,7 +19,9 @@ from shortlist.classifiers import (
     text_key,
 )
 from shortlist.classifiers.labelling import Neighbourhood
-from shortlist.classifiers.policy import LLMUse
+from shortlist.classifiers.llm.use import LLMUse
+from shortlist.classifiers.llm.weighing import Weights
+from shortlist.classifiers.policy import Unaided
 from tests.classifiers.rows import NoiseEncoder, synthetic, without_llm
 from tests.releases.make import RELEASES
 
@@ -98,12 +100,13 @@ def test_a_labelling_of_format_1_keeps_its_encoder(name, address):
 
 @pytest.mark.parametrize(
     ("ask_below", "vote_weight", "use"),
-    [(None, None, None), (2.0, None, LLMUse()), (0.9, 9.0, LLMUse(0.9, 9.0))],
+    [(None, None, None), (2.0, None, LLMUse()), (0.9, 9.0, LLMUse(0.9, Weights(9.0)))],
 )
 def test_a_policy_without_a_version_keeps_its_meaning(ask_below, vote_weight, use):
     policy = Policy.from_json(UNVERSIONED | {"ask_below": ask_below, "vote_weight": vote_weight})
 
-    assert policy == Policy("auto", [0.5, 0.6], use, 0.8, None, 0.95, {"trial": None})
+    unaided = Unaided(0.8 if use else None)
+    assert policy == Policy("auto", [0.5, 0.6], use, 0.8, None, 0.95, {"trial": None}, (), unaided)
     assert Policy.from_json(json.loads(json.dumps(policy.to_json()))) == policy
 
 

@@ -37,7 +37,7 @@ class Auto(Method):
     def choose(self, texts: Sequence[str]) -> list[Choice]:
         predictions = self.classifier.predict(texts)
         read, descriptions = self.fitted.read(texts), self.training.descriptions
-        questions = self.fitted.asker.about_unsure(read, predictions, descriptions)
+        questions = self.classifier.asker.about_unsure(read, predictions, descriptions)
         return [
             Choice(question, prediction.label, shortlist=prediction.shortlist)
             for question, prediction in zip(questions, predictions, strict=True)

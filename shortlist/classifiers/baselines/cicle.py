@@ -11,7 +11,8 @@ from shortlist.classifiers.baselines.interface import Choice, Method
 from shortlist.classifiers.baselines.per_class import nearest_first
 from shortlist.classifiers.baselines.training import Training
 from shortlist.classifiers.llm.asking import Asker
-from shortlist.classifiers.policy import LLMUse, Policy
+from shortlist.classifiers.llm.use import LLMUse
+from shortlist.classifiers.policy import Policy
 from shortlist.classifiers.presets.papers import CICLE, PAPERS_COVERAGE
 from shortlist.classifiers.promise.conformal import shortlist_limits
 from shortlist.classifiers.variants import Variant

@@ -19,6 +19,18 @@ TEXT_CHARACTERS, EXAMPLE_CHARACTERS = 1200, 400  # beyond these, a prompt shows 
 Shorten = Callable[[Sequence[str], int], Sequence[str]]
 
 
+@dataclass(frozen=True)
+class Prompting:
+    """What a trial may change about a preset's prompt."""
+
+    examples: int | None = None  # for each label; None: as many as the preset shows
+    describes: str = "candidates"  # as in a Question
+    # Labels in order of name, not of probability. The LLM then cannot just echo the base
+    # classifier, and more of a prompt is the same as the one before.
+    by_name: bool = False
+    wants_chances: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Asker:
     preset: Preset
@@ -26,6 +38,12 @@ class Asker:
     meta_sel_weights: dict[str, float] = field(default_factory=dict)
     vectors: Callable[[Sequence[str]], np.ndarray | None] = lambda texts: None
     shorten: Shorten = lambda texts, characters: texts
+    prompting: Prompting = field(default_factory=Prompting)
+
+    @property
+    def example_count(self) -> int:
+        wanted = self.prompting.examples
+        return self.preset.example_count if wanted is None else wanted
 
     def questions(
         self,
@@ -42,8 +60,10 @@ class Asker:
         candidates = (
             shortlists if self.preset.asks_from_shortlist else [self.pool.labels] * len(texts)
         )
+        if self.prompting.by_name:
+            candidates = [sorted(labels) for labels in candidates]
         spare = min(max(1, *map(len, hidden)), MAX_SPARE_EXAMPLES)
-        found = self._examples(texts, candidates, self.preset.example_count + spare)
+        found = self._examples(texts, candidates, self.example_count + spare)
         questions = []
         for text, shown, labels, examples, unseen in zip(
             texts, self.shorten(texts, TEXT_CHARACTERS), candidates, found, hidden, strict=True
@@ -52,6 +72,7 @@ class Asker:
                 (x for x in examples if x.text not in unseen and not read_alike(x.text, text)),
                 labels,
             )
+            described = self.pool.labels if self.prompting.describes == "all" else labels
             questions.append(
                 Question(
                     text=shown,
@@ -59,8 +80,10 @@ class Asker:
                     examples=shortened(allowed, self.shorten, EXAMPLE_CHARACTERS),
                     style="tags" if self.pool.has_tags else self.preset.prompt_style,
                     descriptions={
-                        name: descriptions[name] for name in labels if name in descriptions
+                        name: descriptions[name] for name in described if name in descriptions
                     },
+                    describes=self.prompting.describes,
+                    wants_chances=self.prompting.wants_chances,
                 )
             )
         return questions
@@ -82,6 +105,8 @@ class Asker:
     def _examples(
         self, texts: Sequence[str], candidates: Sequence[Sequence[str]], k: int
     ) -> list[tuple[Example, ...]]:
+        if not self.example_count:
+            return [()] * len(texts)
         if not self.preset.uses_meta_sel:
             return nearest_per_label(self.pool, texts, candidates, k)
         meta_sel = MetaSel(self.pool, self.meta_sel_weights)
@@ -96,13 +121,13 @@ class Asker:
 
     def _enough(self, examples: Iterable[Example], labels: Sequence[str]) -> tuple[Example, ...]:
         if self.pool.has_tags:
-            return tag_examples(examples, labels, self.preset.example_count)
+            return tag_examples(examples, labels, self.example_count)
         taken: Counter[str] = Counter()
         kept = []
         for example in examples:
             quota = example.label if self.preset.asks_from_shortlist else ""
             taken[quota] += 1
-            if taken[quota] <= self.preset.example_count:
+            if taken[quota] <= self.example_count:
                 kept.append(example)
         return tuple(kept)
 

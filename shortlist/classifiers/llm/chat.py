@@ -4,6 +4,7 @@ import hashlib
 import json
 from typing import Any
 
+from shortlist.classifiers.llm.chances import TOP_TOKENS
 from shortlist.classifiers.llm.prompts import STYLES, build_prompt
 from shortlist.classifiers.llm.questions import LLM, Answer, Question
 from shortlist.classifiers.tags.sets import join_tags
@@ -57,6 +58,7 @@ def chat_request(llm: LLM, question: Question, prompt: str) -> dict[str, Any]:
             "presence_penalty": 0,
             "frequency_penalty": 0,
         },
+        **({"logprobs": True, "top_logprobs": TOP_TOKENS} if question.wants_chances else {}),
     }
 
 

@@ -32,6 +32,10 @@ class Question:
     examples: tuple[Example, ...]
     style: str  # a key of prompts.STYLES
     descriptions: Mapping[str, str] = field(default_factory=dict)
+    # Which labels the prompt describes: none, the candidates, or all, which is the same for each
+    # text and so stays in the server's cache.
+    describes: str = "candidates"
+    wants_chances: bool = False
 
     def to_json(self) -> dict[str, Any]:
         """Without the descriptions, which all questions of an experiment share."""
@@ -49,6 +53,8 @@ class Question:
             "candidates": list(self.candidates),
             "examples": examples,
             "style": self.style,
+            "describes": self.describes,
+            "wants_chances": self.wants_chances,
         }
 
     @classmethod
@@ -58,7 +64,8 @@ class Question:
             for each in stored["examples"]
         )
         candidates = tuple(stored["candidates"])
-        return cls(stored["text"], candidates, examples, stored["style"], descriptions)
+        asking = {name: stored[name] for name in ("describes", "wants_chances") if name in stored}
+        return cls(stored["text"], candidates, examples, stored["style"], descriptions, **asking)
 
 
 @dataclass(frozen=True)
@@ -115,6 +122,7 @@ class Answer:
     prompt_tokens: int = 0
     reply_tokens: int = 0
     seconds: float = 0.0
+    chances: dict[str, float] | None = None  # its probability for each candidate, if it gave any
 
 
 # Answers a round of questions, in their order.

@@ -16,6 +16,7 @@ import httpx
 import numpy as np
 
 from shortlist.classifiers.llm import chat, prompts
+from shortlist.classifiers.llm.chances import read_chances
 from shortlist.classifiers.llm.names import llm_name, names_cloud, ollama_tag, server_url
 from shortlist.classifiers.llm.questions import LLM, Answer, LLMRefused, Outage, Question
 
@@ -172,7 +173,9 @@ class OllamaServer:
         label, problem = chat.check_reply(question, reply, done_reason)
         # Loading the model is no cost of this question, and would distort every mean.
         seconds = max(time.monotonic() - started - load_seconds, 0.0)
-        return Answer(label, problem, reply, prompt, shown, prompt_tokens, reply_tokens, seconds)
+        chances = read_chances(question, label, response.get("logprobs"))
+        costs = prompt_tokens, reply_tokens, seconds
+        return Answer(label, problem, reply, prompt, shown, *costs, chances)
 
     def _models(self) -> list[tuple[str, str, bool]]:
         """Tag, digest and whether it is forwarded to the cloud, for every pulled model."""

@@ -1,40 +1,65 @@
-"""Trying the LLM beside the base classifier, to learn whether and where it helps.
+"""Trying the LLM beside the base classifier, to learn whether, where and how it helps.
 
-The trial runs in rounds on unsure rows that were scored out of fold, and stops early for an LLM
-that shows no gain. Each round is judged by the vote that the earlier rounds tuned, so no row
-vouches for a choice that it helped to make. If the LLM is to be used, a last round on held-out
-rows gives the evidence that certifies its route. The same answers always lead to the same rounds.
+The trial runs in rounds on unsure rows that were scored out of fold. The first rounds try several
+prompts on the same rows. It stops early for an LLM that shows no gain, or a gain beyond doubt. Each
+round is judged with the prompt and the weights that the earlier rounds chose, so no row vouches for
+a choice that it helped to make. If the LLM is to be used, a last round on held-out rows gives the
+evidence for the promise. The same answers always lead to the same rounds.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import Protocol
 
 import numpy as np
 from scipy.stats import binom, norm
 
 from shortlist.classifiers.fitted import Fitted
-from shortlist.classifiers.llm.questions import Answer, Ask
-from shortlist.classifiers.policy import LLMUse, Policy, probability_of
+from shortlist.classifiers.llm import promptings, weighing
+from shortlist.classifiers.llm.asking import Prompting
+from shortlist.classifiers.llm.questions import Answer, Ask, Question
+from shortlist.classifiers.llm.trial_rows import (
+    MAX_CERTIFYING_ROWS,
+    MAX_CHOOSING_ROWS,
+    one_a_group,
+    testable_below,
+    whole_groups,
+)
+from shortlist.classifiers.llm.use import LLMUse
+from shortlist.classifiers.llm.weighing import FIRST_BY_CHANCES, FIRST_BY_VOTE, Case
+from shortlist.classifiers.policy import Policy
 from shortlist.classifiers.prediction import Prediction
 from shortlist.classifiers.presets import PRESETS
 from shortlist.classifiers.promise.evidence import Evidence
 from shortlist.classifiers.promise.shortlists import calibrate_shortlists
-from shortlist.classifiers.reports import TrialReport
+from shortlist.classifiers.reports import PromptReport, TrialReport
 from shortlist.classifiers.settings import Settings
-from shortlist.classifiers.tags.predictions import chances_of_set
-from shortlist.classifiers.tags.sets import is_tags, split_tags
 
 ROUND_ROWS = 40
-MAX_CHOOSING_ROWS = 200
-MAX_CERTIFYING_ROWS = 200
-MAX_TRIAL_CALLS = MAX_CHOOSING_ROWS + MAX_CERTIFYING_ROWS
-FEWEST_CERTIFYING_ROWS = 20
-SIGNIFICANCE = 0.05
-VOTE_WEIGHTS = np.geomspace(1, 1000, 61)
-FIRST_VOTE_WEIGHT = 6.0  # suits an LLM that picks the right one of four labels two times in three
+RACING_ROWS = 2 * ROUND_ROWS  # on which prompts are compared
+MAX_TRIAL_CALLS = (
+    MAX_CHOOSING_ROWS + (promptings.MOST_PROMPTINGS - 1) * RACING_ROWS + MAX_CERTIFYING_ROWS
+)
+# The rounds before the last share the first of these, and together they come to 5%.
+EARLY_SIGNIFICANCE, SIGNIFICANCE = 0.001, 0.047
+ONE_EACH = "The trial needs one answer to each question that try_llm asks."
 
-# Gets the LLM's answers about some entries, given their base predictions.
-Consult = Callable[[Evidence, list[Prediction]], Sequence[Answer]]
+
+@dataclass(frozen=True, kw_only=True)
+class Tried(Answer):
+    """An answer in the trial, which knows how it was asked for."""
+
+    prompting: Prompting
+
+
+class Consultant(Protocol):
+    def promptings(self, evidence: Evidence, predictions: list[Prediction]) -> list[Prompting]:
+        """Those to try, the cheapest first, given the first round's entries."""
+
+    def answers(
+        self, evidence: Evidence, predictions: list[Prediction], prompting: Prompting
+    ) -> Sequence[Answer]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +85,17 @@ class Asked:
         pairs = zip(self.settled(policy), self.truths, strict=True)
         return np.array([prediction.label == truth for prediction, truth in pairs], dtype=bool)
 
+    def cases(self, policy: Policy) -> list[Case | None]:
+        """None for an invalid answer."""
+        return [
+            None
+            if (vote := policy.valid_vote(prediction, answer.label)) is None
+            else Case(prediction, replace(answer, label=vote), truth)
+            for prediction, answer, truth in zip(
+                self.predictions, self.answers, self.truths, strict=True
+            )
+        ]
+
 
 @dataclass(frozen=True, eq=False)
 class Trial:
@@ -69,192 +105,217 @@ class Trial:
     report: TrialReport | None = None
 
 
+class Asking:
+    def __init__(self, fitted: Fitted, descriptions: Mapping[str, str], ask: Ask) -> None:
+        self.fitted, self.descriptions, self.ask = fitted, descriptions, ask
+        self.given: list[Answer] = []
+
+    def promptings(self, evidence: Evidence, predictions: list[Prediction]) -> list[Prompting]:
+        if not PRESETS[self.fitted.preset].promises:  # A paper's prompt stays as it is.
+            return [Prompting()]
+        return promptings.worth_trying(
+            lambda prompting: self._questions(evidence, predictions, prompting),
+            described=any(map(self.descriptions.get, self.fitted.labels)),
+            tags=self.fitted.several,
+        )
+
+    def answers(
+        self, evidence: Evidence, predictions: list[Prediction], prompting: Prompting
+    ) -> Sequence[Answer]:
+        answers = self.ask(self._questions(evidence, predictions, prompting))
+        self.given += [Tried(**vars(answer), prompting=prompting) for answer in answers]
+        return answers
+
+    def _questions(
+        self, evidence: Evidence, predictions: list[Prediction], prompting: Prompting
+    ) -> list[Question]:
+        # A new text finds no example from its own thread, so these must not either.
+        texts, groups = self.fitted.pool.texts, self.fitted.pool_groups
+        hidden = [{texts[row] for row in np.flatnonzero(groups == x)} for x in evidence.groups]
+        shortlists = [prediction.shortlist for prediction in predictions]
+        asker = self.fitted.asker(prompting)
+        return asker.questions(evidence.texts, shortlists, self.descriptions, hidden)
+
+
+class Replaying:
+    def __init__(self, answers: Sequence[Answer]) -> None:
+        self.left = [each for each in answers if isinstance(each, Tried)]
+
+    def promptings(self, evidence: Evidence, predictions: list[Prediction]) -> list[Prompting]:
+        if not self.left:
+            raise ValueError(ONE_EACH)
+        return list(dict.fromkeys(each.prompting for each in self.left))
+
+    def answers(
+        self, evidence: Evidence, predictions: list[Prediction], prompting: Prompting
+    ) -> Sequence[Answer]:
+        given, self.left = self.left[: len(evidence)], self.left[len(evidence) :]
+        return list(takewhile(lambda each: each.prompting == prompting, given))
+
+
 def try_llm(
     fitted: Fitted, settings: Settings, descriptions: Mapping[str, str], ask: Ask
 ) -> list[Answer]:
     """Put the trial's questions to `ask`, a round at a time. `make_policy` takes the answers."""
-    answers: list[Answer] = []
-
-    def consult(evidence: Evidence, predictions: list[Prediction]) -> Sequence[Answer]:
-        # A new text finds no example from its own thread, so these must not either.
-        hidden = [
-            {fitted.pool.texts[row] for row in np.flatnonzero(fitted.pool_groups == group)}
-            for group in evidence.groups
-        ]
-        shortlists = [prediction.shortlist for prediction in predictions]
-        given = ask(fitted.asker.questions(evidence.texts, shortlists, descriptions, hidden))
-        answers.extend(given)
-        return given
-
+    asking = Asking(fitted, descriptions, ask)
     without_llm = Policy(fitted.preset, calibrate_shortlists(fitted, settings)[0])
-    _run_trial(fitted, settings, without_llm, consult)
-    return answers
+    Rounds(fitted, without_llm, asking).run(settings)
+    return asking.given
 
 
 def replay_trial(
     fitted: Fitted, settings: Settings, without_llm: Policy, answers: Sequence[Answer]
 ) -> Trial:
-    left = list(answers)
-
-    def consult(evidence: Evidence, _: list[Prediction]) -> Sequence[Answer]:
-        given, left[:] = left[: len(evidence)], left[len(evidence) :]
-        return given
-
-    return _run_trial(fitted, settings, without_llm, consult)
+    return Rounds(fitted, without_llm, Replaying(answers)).run(settings)
 
 
-def _run_trial(fitted: Fitted, settings: Settings, without_llm: Policy, consult: Consult) -> Trial:
-    def put(evidence: Evidence, earlier: Sequence[Answer] = ()) -> Asked:
+class Rounds:
+    def __init__(self, fitted: Fitted, without_llm: Policy, consultant: Consultant) -> None:
+        self.fitted, self.without_llm, self.consultant = fitted, without_llm, consultant
+        self.standing = self._with(LLMUse())
+        self.most_asked = testable_below(fitted, self.standing)
+        self.calls: list[Answer] = []
+
+    def run(self, settings: Settings) -> Trial:
+        if settings.effective_llm_policy == "never":
+            return Trial(self.without_llm)
+        trial = self._choose() if settings.effective_llm_policy == "auto" else Trial(self.standing)
+        held_out = whole_groups(self.fitted.calibration, trial.policy)
+        if not (PRESETS[self.fitted.preset].promises and trial.policy.llm and len(held_out)):
+            return trial
+        certifying = self._put(held_out, trial.policy.llm.prompting)
+        report = trial.report
+        if report is None:
+            report = self._report(certifying, certifying.right(trial.policy), trial.policy, {})
+            report["overridden"] = True
+        report = report.copy()
+        report["calls"], report["invalid_answers"] = self._calls()
+        return replace(trial, certifying=certifying, report=report)
+
+    def _choose(self) -> Trial:
+        """Whether to use the LLM, and how."""
+        unsure = one_a_group(self.fitted.tuning, self.standing)
+        if not len(unsure):
+            return Trial(self.without_llm)
+        first = unsure[np.arange(len(unsure))[:ROUND_ROWS]]
+        racing = self.consultant.promptings(first, self._decide(first))
+        use = self._limited(LLMUse(None, FIRST_BY_VOTE, FIRST_BY_CHANCES, racing[-1]), [])
+        asked: dict[Prompting, Asked] = {}
+        right: list[bool] = []
+        while True:
+            rows = unsure[np.arange(len(unsure))[: len(right) + ROUND_ROWS]]
+            asked |= {each: self._put(rows, each, asked.get(each)) for each in racing}
+            right += asked[use.prompting].right(self._with(use))[len(right) :].tolist()
+            uses = {each: self._best_use(asked[each], each) for each in racing}
+            gains = {each: self._gains(asked[each], uses[each]) for each in racing}
+            chosen, racing = promptings.keep(gains)
+            use, racing = uses[chosen], racing if len(right) < RACING_ROWS else [chosen]
+
+            before = asked[chosen].right(self.without_llm)
+            hopeful = any(
+                asked[each].right(policy).sum() > before.sum()
+                for each in racing
+                for policy in (self.standing, self._with(uses[each]))
+            )
+            fixed, broken = _changes(before, np.array(right))
+            luck = binom.cdf(broken, fixed + broken, 0.5)  # a one-sided sign test
+            is_clear = len(right) >= RACING_ROWS and luck < EARLY_SIGNIFICANCE
+            if not hopeful or is_clear or len(right) == len(unsure):
+                break
+        policy = self._with(use) if hopeful and luck <= SIGNIFICANCE else self.without_llm
+        report = self._report(asked[chosen], np.array(right), policy, asked)
+        return Trial(policy, choosing=asked[chosen], report=report)
+
+    def _with(self, use: LLMUse) -> Policy:
+        return replace(self.without_llm, llm=use)
+
+    def _decide(self, evidence: Evidence) -> list[Prediction]:
+        return self.without_llm.decide(evidence.scores, self.fitted.labels)
+
+    def _put(self, evidence: Evidence, prompting: Prompting, earlier: Asked | None = None) -> Asked:
         """Ask about the entries that the `earlier` answers do not reach."""
-        predictions = without_llm.decide(evidence.scores, fitted.labels)
-        new = np.arange(len(earlier), len(evidence))
-        answers = [*earlier, *consult(evidence[new], predictions[len(earlier) :])]
-        if len(answers) != len(evidence):
-            raise ValueError("The trial needs one answer to each question that try_llm asks.")
-        return Asked(evidence, evidence.names(fitted.labels), predictions, answers)
+        predictions, known = self._decide(evidence), earlier.answers if earlier else []
+        new = np.arange(len(known), len(evidence))
+        answers = self.consultant.answers(evidence[new], predictions[len(known) :], prompting)
+        if len(answers) != len(new):
+            raise ValueError(ONE_EACH)
+        self.calls += answers
+        return Asked(evidence, evidence.names(self.fitted.labels), predictions, [*known, *answers])
 
-    if settings.effective_llm_policy == "never":
-        return Trial(without_llm)
-    trial = Trial(replace(without_llm, llm=LLMUse()))
-    if settings.effective_llm_policy == "auto":
-        trial = _choose(_one_a_group(fitted.tuning, trial.policy), without_llm, put)
-    held_out = _whole_groups(fitted.calibration, trial.policy)
-    if not PRESETS[fitted.preset].promises or len(held_out) < FEWEST_CERTIFYING_ROWS:
-        return trial
-    certifying = put(held_out)
-    if trial.choosing is None or trial.report is None:
-        report = _report(certifying, certifying.right(trial.policy), trial.policy)
-        report["overridden"] = True
-    else:
-        report = trial.report.copy()
-        report["calls"], report["invalid_answers"], report["seconds_per_call"] = _costs(
-            trial.choosing.answers + certifying.answers
+    def _best_use(self, asked: Asked, prompting: Prompting) -> LLMUse:
+        """Weigh the LLM's answer against the base probabilities, and ask as seldom as will do."""
+        cases = list(filter(None, asked.cases(self.without_llm)))
+        rated = [case for case in cases if case.answer.chances]
+        by_vote = weighing.fit_weights(cases, FIRST_BY_VOTE)
+        by_chances = weighing.fit_weights(rated, FIRST_BY_CHANCES) if rated else None
+        wide = self._limited(LLMUse(None, by_vote, by_chances, prompting), rated)
+        median = float(np.median([prediction.confidence for prediction in asked.predictions]))
+        narrow = replace(wide, ask_below=min(median, wide.ask_below or 0))
+        return max(narrow, wide, key=lambda use: asked.right(self._with(use)).sum())
+
+    def _limited(self, use: LLMUse, rated: Sequence[Case]) -> LLMUse:
+        """The LLM is asked only where its answer can overturn the base label."""
+        weights = use.by_chances if rated else use.by_vote
+        assert weights is not None
+        return replace(use, ask_below=min(weighing.reach(rated, weights), self.most_asked))
+
+    def _gains(self, asked: Asked, use: LLMUse) -> np.ndarray:
+        return np.array(
+            [
+                weighing.gain(case, use.weights_for(case.answer) or FIRST_BY_VOTE) if case else 0.0
+                for case in asked.cases(self.without_llm)
+            ]
         )
-    return replace(trial, certifying=certifying, report=report)
 
+    def _calls(self) -> tuple[int, int]:
+        """All of them, and those whose answer was invalid."""
+        return len(self.calls), sum(answer.label is None for answer in self.calls)
 
-def _choose(
-    unsure: Evidence, without_llm: Policy, put: Callable[[Evidence, Sequence[Answer]], Asked]
-) -> Trial:
-    """Whether to use the LLM, and how."""
-    if not len(unsure):
-        return Trial(without_llm)
-    alone = replace(without_llm, llm=LLMUse())
-    policy = _weighing(without_llm, FIRST_VOTE_WEIGHT)
-    answers: list[Answer] = []
-    right: list[bool] = []
-    hopeful = True
-    while hopeful and len(answers) < len(unsure):
-        asked = put(unsure[np.arange(len(unsure))[: len(answers) + ROUND_ROWS]], answers)
-        answers = asked.answers
-        right += asked.right(policy)[len(right) :].tolist()
-        policy = _best_use(asked, without_llm)
-        before = asked.right(without_llm)
-        hopeful = max(asked.right(alone).sum(), asked.right(policy).sum()) > before.sum()
-    fixed, broken = _changes(before, np.array(right))
-    # A one-sided sign test on the rows that changed.
-    if not hopeful or binom.cdf(broken, fixed + broken, 0.5) > SIGNIFICANCE:
-        policy = without_llm
-    return Trial(policy, choosing=asked, report=_report(asked, np.array(right), policy))
-
-
-def _one_a_group(evidence: Evidence, policy: Policy) -> Evidence:
-    """Independent entries about which `policy` asks the LLM, each weighing for its group's.
-
-    Where there are enough, they come from the less sure half: a vote seldom changes the others.
-    """
-    unsure = np.flatnonzero(policy.asks(evidence.scores))
-    order = np.argsort(evidence.scores.confidence[unsure], kind="stable")
-    asked = evidence[np.sort(unsure[order[: max(len(unsure) // 2, MAX_CHOOSING_ROWS)]])]
-    _, firsts, group_of = np.unique(asked.groups, return_index=True, return_inverse=True)
-    weights = np.bincount(group_of, asked.weights)[group_of]
-    return replace(asked, weights=weights)[np.sort(firsts)[:MAX_CHOOSING_ROWS]]
-
-
-def _whole_groups(evidence: Evidence, policy: Policy) -> Evidence:
-    """The entries about which `policy` asks the LLM, of as many groups as the calls allow.
-
-    Large groups must all be among them, and keep their share of the rows.
-    """
-    asked = np.flatnonzero(policy.asks(evidence.scores))
-    route = evidence[asked[np.argsort(~evidence.large[asked], kind="stable")]]
-    taken = ~np.isin(route.groups, route.groups[MAX_CERTIFYING_ROWS:])
-    sampled = route.weights[taken & ~route.large].sum()
-    if not sampled or not taken[route.large].all():
-        return route[np.arange(0)]
-    scale = np.where(route.large, sampled / route.weights[~route.large].sum(), 1)
-    return replace(route, weights=route.weights * scale)[np.flatnonzero(taken)]
-
-
-def _weighing(without_llm: Policy, weight: float, ask_below: float = 1.0) -> Policy:
-    """The LLM is asked only where its vote can overturn the base label."""
-    return replace(without_llm, llm=LLMUse(min(ask_below, weight / (1 + weight)), weight))
-
-
-def _best_use(asked: Asked, without_llm: Policy) -> Policy:
-    """Weigh the LLM's vote against the base probabilities, and ask as seldom as will do."""
-    weight = _vote_weight(asked)
-    median = float(np.median([prediction.confidence for prediction in asked.predictions]))
-    uses = _weighing(without_llm, weight, median), _weighing(without_llm, weight)
-    return max(uses, key=lambda policy: asked.right(policy).sum())
-
-
-def _vote_weight(asked: Asked) -> float:
-    """The factor on the voted label's probability that makes the true labels likeliest."""
-    votes = [
-        vote
-        for prediction, answer, truth in zip(
-            asked.predictions, asked.answers, asked.truths, strict=True
+    def _report(
+        self, asked: Asked, combined: np.ndarray, policy: Policy, tried: Mapping[Prompting, Asked]
+    ) -> TrialReport:
+        """`combined` says which rows the base classifier and the LLM got right together."""
+        base = asked.right(self.without_llm)
+        fixed, broken = _changes(base, combined)
+        # Agresti and Min's interval for a paired difference: half a row more in each of four cells.
+        rows = len(asked) + 2
+        margin = norm.ppf(0.95) * np.sqrt(fixed + broken + 1 - (fixed - broken) ** 2 / rows) / rows
+        calls, invalid = self._calls()
+        return TrialReport(
+            rows=len(asked),
+            calls=calls,
+            base_accuracy=float(base.mean()),
+            llm_accuracy=float(asked.right(self.standing).mean()),
+            combined_accuracy=float(combined.mean()),
+            fixed=fixed,
+            broken=broken,
+            gain=(fixed - broken) / len(asked),
+            gain_interval=[float((fixed - broken) / rows + side * margin) for side in (-1, 1)],
+            invalid_answers=invalid,
+            seconds_per_call=_seconds(asked),
+            decision="use" if policy.uses_llm else "do not use",
+            overridden=False,
+            gives_probabilities=any(answer.chances for answer in asked.answers),
+            prompts=[
+                PromptReport(
+                    shows=promptings.in_words(prompting),
+                    rows=len(own),
+                    base_accuracy=float(own.right(self.without_llm).mean()),
+                    llm_accuracy=float(own.right(self.standing).mean()),
+                    tokens=round(np.mean([answer.prompt_tokens for answer in own.answers])),
+                    seconds_per_call=_seconds(own),
+                    chosen=own is asked,
+                )
+                for prompting, own in tried.items()
+                if len(tried) > 1
+            ],
         )
-        if answer.label is not None
-        for vote in _votes(prediction, answer.label, truth)
-    ]
-    voted = np.array([probability for probability, _ in votes])
-    right = sum(is_right for _, is_right in votes)
-    totals = np.log1p(np.outer(VOTE_WEIGHTS - 1, voted)).sum(axis=1)
-    return float(VOTE_WEIGHTS[np.argmax(right * np.log(VOTE_WEIGHTS) - totals)])
 
 
-def _votes(prediction: Prediction, vote: str, truth: str | None) -> list[tuple[float, bool]]:
-    """The base probability of what is voted for, and whether it is right. Each tag is a vote."""
-    if not is_tags(prediction.base_label):
-        return [(probability_of(prediction, vote), vote == truth)]
-    tags, wrong = prediction.shortlist, {*split_tags(vote)} ^ {*split_tags(truth or "")}
-    chances = chances_of_set(prediction, vote, tags)
-    return [(chance, tag not in wrong) for tag, chance in zip(tags, chances, strict=True)]
+def _seconds(asked: Asked) -> float:
+    return float(np.mean([answer.seconds for answer in asked.answers]))
 
 
 def _changes(before: np.ndarray, after: np.ndarray) -> tuple[int, int]:
     """How many rows were fixed, and how many broken."""
     return int((after & ~before).sum()), int((before & ~after).sum())
-
-
-def _costs(answers: Sequence[Answer]) -> tuple[int, int, float]:
-    """Calls, invalid answers and seconds a call."""
-    invalid = sum(answer.label is None for answer in answers)
-    return len(answers), invalid, float(np.mean([answer.seconds for answer in answers]))
-
-
-def _report(asked: Asked, combined: np.ndarray, policy: Policy) -> TrialReport:
-    """`combined` says which rows the base classifier and the LLM got right together."""
-    base = asked.right(replace(policy, llm=None))
-    fixed, broken = _changes(base, combined)
-    # Agresti and Min's interval for a paired difference: half a row more in each of four cells.
-    rows = len(asked) + 2
-    margin = norm.ppf(0.95) * np.sqrt(fixed + broken + 1 - (fixed - broken) ** 2 / rows) / rows
-    calls, invalid, seconds = _costs(asked.answers)
-    return TrialReport(
-        rows=len(asked),
-        calls=calls,
-        base_accuracy=float(base.mean()),
-        llm_accuracy=float(asked.right(replace(policy, llm=LLMUse())).mean()),
-        combined_accuracy=float(combined.mean()),
-        fixed=fixed,
-        broken=broken,
-        gain=(fixed - broken) / len(asked),
-        gain_interval=[float((fixed - broken) / rows + side * margin) for side in (-1, 1)],
-        invalid_answers=invalid,
-        seconds_per_call=seconds,
-        decision="use" if policy.uses_llm else "do not use",
-        overridden=False,
-    )

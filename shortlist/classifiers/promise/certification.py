@@ -10,14 +10,20 @@ from shortlist.classifiers.by_label import by_label
 from shortlist.classifiers.fitted import Fitted
 from shortlist.classifiers.llm import Answer
 from shortlist.classifiers.llm.trial import Asked, Trial, replay_trial
-from shortlist.classifiers.policy import Policy
+from shortlist.classifiers.policy import Policy, Unaided
 from shortlist.classifiers.prediction import Prediction
 from shortlist.classifiers.presets import PRESETS
 from shortlist.classifiers.promise import label_targets, reporting
 from shortlist.classifiers.promise.evidence import Evidence
 from shortlist.classifiers.promise.rare_labels import guard_rare_labels
 from shortlist.classifiers.promise.shortlists import calibrate_shortlists
-from shortlist.classifiers.promise.thresholds import Outcomes, certify, is_within_reach
+from shortlist.classifiers.promise.thresholds import (
+    Outcomes,
+    candidates,
+    certify,
+    is_within_reach,
+    lowest_on_target,
+)
 from shortlist.classifiers.reports import (
     ByLabelReport,
     PolicyReport,
@@ -33,9 +39,10 @@ class Tested(NamedTuple):
     """A policy with its thresholds, and the outcomes that they come from."""
 
     policy: Policy
-    planning: Outcomes
+    planning: Outcomes  # of both routes
     base: Outcomes
-    llm: Outcomes
+    llm: Outcomes  # weighted so that they stand for all of its route
+    tried: np.ndarray  # the thresholds that the base route might have got
 
 
 def make_policy(fitted: Fitted, settings: Settings, answers: Sequence[Answer] | None) -> Policy:
@@ -49,12 +56,15 @@ def make_policy(fitted: Fitted, settings: Settings, answers: Sequence[Answer] | 
 
     promise, curve, targets = reporting.no_promise(fitted.preset), [], []
     if PRESETS[fitted.preset].promises:
-        policy, planning, base, _ = tested = _test(fitted, settings, trial)
+        policy, _, base, llm, tried = tested = _test(fitted, settings, trial)
         promise = _promise(fitted, settings, trial, tested)
-        testing = base if len(fitted.calibration) else Outcomes.none()
-        targets = label_targets.certify_label_targets(fitted, settings, policy, planning, testing)
+        if settings.each_label_target:
+            planning = _base_outcomes(fitted.tuning, _accepting(policy), fitted.labels)
+            testing = base if len(fitted.calibration) else Outcomes.none()
+            outcomes = planning, testing, tried
+            targets = label_targets.certify_label_targets(fitted, settings, policy, *outcomes)
         if measured:
-            curve = reporting.curve(base, reference.weights.sum())
+            curve = reporting.curve(base + llm, reference.weights.sum())
     asked_share = reference.mean(policy.asks(reference.scores))
     report = PolicyReport(
         promise=promise,
@@ -84,37 +94,93 @@ def _guarded(fitted: Fitted, settings: Settings, policy: Policy) -> Policy:
     return replace(policy, guards=(*asked_for, *rare))
 
 
-def _test(fitted: Fitted, settings: Settings, trial: Trial) -> Tested:
-    """Freeze the guards, then certify the routes apart. They share the risk if both are tested."""
-    policy, target = _guarded(fitted, settings, trial.policy), settings.target_accuracy
-    risk = label_targets.risk_for_accuracy(settings) / (2 if trial.certifying else 1)
-    planning = _base_outcomes(fitted.tuning, policy, fitted.labels)
-    base = _base_outcomes(fitted.reference, policy, fitted.labels)
-    llm = _llm_outcomes(trial.certifying, policy, fitted) if trial.certifying else Outcomes.none()
-    # An overridden decision has no trial rows. The base's confidence in the LLM's label is then
-    # taken at its word to plan the sequence, which reads no held-out label.
-    llm_planning = replace(llm, right=llm.confidence >= 0.5)
-    if trial.choosing:
-        llm_planning = _llm_outcomes(trial.choosing, policy, fitted)
+def _accepting(policy: Policy) -> Policy:
+    return replace(policy, base_threshold=0.0, llm_threshold=0.0)
 
-    base_threshold = llm_threshold = None
-    if len(fitted.calibration):
-        base_threshold = certify(planning, base, target, risk)
-        llm_threshold = certify(llm_planning, llm, target, risk)
+
+def _test(fitted: Fitted, settings: Settings, trial: Trial) -> Tested:
+    """Freeze the guards, then find the threshold."""
+    policy, target = _guarded(fitted, settings, trial.policy), settings.target_accuracy
+    alone = replace(policy, llm=None)
+    planning = _base_outcomes(fitted.tuning, alone, fitted.labels)
+    base = _base_outcomes(fitted.reference, alone, fitted.labels)
+    threshold, tried = _threshold(fitted, settings, planning, base)
+    if not policy.uses_llm:
+        promised = None if threshold is None else target
+        policy = replace(
+            policy, base_threshold=threshold, llm_threshold=None, promised_accuracy=promised
+        )
+        return Tested(policy, planning, base, Outcomes.none(), tried)
+
+    tested = _test_with_llm(fitted, settings, replace(trial, policy=policy), planning)
+    unaided = Unaided(threshold, threshold)
+    if settings.effective_llm_policy == "always" or settings.each_label_target:
+        # The user wants the LLM's word on its rows, or those were not tested for a label's target.
+        own = tested.policy.base_threshold
+        unaided = Unaided(None if threshold is None or own is None else max(threshold, own))
+    return tested._replace(policy=replace(tested.policy, unaided=unaided))
+
+
+def _test_with_llm(fitted: Fitted, settings: Settings, trial: Trial, alone: Outcomes) -> Tested:
+    """One test of both routes, with one threshold. `alone` are the tuning rows without the LLM.
+
+    Tested apart, each route would need a margin of its own, and the LLM would cost acceptance.
+    """
+    policy, target = trial.policy, settings.target_accuracy
+    base = _base_outcomes(fitted.reference, policy, fitted.labels)
+    # The base route may not lean on the LLM's rows, which go to review while its server is down.
+    own = _base_outcomes(fitted.tuning, policy, fitted.labels)
+    least = lowest_on_target(own, target)
+    llm, scale, planning = Outcomes.none(), 1.0, own
+    if asked := trial.certifying:
+        scale = _rows_an_answer(fitted, trial, asked)
+        llm = _llm_outcomes(asked, policy, fitted)
+        llm = replace(llm, weights=llm.weights * scale)
+        planning = _with_llm(alone, trial, fitted)
+    testing = base[base.confidence >= (np.inf if least is None else least)] + llm
+    threshold, tried = _threshold(fitted, settings, planning, testing, scale)
+    base_threshold = None if threshold is None or least is None else max(threshold, least)
     policy = replace(
         policy,
         base_threshold=base_threshold,
-        llm_threshold=llm_threshold,
-        promised_accuracy=None if (base_threshold, llm_threshold) == (None, None) else target,
+        llm_threshold=threshold if len(llm) else None,
+        promised_accuracy=None if threshold is None else target,
     )
-    return Tested(policy, planning, base, llm)
+    return Tested(policy, planning, base, llm, tried.clip(min=least or 0))
+
+
+def _threshold(
+    fitted: Fitted, settings: Settings, planning: Outcomes, testing: Outcomes, heaviest: float = 1
+) -> tuple[float | None, np.ndarray]:
+    """The one that is certified, and those that it was chosen from."""
+    if not (len(fitted.calibration) and len(planning) and len(testing)):
+        return None, np.empty(0)
+    target, risk = settings.target_accuracy, label_targets.risk_for_accuracy(settings)
+    return certify(planning, testing, target, risk, heaviest), candidates(planning, testing)
+
+
+def _with_llm(alone: Outcomes, trial: Trial, fitted: Fitted) -> Outcomes:
+    """To plan the test: the unsure tuning rows take the outcomes of those that were asked about."""
+    asked = trial.choosing or trial.certifying
+    assert asked is not None
+    if not len(llm := _llm_outcomes(asked, trial.policy, fitted)):
+        return alone
+    if asked is trial.certifying:
+        # An overridden decision has no trial rows. The base's confidence in the LLM's label is
+        # then taken at its word, which reads no held-out label.
+        llm = replace(llm, right=llm.confidence >= 0.5)
+    scores = asked.evidence.scores
+    unsure = alone.confidence <= scores.confidence[trial.policy.asks(scores)].max()
+    taken = llm[np.arange(unsure.sum()) % len(llm)]
+    return alone[~unsure] + replace(alone[unsure], confidence=taken.confidence, right=taken.right)
 
 
 def _promise(fitted: Fitted, settings: Settings, trial: Trial, tested: Tested) -> PromiseReport:
-    (policy, planning, base, llm), target = tested, settings.target_accuracy
-    routes = [reporting.route("base", base, policy.base_threshold, fitted.reference.weights.sum())]
+    (policy, planning, base, llm, _), target = tested, settings.target_accuracy
+    whole = fitted.reference.weights.sum()
+    routes = [reporting.route("base", base, policy.base_threshold, whole)]
     if policy.uses_llm:
-        routes.append(reporting.route("llm", llm, policy.llm_threshold, _llm_whole(fitted, trial)))
+        routes.append(reporting.route("llm", llm, policy.llm_threshold, whole))
     if policy.promised_accuracy:
         return reporting.kept(target, routes)
 
@@ -128,12 +194,11 @@ def _promise(fitted: Fitted, settings: Settings, trial: Trial, tested: Tested) -
     return reporting.unkept(target, routes, next(filter(is_met, lower), None), *cause)
 
 
-def _llm_whole(fitted: Fitted, trial: Trial) -> float:
-    """The weight that stands for all rows, among the held-out ones that the LLM answered."""
-    if not trial.certifying:
-        return 0
-    asked_share = fitted.reference.mean(trial.policy.asks(fitted.reference.scores))
-    return float(trial.certifying.evidence.weights.sum() / asked_share)
+def _rows_an_answer(fitted: Fitted, trial: Trial, asked: Asked) -> float:
+    """How many held-out rows of the LLM's route each tested one stands for."""
+    held_out = fitted.calibration
+    route = held_out.weights[replace(trial.policy, guards=()).asks(held_out.scores)].sum()
+    return float(route / asked.evidence.weights.sum())
 
 
 def _held_share(fitted: Fitted, policy: Policy, reason: str) -> float:
@@ -156,7 +221,7 @@ def _by_label(fitted: Fitted, policy: Policy, trial: Trial) -> ByLabelReport:
 
     base, llm = cells(reference, policy.decide(reference.scores, labels)), []
     if asked := trial.certifying:
-        scale = float(reference.weights.sum()) / _llm_whole(fitted, trial)
+        scale = _rows_an_answer(fitted, trial, asked)
         llm = cells(asked.evidence, _settled(asked, policy, labels), scale)
     return by_label([cell for cell, _ in base], [cell for cell, why in base + llm if not why])
 
@@ -175,7 +240,10 @@ def _base_outcomes(evidence: Evidence, policy: Policy, labels: list[str]) -> Out
 
 
 def _llm_outcomes(asked: Asked, policy: Policy, fitted: Fitted) -> Outcomes:
-    return _outcomes(asked.evidence, _settled(asked, policy, fitted.labels), fitted.labels)
+    """A row that the trial asked about, but that this policy would not, is not among them."""
+    on_route = np.flatnonzero(policy.asks(asked.evidence.scores))
+    settled = _settled(asked, policy, fitted.labels)
+    return _outcomes(asked.evidence[on_route], [settled[row] for row in on_route], fitted.labels)
 
 
 def _settled(asked: Asked, policy: Policy, labels: list[str]) -> list[Prediction]:

@@ -61,9 +61,14 @@ def guard_precisions(fitted: Fitted, settings: Settings, planning: Outcomes) -> 
 
 
 def certify_label_targets(
-    fitted: Fitted, settings: Settings, policy: Policy, planning: Outcomes, testing: Outcomes
+    fitted: Fitted,
+    settings: Settings,
+    policy: Policy,
+    planning: Outcomes,
+    testing: Outcomes,
+    tried: np.ndarray,
 ) -> list[LabelTargetReport]:
-    """`planning` and `testing` are the outcomes from which `policy` got its base threshold."""
+    """The outcomes are the base route's, and its threshold is one of those that were `tried`."""
     guards = {(guard.label, guard.measure): guard for guard in policy.guards}
     reports = []
     for label, measure, target in settings.each_label_target:
@@ -76,7 +81,6 @@ def certify_label_targets(
             plan, tested = planning.under(label), testing.under(label)
             # The held-out rows chose the threshold. So the test must also pass at each lower one
             # that they might have chosen: a fixed sequence, from the guard's limit upwards.
-            tried = candidates(planning, testing)
             limits = tried[tried <= policy.base_threshold].clip(min=guard.limit)
             limits = np.unique(limits)[::-1]
         elif guard:

@@ -219,7 +219,7 @@ def llm_use(
         policy=settings.effective_llm_policy,
         used=policy.uses_llm,
         asked_share=asked_share,
-        vote_weight=policy.llm.vote_weight if policy.llm else None,
+        vote_weight=policy.llm.by_vote.vote if policy.llm and policy.llm.by_vote else None,
         sentence=sentence,
     )
 

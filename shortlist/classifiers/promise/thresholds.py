@@ -51,6 +51,11 @@ class Outcomes:
     def __len__(self) -> int:
         return len(self.right)
 
+    def __add__(self, other: "Outcomes") -> "Outcomes":
+        names = [each.name for each in fields(self)]
+        parts = [each for each in (self, other) if len(each)] or [self]
+        return Outcomes(*(np.concatenate([getattr(x, name) for x in parts]) for name in names))
+
     def under(self, label: str) -> "Outcomes":
         """The entries that are given a label. Whatever their other tags, they are right with it."""
         given, true = (
@@ -73,12 +78,17 @@ class Outcomes:
         return totals[:, :-1].cumsum(axis=1)
 
 
-def certify(planning: Outcomes, testing: Outcomes, target: float, risk: float) -> float | None:
-    """The lowest threshold that is certified, or None."""
+def certify(
+    planning: Outcomes, testing: Outcomes, target: float, risk: float, heaviest: float = 1
+) -> float | None:
+    """The lowest threshold that is certified, or None.
+
+    Where only a sample of some rows was tested, each of those counts `heaviest` times.
+    """
     if not len(planning) or not len(testing):
         return None
     thresholds = candidates(planning, testing)
-    unseen = _wrong_group_weights(planning, thresholds)
+    unseen = heaviest * _wrong_group_weights(planning, thresholds)
     start = _likeliest_to_pass(planning, testing, thresholds, unseen, target, risk)
     passed = int(np.cumprod(p_values(testing, thresholds, unseen, target)[start:] < risk).sum())
     return float(thresholds[start + passed - 1]) if passed else None
@@ -130,6 +140,16 @@ def p_values(
     tipping = under_scale / (over_scale + under_scale)
     chances = beta.sf(tipping, over_mean / over_scale, under_mean / under_scale)
     return np.where(under_mean > 0, chances, 1.0)
+
+
+def lowest_on_target(planning: Outcomes, target: float) -> float | None:
+    """The lowest threshold at which these rows meet the target, with no margin for chance."""
+    if not len(planning):
+        return None
+    thresholds = _thresholds(planning, len(planning))
+    rows = planning.totals(planning.weights, thresholds)
+    met = planning.totals(planning.weights * planning.right, thresholds) >= target * rows
+    return float(thresholds[met][-1]) if met.any() else None
 
 
 def is_within_reach(planning: Outcomes, target: float) -> bool:

@@ -74,6 +74,7 @@ def answer_of(call: LLMCall) -> Answer:
         prompt_tokens=call.prompt_tokens,
         reply_tokens=call.reply_tokens,
         seconds=call.seconds,
+        chances=call.chances,
     )
 
 

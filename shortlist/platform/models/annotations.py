@@ -15,13 +15,14 @@ class Source(models.TextChoices):
     AUDIT = "audit", "audit"
     CORRECTION = "correction", "correction"
     FEEDBACK = "feedback", "feedback"
+    LLM = "llm", "model-labelled"
 
 
 BY_PEOPLE = Q(source__in=[Source.QUEUE, Source.AUDIT, Source.CORRECTION, Source.FEEDBACK])
 
 
 class Annotation(models.Model):
-    """What a file or a person said of a text in a field.
+    """What a file, a person or an LLM said of a text in a field.
 
     It holds a label, or tags if the field takes several. With neither, it says that no label fits.
     Annotations are only appended: undoing one marks it.
@@ -62,6 +63,9 @@ class Annotation(models.Model):
         indexes = (
             models.Index(fields=["field", "text_key"], condition=BY_PEOPLE, name="decision_text"),
             models.Index(fields=["field", "user", "id"], condition=BY_PEOPLE, name="decision_user"),
+            models.Index(
+                fields=["field", "text_key"], condition=Q(source=Source.LLM), name="llm_label_text"
+            ),
             GinIndex(fields=["tags"], condition=Q(tags__isnull=False), name="annotation_tags"),
         )
 

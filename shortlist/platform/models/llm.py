@@ -41,6 +41,7 @@ class LLMCall(models.Model):
     # Those that the prompt showed: text, label and similarity.
     examples = models.JSONField(default=list)
     label = models.TextField(null=True)  # noqa: DJ001 (None is an invalid answer)
+    chances = models.JSONField(null=True)  # its probability for each candidate, if it gave any
     problem = models.TextField(blank=True)
     prompt = models.TextField()
     reply = models.TextField()

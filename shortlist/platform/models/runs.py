@@ -43,6 +43,14 @@ class Run(WorkInParts):
     number = models.PositiveIntegerField()
     max_llm_calls = models.PositiveIntegerField(null=True)
     llm_calls = models.PositiveIntegerField(default=0)
+    # Whether `max_llm_calls` left some of this field's rows unasked.
+    rationed = models.BooleanField(default=False, db_default=False)
+    # In a large run, the model that is trained on the LLM's first answers. It may take over.
+    student = models.ForeignKey(Model, models.SET_NULL, null=True, related_name="+")
+    # Once that is settled, what came of it, for people to read.
+    student_note = models.TextField(blank=True, db_default="")
+    # The first position of each chunk that a student has taken over and has yet to classify.
+    stale_chunks = ArrayField(models.IntegerField(), default=list, db_default=[])
     metrics = models.JSONField(default=dict)
     # Set while its audit certifies the rows that it accepts.
     certified_accuracy = models.FloatField(null=True)

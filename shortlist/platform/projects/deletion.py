@@ -101,7 +101,7 @@ def delete_dataset(user: User, dataset: Dataset) -> None:
     _prepare(user, dataset)
     decisions_lost_with(dataset).delete()
     _decisions_on(dataset).update(row=Subquery(_elsewhere(dataset).values("pk")[:1]))
-    annotations.file_labels([dataset]).delete()
+    Annotation.objects.filter(row__dataset=dataset).delete()  # its file's labels, and an LLM's
     dataset.rows.all().delete()
     remove_files([dataset.file.name])
     dataset.delete()

@@ -9,7 +9,17 @@ from django.db.models import BigIntegerField, Case, Func, Value, When
 
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.locks import lock_decisions, lock_labels
-from shortlist.platform.models import Annotation, Field, Model, Prediction, Project, Role, Run, User
+from shortlist.platform.models import (
+    Annotation,
+    Field,
+    Model,
+    Prediction,
+    Project,
+    Role,
+    Run,
+    Source,
+    User,
+)
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.projects import lock, require_at_rest
@@ -125,7 +135,7 @@ def remove_field(user: User, field: Field) -> None:
         raise ConflictError(f"“{field}” is used by {model}. Delete that first.")
     if dataset := project.datasets.filter(field_counts__has_key=str(field.pk)).first():
         raise ConflictError(f"“{dataset}” has labels in “{field}”. Delete that dataset first.")
-    if field.annotations.filter(undone_at=None).exists():
+    if field.annotations.filter(undone_at=None).exclude(source=Source.LLM).exists():
         raise ConflictError(f"People have given answers in “{field}”, which would be lost.")
     Annotation.objects.filter(field=field).delete()
     activity.record(user, project, "removed", f"the field “{field}”")

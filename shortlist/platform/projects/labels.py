@@ -9,7 +9,17 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.label_values import Ids, Names
 from shortlist.platform.locks import lock_decisions, lock_labels
-from shortlist.platform.models import Alias, Annotation, Field, Label, Model, Project, Role, User
+from shortlist.platform.models import (
+    Alias,
+    Annotation,
+    Field,
+    Label,
+    Model,
+    Project,
+    Role,
+    Source,
+    User,
+)
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
@@ -154,11 +164,10 @@ def merge_label(user: User, label: Label, into: Label) -> Label:
 
 def unused_labels(project: Project) -> QuerySet[Label]:
     """Those that no file, person or model uses, nor any label merged into them."""
-    said = Annotation.objects.filter(label=OuterRef("pk"), undone_at=None)
+    counting = Annotation.objects.filter(undone_at=None).exclude(source=Source.LLM)
+    said = counting.filter(label=OuterRef("pk"))
     needed = set(project.labels.filter(Exists(said)).values_list("pk", flat=True))
-    tagged = Annotation.objects.filter(
-        tags__isnull=False, tags__contains=[OuterRef("pk")], undone_at=None
-    )
+    tagged = counting.filter(tags__isnull=False, tags__contains=[OuterRef("pk")])
     tags = project.labels.filter(Exists(tagged), field__takes_several=True)
     needed.update(tags.values_list("pk", flat=True))
     for snapshot in Model.with_parts.filter(project=project).values_list("labels", flat=True):
@@ -181,7 +190,7 @@ def remove_labels(user: User, project: Project, labels: Sequence[Label]) -> None
         )
     going = project.labels.filter(Q(pk__in=[x.pk for x in labels]) | Q(merged_into__in=labels))
     ids = list(going.values_list("pk", flat=True))
-    # Only undone ones are left.
+    # Only undone ones are left, and an LLM's.
     Annotation.objects.filter(Q(label__in=ids) | Q(tags__isnull=False, tags__overlap=ids)).delete()
     going.delete()
     named = f"the label “{labels[0]}”" if len(labels) == 1 else f"{len(labels):,} unused labels"

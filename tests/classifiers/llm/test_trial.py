@@ -2,6 +2,7 @@ import json
 import random
 from collections import Counter
 from dataclasses import replace
+from os.path import commonprefix
 
 import numpy as np
 import pytest
@@ -9,13 +10,15 @@ import pytest
 from shortlist.classifiers import (
     MAX_TRIAL_CALLS,
     Classifier,
+    Policy,
     Settings,
     fit,
     make_policy,
     text_key,
     try_llm,
 )
-from shortlist.classifiers.llm import Answer, trial
+from shortlist.classifiers.llm import Answer, build_prompt, trial, trial_rows
+from shortlist.classifiers.llm.weighing import Weights
 from shortlist.classifiers.promise.split import FITTED
 from tests.classifiers.rows import accuracy, synthetic, without_llm
 
@@ -92,36 +95,105 @@ def test_a_good_llm_gives_most_of_its_gain_and_the_promise_covers_its_answers(
 def test_a_useless_llm_is_given_up_after_one_round(lexical, ask):
     classifier, asked = after_trial(lexical, ask)
 
-    assert len(asked) == 40
+    assert len({question.text for question in asked}) == 40
     assert not classifier.policy.uses_llm
     assert classifier.predict(TEXTS) == without_llm(lexical).predict(TEXTS)
 
 
-def test_a_forced_poor_llm_has_its_answers_sent_to_review(lexical):
+def test_a_forced_poor_llm_has_what_it_changes_sent_to_review(lexical):
     ask = stand_in(0.3)
     classifier, _ = after_trial(lexical, ask, llm_policy="always")
 
-    reasons = Counter((each.decided_by, each.review_reason) for each in classify(classifier, ask))
+    predictions = classify(classifier, ask)
 
-    assert reasons["llm", "llm_uncertified"] > 100
-    assert reasons["llm", ""] == 0
-    assert reasons["base", ""] > 100
+    reasons = Counter((each.label != each.base_label, each.review_reason) for each in predictions)
+    assert reasons[True, "llm_uncertified"] > 100
+    assert reasons[True, ""] == 0
+    taken = [pair for pair in zip(predictions, LABELS, strict=True) if not pair[0].review_reason]
+    assert len(taken) > 100
+    assert accuracy(*zip(*taken, strict=True)) >= 0.95
 
 
-def test_answers_of_a_rationed_run_are_not_accepted(lexical):
+@pytest.mark.parametrize("skill", [0.75, 0.85, 0.98])
+def test_an_llm_does_not_lower_the_share_accepted(lexical, skill):
+    def share(predictions):
+        return np.mean([not each.review_reason for each in predictions])
+
+    llms = [stand_in(skill, seed) for seed in range(3)]
+    tried = [(after_trial(lexical, ask)[0], ask) for ask in llms]
+
+    assert any(classifier.policy.uses_llm for classifier, _ in tried)
+    shares = [share(classify(*each)) for each in tried]
+    assert np.mean(shares) >= share(without_llm(lexical).predict(TEXTS))
+
+
+def test_a_rationed_run_accepts_only_what_the_model_would_without_an_llm(lexical):
     ask = stand_in(1)
-    classifier, _ = after_trial(lexical, ask, target_accuracy=0.8)
+    classifier, _ = after_trial(lexical, ask, target_accuracy=0.9)
+    alone = Classifier(lexical, make_policy(lexical, Settings(target_accuracy=0.9), None))
 
-    predictions = classify(classifier, ask, rationed=True)
+    pairs = zip(classify(classifier, ask, rationed=True), alone.predict(TEXTS), strict=True)
 
-    reasons = {each.review_reason for each in predictions if each.decided_by == "llm"}
-    assert "llm_budget" in reasons
-    assert "" not in reasons
+    answered = [(own, other) for own, other in pairs if own.decided_by == "llm"]
+    assert {"", "llm_budget"} <= {own.review_reason for own, _ in answered}
+    for own, other in answered:
+        assert (not own.review_reason) == (not other.review_reason and own.label == other.label)
+
+
+def test_probabilities_tell_a_firm_answer_from_a_guess(lexical):
+    def ask(question):
+        answer = stand_in(1 if knows(question) else 0.3)(question)
+        others = (0.01 if knows(question) else 0.9) / len(question.candidates)
+        chances = dict.fromkeys(question.candidates, others)
+        chances[answer.label] = 1 - others * (len(chances) - 1)
+        return replace(answer, chances=chances if question.wants_chances else None)
+
+    def knows(question):
+        return random.Random(question.text).random() < 0.6
+
+    def vote(question):
+        return replace(ask(question), chances=None)
+
+    weighing, voting = (after_trial(lexical, each)[0] for each in (ask, vote))
+
+    assert weighing.policy.report["trial"]["gives_probabilities"]
+    assert not voting.policy.report["trial"]["gives_probabilities"]
+    with_chances = accuracy(classify(weighing, ask), LABELS)
+    assert with_chances > accuracy(classify(voting, vote), LABELS) + 0.015
+    # A server that stops giving them still has its vote counted.
+    assert {each.decided_by for each in classify(weighing, vote)} == {"base", "llm"}
+    assert Policy.from_json(json.loads(json.dumps(weighing.policy.to_json()))) == weighing.policy
+
+
+@pytest.mark.parametrize(
+    ("needs", "examples", "described"),
+    [("nothing", 0, False), ("means", 0, True), ("one", 1, True), ("two", 2, True)],
+)
+def test_the_trial_keeps_the_cheapest_prompt_that_keeps_the_gain(
+    lexical, needs, examples, described
+):
+    def ask(question):
+        shown = len(question.examples) // len(question.candidates)
+        has = {"means": " means " in build_prompt(question), "one": shown > 0, "two": shown > 1}
+        return stand_in(0.98 if has.get(needs, True) else 0.5)(question)
+
+    descriptions = {label: f"All about {label}" for label in lexical.labels}
+    answers = try_llm(lexical, Settings(), descriptions, lambda new: list(map(ask, new)))
+    classifier = Classifier(lexical, make_policy(lexical, Settings(), answers), descriptions)
+
+    questions = classifier.questions(TEXTS[:30], classifier.predict(TEXTS[:30]))
+    assert len(answers) <= MAX_TRIAL_CALLS
+    assert {len(each.examples) / len(each.candidates) for each in questions} == {examples}
+    shared = commonprefix([build_prompt(each) for each in questions])  # noqa: RUF071
+    assert shared.count(" means ") == described * len(descriptions)
+    assert [each["chosen"] for each in classifier.policy.report["trial"]["prompts"]].count(
+        True
+    ) == 1
 
 
 def test_rows_that_choose_do_not_certify_and_examples_are_other_fitted_rows(lexical):
     classifier, asked = after_trial(lexical, stand_in(0.98))
-    choosing = classifier.policy.report["trial"]["rows"]
+    choosing = sum(each["rows"] for each in classifier.policy.report["trial"]["prompts"])
 
     splits = lexical.splits([text_key(question.text) for question in asked])
 
@@ -188,8 +260,8 @@ def test_meta_sel_asks_about_every_text_with_all_labels_and_five_examples():
 
 def test_a_round_is_judged_by_the_vote_that_earlier_rounds_tuned(lexical, monkeypatch):
     """The only round shows that the LLM deserves any weight, but has to count as first planned."""
-    monkeypatch.setattr(trial, "MAX_CHOOSING_ROWS", trial.ROUND_ROWS)
-    monkeypatch.setattr(trial, "FIRST_VOTE_WEIGHT", 1.0)
+    monkeypatch.setattr(trial_rows, "MAX_CHOOSING_ROWS", trial.ROUND_ROWS)
+    monkeypatch.setattr(trial, "FIRST_BY_VOTE", Weights(1.0))
 
     report = after_trial(lexical, stand_in(1))[0].policy.report["trial"]
 
@@ -222,9 +294,9 @@ def test_the_trial_asks_once_about_a_thread_and_shows_it_no_example_from_itself(
 
     _, asked = after_trial(fitted, lambda question: Answer(truth[threads[question.text]]))
 
-    assert len({threads[question.text] for question in asked}) == len(asked) > 20
+    fullest = [each for each in asked if len(each.examples) == 2 * len(each.candidates)]
+    assert len({threads[question.text] for question in fullest}) == len(fullest) == 40
     for question in asked:
-        assert len(question.examples) == 2 * len(question.candidates)
         assert threads[question.text] not in [threads[each.text] for each in question.examples]
 
 
@@ -245,6 +317,6 @@ def test_a_common_text_that_the_llm_gets_wrong_counts_against_its_route(lexical)
         replace(lexical, calibration=common), ask, target_accuracy=0.9, llm_policy="always"
     )[0].policy
 
-    assert len(asked) > trial.MAX_CERTIFYING_ROWS
+    assert len(asked) > trial_rows.MAX_CERTIFYING_ROWS
     assert policy.llm_threshold is not None
     assert worse.llm_threshold is None or worse.llm_threshold > policy.llm_threshold + 0.1

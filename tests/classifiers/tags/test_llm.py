@@ -15,7 +15,8 @@ from shortlist.classifiers import (
     try_llm,
 )
 from shortlist.classifiers.llm import LLM, Answer, Example, Question, build_prompt, chat
-from shortlist.classifiers.policy import LLMUse
+from shortlist.classifiers.llm.use import LLMUse
+from shortlist.classifiers.llm.weighing import Weights
 from tests.classifiers.rows import accuracy, without_llm
 from tests.classifiers.tags.rows import tagged
 
@@ -73,7 +74,7 @@ def test_each_doubtful_tag_is_a_vote_and_sure_tags_stay(weight, vote, tags, conf
     prediction = Prediction(
         base, base, 0.54 * COVERED, known, ["b", "c"], "base", "unsure", 1, 0, 1
     )
-    policy = Policy("auto", [], LLMUse(None, weight))
+    policy = Policy("auto", [], LLMUse(None, weight and Weights(weight)))
     settled = policy.settle(prediction, Answer(join_tags(vote)))
     assert settled.label == join_tags(tags)
     assert settled.confidence == pytest.approx(COVERED * confidence, abs=1e-6)

@@ -5,7 +5,7 @@ import pytest
 from shortlist import classifiers
 from shortlist.platform.models import AuditRow, Run
 from shortlist.platform.review import acceptance, audits, reviews
-from shortlist.platform.runs import classifying
+from shortlist.platform.runs import asking
 from shortlist.platform.runs.metrics import recount
 from shortlist.platform.training import model_files
 from shortlist.platform.training.loaded import Loaded
@@ -66,7 +66,7 @@ def test_a_label_is_ruled_out_for_as_long_as_the_answer_stands(rest, run, monkey
     rest.post(f"runs/{run.pk}/accept/", review_state="accepted")
     accept = run.predictions.get(pk=third.pk).bulk_accept
     other = OTHER[third.parts[1].predicted_label]["area"]
-    classifying._move_lower_fields(run.parts[1], other, [third.row_id])
+    asking._move_lower_fields(run.parts[1], other, [third.row_id])
     assert rest.get(f"predictions/{third.pk}/")["bulk_accept"] is None
     assert run.bulk_accepts.get(pk=accept.pk).rows == accept.rows - 1
 

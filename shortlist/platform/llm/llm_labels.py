@@ -1,0 +1,34 @@
+"""The labels that an LLM helped to give. They teach later models, and are evidence of nothing."""
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from shortlist.platform.label_values import Ids
+from shortlist.platform.models import Annotation, Field, Source
+from shortlist.platform.review import annotations
+
+LEAST_CONFIDENCE = 0.5  # of the LLM and the base classifier together
+
+
+def all_of(field: Field) -> QuerySet[Annotation]:
+    """One for each text, the newest first."""
+    return Annotation.objects.filter(source=Source.LLM, field=field)
+
+
+def standing(field: Field) -> QuerySet[Annotation]:
+    """Those of texts that no person has decided."""
+    decided = annotations.decisions(field).filter(undone_at=None, text_key=OuterRef("text_key"))
+    return all_of(field).filter(~Exists(decided))
+
+
+def record(field: Field, row_id: int, text_key: int, ids: Ids) -> None:
+    """In place of an earlier one for the text. Call with the project's decisions locked."""
+    all_of(field).filter(text_key=text_key).delete()
+    Annotation.objects.create(
+        project_id=field.project_id,
+        field=field,
+        text_key=text_key,
+        row_id=row_id,
+        label_id=None if isinstance(ids, list) else ids,
+        tags=ids if isinstance(ids, list) else None,
+        source=Source.LLM,
+    )

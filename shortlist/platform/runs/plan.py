@@ -1,0 +1,45 @@
+"""The steps of a run: the base classifier on every row, the LLM on the unsure ones, the metrics."""
+
+from django.db import connection
+
+from shortlist.platform.locks import lock_decisions
+from shortlist.platform.models import Run
+from shortlist.platform.models.runs import PENDING
+from shortlist.platform.runs import pairs
+from shortlist.platform.runs.asking import llm_steps
+from shortlist.platform.runs.classifying import CHUNK_ROWS, base_steps
+from shortlist.platform.runs.metrics import measure
+from shortlist.platform.work import Lease, Step
+
+# The LLM's work is planned this many distinct texts at a time.
+WAVE_TEXTS = 20_000
+
+
+def plan(run: Run) -> list[Step]:
+    if run.metrics:
+        return []
+    if run.predictions.count() < run.total:
+        run.begin_stage("Classifying")
+        return base_steps(run)
+    if run.total > 10 * CHUNK_ROWS:
+        # Until autovacuum comes by, the planner would take this run for an empty one.
+        with connection.cursor() as cursor:
+            cursor.execute("ANALYZE (SKIP_LOCKED) platform_prediction, platform_row")
+    # An upper field comes first, as its answer can make a question of the lower one pointless.
+    for part in pairs.runs_downward(run):
+        if part.predictions.filter(PENDING).exists():
+            run.begin_stage("Asking the LLM")
+            return llm_steps(part, WAVE_TEXTS)
+    run.begin_stage("Measuring")
+    return [Step(store_metrics)]
+
+
+def store_metrics(run: Run, lease: Lease) -> None:
+    if any(pairs.each_pair(run)):
+        with lease.commit():
+            lock_decisions(run.project_id)
+            pairs.review_clashes(run)
+    measured = [measure(part) for part in run.parts]
+    with lease.commit():
+        for part, metrics in zip(run.parts, measured, strict=True):
+            part.store(metrics=metrics)
