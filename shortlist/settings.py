@@ -1,5 +1,7 @@
 """Django's settings, read from the environment. docs/operations.md explains each variable."""
 
+import os
+import re
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -24,11 +26,15 @@ def positive(name: str, default: Number) -> Number:
     raise ImproperlyConfigured(f"{name} must be a number above zero, such as {default}: {typed!r}")
 
 
+def listed(name: str) -> list[str]:
+    return [entry.strip() for entry in env.list(name, default=[]) if entry.strip()]
+
+
 PACKAGE = Path(__file__).parent
 HOME = home.home()
 
 # Classifiers
-OLLAMA_HOSTS = [host.strip() for host in env.list("OLLAMA_HOST", default=[]) if host.strip()]
+OLLAMA_HOSTS = listed("OLLAMA_HOST")
 OLLAMA_TOKEN = env.str("SHORTLIST_OLLAMA_TOKEN", default="")
 OLLAMA_SLOTS = positive("SHORTLIST_OLLAMA_SLOTS", 1)
 ALLOW_CLOUD_LLMS = env.bool("SHORTLIST_ALLOW_CLOUD_LLMS", default=False)
@@ -150,6 +156,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "shortlist.web.single_sign_on.ways_in",
             ]
         },
     }
@@ -180,6 +187,29 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
 ]
+OIDC_ISSUER = env.str("SHORTLIST_OIDC_ISSUER", default="")
+OIDC_CLIENT_ID = env.str("SHORTLIST_OIDC_CLIENT_ID", default="")
+OIDC_CLIENT_SECRET = os.environ.get("SHORTLIST_OIDC_CLIENT_SECRET", "")  # `env` expands a first $.
+OIDC_ALLOWED = listed("SHORTLIST_OIDC_ALLOWED")
+OIDC_STAFF_GROUPS = listed("SHORTLIST_OIDC_STAFF_GROUPS")
+OIDC_GROUPS_CLAIM = env.str("SHORTLIST_OIDC_GROUPS_CLAIM", default="") or "groups"
+if bool(OIDC_ISSUER) != bool(OIDC_CLIENT_ID):
+    raise ImproperlyConfigured("Set both SHORTLIST_OIDC_ISSUER and SHORTLIST_OIDC_CLIENT_ID.")
+if OIDC_ISSUER and not re.fullmatch(
+    r"(https://[^/?#\s]+|http://(localhost|127\.0\.0\.1|\[::1])(:\d+)?)(/[^?#\s]*)?", OIDC_ISSUER
+):
+    raise ImproperlyConfigured(
+        "SHORTLIST_OIDC_ISSUER must be an address such as https://id.example.org. "
+        "Only a provider on this machine may use http."
+    )
+_passwords = env.str("SHORTLIST_PASSWORDS", default="").lower() or "true"
+if _passwords not in ("true", "false"):
+    raise ImproperlyConfigured(f"SHORTLIST_PASSWORDS must be true or false: {_passwords!r}")
+PASSWORDS = _passwords == "true"
+if not (PASSWORDS or OIDC_ISSUER):
+    raise ImproperlyConfigured(
+        "With SHORTLIST_PASSWORDS=false nobody could sign in. Set SHORTLIST_OIDC_ISSUER too."
+    )
 LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = "/"
 AXES_FAILURE_LIMIT = 5

@@ -6,8 +6,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from shortlist.api.base import Input, Resource
-from shortlist.platform.models import Token, User
+from shortlist.api.base import Input, Reference, Resource
+from shortlist.platform.models import Project, Scope, Token, User
 from shortlist.platform.projects import accounts, passwords
 from shortlist.platform.projects.access import require_staff
 
@@ -17,8 +17,19 @@ class TokenSerializer(serializers.ModelSerializer[Token]):
 
     class Meta:
         model = Token
-        fields = ("id", "name", "prefix", "secret", "created_at", "used_at")
-        read_only_fields = ("prefix", "used_at")
+        fields = (
+            "id", "name", "prefix", "secret", "project", "scope", "expires_at", "created_at",
+            "used_at",
+        )  # fmt: skip
+
+
+class NewTokenSerializer(Input):
+    name = serializers.CharField(max_length=200)
+    project = Reference(
+        Project, required=False, allow_null=True, help_text="The only project that it reaches."
+    )
+    scope = serializers.ChoiceField(Scope.choices, required=False)
+    expires_at = serializers.DateTimeField(required=False, allow_null=True)
 
 
 class Tokens(Resource):
@@ -28,8 +39,10 @@ class Tokens(Resource):
     def rows(self) -> QuerySet[Token]:
         return self.user.tokens.all()
 
+    @extend_schema(request=NewTokenSerializer)
     def create(self, request: Request) -> Response:
-        token, secret = accounts.create_token(self.user, **self.read(TokenSerializer))
+        """A token that is limited or expires cannot make one."""
+        token, secret = accounts.create_token(self.user, **self.read(NewTokenSerializer))
         return Response({**TokenSerializer(token).data, "secret": secret}, 201)
 
     def destroy(self, request: Request, **path: int) -> Response:
@@ -41,7 +54,7 @@ class UserSerializer(Input):
     id = serializers.IntegerField(read_only=True)
     username = serializers.CharField(max_length=150)
     is_staff = serializers.BooleanField(required=False)
-    secret = serializers.CharField(read_only=True, help_text="A link that sets the password.")
+    secret = serializers.CharField(read_only=True, help_text="A link that lets them in.")
 
 
 class Users(Resource):

@@ -39,12 +39,12 @@ class Reference(serializers.IntegerField):
         self.table = table
 
     def run_validation(self, data: Any = serializers.empty) -> Any:
-        pk = super().run_validation(data)
+        if (pk := super().run_validation(data)) is None:
+            return None
         found = visible(self.context["request"].user, self.table).filter(pk=pk).first()
         if found is None:
-            raise serializers.ValidationError(
-                f"This project has no such {self.table.__name__.lower()}."
-            )
+            holder = "You have" if self.table is Project else "This project has"
+            raise serializers.ValidationError(f"{holder} no such {self.table.__name__.lower()}.")
         return found
 
 

@@ -12,7 +12,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.models import IdempotencyKey, User
+from shortlist.platform.models import IdempotencyKey, Token, User
 
 LONGEST_KEY = 255
 
@@ -22,7 +22,7 @@ def answer_once(handler: Callable[..., Response], request: Request, **path: Any)
     key = request.headers["Idempotency-Key"]
     if len(key) > LONGEST_KEY or not key.isprintable():
         raise InputError(f"An Idempotency-Key takes at most {LONGEST_KEY} printable characters.")
-    fingerprint = _fingerprint(request)
+    key, fingerprint = _within_limits(key, cast(Token, request.auth)), _fingerprint(request)
     with transaction.atomic():
         stored, is_new = IdempotencyKey.objects.get_or_create(
             user=cast(User, request.user), key=key, defaults={"fingerprint": fingerprint}
@@ -40,6 +40,13 @@ def answer_once(handler: Callable[..., Response], request: Request, **path: Any)
         raise ConflictError("This Idempotency-Key was used for another request. Choose a new one.")
     _require_still_visible(request, path, stored.response)
     return Response(stored.response, stored.status_code, headers={"Idempotent-Replayed": "true"})
+
+
+def _within_limits(key: str, token: Token) -> str:
+    """Only tokens with the same limits share keys. No caller's own key can hold a tab."""
+    if not token.is_limited:
+        return key
+    return f"{token.project_id}\t{token.scope}\t{hashlib.sha256(key.encode()).hexdigest()}"
 
 
 def _require_still_visible(request: Request, path: dict[str, Any], answer: Any) -> None:

@@ -219,5 +219,9 @@ def _announce(url: str, password: str | None) -> None:
     lines = [f"\nShortlist is running at {settings.PUBLIC_URL or url}\n"]
     if password:
         lines += [f"  User:      {ADMIN}", f"  Password:  {password}"]
+    if settings.OIDC_ISSUER:
+        lines += [f"  Provider:  {settings.OIDC_ISSUER}"]
+    if not settings.PASSWORDS:
+        lines += [f"  Passwords: off; `shortlist user sign-in {ADMIN}` prints a link to get in"]
     lines += [f"  LLM:       {llm}", f"  Data:      {home()}", "\nPress Ctrl-C to stop."]
     click.echo("\n".join(lines))

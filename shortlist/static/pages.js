@@ -19,7 +19,7 @@ document.addEventListener("click", async ({ target }) => {
 // The server carries a form out once. These two keep the browser from sending it twice at all:
 // the second half of a double click may land on the next page, and on another form's button.
 document.addEventListener("click", (event) => {
-  if (event.detail > 1 && event.target.closest("form button")) {
+  if (event.detail > 1 && event.target.closest("form button, [data-once]")) {
     event.preventDefault();
     event.stopPropagation();
   }

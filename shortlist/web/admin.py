@@ -6,11 +6,14 @@ from functools import cached_property
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib import admin, messages
 from django.contrib.admin.forms import AdminAuthenticationForm
 from django.contrib.admin.views.main import SEARCH_VAR
 from django.contrib.auth import admin as auth_admin  # noqa: F401 (registers Group, removed below)
 from django.contrib.auth.models import Group
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db.models import Q, QuerySet
 from django.http import HttpResponse
@@ -42,6 +45,23 @@ class AdminSignInForm(SignInForm, AdminAuthenticationForm):
     pass
 
 
+def sign_in(request: Any, extra_context: Any = None) -> HttpResponse:
+    """The admin's own form knows only passwords."""
+    if settings.OIDC_ISSUER and not request.user.is_staff:
+        if request.user.is_authenticated:
+            raise PermissionDenied("Only staff can use the admin.")
+        return redirect_to_login(request.GET.get("next") or reverse("admin:index"))
+    return admin.AdminSite.login(admin.site, request, extra_context)
+
+
+def change_password(request: Any, extra_context: Any = None) -> HttpResponse:
+    if not settings.PASSWORDS:
+        return redirect("password")
+    return admin.AdminSite.password_change(admin.site, request, extra_context)
+
+
+admin.site.login = sign_in  # type: ignore[method-assign]
+admin.site.password_change = change_password  # type: ignore[method-assign, assignment]
 admin.site.login_form = AdminSignInForm
 admin.site.site_header = admin.site.site_title = "Shortlist admin"
 admin.site.enable_nav_sidebar = False
@@ -70,7 +90,6 @@ class PeopleAdmin(admin.ModelAdmin):
     """
 
     form = PersonForm
-    fields = ("username", *RIGHTS)
     list_display = ("username", "standing", "last_login")
     list_filter = RIGHTS
     ordering = ("name_key",)
@@ -80,6 +99,18 @@ class PeopleAdmin(admin.ModelAdmin):
         if not person.is_active:
             return "Deactivated"
         return "Superuser" if person.is_superuser else "Staff" if person.is_staff else "User"
+
+    def get_readonly_fields(self, request: Any, obj: Any = None) -> tuple[str, ...]:
+        return ("single_sign_on",) if obj and obj.is_connected else ()
+
+    def get_fields(self, request: Any, obj: Any = None) -> tuple[str, ...]:
+        return ("username", *self.get_readonly_fields(request, obj), *RIGHTS)
+
+    @admin.display(description="single sign-on")
+    def single_sign_on(self, person: User) -> str:
+        follows = settings.OIDC_STAFF_GROUPS and not person.is_superuser
+        note = " Their groups set their staff status at each sign-in." if follows else ""
+        return f"As {person.identity}.{note}"
 
     def save_model(self, request: Any, obj: Any, form: Any, change: bool) -> None:
         obj.save(update_fields=["username", "name_key", *RIGHTS])

@@ -144,7 +144,7 @@ def people(request: Request) -> HttpResponse:
     if form.is_valid():
         with form.showing_refusals():
             return _show_link(request, accounts.invite_user(request.user, **form.cleaned_data))
-    page = page_of(request, User.objects.all(), "id")
+    page = page_of(request, User.objects.select_related("identity"), "id")
     prefetch_related_objects([request.user, *page.rows], "memberships")
     resets = PasswordReset.objects.select_related("user", "made_by")[:RESETS_SHOWN]
     context = {

@@ -16,6 +16,7 @@ from shortlist.web import (
     projects,
     review,
     runs,
+    single_sign_on,
     staff,
     texts,
     themes,
@@ -25,6 +26,7 @@ from shortlist.web import (
 
 urlpatterns = [
     *accounts.urlpatterns,
+    *single_sign_on.urlpatterns,
     # Projects
     path("", projects.index, name="projects"),
     path("projects/new/", projects.new, name="new-project"),

@@ -1,8 +1,15 @@
 """Using the pages in Chromium."""
 
 import re
+import shutil
 
 from playwright.sync_api import expect
+
+
+def chromium():
+    found = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
+    assert found, "This test needs Chromium or Chrome on the PATH."
+    return found
 
 
 def sign_in(page, server):

@@ -1,9 +1,8 @@
-import shutil
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.system.stack import Up
+from tests.web.browsing import chromium
 
 PATIENCE_MS = 60_000
 
@@ -17,8 +16,6 @@ def server(tmp_path):
 @pytest.fixture
 def open_page(server):
     """Each page is another person's browser. None of them may log an error or leave the server."""
-    chromium = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
-    assert chromium, "This test needs Chromium or Chrome on the PATH."
     problems = []
 
     def new_page(*, refusals_expected=False):
@@ -34,7 +31,7 @@ def open_page(server):
 
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
+        browser = playwright.chromium.launch(executable_path=chromium())
         yield new_page
         browser.close()
     assert problems == []

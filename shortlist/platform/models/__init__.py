@@ -1,6 +1,13 @@
 """The tables."""
 
-from shortlist.platform.models.accounts import IdempotencyKey, PasswordReset, Token, User
+from shortlist.platform.models.accounts import (
+    IdempotencyKey,
+    Identity,
+    PasswordReset,
+    Scope,
+    Token,
+    User,
+)
 from shortlist.platform.models.annotations import Annotation, Source
 from shortlist.platform.models.audits import Audit, AuditRow
 from shortlist.platform.models.datasets import Dataset, Row, SetAsideRow
@@ -42,6 +49,7 @@ __all__ = [
     "Field",
     "Hold",
     "IdempotencyKey",
+    "Identity",
     "InTraining",
     "LLMCall",
     "LLMPolicy",
@@ -63,6 +71,7 @@ __all__ = [
     "Route",
     "Row",
     "Run",
+    "Scope",
     "Server",
     "SetAsideRow",
     "Source",

@@ -1,10 +1,12 @@
 import unicodedata
 from typing import Any, ClassVar
 
+from django.conf import settings
 from django.contrib.auth.models import AbstractUser, UserManager
 from django.core.exceptions import ValidationError
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
+from django.utils import timezone
 
 NAME_TAKEN = "A user with that name already exists. Capital letters make no difference."
 
@@ -35,6 +37,9 @@ class User(AbstractUser):
 
     objects: ClassVar[People] = People()
 
+    # Not stored. Under a token for one project: its id, and the role there if the user has one.
+    only_roles: dict[int, str] | None = None
+
     class Meta(AbstractUser.Meta):
         constraints = (
             models.UniqueConstraint(fields=["name_key", "namesake"], name="one_user_a_name"),
@@ -53,8 +58,33 @@ class User(AbstractUser):
 
     @property
     def is_invited(self) -> bool:
-        """They have never had a password."""
+        """They have no password, and have never signed in."""
         return not self.has_usable_password() and self.last_login is None
+
+    @property
+    def is_connected(self) -> bool:
+        return hasattr(self, "identity") and self.identity.issuer == settings.OIDC_ISSUER
+
+    @property
+    def uses_password(self) -> bool:
+        return settings.PASSWORDS and self.has_usable_password()
+
+
+class Identity(models.Model):
+    """Who a user is at the provider of single sign-on. Only issuer and subject find them."""
+
+    user = models.OneToOneField(User, models.CASCADE, related_name="identity")
+    issuer = models.TextField()
+    subject = models.CharField(max_length=255)
+    known_as = models.CharField(max_length=255)
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(fields=["issuer", "subject"], name="one_user_an_identity"),
+        )
+
+    def __str__(self) -> str:
+        return self.known_as
 
 
 class PasswordReset(models.Model):
@@ -73,6 +103,11 @@ class PasswordReset(models.Model):
         return f"Password reset {self.pk}"
 
 
+class Scope(models.TextChoices):
+    ALL = "all", "All that you can"
+    CLASSIFY = "classify", "Classify and send feedback"
+
+
 class Token(models.Model):
     """An API token. Only its hash is stored."""
 
@@ -82,12 +117,24 @@ class Token(models.Model):
     digest = models.CharField(max_length=64, unique=True)
     created_at = models.DateTimeField(auto_now_add=True)
     used_at = models.DateTimeField(null=True)
+    # None means every project, so a token must go with its own.
+    project = models.ForeignKey("Project", models.CASCADE, null=True, related_name="+")
+    scope = models.CharField(max_length=20, choices=Scope, default=Scope.ALL)
+    expires_at = models.DateTimeField(null=True)
 
     class Meta:
         ordering = ("-id",)
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def is_limited(self) -> bool:
+        return self.project_id is not None or self.scope != Scope.ALL
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
 
 
 class IdempotencyKey(models.Model):

@@ -39,11 +39,25 @@ def visible(user: User, table: type[Table], *, parts: bool = False) -> models.Qu
     rows = (table._base_manager if parts else table._default_manager).all()
     if user.is_superuser:
         return rows
-    projects = Member.objects.filter(user=user).values("project")
+    memberships = Member.objects.filter(user=user).values("project")
+    projects = memberships if user.only_roles is None else list(user.only_roles)
     return rows.filter(**{f"{_PATH_TO_PROJECT.get(table, 'project')}__in": projects})
 
 
+def lies_in_projects(table: type[models.Model]) -> bool:
+    return table in _PATH_TO_PROJECT or hasattr(table, "project")
+
+
+def confine(user: User, project: Project) -> None:
+    """From here on this object, which must not be saved, has its role there and nothing else."""
+    role = role_in(user, project)
+    user.only_roles = {project.pk: role} if role else {}
+    user.is_staff = user.is_superuser = False
+
+
 def role_in(user: User, project: Project) -> Role | None:
+    if user.only_roles is not None:
+        return Role(held) if (held := user.only_roles.get(project.pk)) else None
     if user.is_superuser:
         return Role.OWNER
     member = project.members.filter(user=user).first()

@@ -2,16 +2,16 @@
 
 import hashlib
 import secrets
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.models import Token, User
+from shortlist.platform.models import Project, Role, Scope, Token, User
 from shortlist.platform.models.accounts import NAME_TAKEN
-from shortlist.platform.projects.access import require_staff
+from shortlist.platform.projects.access import confine, require, require_staff
 
 
 def invite_user(staff: User, username: str, *, is_staff: bool = False) -> User:
@@ -43,30 +43,63 @@ def keep_a_superuser(changed: User) -> None:
     after = [changed if user == changed else user for user in before]
     if changed in before and not any(map(_can_manage_people, after)):
         raise ConflictError(
-            "Shortlist needs an active superuser who is staff and has a password. "
+            "Shortlist needs an active superuser who is staff and can sign in. "
             "Make somebody else one first."
         )
 
 
 def _can_manage_people(user: User) -> bool:
-    return user.is_active and user.is_superuser and user.is_staff and not user.is_invited
+    can_sign_in = user.uses_password or user.is_connected
+    return user.is_active and user.is_superuser and user.is_staff and can_sign_in
 
 
-def create_token(user: User, name: str) -> tuple[Token, str]:
+def create_token(
+    user: User,
+    name: str,
+    project: Project | None = None,
+    scope: str = Scope.ALL,
+    expires_at: datetime | None = None,
+) -> tuple[Token, str]:
     """The token's row, and its secret, which cannot be had again."""
+    if project:
+        require(user, project, Role.VIEWER)
     secret = f"sl_{secrets.token_urlsafe(32)}"
-    return user.tokens.create(name=name, prefix=secret[:8], digest=_digest(secret)), secret
+    token = Token(user=user, name=name, project=project, scope=scope, expires_at=expires_at)
+    if token.has_expired:
+        raise InputError("That time has passed. Choose a later one, or none.", "expires_at")
+    token.prefix, token.digest = secret[:8], _digest(secret)
+    token.save()
+    return token, secret
+
+
+def in_days(days: int | None) -> datetime | None:
+    return timezone.now() + timedelta(days=days) if days else None
 
 
 def find_token(secret: str) -> Token | None:
-    token = (
-        Token.objects.filter(digest=_digest(secret), user__is_active=True)
-        .select_related("user")
-        .first()
-    )
-    if token and (token.used_at is None or timezone.now() - token.used_at > timedelta(minutes=5)):
+    """If it works. Its `user` then has only the projects and the standing that it leaves them."""
+    token = _stored_token(secret)
+    if token is None or token.has_expired:
+        return None
+    if token.used_at is None or timezone.now() - token.used_at > timedelta(minutes=5):
         Token.objects.filter(pk=token.pk).update(used_at=timezone.now())
+    if token.project:
+        confine(token.user, token.project)
+    if token.is_limited:
+        token.user.is_staff = False
     return token
+
+
+def why_refused(secret: str) -> str:
+    token = _stored_token(secret)
+    if token and token.expires_at:
+        return f"This token expired on {token.expires_at:%Y-%m-%d at %H:%M %Z}. Make a new one."
+    return "This token is unknown or was revoked."
+
+
+def _stored_token(secret: str) -> Token | None:
+    tokens = Token.objects.filter(digest=_digest(secret), user__is_active=True)
+    return tokens.select_related("user", "project").first()
 
 
 def _digest(secret: str) -> str:

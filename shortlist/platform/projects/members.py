@@ -63,7 +63,7 @@ def _give_role(user: User, project: Project, person: User, role: str) -> Member:
     holder = passwords.link_holder(person)
     if holder and not covers(role_in(holder, project), Role(role)):
         raise ConflictError(
-            f"{person} has not chosen a password yet. Their link is from {holder}, who "
+            f"{person} has not signed in yet. Their link is from {holder}, who "
             f"could use it to act as {role} here. Try again once {person} has signed in."
         )
     member, _ = project.members.update_or_create(user=person, defaults={"role": Role(role)})

@@ -1,4 +1,4 @@
-"""Links that set a password, and the record of them.
+"""Links that set a password or connect single sign-on, and the record of them.
 
 Whoever makes a link can use it too. So a link never opens more than its maker can already reach.
 """
@@ -15,10 +15,11 @@ from django.utils import timezone
 from django.utils.http import urlsafe_base64_encode
 
 from shortlist.platform.errors import ConflictError
-from shortlist.platform.models import PasswordReset, Role, User
+from shortlist.platform.models import Identity, PasswordReset, Role, User
 from shortlist.platform.projects.access import covers, require_staff
 
 logger = logging.getLogger(__name__)
+TURNED_OFF = "Passwords are turned off on this server. Use single sign-on."
 
 
 class LinkTokens(PasswordResetTokenGenerator):
@@ -60,7 +61,7 @@ def link_holder(person: User) -> User | None:
 
 @transaction.atomic
 def make_link(maker: User, person: User) -> str:
-    """The path of a page on which `person` sets a password. It works once, for three days."""
+    """The path of a page on which `person` gets a way in. It works once, for three days."""
     require_staff(maker)
     person = _locked(person)
     if reason := objection(maker, person):
@@ -72,7 +73,10 @@ def make_link(maker: User, person: User) -> str:
 
 
 @transaction.atomic
-def use_link(person: User, token: str, password: str) -> User:
+def use_link(person: User, token: str, password: str | None) -> User:
+    """Ends every way in that they had. Without a password, the caller connects an identity."""
+    if password is not None and not settings.PASSWORDS:
+        raise ConflictError(TURNED_OFF)
     person = _locked(person)
     if not link_tokens.check_token(person, token):
         raise ConflictError("This link no longer works.")
@@ -92,8 +96,10 @@ def _complete(reset: PasswordReset) -> None:
     reset.completed_at = timezone.now()
     reset.save(update_fields=["completed_at"])
     reset.user.tokens.all().delete()
+    Identity.objects.filter(user=reset.user).delete()
     way = f"with a link from {reset.made_by}" if reset.made_by else "on the command line"
-    logger.warning("The password of %s was set %s", reset.user, way)
+    done = "set" if reset.user.has_usable_password() else "removed"
+    logger.warning("The password of %s was %s %s", reset.user, done, way)
 
 
 def _locked(person: User) -> User:

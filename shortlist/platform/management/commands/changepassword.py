@@ -3,6 +3,7 @@
 import getpass
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.management.commands import changepassword
 from django.core.management import CommandError
 
@@ -12,6 +13,8 @@ from shortlist.platform.projects import passwords
 
 class Command(changepassword.Command):
     def handle(self, *args: Any, **options: Any) -> str | None:
+        if not settings.PASSWORDS:
+            raise CommandError("Passwords are turned off. Use `shortlist user sign-in NAME`.")
         name = options["username"] or getpass.getuser()
         if (person := User.objects.named(name)) is None:
             raise CommandError(f"Nobody is called {name}.")

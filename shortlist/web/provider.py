@@ -1,0 +1,108 @@
+"""OpenID Connect's code flow, by Authlib, with discovery, PKCE, state and nonce.
+
+Authlib is imported late, so that a server without a provider never loads it.
+"""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpRequest
+from django.urls import reverse
+
+from shortlist.platform import lanes
+from shortlist.platform.projects.identities import Claims
+
+logger = logging.getLogger(__name__)
+TIMEOUT_SECONDS = 10
+
+
+class ProviderError(Exception):
+    """The message is for the user, and `status` for their page."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def begin(request: HttpRequest, purpose: dict[str, Any], *, afresh: bool) -> str:
+    """Where to send the browser. With `afresh`, the provider asks again who is there."""
+    client, path = _client(), reverse("provider-return")
+    back = settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
+    with _asking():
+        scope = _scope(client.load_server_metadata())
+        prompt = {"prompt": "login"} if afresh else {}
+        attempt = client.create_authorization_url(back, scope=scope, **prompt)
+    client.save_authorize_data(request, redirect_uri=back, purpose=purpose, **attempt)
+    return attempt["url"]
+
+
+def purpose_of(request: HttpRequest) -> dict[str, Any] | None:
+    """What `begin` was given, if this browser began the attempt and has not finished it."""
+    attempt = _client().framework.get_state_data(request.session, request.GET.get("state"))
+    return attempt and attempt["purpose"]
+
+
+def finish(request: HttpRequest) -> Claims:
+    client = _client()
+    with _asking():
+        token = client.authorize_access_token(request)
+        if "id_token" not in token:
+            raise ValueError("It holds no ID token.")
+        # Many providers keep names and groups out of the ID token.
+        has_more = "userinfo_endpoint" in client.server_metadata
+        more = client.userinfo(token=token) if has_more else {}
+        return Claims.of({**more, **token["userinfo"]})
+
+
+def _client() -> Any:
+    """A new one each time. Its discovery then shows that the provider is up, and has new keys."""
+    from authlib.integrations.django_client import OAuth
+
+    return OAuth().register(
+        "provider",
+        issuer=settings.OIDC_ISSUER,
+        server_metadata_url=f"{settings.OIDC_ISSUER.rstrip('/')}/.well-known/openid-configuration",
+        client_id=settings.OIDC_CLIENT_ID,
+        client_secret=settings.OIDC_CLIENT_SECRET or None,
+        client_kwargs={"code_challenge_method": "S256", "default_timeout": TIMEOUT_SECONDS},
+    )
+
+
+def _scope(metadata: dict[str, Any]) -> str:
+    """Some providers give groups only to that scope, and others refuse one that they lack."""
+    by_group = [entry for entry in settings.OIDC_ALLOWED if not entry.startswith("@")]
+    is_offered = "groups" in metadata.get("scopes_supported", ())
+    asks = is_offered and (by_group or settings.OIDC_STAFF_GROUPS)
+    return "openid profile email groups" if asks else "openid profile email"
+
+
+@contextmanager
+def _asking() -> Iterator[None]:
+    from authlib.common.errors import AuthlibBaseError
+    from joserfc.errors import JoseError
+    from requests import RequestException
+
+    try:
+        with lanes.aside():
+            yield
+    except RequestException as error:
+        logger.error("The provider of single sign-on does not answer: %r", error)
+        raise ProviderError(
+            f"The provider at {settings.OIDC_ISSUER} does not answer as it should. "
+            "Try again in a moment. If this lasts, tell whoever runs Shortlist.",
+            503,
+        ) from error
+    except (AuthlibBaseError, JoseError, ValueError, RuntimeError) as error:
+        if getattr(error, "error", "") == "access_denied":
+            raise ProviderError(
+                "The provider did not let you in, or you cancelled.", 403
+            ) from error
+        logger.error("Single sign-on failed: %r", str(error))
+        raise ProviderError(
+            "The provider's answer was not accepted. If this lasts, tell whoever runs Shortlist "
+            f"the reason: {str(error)[:400]}",
+            502,
+        ) from error
