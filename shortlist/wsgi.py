@@ -2,5 +2,8 @@ import os
 
 from django.core.wsgi import get_wsgi_application
 
+from shortlist.imports import kept_for_life
+
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "shortlist.settings")
-application = get_wsgi_application()
+with kept_for_life():
+    application = get_wsgi_application()

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 import click
-import django
 from filelock import FileLock, Timeout
 
 from shortlist.home import home
+from shortlist.imports import set_up_django
 from shortlist.local import console
 
 MIGRATION_LOCK = 0x53484F52  # Any number that nothing else uses for an advisory lock.
@@ -34,7 +34,7 @@ def django_ready() -> Iterator[None]:
                 from shortlist.local.postgres import postgres
 
                 stack.enter_context(postgres(home()))
-        django.setup()
+        set_up_django()
         with database_errors_explained():
             yield
 

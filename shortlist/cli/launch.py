@@ -6,11 +6,11 @@ import sys
 from typing import NoReturn
 
 import click
-import django
 
 from shortlist.cli.accounts import admin_password_file, ensure_admin
 from shortlist.cli.database import database_errors_explained, migrated
 from shortlist.home import DEFAULT_PORT
+from shortlist.imports import set_up_django
 
 QUEUES = ("cpu", "llm")
 
@@ -86,7 +86,7 @@ def _become(command: list[str], environment: dict[str, str]) -> NoReturn:
 @click.option("--processes", default=2, type=click.IntRange(min=1))
 def web(host: str, port: int, processes: int) -> None:
     """Apply migrations, then serve the pages and the REST API."""
-    django.setup()
+    set_up_django()
     with database_errors_explained(), migrated():
         # A deployment's output is a log, so it gets the password's place and not the password.
         if ensure_admin():
@@ -112,7 +112,7 @@ def worker(queue: str, concurrency: int | None, check: bool) -> None:
     if not check:
         concurrency = concurrency or default_concurrency(queue)
         _become(worker_command(queue, concurrency), worker_environment(concurrency))
-    django.setup()
+    set_up_django()
     from shortlist.jobs.health import live_workers
 
     with database_errors_explained():

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 import click
-import django
 from filelock import FileLock, Timeout
 
 from shortlist.cli import launch
 from shortlist.cli.accounts import ADMIN, ensure_admin
 from shortlist.cli.database import database_errors_explained, migrated, private_postgres_lock
 from shortlist.home import DEFAULT_PORT, home, local_url, remember_local_url
+from shortlist.imports import set_up_django
 from shortlist.local import StartError, console
 from shortlist.local.processes import Service, answers, free_port, keep_running
 
@@ -45,7 +45,7 @@ def up(host: str, port: int, demo: bool, llm: str | None, cpu_workers: int | Non
         port = port or free_port()
         application = Application(host, port)
         servers = _start_private_servers(running, llm)
-        django.setup()
+        set_up_django()
         with database_errors_explained(), migrated():
             password = ensure_admin()
         _check_broker()

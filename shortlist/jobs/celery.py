@@ -10,15 +10,18 @@ from celery import signals
 from django.conf import settings
 from django.db import close_old_connections
 
+from shortlist.imports import kept_for_life, set_up_django
 from shortlist.jobs.broker import TASK, app, wake
 
 logger = logging.getLogger(__name__)
 TICK_SECONDS = 2
 
+set_up_django()
+
 
 @app.task(name=TASK)
 def work(queue: str) -> None:
-    from shortlist.jobs import worker  # Celery loads this module before it sets Django up.
+    from shortlist.jobs import worker  # It needs Django to be set up.
 
     close_old_connections()
     if worker.work_once(queue):
@@ -29,9 +32,10 @@ def work(queue: str) -> None:
 def import_classifiers(**_: Any) -> None:
     """Once and before the fork, or each process would spend its first seconds of a run on it."""
     if "cpu" in app.amqp.queues.consume_from:
-        import_module("shortlist.classifiers.fields")
-        if settings.ENCODER != "none":
-            import_module("shortlist.classifiers.encoders.opening")
+        with kept_for_life():
+            import_module("shortlist.classifiers.fields")
+            if settings.ENCODER != "none":
+                import_module("shortlist.classifiers.encoders.opening")
 
 
 @signals.worker_ready.connect

@@ -9,7 +9,6 @@ from shortlist.jobs import control
 from shortlist.platform.experiments import downloads, estimates, operations, results
 from shortlist.platform.models import Cell, Experiment, Project, Role
 from shortlist.web import deletion
-from shortlist.web.experiment_charts import charts_of
 from shortlist.web.experiment_form import STARTING_POINTS, ExperimentForm
 from shortlist.web.forms import labelled_datasets
 from shortlist.web.pages import FORM, POST, Request, about, show
@@ -51,6 +50,8 @@ def new_experiment(request: Request, project: Project) -> HttpResponse:
 @about(Experiment)
 def experiment_page(request: Request, experiment: Experiment) -> HttpResponse:
     """One LLM and training size at a time. While it runs, the page polls for finished cells."""
+    from shortlist.web.experiment_charts import charts_of  # Matplotlib is slow to load.
+
     finished = experiment.cells.exclude(metrics={}).count()
     if request.htmx and request.GET.get("finished") == str(finished):
         return HttpResponse(status=204)

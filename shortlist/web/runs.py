@@ -15,7 +15,7 @@ from shortlist.platform.models import Prediction, Project, Role, Run
 from shortlist.platform.models.runs import CLOSED
 from shortlist.platform.review import verdicts
 from shortlist.platform.runs import matching, runs
-from shortlist.web import confusion, run_charts
+from shortlist.web import confusion
 from shortlist.web.forms import DatasetField, Form, ModelField, ready_datasets, ready_models
 from shortlist.web.pages import FORM, Request, about, show
 from shortlist.web.paging import page_of
@@ -163,6 +163,8 @@ def confusions(request: Request, run: Run) -> HttpResponse:
 @about(Run)
 def chart(request: Request, run: Run, name: str) -> HttpResponse:
     """Charts load after their page, which then need not wait for them."""
+    from shortlist.web import run_charts  # Matplotlib is slow to load.
+
     if name not in run_charts.CHARTS or name not in run.metrics:
         raise Http404
     return HttpResponse(run_charts.CHARTS[name](run.metrics[name]))

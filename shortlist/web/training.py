@@ -26,7 +26,6 @@ from shortlist.platform.models import (
 from shortlist.platform.projects import labels, projects
 from shortlist.platform.review import annotations, doubts, verdicts
 from shortlist.platform.training import encoders, label_targets, serving, training, training_rows
-from shortlist.web import model_charts
 from shortlist.web.forms import (
     GONE,
     DatasetsField,
@@ -299,6 +298,8 @@ def detail(request: Request, model: Model) -> HttpResponse:
 
 @about(Model)
 def chart(request: Request, model: Model) -> HttpResponse:
+    from shortlist.web import model_charts  # Matplotlib is slow to load.
+
     projects.require_ready(model.project, model, "model")
     return HttpResponse(model_charts.trade_off(model))
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import betaincinv, gammaln, logsumexp
+import scipy  # It loads scipy.special, which is slow, on first use.
 
 RISK = 0.1
 # Each tier's share of the rows, and of the risk.
@@ -133,13 +133,14 @@ def _log_wealth(size: int, target: float, checks: np.ndarray, errors: np.ndarray
 
     bets = np.round(BETS * (too_many - 1)).reshape(-1, *[1] * np.ndim(errors))
     with np.errstate(invalid="ignore"):
-        wealth = logsumexp(log_chance(bets), axis=0) - np.log(len(BETS)) - log_chance(too_many)
+        summed = scipy.special.logsumexp(log_chance(bets), axis=0)
+        wealth = summed - np.log(len(BETS)) - log_chance(too_many)
     # With this many right rows seen, the tier meets the target whatever the others are.
     return np.where(checks - errors > size - too_many, np.inf, np.nan_to_num(wealth, nan=-np.inf))
 
 
 def _log_falling(count: np.ndarray | float, taken: np.ndarray) -> np.ndarray:
-    left = count - taken
+    left, gammaln = count - taken, scipy.special.gammaln
     return np.where(left >= 0, gammaln(count + 1) - gammaln(np.maximum(left, 0) + 1), -np.inf)
 
 
@@ -164,7 +165,7 @@ def _plan(
             continue
         # The model's own view, kept within bounds: it may be far too bold or too timid.
         prior = np.clip(design.expected_errors[tier], allowed / 5, 2 * allowed)
-        rates = betaincinv(
+        rates = scipy.special.betaincinv(
             errors + PRIOR_CHECKS * prior,
             checks - errors + PRIOR_CHECKS * (1 - prior),
             np.linspace(0.06, 0.94, 8),

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy
 
 Confusion = Mapping[tuple[str, str], int]
 BOOTSTRAP_DRAWS = 300
@@ -14,8 +14,8 @@ def share(hits: int, rows: int) -> dict[str, Any]:
     """`accuracy` with its exact (Clopper-Pearson) 95% interval; both None without rows."""
     if not rows:
         return {"rows": 0, "accuracy": None, "interval": None}
-    low = special.betaincinv(hits, rows - hits + 1, 0.025) if hits else 0
-    high = special.betaincinv(hits + 1, rows - hits, 0.975) if hits < rows else 1
+    low = scipy.special.betaincinv(hits, rows - hits + 1, 0.025) if hits else 0
+    high = scipy.special.betaincinv(hits + 1, rows - hits, 0.975) if hits < rows else 1
     return {"rows": rows, "accuracy": hits / rows, "interval": [float(low), float(high)]}
 
 
@@ -24,7 +24,8 @@ def paired_p_value(only_first: int, only_second: int) -> float:
     if not only_first + only_second:
         return 1.0
     return min(
-        1.0, 2 * float(special.bdtr(min(only_first, only_second), only_first + only_second, 0.5))
+        1.0,
+        2 * float(scipy.special.bdtr(min(only_first, only_second), only_first + only_second, 0.5)),
     )
 
 
