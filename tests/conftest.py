@@ -1,12 +1,16 @@
 """Points Django at a throwaway data folder before its settings are read."""
 
 import atexit
+import gc
 import os
 import shutil
 import tempfile
 
 import django
 import pytest
+from django.conf import settings
+
+from shortlist.home import DATABASE_NAME
 
 # A developer's own settings must never lead the tests to real data.
 for name in list(os.environ):
@@ -19,6 +23,10 @@ atexit.register(shutil.rmtree, os.environ["SHORTLIST_HOME"], ignore_errors=True)
 # One thread for numerical work, as in a worker. More would fight the other tests for the cores.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
+# With all libraries loaded, each full search for garbage takes half a second.
+gc.set_threshold(50_000)
+atexit.register(gc.freeze)
+
 os.environ["DJANGO_SETTINGS_MODULE"] = "shortlist.settings"
 django.setup()
 # With it, pytest's workers would load the settings before they have a folder of their own.
@@ -27,7 +35,16 @@ del os.environ["DJANGO_SETTINGS_MODULE"]
 pytest.register_assert_rewrite("tests.system.stack")
 pytest_plugins = ["tests.services", "tests.fixtures"]
 
+SLOWEST_FIRST = [f"tests/{name}/" for name in ("system", "releases", "web", "api", "platform")]
+
 
 @pytest.fixture(scope="session")
 def django_db_modify_db_settings(postgres_server, redis_server):
     """pytest-django asks for this before it creates the test database."""
+    settings.DATABASES["default"].setdefault("TEST", {})["TEMPLATE"] = DATABASE_NAME
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Files are handed out in this order. With the slow ones first, both cores finish together."""
+    items.sort(key=lambda item: [folder not in item.nodeid for folder in SLOWEST_FIRST])

@@ -8,6 +8,7 @@ import io
 from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
+from unittest.mock import patch
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -15,11 +16,21 @@ from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.models.functions import Now
+from django.test import TransactionTestCase
 from rest_framework.test import APIClient
 
+from shortlist import classifiers
 from shortlist.jobs.models import Job
 from shortlist.platform.models import Role, User
 from shortlist.platform.projects import accounts, members, projects
+
+# All that were written to, but for the three that migrations fill.
+TABLES_IN_USE = """
+    SELECT relname FROM pg_class
+    WHERE relnamespace = 'public'::regnamespace AND relkind = 'r' AND pg_relation_size(oid) > 0
+    AND relname NOT IN ('django_migrations', 'django_content_type', 'auth_permission')
+"""
+_fits = {}
 
 
 @cache
@@ -64,6 +75,20 @@ def finish(work, status="succeeded"):
     return work
 
 
+def trained(model):
+    """`finish` for a fixture's model. Equal rows and settings are fitted once for all tests."""
+    fit_fields = classifiers.fit_fields
+
+    def remembered(*given, encoder, progress, **more):
+        key = repr((given, encoder.names, more))
+        if key not in _fits:
+            _fits[key] = fit_fields(*given, encoder=encoder, progress=progress, **more)
+        return _fits[key]
+
+    with patch.object(classifiers, "fit_fields", remembered):
+        return finish(model)
+
+
 def import_rows(user, project, rows, name="rows.csv"):
     from shortlist.platform.datasets import datasets
 
@@ -82,8 +107,26 @@ def client_for(user):
     return client
 
 
+@pytest.fixture(scope="session")
+def quick_flush():
+    """Django would make the files of every table and index anew, which outlasts most tests."""
+
+    def empty_the_tables(_):
+        with connection.cursor() as cursor:
+            cursor.execute(TABLES_IN_USE)
+            tables = [name for (name,) in cursor.fetchall()]
+            # As a replica, it checks no foreign keys.
+            deletions = "".join(f"DELETE FROM {table};" for table in tables)
+            cursor.execute(f"SET LOCAL session_replication_role = replica; {deletions}")
+            if tables:
+                cursor.execute(f"VACUUM {', '.join(tables)}")
+
+    with patch.object(TransactionTestCase, "_fixture_teardown", empty_the_tables):
+        yield
+
+
 @pytest.fixture
-def platform(transactional_db, settings):
+def platform(quick_flush, transactional_db, settings):
     """A database with real commits, and no sentence encoder, which would only cost time."""
     settings.ENCODER = "none"
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
@@ -124,7 +167,7 @@ def dataset(owner, project):
 def model(owner, project, dataset):
     from shortlist.platform.training import training
 
-    return finish(training.create_model(owner, project, [dataset], preset="cicle"))
+    return trained(training.create_model(owner, project, [dataset], preset="cicle"))
 
 
 @pytest.fixture

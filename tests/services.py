@@ -12,12 +12,14 @@ from shortlist.home import home
 from shortlist.local.postgres import postgres
 from shortlist.local.processes import free_port
 from shortlist.local.redis import redis
+from tests.empty_database import copy_empty_database
 
 TINY_LLM = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 @pytest.fixture(scope="session")
 def postgres_server():
+    copy_empty_database(home())
     with postgres(home(), {"fsync": "off", "shared_buffers": "64MB"}) as server:
         yield server
 

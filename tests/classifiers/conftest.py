@@ -14,18 +14,18 @@ def one_thread():
         yield
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def encoder():
     return load_encoder(DEFAULT_ENCODER, cache=home.cache() / "encoders")
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def tickets(encoder):
     """The demo's model: default settings on the sample."""
     return fit(*sample("train"), Settings(), encoder=encoder)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def lexical():
     return fit(*synthetic(4000), Settings())
 

@@ -15,6 +15,7 @@ import httpx
 import psutil
 
 from shortlist.local.processes import Service, free_port
+from tests.empty_database import copy_empty_database
 
 SHORTLIST = Path(sys.executable).with_name("shortlist")
 # Also the promise: a small job finishes within two minutes of a service's return.
@@ -62,10 +63,14 @@ def is_alive(process):
 
 
 class Up:
-    """`shortlist up` in a data folder of its own. It can be stopped and started again."""
+    """`shortlist up` in a data folder of its own. It can be stopped and started again.
 
-    def __init__(self, folder, *arguments, **environment):
+    A folder without a database gets a copy of an empty one, unless this is to be a `first_start`.
+    """
+
+    def __init__(self, folder, *arguments, first_start=False, **environment):
         self.home = folder / "home"
+        self.first_start = first_start
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.environment = {
@@ -86,6 +91,8 @@ class Up:
         )
 
     def __enter__(self):
+        if not (self.first_start or (self.home / "postgres").exists()):
+            copy_empty_database(self.home)
         self.service.__enter__()
         return self
 

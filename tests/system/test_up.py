@@ -14,7 +14,7 @@ from tests.system.stack import Up, is_alive, sample, shortlist, until
 @pytest.fixture(scope="module")
 def up(tmp_path_factory):
     folder = tmp_path_factory.mktemp("up")
-    with Up(folder, "--demo", f"--llm={TINY_LLM}", "--cpu-workers=1") as running:
+    with Up(folder, "--demo", f"--llm={TINY_LLM}", "--cpu-workers=1", first_start=True) as running:
         yield running
 
 

@@ -7,7 +7,7 @@ import pytest
 from shortlist.platform.review import acceptance, audits, review_queue, reviews, verdicts
 from shortlist.platform.runs import runs
 from shortlist.platform.training import training
-from tests.fixtures import finish, import_rows, next_row, sample, work_off
+from tests.fixtures import finish, import_rows, next_row, sample, trained, work_off
 from tests.web.visits import signed_in_as, url
 
 NAMES = {"Invoice", "Late delivery", "Sign-in", "Membership"}
@@ -18,7 +18,7 @@ FEW, ROWS = (part := [row for row in sample("train") if row["label"] in NAMES])[
 def unpromised(owner, project):
     """A run of a model that is too small to expect anything, and so accepts no row."""
     few = import_rows(owner, project, FEW)
-    model = finish(training.create_model(owner, project, [few], target_accuracy=0.8))
+    model = trained(training.create_model(owner, project, [few], target_accuracy=0.8))
     texts = import_rows(owner, project, [{"text": row["text"]} for row in ROWS])
     run = finish(runs.create_run(owner, project, model, texts))
     assert (run.metrics["accepted"], run.promise) == (0, "none")
