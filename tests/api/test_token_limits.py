@@ -102,6 +102,7 @@ def test_limits_are_set_over_rest_on_the_page_and_by_command(api, team, project,
 
     assert rest(project=theirs.pk)["fields"] == {"project": ["You have no such project."]}
     assert "has passed" in rest(expires_at="2020-01-01T00:00:00Z")["error"]
+    assert "century" in rest(expires_at="9999-12-31T00:00:00Z")["error"]
     assert "scope" in rest(scope="everything")["fields"]
     assert refusals(form(project=theirs.pk))
     assert "has no project" in command(f"--project {theirs.pk}")

@@ -13,6 +13,8 @@ from shortlist.platform.models import Project, Role, Scope, Token, User
 from shortlist.platform.models.accounts import NAME_TAKEN
 from shortlist.platform.projects.access import confine, require, require_staff
 
+MOST_DAYS = 36525
+
 
 def invite_user(staff: User, username: str, *, is_staff: bool = False) -> User:
     """A user without a password; hand them a link from `passwords.make_link`."""
@@ -67,6 +69,9 @@ def create_token(
     token = Token(user=user, name=name, project=project, scope=scope, expires_at=expires_at)
     if token.has_expired:
         raise InputError("That time has passed. Choose a later one, or none.", "expires_at")
+    # The year 9999, which some write for "never", cannot be read back in every time zone.
+    if expires_at and expires_at > timezone.now() + timedelta(days=MOST_DAYS):
+        raise InputError("That is over a century away. Give no time instead.", "expires_at")
     token.prefix, token.digest = secret[:8], _digest(secret)
     token.save()
     return token, secret
