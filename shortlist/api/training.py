@@ -4,6 +4,8 @@ from dataclasses import asdict
 from typing import Any
 
 from django.db.models import Prefetch
+from django.http import HttpResponseBase
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -20,7 +22,7 @@ from shortlist.platform.projects import deletion, projects
 from shortlist.platform.projects.fields import field_named
 from shortlist.platform.runs import comparisons
 from shortlist.platform.runs.predictions import with_parts
-from shortlist.platform.training import serving, training
+from shortlist.platform.training import downloads, serving, training
 
 
 class FieldModelSerializer(serializers.ModelSerializer[Model]):
@@ -166,6 +168,11 @@ class Models(WorkResource):
         model = self.get_object()
         projects.promote(self.user, model)
         return self.answer(model)
+
+    @extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
+    def download(self, request: Request, **path: int) -> HttpResponseBase:
+        """One file for `shortlist.load`. It takes the editor role, as it holds training texts."""
+        return downloads.download_model(self.user, self.get_object())
 
     def destroy(self, request: Request, **path: int) -> Response:
         deletion.delete_model(self.user, self.get_object())

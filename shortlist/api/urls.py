@@ -68,6 +68,7 @@ calls = [
     call("models/<int:id>/retrain/", Models, post="retrain"),
     call("models/<int:id>/derive/", Models, post="derive"),
     call("models/<int:id>/promote/", Models, post="promote"),
+    call("models/<int:id>/download/", Models, get="download"),
     call("models/<int:model_id>/suggestions/", Doubts, get="list"),
     call("suggestions/<int:id>/correct/", Doubts, post="correct"),
     call(f"{IN_PROJECT}/comparisons/", Comparisons, **LIST),

@@ -53,6 +53,12 @@ class Classifier:
             return labels
         return [*compress(labels, nesting.possible[nesting.parent_labels.index(parent_label)])]
 
+    def commonest_under(self, parent_label: str) -> list[str]:
+        """The same labels, the commonest first."""
+        measured = self.policy.report.get("by_label")
+        rows = {each["label"]: each["rows"] for each in measured["labels"]} if measured else {}
+        return sorted(self.children_of(parent_label), key=lambda name: -rows.get(name, 0))
+
     def similar(self, text: str, k: int) -> list[Example]:
         return self.fitted.similar(text, k)
 

@@ -1,6 +1,6 @@
 """Several fields of the same texts, trained and answered together."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
@@ -82,15 +82,19 @@ def predict_fields(
     classifiers: Sequence[Classifier], texts: Sequence[str]
 ) -> list[list[Prediction]]:
     """Each field's base predictions. What several fields need of the encoder is encoded once."""
-    fits = [each.fitted for each in classifiers]
     predictions: list[list[Prediction]] = [[] for _ in classifiers]
-    for start in range(0, len(texts), ROWS_AT_ONCE):
-        read, shared = fits[0].read(texts[start : start + ROWS_AT_ONCE]), cache(Remembering)
-        scores = [_sharing(fitted.base, shared).score(read) for fitted in fits]
-        scores = nest([fitted.nesting for fitted in fits], scores)
+    for scores in score_fields([each.fitted for each in classifiers], texts):
         for own, classifier, scored in zip(predictions, classifiers, scores, strict=True):
             own.extend(classifier.policy.decide(scored, classifier.fitted.labels))
     return predictions
+
+
+def score_fields(fits: Sequence[Fitted], texts: Sequence[str]) -> Iterator[list[Scores]]:
+    """Each field's scores, for one block of the texts after another."""
+    for start in range(0, len(texts), ROWS_AT_ONCE):
+        read, shared = fits[0].read(texts[start : start + ROWS_AT_ONCE]), cache(Remembering)
+        scores = [_sharing(fitted.base, shared).score(read) for fitted in fits]
+        yield nest([fitted.nesting for fitted in fits], scores)
 
 
 def _shared(offered: Encoders) -> Encoders:

@@ -6,7 +6,7 @@ from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.db.models import Q, QuerySet
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
 from shortlist import classifiers
@@ -25,7 +25,14 @@ from shortlist.platform.models import (
 )
 from shortlist.platform.projects import labels, projects
 from shortlist.platform.review import annotations, doubts, verdicts
-from shortlist.platform.training import encoders, label_targets, serving, training, training_rows
+from shortlist.platform.training import (
+    downloads,
+    encoders,
+    label_targets,
+    serving,
+    training,
+    training_rows,
+)
 from shortlist.web.forms import (
     GONE,
     DatasetsField,
@@ -329,6 +336,11 @@ def derive(request: Request, model: Model) -> HttpResponse:
 def retrain(request: Request, model: Model) -> HttpResponse:
     retrained = training.retrain_model(request.user, model, **RetrainForm.of(request).checked())
     return redirect("model", control.start(retrained).pk)
+
+
+@about(Model, Role.EDITOR)
+def download(request: Request, model: Model) -> HttpResponseBase:
+    return downloads.download_model(request.user, model)
 
 
 @about(Model, Role.OWNER, POST)

@@ -67,6 +67,7 @@ urlpatterns = [
     path("models/<int:pk>/derive/", training.derive, name="derive"),
     path("models/<int:pk>/retrain/", training.retrain, name="retrain"),
     path("models/<int:pk>/promote/", training.promote, name="promote"),
+    path("models/<int:pk>/download/", training.download, name="download-model"),
     path("models/<int:pk>/delete/", deletion.model, name="delete-model"),
     path("projects/<int:pk>/comparisons/new/", comparisons.new, name="compare"),
     path("comparisons/<int:pk>/", comparisons.detail, name="comparison"),

@@ -67,6 +67,7 @@ CALLS = [
     ("editor", "post models/{model}/retrain/", {"dataset": "{dataset}"}),
     ("editor", "post models/{model}/derive/", None),
     ("owner", "post models/{model}/promote/", None),
+    ("editor", "get models/{model}/download/", None),
     ("viewer", "get models/{model}/suggestions/", None),
     ("reviewer", "post suggestions/{suggestion}/correct/", {"label": "Return"}),
     ("viewer", "get projects/{project}/comparisons/", None),

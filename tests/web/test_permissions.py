@@ -129,6 +129,7 @@ TABLE = [
     ("editor", "train project", NEW_MODEL | {"learnt": "first_field"}),
     ("editor", "derive model", {"target_accuracy": 90}),
     ("editor", "retrain model", {}),
+    ("editor", "download-model model", None),
     ("editor", "delete-model unused", None),
     ("editor", "delete-model unused", {}),
     ("editor", "compare project", None),

@@ -8,12 +8,11 @@ from collections.abc import Iterator, Sequence
 from django.db.models import F, FilteredRelation, Q
 
 from shortlist import classifiers
-from shortlist.platform.models import Annotation, Model, Prediction, Route, Row, Run
+from shortlist.platform.models import Annotation, Model, Prediction, Row, Run
 from shortlist.platform.models.runs import CLASHED
 from shortlist.platform.review.reopening import put_back, reopen
 
 REASON = "pair"
-MOST_SHORTLISTED = 20
 NO_CLASH = {"reason_before_clash": None, "priority_before_clash": None}
 # A check that finds one field wrong often reopens the other. An audit that lost those rows from
 # sight would lose just the mistakes.
@@ -43,21 +42,7 @@ def moved_under(
     """Once an LLM has changed a field's label, an answer for review in each field under it."""
     for lower in models:
         if lower.lies_under_id == upper.field_id and (possible := lower.pairs.get(label)):
-            yield (
-                lower,
-                classifiers.Prediction(
-                    label=possible[0],
-                    base_label=possible[0],
-                    confidence=1 / len(possible),
-                    probabilities={},
-                    shortlist=possible[:MOST_SHORTLISTED],
-                    decided_by=Route.FALLBACK,
-                    review_reason=REASON,
-                    priority=1.0,
-                    novelty=0.0,
-                    llm_gain=None,
-                ),
-            )
+            yield lower, classifiers.Prediction.moved_to(possible)
             yield from moved_under(models, lower, possible[0])
 
 

@@ -1,6 +1,6 @@
 """The steps that train a model: finding its LLM, fitting, and certifying."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -151,12 +151,8 @@ def _store_pairs(model: Model, classifier: "classifiers.Classifier") -> None:
     """The commonest first. They are kept beside the file, so that a review need not load it."""
     if (place := classifier.fitted.parent) is None:
         return
-    upper, measured = model.parts[place], classifier.policy.report["by_label"]
-    rows = Counter({each["label"]: each["rows"] for each in measured["labels"]} if measured else {})
-    pairs = {
-        label["name"]: sorted(classifier.children_of(label["name"]), key=lambda name: -rows[name])
-        for label in upper.labels
-    }
+    upper = model.parts[place]
+    pairs = {label["name"]: classifier.commonest_under(label["name"]) for label in upper.labels}
     model.store(lies_under=upper.field, pairs=pairs)
 
 
