@@ -2,23 +2,22 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import click
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from shortlist.cli.accounts import ADMIN
-from shortlist.cli.client import Client, Json, connect, one_line
 from shortlist.cli.database import django_ready, has_pending_migrations
 from shortlist.home import local_url
-from shortlist.local import console
+from shortlist.library.client import EXPORT_SUFFIXES, Client, Work
+from shortlist.library.connection import ClientError, Connection, Json
+from shortlist.library.progress import one_line
 
 PATH = click.Path(path_type=Path)
 REPEATABLE = ("text_columns", "label_column")
-SUFFIXES = (".csv", ".xlsx", ".jsonl", ".parquet")
 
 
 def _file_options(context: click.Context, flag: click.Parameter, pairs: Sequence[str]) -> Json:
@@ -114,36 +113,35 @@ def classify(
     if label_separator:
         shared["label_separator"] = label_separator
 
-    with _session(server) as client:
+    with _session(server) as client, _tidied(client) as made:
         if train:
-            project = project or client.create_project(train.name[:200])
-            labelled = _import(client, project, train, shared | train_option, "--train-option")
+            if not project:
+                project = int(client.create_project(train.name[:200])["id"])
+                made.append(f"projects/{project}/")
+            upload = client.upload(project, train, wait=False, **shared | train_option)
+            made.append(upload.path)
+            labelled: Json = _imported(client, upload, "--train-option")
             if not labelled["labels"]:
                 raise click.ClickException(f"{train.name} has no labels. Give --label-column.")
         else:
             model = client.get(f"models/{model_id}/")
-            project, labelled = model["project"], client.get(f"datasets/{model['dataset']}/")
+            project, labelled = int(model["project"]), client.get(f"datasets/{model['dataset']}/")
         # Read before training, which may take minutes, so that a question comes at once.
-        options = {"label_column": _label_name(labelled)} | shared | input_option
+        options: Json = {"label_column": _label_name(labelled)} | shared | input_option
         several = _has_several_fields(options) or (not train and "fields" in model)
         if several and "label_column" not in input_option:
             del options["label_column"]  # The project finds those of its fields that FILE has.
         if separator := labelled["options"].get("label_separator"):
             options.setdefault("label_separator", separator)
         may_lack_label = "label_column" not in input_option
-        dataset = _import(client, project, file, options, "--input-option", may_lack_label)
-        client.keep_what_was_made()
+        upload = client.upload(project, file, wait=False, **options)
+        made.append(upload.path)
+        dataset = _imported(client, upload, "--input-option", may_lack_label)
+        made.clear()
         if train:
-            model = client.post(f"projects/{project}/models/", dataset=labelled["id"], **training)
-            model = _finish(client, f"models/{model['id']}/", "Training")
-        run = client.post(
-            f"projects/{project}/runs/",
-            model=model["id"],
-            dataset=dataset["id"],
-            max_llm_calls=max_llm_calls,
-        )
-        run = _finish(client, f"runs/{run['id']}/", "Classifying")
-        client.download(f"runs/{run['id']}/export{output.suffix.lower()}", output)
+            model = client.train(labelled, **training)
+        run = client.run(model, dataset, max_llm_calls=max_llm_calls)
+        client.export(run, output)
     for line in _summary(output, [labelled, dataset] if train else [dataset], model, run):
         click.echo(one_line(line))
 
@@ -152,8 +150,9 @@ def _check_paths(output: Path, inputs: list[Path]) -> None:
     for path in inputs:
         if not path.is_file():
             raise click.ClickException(f"There is no file {path}.")
-    if output.suffix.lower() not in SUFFIXES:
-        raise click.ClickException(f"The output's name must end in one of {', '.join(SUFFIXES)}.")
+    if output.suffix.lower() not in EXPORT_SUFFIXES:
+        endings = ", ".join(EXPORT_SUFFIXES)
+        raise click.ClickException(f"The output's name must end in one of {endings}.")
     if not os.access(output.parent, os.W_OK):
         raise click.ClickException(f"Cannot write to the folder {output.parent}.")
     if output.exists() and any(map(output.samefile, inputs)):
@@ -166,19 +165,28 @@ def _session(server: str | None) -> Iterator[Client]:
     url = (server or local_url()).rstrip("/")
     if not token and url != local_url():
         raise click.ClickException(f"Set SHORTLIST_TOKEN to an API token of {url}.")
-    bars = Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeRemainingColumn(),
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-    )
-    with connect(url) as http, nullcontext(token) if token else _local_token() as secret, bars:
-        http.headers["Authorization"] = f"Bearer {secret}"
-        with Client(http, bars) as client:
+    try:
+        with closing(Connection(url)) as connection:
+            connection.require_ready()
+        with (
+            nullcontext(token) if token else _local_token() as secret,
+            Client(url, secret) as client,
+        ):
             yield client
+    except ClientError as error:
+        raise click.ClickException(str(error)) from error
+
+
+@contextmanager
+def _tidied(client: Client) -> Iterator[list[str]]:
+    """Deletes what is left in the list: a file often takes a second try with another option."""
+    made: list[str] = []
+    try:
+        yield made
+    finally:
+        for path in reversed(made):
+            with suppress(ClientError):
+                client.connection.call("DELETE", path, retries=0, timeout=60)
 
 
 @contextmanager
@@ -201,18 +209,16 @@ def _local_token() -> Iterator[str]:
             token.delete()
 
 
-def _import(
-    client: Client, project: int, path: Path, options: Json, flag: str, may_lack_label: bool = False
-) -> Json:
-    work, title = f"datasets/{client.upload(project, path, options)['id']}/", f"Reading {path.name}"
-    dataset = client.wait(work, title)
-    if may_lack_label and _asked_for(dataset) == "label_column":
-        client.post(f"{work}mend/", label_column="")
-        dataset = client.wait(work, title)
-    if dataset["status"] != "succeeded":
-        how = f" Use {flag} {option}=VALUE." if (option := _asked_for(dataset)) else ""
-        raise click.ClickException(one_line(f"{path.name}: {dataset['error'] or 'cancelled'}{how}"))
-    return dataset
+def _imported(client: Client, upload: Work, flag: str, may_lack_label: bool = False) -> Work:
+    try:
+        return client.wait(upload, cancels=True)
+    except ClientError as error:
+        if (dataset := error.work) is None:
+            raise
+    if may_lack_label and dataset.question == "label_column":
+        return _imported(client, client.mend(dataset, wait=False, label_column=""), flag)
+    how = f" Use {flag} {dataset.question}=VALUE." if dataset.question else ""
+    raise ClientError(f"{dataset['name']}: {dataset['error'] or 'cancelled'}{how}")
 
 
 def _has_several_fields(options: Json) -> bool:
@@ -223,17 +229,6 @@ def _label_name(dataset: Json) -> str | list[str]:
     """Without a header the label column has only a number, which says nothing of another file."""
     options = dataset["preview"].get("options", {})
     return "" if options.get("header_row") == 0 else options.get("label_column", "")
-
-
-def _asked_for(dataset: Json) -> str:
-    return str(dataset["preview"].get("question", {}).get("option", ""))
-
-
-def _finish(client: Client, path: str, title: str) -> Json:
-    work = client.wait(path, title)
-    if work["status"] != "succeeded":
-        raise click.ClickException(one_line(f"{title}: {work['error'] or work['status']}"))
-    return work
 
 
 def _summary(output: Path, datasets: list[Json], model: Json, run: Json) -> Iterator[str]:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import shortlist
 from tests.releases.make import RELEASES, answer_five
 from tests.stand_in import StandIn
 from tests.system.stack import Up
@@ -34,6 +35,7 @@ def cut_to(now, then):
     return now
 
 
+@pytest.mark.filterwarnings("ignore:The LLM is not asked")
 @pytest.mark.parametrize("release", sorted(path.parent.name for path in RELEASES.glob("*/*.zip")))
 def test_its_database_opens_and_its_models_give_the_same_answers(release, tmp_path):
     stored = json.loads((RELEASES / release / "answers.json").read_text())
@@ -55,10 +57,21 @@ def test_its_database_opens_and_its_models_give_the_same_answers(release, tmp_pa
                     assert now["predicted_label"] == then["predicted_label"]
                     # Processors round the encoder's sums differently.
                     assert now["confidence"] == pytest.approx(then["confidence"], abs=0.05)
+                downloads_whole(api, again, tmp_path / "model.shortlist")
             if "labelling" in stored:
                 assert answer_five(api, stored["labelling"])["answered"] == 10
             if "queued" in stored:
                 goes_on_where_it_was(api, stored["queued"], stored["notes"])
+
+
+def downloads_whole(api, served, path):
+    path.write_bytes(api.http.get(f"models/{served['model']}/download/").content)
+    loaded, predictions = shortlist.load(path), served["predictions"]
+    table = loaded.classify([each["text"] for each in predictions])
+    for here, there in zip(table.itertuples(), predictions, strict=True):
+        assert here.predicted_label == there["base_label"] or there["review_reason"] == "pair"
+        assert here.needs_review or not there["needs_review"]
+    assert loaded.promise_
 
 
 def goes_on_where_it_was(api, queued, notes):

@@ -1,0 +1,1 @@
+"""What `import shortlist` offers to programs and notebooks. It needs neither Django nor Celery."""

@@ -1,0 +1,281 @@
+"""A Shortlist server from Python. docs/rest.md describes what its calls take and give."""
+
+import json
+import os
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from tempfile import NamedTemporaryFile, TemporaryFile
+from typing import IO, TYPE_CHECKING, Any, Self
+
+from shortlist.home import DEFAULT_PORT
+from shortlist.library.connection import RETRIES, ClientError, Connection, Json
+from shortlist.library.progress import one_line, progress_bar
+from shortlist.library.texts import read_texts
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+ACTIVE = ("queued", "running", "waiting")
+TITLES = {"datasets": "Reading", "models": "Training", "runs": "Classifying"}
+EXPORT_SUFFIXES = (".csv", ".xlsx", ".jsonl", ".parquet")
+# Within a server's limits, however the characters are escaped.
+TEXTS_A_CALL, CHARACTERS_A_CALL = 1000, 1_500_000
+
+Thing = Json | int  # as a call gave it, or its id
+FilePath = str | os.PathLike[str]
+
+
+class Work(dict[str, Any]):
+    """A dataset, a model or a run, as REST describes it."""
+
+    def __init__(self, kind: str, described: Json) -> None:
+        super().__init__(described)
+        self.kind = kind
+
+    @property
+    def path(self) -> str:
+        return f"{self.kind}/{self['id']}/"
+
+    @property
+    def question(self) -> str:
+        """The option that an ambiguous file needs."""
+        return str(self.get("preview", {}).get("question", {}).get("option", ""))
+
+
+class Client:
+    """`url` and `token` default to SHORTLIST_SERVER and SHORTLIST_TOKEN. Raises `Client.Error`.
+
+    A request that meets a busy or restarting server is sent up to `retries` more times, and never
+    does its work twice. Wherever a call takes a project, dataset, model or run, its id will do.
+    """
+
+    Error = ClientError
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        retries: int = RETRIES,
+        progress: bool = True,
+    ) -> None:
+        url = url or os.environ.get("SHORTLIST_SERVER") or f"http://127.0.0.1:{DEFAULT_PORT}"
+        if not (token := (token or os.environ.get("SHORTLIST_TOKEN", "")).strip()):
+            raise ClientError(
+                "Give a token, or set SHORTLIST_TOKEN. Make one on your account page, or with "
+                "`shortlist token NAME`."
+            )
+        self.connection, self.progress = Connection(url, token, retries), progress
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.connection.close()
+
+    def create_project(self, name: str) -> Json:
+        return self.post("projects/", name=name)
+
+    def upload(
+        self, project: Thing, rows: Any, *, name: str = "", wait: bool = True, **options: Any
+    ) -> Work:
+        """A dataset from a file's path, a DataFrame, or a list of dicts or of texts.
+
+        `options` say how to read it, such as `text_columns` and `label_column`.
+        """
+        path = f"projects/{_id(project, 'projects')}/datasets/"
+        form = {option: value for option, value in options.items() if value is not None}
+        if isinstance(rows, str | os.PathLike):
+            file = Path(rows).expanduser()
+            dataset = self._send_file(path, file, file.name, form | {"name": name})
+        else:
+            from shortlist.library.uploads import write_rows  # It loads pandas.
+
+            with NamedTemporaryFile() as draft:
+                write_rows(rows, draft)
+                form["name"] = name or "Rows from Python"
+                dataset = self._send_file(path, Path(draft.name), "rows.jsonl", form)
+        return self._started("datasets", dataset, wait)
+
+    def mend(self, dataset: Thing, *, wait: bool = True, **options: Any) -> Work:
+        """Read an ambiguous upload again, with the option that its error asked for."""
+        return self._started(
+            "datasets", self.post(f"datasets/{_id(dataset, 'datasets')}/mend/", **options), wait
+        )
+
+    def train(self, *datasets: Thing, wait: bool = True, **options: Any) -> Work:
+        """A model from one or more datasets. `options` are those of REST."""
+        if not datasets:
+            raise TypeError("Give at least one dataset to learn from.")
+        path = f"projects/{self._project_of('datasets', datasets[0])}/models/"
+        model = self.post(path, datasets=[_id(each, "datasets") for each in datasets], **options)
+        return self._started("models", model, wait)
+
+    def run(self, model: Thing, dataset: Thing, *, wait: bool = True, **options: Any) -> Work:
+        """Apply a model to a dataset of its project."""
+        path = f"projects/{self._project_of('models', model)}/runs/"
+        run = self.post(
+            path, model=_id(model, "models"), dataset=_id(dataset, "datasets"), **options
+        )
+        return self._started("runs", run, wait)
+
+    def wait(self, work: Work, *, timeout: float | None = None, cancels: bool = False) -> Work:
+        """The work once it has succeeded. If it `cancels`, an interrupt stops the work too."""
+        if not isinstance(work, Work):
+            raise TypeError("Give what upload, train or run returned.")
+        title = f"{TITLES[work.kind]} {work.get('name', '')}".strip()
+        try:
+            work = self._watch(work, title, timeout)
+        except KeyboardInterrupt:
+            if cancels:
+                with suppress(ClientError):
+                    self.connection.call("POST", f"{work.path}cancel/", retries=0, timeout=5)
+            raise
+        if work["status"] != "succeeded":
+            how = f" Give {work.question}=... to upload or mend." if work.question else ""
+            raise ClientError(f"{title}: {work['error'] or work['status']}{how}", work=work)
+        return work
+
+    def results(self, run: Thing) -> list[Json]:
+        """A record for each row, in order: its own cells, then the answer. It waits for the run."""
+        finished = self.wait(Work("runs", {"id": _id(run, "runs")}))
+        with TemporaryFile() as file:
+            self._fetch(f"{finished.path}export.jsonl", file, "Fetching the results")
+            file.seek(0)
+            return [json.loads(line) for line in file]
+
+    def table(self, run: Thing) -> "pd.DataFrame":
+        """The same as a DataFrame."""
+        import pandas as pd
+
+        return pd.DataFrame(self.results(run))
+
+    def export(self, run: Thing, path: FilePath) -> Path:
+        """Write a run's results to a .csv, .xlsx, .jsonl or .parquet file."""
+        if (suffix := Path(path).suffix.lower()) not in EXPORT_SUFFIXES:
+            raise ValueError(f"The file's name must end in one of {', '.join(EXPORT_SUFFIXES)}.")
+        finished = self.wait(Work("runs", {"id": _id(run, "runs")}))
+        return self._save(f"{finished.path}export{suffix}", path)
+
+    def download(self, model: Thing, path: FilePath) -> Path:
+        """Write a model to one file, for `shortlist.load`."""
+        return self._save(f"models/{_id(model, 'models')}/download/", path)
+
+    def classify(
+        self,
+        texts: Any,
+        *,
+        model: Thing | None = None,
+        project: Thing | None = None,
+        **options: Any,
+    ) -> list[Json]:
+        """A prediction for each text at once, from a model or from a project's promoted one."""
+        if model is not None and project is None:
+            path = f"models/{_id(model, 'models')}/classify/"
+        elif project is not None and model is None:
+            path = f"projects/{_id(project, 'projects')}/classify/"
+        else:
+            raise TypeError("Give either model or project.")
+        return [
+            prediction
+            for batch in _batches(read_texts(texts))
+            for prediction in self.post(path, texts=batch, **options)["predictions"]
+        ]
+
+    def get(self, path: str, /, **query: Any) -> Json:
+        """Any other call of REST, such as `get("runs/4/audit/")`."""
+        return self.connection.call("GET", path, params=query or None)
+
+    def post(self, path: str, /, **body: Any) -> Json:
+        return self.connection.call("POST", path, json=body)
+
+    def delete(self, path: str) -> None:
+        self.connection.call("DELETE", path)
+
+    def _project_of(self, kind: str, thing: Thing) -> int:
+        path = f"{kind}/{_id(thing, kind)}/"
+        return int((thing if isinstance(thing, Work) else self.get(path))["project"])
+
+    def _started(self, kind: str, described: Json, wait: bool) -> Work:
+        if not wait:
+            return Work(kind, described)
+        work = self.wait(Work(kind, described), cancels=True)
+        if count := work.get("set_aside"):
+            reasons = f"{work.path}set-aside.csv"
+            warnings.warn(f"{count:,} rows were set aside. {reasons} says why.", stacklevel=3)
+        return work
+
+    def _watch(self, work: Work, title: str, timeout: float | None) -> Work:
+        started, pause_seconds = time.monotonic(), 0.1
+        with progress_bar(shown=self.progress) as bar:
+            task = bar.add_task(one_line(title)[:70], total=None)
+            while (work := Work(work.kind, self.get(work.path)))["status"] in ACTIVE:
+                state = f"{title}: {work['error'] or work['stage'] or work['status']}"
+                if timeout is not None and time.monotonic() - started >= timeout:
+                    raise TimeoutError(f"{one_line(state)}. It goes on on the server.")
+                bar.update(
+                    task,
+                    description=one_line(state)[:70],
+                    completed=work["done"],
+                    total=work["total"] or None,
+                )
+                time.sleep(pause_seconds)
+                pause_seconds = min(1.2 * pause_seconds, 1)
+        return work
+
+    def _send_file(self, path: str, file: Path, filename: str, form: Json) -> Json:
+        title = one_line(f"Uploading {filename}")
+        with (
+            progress_bar(shown=self.progress) as bar,
+            bar.open(file, "rb", description=title) as content,
+        ):
+            return self.connection.call(
+                "POST", path, data=form, files={"file": (filename, content)}
+            )
+
+    def _fetch(self, path: str, file: IO[bytes], title: str) -> None:
+        with progress_bar(shown=self.progress) as bar:
+            task = bar.add_task(one_line(title), total=None)
+            self.connection.fetch(
+                path, file, lambda done, size: bar.update(task, completed=done, total=size or None)
+            )
+
+    def _save(self, path: str, target: FilePath) -> Path:
+        """`target` is replaced only by a whole file."""
+        target = Path(target).expanduser()
+        draft = target.with_name(f".{target.name}.part")
+        try:
+            with draft.open("wb") as file:
+                self._fetch(path, file, f"Writing {target.name}")
+            return draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _id(thing: Thing, kind: str) -> int:
+    """Ids of different kinds overlap, so one in the wrong place could name something else."""
+    if isinstance(thing, Work) and thing.kind != kind:
+        raise TypeError(f"This takes a {kind[:-1]} here, not a {thing.kind[:-1]}.")
+    try:
+        return int(thing["id"] if isinstance(thing, dict) else thing)
+    except (KeyError, TypeError, ValueError):
+        raise TypeError(
+            f"Give a {kind[:-1]} as the client returned it, or its id, "
+            f"not a {type(thing).__name__}."
+        ) from None
+
+
+def _batches(texts: list[str]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    characters = 0
+    for text in texts:
+        if batch and (len(batch) == TEXTS_A_CALL or characters + len(text) > CHARACTERS_A_CALL):
+            yield batch
+            batch, characters = [], 0
+        batch.append(text)
+        characters += len(text)
+    if batch:
+        yield batch

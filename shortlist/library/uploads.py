@@ -1,0 +1,62 @@
+"""Rows in memory as a JSON Lines file to upload."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Set
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+
+from shortlist.library.texts import is_missing, read_texts
+
+
+def write_rows(rows: Any, file: IO[bytes]) -> None:
+    """`rows` is a DataFrame, or holds a record or a text for each row."""
+    for record in _records(rows):
+        file.write(json.dumps(_plain(record)).encode() + b"\n")
+    if not file.tell():
+        raise ValueError("There are no rows to upload.")
+    file.flush()
+
+
+def _records(rows: Any) -> Iterator[Mapping[Any, Any]]:
+    if isinstance(rows, pd.DataFrame):
+        yield from _records_of_frame(rows)
+        return
+    if isinstance(rows, Mapping | bytes) or hasattr(rows, "read") or not isinstance(rows, Iterable):
+        raise ValueError(
+            f"Give a path, a DataFrame, or a list of dicts or texts, not a {type(rows).__name__}."
+        )
+    rows = list(rows)
+    if all(isinstance(row, Mapping) for row in rows):
+        yield from rows
+    else:
+        # With a second cell, an empty text is not skipped as a blank row.
+        yield from ({"id": row, "text": text} for row, text in enumerate(read_texts(rows)))
+
+
+def _records_of_frame(frame: pd.DataFrame) -> Iterator[Mapping[Any, Any]]:
+    if named := [x for x in frame.index.names if x is not None and x not in frame.columns]:
+        frame = frame.reset_index(named)
+    columns = [str(name) for name in frame.columns]
+    if len(set(columns)) < len(columns):
+        raise ValueError("Two columns have the same name. Rename one.")
+    # pandas makes floats of whole numbers with a gap, and the label 1 must not become 1.0.
+    for cells in frame.convert_dtypes().itertuples(index=False, name=None):
+        yield dict(zip(columns, cells, strict=True))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): _plain(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [_plain(inner) for inner in value]
+    if isinstance(value, Set):
+        return sorted(map(_plain, value), key=str)
+    if is_missing(value):
+        return None
+    if isinstance(value, np.number | np.bool_):
+        return value.item()
+    return value if isinstance(value, int | float) else str(value)

@@ -1,0 +1,198 @@
+"""`ShortlistClassifier` as scikit-learn and pandas use it."""
+
+import os
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils import estimator_checks
+
+from shortlist import ShortlistClassifier
+from shortlist.classifiers import EncoderUnavailable
+from shortlist.classifiers.llm import LLMRefused, Outage
+from tests.classifiers.rows import synthetic
+from tests.stand_in import STAND_IN_LLM, StandIn, knows
+
+TEXTS, LABELS = synthetic(90, labels=3, signal=0.9)
+NUMBERS = [{"0": 10, "1": 9, "2": -1}[label[-1]] for label in LABELS]  # not in the order of names
+
+
+def quick(**parameters):
+    return ShortlistClassifier(**{"encoder": "none", "preset": "cicle"} | parameters)
+
+
+def test_importing_loads_and_makes_nothing(tmp_path):
+    program = """
+import sys, shortlist
+assert not {"numpy", "httpx"} & set(sys.modules)
+shortlist.Client
+assert not {"pandas", "sklearn"} & set(sys.modules)
+from shortlist import *
+assert not {"django", "celery"} & set(sys.modules)
+"""
+    folders = {"SHORTLIST_HOME": str(tmp_path / "home"), "HOME": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", program], env=os.environ | folders, check=True)
+    assert not any(tmp_path.iterdir())
+
+
+def test_it_keeps_scikit_learns_conventions():
+    estimator = quick(label_targets={"a": {"recall": 0.9}})
+    for check in (
+        "no_attributes_set_in_init",
+        "get_params_invariance",
+        "set_params",
+        "valid_tag_types",
+    ):
+        getattr(estimator_checks, f"check_{check}")("ShortlistClassifier", estimator)
+    assert is_classifier(estimator)
+    assert clone(estimator).get_params() == estimator.get_params()
+    assert not hasattr(estimator, "promise_")
+    for method in (estimator.predict, estimator.predict_proba, estimator.classify):
+        with pytest.raises(NotFittedError):
+            method(TEXTS)
+
+
+def test_searches_and_scores():
+    pipeline = make_pipeline(FunctionTransformer(lambda table: table[["text"]]), quick())
+    table = pd.DataFrame({"text": TEXTS, "other": 0}, index=np.arange(90)[::-1] // 2)
+    grid = {"shortlistclassifier__seed": np.arange(2)}
+    search = GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(table, LABELS)
+    assert search.best_score_ > 0.9
+    losses = cross_val_score(quick(), TEXTS, NUMBERS, cv=2, scoring="neg_log_loss")
+    assert (losses > -np.log(3) + 0.1).all()
+    probabilities = cross_val_predict(quick(), TEXTS, LABELS, cv=2, method="predict_proba")
+    assert (np.unique(LABELS)[probabilities.argmax(axis=1)] == LABELS).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("labels", "dtype"),
+    [
+        (LABELS, object),
+        (np.array(NUMBERS, np.int8), np.int8),
+        ([None, *NUMBERS[1:]], np.int64),
+        (pd.Series([None, *NUMBERS[1:]], dtype="Int32"), np.int32),
+        (pd.Series([None, *NUMBERS[1:]]), np.float64),
+        (pd.DataFrame({"urgent": np.array(NUMBERS) > 9}), bool),
+        (pd.Series(NUMBERS).astype(kinds := pd.CategoricalDtype([10, 9, 5, -1])), kinds),
+    ],
+)
+def test_labels_come_back_in_their_type(labels, dtype):
+    fitted = quick().fit(np.array(TEXTS), labels)
+    predicted, truths = fitted.predict(iter(TEXTS)), np.ravel(labels)
+    assert predicted.dtype == dtype
+    assert (np.asarray(predicted) == truths)[1:].mean() > 0.9
+    assert fitted.classes_.tolist() == sorted(set(truths[1:]))
+    probabilities = fitted.predict_proba(TEXTS)
+    assert probabilities.sum(axis=1) == pytest.approx(1)
+    assert (fitted.classes_[probabilities.argmax(axis=1)] == np.asarray(predicted)).all()
+    assert fitted.score(TEXTS, labels) > 0.9
+
+
+def test_the_table_follows_the_index_and_survives_pickling():
+    texts, labels = synthetic(400, labels=3, signal=0.6)
+    fitted = quick(preset="auto", target_accuracy=0.8).fit(texts, labels, groups=range(400))
+    new = pd.Series([*TEXTS[:8], "", "zz\0 \ud800"], index=list("aabcdefghi"))
+
+    table = fitted.classify(new)
+
+    assert table.index.equals(new.index)
+    assert fitted.promise_["certified"]
+    assert table["needs_review"].tolist()[-2:] == [True, True]
+    assert not table["needs_review"].all()
+    assert table["predicted_label"].tolist() == fitted.predict(new).tolist()
+    assert table["confidence"].to_numpy() == pytest.approx(
+        fitted.predict_proba(new).max(1), abs=1e-5
+    )
+    again = pickle.loads(pickle.dumps(fitted))
+    assert again.classify(new).equals(table)
+    assert again.promise_ == fitted.promise_
+    assert (len(fitted.classify([])), fitted.predict_proba([]).shape) == (0, (0, 3))
+
+
+def test_tags_as_lists_or_as_a_matrix():
+    tags = [{10: [10, 9], 9: [9], -1: []}[number] for number in NUMBERS]
+    fitted = quick(preset="auto").fit(TEXTS, [None, *tags[1:]])
+    assert fitted.classes_.tolist() == [9, 10]
+    assert np.mean([x == sorted(y) for x, y in zip(fitted.predict(TEXTS), tags, strict=True)]) > 0.9
+    assert fitted.score(TEXTS, tags) > 0.9
+
+    matrix = np.array([[10 in each, 9 in each, not each] for each in tags], dtype=int)
+    scores = cross_val_score(quick(preset="auto"), TEXTS, matrix, cv=KFold(2), scoring="f1_micro")
+    assert (scores > 0.8).all()
+
+
+def test_several_fields():
+    labels = pd.DataFrame({"topic": LABELS, "urgent": np.array(NUMBERS) > 9})
+    labels.loc[:5, "topic"] = None
+    fitted = quick(preset="auto").fit(TEXTS, labels)
+    assert fitted.fields_ == [*fitted.promise_] == ["topic", "urgent"]
+    assert fitted.predict(TEXTS)[-1].tolist() == labels.iloc[-1].tolist()
+    assert [each.shape for each in fitted.predict_proba(TEXTS)] == [(90, 3), (90, 2)]
+    assert fitted.classify(TEXTS)["urgent_predicted_label"].dtype == bool
+    assert fitted.score(TEXTS, labels[["urgent", "topic"]]) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("texts", "labels", "cause"),
+    [
+        ("one text", ["a"], "not one string"),
+        (pd.Series(["a", None]), ["a", "b"], "position 1 is nan.*fillna"),
+        (["a", 7], ["a", "b"], "position 1 is 7"),
+        (pd.DataFrame({"a": ["a"], "b": ["b"]}), ["a"], "one column of raw texts"),
+        (sparse.eye(2).tocsr(), ["a", "b"], "one column of raw texts"),
+        (["a", "b"], None, "y is None"),
+        (["a", "b"], "ab", "one label for each text"),
+        (["a", "b"], ["a"], "2 texts but 1 labels"),
+        (["a", "b"], [1, "1"], "numbers and strings"),
+        (["a", "b"], [0.5, 1.5], "continuous"),
+        (["a", "b"], [["a"], "b"], "both lists"),
+        (["a", "b"], [None, " "], "No row has a label"),
+        (["a", "b"], ["a", "a"], "at least one other label"),
+        (["", " "], ["a", "b"], "Every text is empty"),
+    ],
+)
+def test_bad_rows_are_named(texts, labels, cause):
+    with pytest.raises(ValueError, match=cause):
+        quick().fit(texts, labels)
+
+
+def test_bad_parameters_are_named(tmp_path):
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        quick(target_accuracy=95).fit(TEXTS, LABELS)
+    with pytest.raises(ValueError, match="names “7”"):
+        quick(preset="auto", label_targets={7: {"recall": 0.9}}).fit(TEXTS, NUMBERS)
+    with pytest.raises(EncoderUnavailable, match="must hold tokenizer"):
+        quick(preset="auto", encoder=tmp_path).fit(TEXTS, LABELS)
+
+
+def test_the_llm_settles_unsure_rows_and_no_answer_is_made_up(monkeypatch):
+    monkeypatch.setattr("shortlist.library.llm.PAUSES_SECONDS", (0,))
+    monkeypatch.setenv("SHORTLIST_LLM_TOKEN", "secret")
+    texts, labels = synthetic(140, labels=3, signal=0.2)
+    new = texts[100:]
+    with StandIn(knows(dict(zip(texts, labels, strict=True)))) as server:
+        fitted = quick(llm=STAND_IN_LLM, llm_server=server.url, descriptions={"label 0": "Zero"})
+        table = fitted.fit(texts[:100], labels[:100]).classify(new * 2)[:40]
+        asked = table["decided_by"] == "llm"
+        assert server.calls == asked.sum() > 10
+        assert server.headers["Authorization"] == "Bearer secret"
+        assert any("Zero" in str(chat.request) for chat in server.answered)
+        assert (table["predicted_label"] == labels[100:]).mean() > 0.85
+
+        server.fault = "503"
+        with pytest.raises(Outage):
+            fitted.predict(new)
+        server.fault = "changed-digest"
+        with pytest.raises(LLMRefused, match="not the one"):
+            fitted.predict(new)
+    alone = fitted.set_params(llm=None).classify(new)
+    assert (alone["review_reason"] == "llm_not_asked").equals(asked)
