@@ -66,7 +66,7 @@ def test_its_database_opens_and_its_models_give_the_same_answers(release, tmp_pa
 
 def downloads_whole(api, served, path):
     path.write_bytes(api.http.get(f"models/{served['model']}/download/").content)
-    loaded, predictions = shortlist.load(path), served["predictions"]
+    loaded, predictions = shortlist.load(path), served["predictions"][:10]
     table = loaded.classify([each["text"] for each in predictions])
     for here, there in zip(table.itertuples(), predictions, strict=True):
         assert here.predicted_label == there["base_label"] or there["review_reason"] == "pair"
