@@ -11,7 +11,7 @@ from shortlist.classifiers import Classifier, Encoder, Fitted, Policy, Predictio
 from shortlist.classifiers.classifier import ROWS_AT_ONCE
 from shortlist.classifiers.fields import predict_fields, score_fields
 from shortlist.classifiers.llm import LLM
-from shortlist.classifiers.promise import reporting
+from shortlist.classifiers.promise.unaided import unaided_policy, unaided_promise
 from shortlist.classifiers.reports import PromiseReport
 from shortlist.library import encoders
 from shortlist.library.llm import asking
@@ -63,7 +63,8 @@ class Model:
         self, texts: Sequence[str], *, asks: bool, llm_server: str | None
     ) -> list[list[Prediction]]:
         """For each field. Unless it `asks`, the LLM's rows keep their base label, for review."""
-        by_field = predict_fields(self.classifiers, texts)
+        alone = [replace(each, policy=unaided_policy(each.policy)) for each in self.classifiers]
+        by_field = predict_fields(self.classifiers if asks else alone, texts)
         for place in self._downward(None):
             predictions = by_field[place]
             rows = [row for row, each in enumerate(predictions) if each.llm_gain is not None]
@@ -84,20 +85,12 @@ class Model:
         return by_field
 
     def promise(self, place: int, *, asks: bool) -> PromiseReport:
-        """Each route was tested by itself, so the base classifier's holds without the LLM's."""
-        report = self.parts[place].report
-        promise = cast(PromiseReport, report["promise"])
+        promise = cast(PromiseReport, self.parts[place].report["promise"])
         if asks or not self.llm_of(place):
             return promise
-        if promise["certified"] and (target := promise["target_accuracy"]):
-            base = [route for route in promise["routes"] if route["route"] == "base"]
-            promise = (
-                reporting.kept(target, base)
-                if base[0]["certified"]
-                else reporting.unkept(
-                    target, base, None, "Only the LLM's answers passed.", "Give llm_server."
-                )
-            )
+        classifier = self.classifiers[place]
+        if target := classifier.policy.promised_accuracy:
+            promise = unaided_promise(classifier.fitted, classifier.policy, target)
         return promise | {"sentence": f"{promise['sentence']} {self.without_llm(place)}"}
 
     def without_llm(self, place: int) -> str:

@@ -88,9 +88,12 @@ def test_the_promise_and_the_estimator_match_the_server(api, owner, project, sta
     helped = rest.done(f"models/{model['id']}/derive/", "models", **choices)
     base, llm = helped["report"]["promise"]["routes"]
     with pytest.warns(UserWarning, match="need review"):
-        promise = shortlist.load(saved(api, helped["id"], tmp_path)).promise_
+        alone = shortlist.load(saved(api, helped["id"], tmp_path))
     assert llm["accepted_share"] > 0
-    assert promise["accepted_share"] == base["accepted_share"] > 0
+    assert 0 < alone.promise_["accepted_share"] <= base["accepted_share"]
+    accepted = ~alone.classify(new)["needs_review"]
+    assert accepted.any()
+    assert not loaded.classify(new)["needs_review"][accepted].any()
 
 
 def test_an_encoder_of_the_servers_can_be_named(
