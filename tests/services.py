@@ -5,7 +5,10 @@ come from Shortlist's cache and are downloaded only once.
 """
 
 import fcntl
+import re
+from pathlib import Path
 
+import httpx
 import pytest
 
 from shortlist.home import home
@@ -56,3 +59,12 @@ def ollama_url():
     with ollama(home(), port):
         provide_llm(OllamaServer(url), TINY_LLM)
         yield url
+
+
+@pytest.fixture(scope="session")
+def tiny_gguf(ollama_url):
+    """Ollama keeps TINY_LLM's weights as a GGUF file."""
+    from shortlist.classifiers.llm import ollama_tag
+
+    shown = httpx.post(f"{ollama_url}/api/show", json={"model": ollama_tag(TINY_LLM)}).json()
+    return Path(re.search(r"^FROM (.+)$", shown["modelfile"], re.MULTILINE)[1])

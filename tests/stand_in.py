@@ -1,4 +1,4 @@
-"""A stand-in for Ollama at the HTTP boundary, for faults and volume.
+"""Stand-ins for LLM servers at the HTTP boundary, for faults and volume.
 
 with StandIn(latency=0.01) as stand_in:
     stand_in.fault = "503"
@@ -85,6 +85,11 @@ class StandIn:
         self.models = {STAND_IN_LLM: "a" * 64, STAND_IN_EMBEDDER: "e" * 64}  # tag to digest
         self.details = {}  # tag to extra fields in /api/tags and /api/show, such as remote_host
         self.reply_fields = {}  # replace those of a chat response, such as done_reason
+        self.refuses = {}  # a field of a chat request to the status and words that refuse it
+        self.loaded = {}  # tag to its entry in /api/ps
+        self.load_seconds = 0.0
+        self.loads = 0
+        self.embedded = 0  # texts
         self.version = "0.24.0"
         self.context_tokens = 8192
         self.bytes_per_token = 4
@@ -133,11 +138,16 @@ class StandIn:
             return 200, {"version": self.version}
         if path == "/api/tags":
             return 200, {"models": [self._listing(tag) for tag in self.models]}
+        if path == "/api/ps":
+            return 200, {"models": list(self.loaded.values())}
         if request.get("model") not in self.models:
             return 404, {"error": f"model '{request.get('model')}' not found"}
         if path == "/api/show":
             return 200, self._show(request["model"])
+        if path == "/api/generate":
+            return 200, self._load(request["model"], request["options"]["num_ctx"])
         if path == "/api/embed":
+            self.embedded += len(request["input"])
             return 200, {"embeddings": [bag_of_words(text) for text in request["input"]]}
         if path == "/api/chat":
             with self._busy():
@@ -149,6 +159,12 @@ class StandIn:
         if self.fault == "changed-digest":
             digest = "c" + digest
         return {"name": tag, "model": tag, "digest": digest, **self.details.get(tag, {})}
+
+    def _load(self, tag, context):
+        self.loads += 1
+        time.sleep(self.load_seconds)
+        self.loaded[tag] = self._listing(tag) | {"context_length": context, "size": 1000}
+        return {"done": True, "done_reason": "load"}
 
     def _show(self, tag):
         return {
@@ -162,6 +178,9 @@ class StandIn:
             time.sleep(0.02)
         if self.fault in ("404", "500", "503"):
             return int(self.fault), {"error": "the stand-in was told to fail"}
+        for name, (status, words) in self.refuses.items():
+            if name in request:
+                return status, {"error": words}
         if self.fault == "malformed":
             return 200, b'{"message": {"cont'
         tokens = len(request["messages"][0]["content"].encode()) // self.bytes_per_token
@@ -204,6 +223,47 @@ class StandIn:
                 self.in_flight -= 1
                 if self.in_flight == 0:
                     self.busy_seconds += time.monotonic() - self._busy_since
+
+
+class CompatibleStandIn(StandIn):
+    """The same, as an OpenAI-compatible server. `models` gives each name's `root`, as vLLM does."""
+
+    def __init__(self, *arguments, **named):
+        super().__init__(*arguments, **named)
+        del self.models[STAND_IN_EMBEDDER]
+        self.pages = {}  # path to status and body, such as those of /props
+
+    @property
+    def url(self):
+        return f"{super().url}/v1"
+
+    def respond(self, path, request):
+        if path == "/v1/models":
+            return 200, {"data": [self._listing(name) for name in self.models]}
+        if path != "/v1/chat/completions":
+            return self.pages.get(path, (404, b"Not Found"))
+        schema = request["response_format"]["json_schema"]["schema"]
+        with self._busy():
+            context = {"num_ctx": self.context_tokens}
+            status, body = self._chat(request | {"format": schema, "options": context})
+        if isinstance(body, bytes):
+            return status, body
+        if status != 200:
+            return status, {"error": {"message": body["error"]}}
+        choice = {"message": body["message"], "finish_reason": body["done_reason"]}
+        return 200, {
+            "choices": [choice | {"logprobs": {"content": body.get("logprobs")}}],
+            "usage": {"prompt_tokens": body["prompt_eval_count"], "completion_tokens": 8},
+        }
+
+    def _listing(self, name):
+        return {
+            "id": name,
+            "root": self.models[name],
+            "created": time.time_ns(),
+            "max_model_len": self.context_tokens,
+            **self.details.get(name, {}),
+        }
 
 
 def tokens_of(label, chances):

@@ -50,6 +50,9 @@ class NewExperimentSerializer(Input):
     online = serializers.BooleanField(
         required=False, help_text="Let the learning methods learn from test labels."
     )
+    thinking = serializers.BooleanField(
+        required=False, help_text="Let the LLMs think before they answer. Each must be able to."
+    )
 
 
 class ExperimentSerializer(serializers.ModelSerializer[Experiment]):

@@ -1,4 +1,4 @@
-"""Workers, Ollama servers, pulls, and the addresses that webhooks may call."""
+"""Workers, LLM servers, pulls, and the addresses that webhooks may call."""
 
 from dataclasses import asdict
 from typing import Any
@@ -34,7 +34,9 @@ class SystemSerializer(Input):
 
 class ServerSerializer(Input):
     id = serializers.IntegerField(read_only=True)
-    url = serializers.CharField(max_length=255)
+    url = serializers.CharField(
+        max_length=255, help_text="Of Ollama, or of an OpenAI-compatible server if it ends in /v1."
+    )
     slots = serializers.IntegerField(required=False, help_text="Requests in flight at once.")
     token = serializers.CharField(max_length=255, required=False, write_only=True)
     has_token = serializers.SerializerMethodField()
@@ -56,12 +58,12 @@ class Servers(StaffResource):
 
     @extend_schema(responses=SystemSerializer)
     def system(self, request: Request) -> Response:
-        """Queues, workers, and every Ollama server with its LLMs."""
+        """Queues, workers, and every LLM server with its LLMs."""
         return Response(
             {
                 "queues": [asdict(queue) for queue in health.queue_states()],
                 "workers": list(health.live_workers().values("host", "queue", "seen_at")),
-                "servers": [asdict(state) for state in servers.host_states()],
+                "servers": [asdict(state) for state in servers.host_states(in_detail=True)],
             }
         )
 

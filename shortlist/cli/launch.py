@@ -99,7 +99,7 @@ def web(host: str, port: int, processes: int) -> None:
     "--queue",
     type=click.Choice(QUEUES),
     default="cpu",
-    help="cpu imports, trains and classifies; llm waits for Ollama.",
+    help="cpu imports, trains and classifies; llm waits for the LLM servers.",
 )
 @click.option(
     "--concurrency",

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 import click
 from filelock import FileLock, Timeout
 
-from shortlist.cli import launch
+from shortlist.cli import launch, llms
 from shortlist.cli.accounts import ADMIN, ensure_admin
 from shortlist.cli.database import database_errors_explained, migrated, private_postgres_lock
 from shortlist.home import DEFAULT_PORT, home, local_url, remember_local_url
@@ -31,7 +31,7 @@ WORKER_STOP_SECONDS = 5  # Longer work is cut off, and taken up again after the 
     "--llm",
     metavar="NAME",
     envvar="SHORTLIST_LLM",
-    help="An Ollama tag such as qwen3:8b, or hf:ORG/REPO. Downloaded on first use.",
+    help="An Ollama tag such as qwen3:8b, a GGUF file, or hf:ORG/REPO. Downloaded on first use.",
 )
 @click.option(
     "--cpu-workers",
@@ -44,13 +44,14 @@ def up(host: str, port: int, demo: bool, llm: str | None, cpu_workers: int | Non
         _stop_on_signals()
         port = port or free_port()
         application = Application(host, port)
+        llm = llm and llms.choose(llm)
         servers = _start_private_servers(running, llm)
         set_up_django()
         with database_errors_explained(), migrated():
             password = ensure_admin()
         _check_broker()
         if llm:
-            _provide_llm(llm, is_private=any(server.name == "ollama" for server in servers))
+            llms.provide(llm, is_private=any(server.name == "ollama" for server in servers))
         services = application.start(running, cpu_workers)
         if demo:
             _add_demo()
@@ -157,15 +158,13 @@ def _start_private_servers(running: ExitStack, llm: str | None) -> list[Service]
         servers.append(running.enter_context(postgres(home())))
     if not os.environ.get("REDIS_URL"):
         servers.append(running.enter_context(redis(home())))
-    if llm:
-        os.environ["SHORTLIST_LLM"] = llm
-        if not os.environ.get("OLLAMA_HOST"):
-            from shortlist.local.ollama import ollama
+    if llm and not os.environ.get("OLLAMA_HOST"):
+        from shortlist.local.ollama import ollama
 
-            port = free_port()
-            os.environ["OLLAMA_HOST"] = f"http://127.0.0.1:{port}"
-            os.environ["OLLAMA_NUM_PARALLEL"] = os.environ.get("SHORTLIST_OLLAMA_SLOTS", "1")
-            servers.append(running.enter_context(ollama(home(), port)))
+        port = free_port()
+        os.environ["OLLAMA_HOST"] = f"http://127.0.0.1:{port}"
+        os.environ["OLLAMA_NUM_PARALLEL"] = os.environ.get("SHORTLIST_OLLAMA_SLOTS", "1")
+        servers.append(running.enter_context(ollama(home(), port)))
     return servers
 
 
@@ -176,23 +175,6 @@ def _check_broker() -> None:
 
     if not answers_ping(settings.REDIS_URL):
         console.print("Redis does not answer, so jobs will wait until it does. Check REDIS_URL.")
-
-
-def _provide_llm(name: str, is_private: bool) -> None:
-    from django.conf import settings
-
-    from shortlist.classifiers.llm import LLMRefused, OllamaServer, Outage
-    from shortlist.local.ollama import provide_llm
-
-    for host in settings.OLLAMA_HOSTS:
-        try:
-            server = OllamaServer(host, settings.OLLAMA_TOKEN, settings.ALLOW_CLOUD_LLMS)
-            provide_llm(server, name)
-            server.describe(name)
-        except (LLMRefused, Outage) as error:
-            if is_private or isinstance(error, LLMRefused):
-                raise StartError(str(error)) from error
-            console.print(f"{error} Jobs that need it will wait.")
 
 
 def _add_demo() -> None:

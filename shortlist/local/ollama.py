@@ -1,21 +1,18 @@
 """An Ollama server on a loopback port of its own, and getting an LLM onto a server."""
 
-import os
-import subprocess
-from fnmatch import fnmatch
+import hashlib
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download, list_repo_files
 from rich.progress import DownloadColumn, Progress
 
-from shortlist import programs, scratch
-from shortlist.classifiers.llm import OllamaServer, ollama_tag
+from shortlist import scratch
+from shortlist.classifiers.llm import LLMRefused, NotServed, OllamaServer
+from shortlist.classifiers.llm.names import GGUF, IMPORTED_NAME, is_path
 from shortlist.home import cache
-from shortlist.local import StartError, console
+from shortlist.local import StartError, chat_template, console, gguf, hub_llms, ollama_build
 from shortlist.local.processes import Service, answers
 
-HUB_PREFIX = "hf:"
-MODEL_FILES = ("*.safetensors", "*.json", "*.jinja", "tokenizer.model", "merges.txt")
+HUB_HOSTS = ("hf.co/", "huggingface.co/")  # Ollama pulls from these itself.
 
 
 def ollama(data_folder: Path, port: int) -> Service:
@@ -23,7 +20,7 @@ def ollama(data_folder: Path, port: int) -> Service:
     url = f"http://127.0.0.1:{port}"
     return Service(
         "ollama",
-        [_program(), "serve"],
+        [ollama_build.program(), "serve"],
         data_folder,
         is_ready=lambda: answers(f"{url}/api/version"),
         environment={
@@ -38,12 +35,26 @@ def ollama(data_folder: Path, port: int) -> Service:
 
 
 def provide_llm(server: OllamaServer, name: str) -> None:
-    """Pull an Ollama tag, or import `hf:ORG/REPO`, unless the server has it already."""
-    if ollama_tag(name) in server.digests():
-        return
-    if name.startswith(HUB_PREFIX):
-        _import_from_hub(server, name)
-        return
+    """Pull an Ollama tag, or import a GGUF file or `hf:ORG/REPO`, unless the server has it."""
+    server.digests()  # A server that is too old is refused before anything is downloaded.
+    if is_path(name):
+        _provide_file(server, name)
+    elif name.startswith(IMPORTED_NAME):
+        _provide_from_hub(server, name)
+    elif not _has(server, name):
+        if name.endswith(GGUF) and ":" not in name and not name.startswith(HUB_HOSTS):
+            raise StartError(f"There is no file {name}.")
+        _pull(server, name)
+
+
+def _has(server: OllamaServer, name: str) -> bool:
+    try:
+        return bool(server.find(name))
+    except NotServed:
+        return False
+
+
+def _pull(server: OllamaServer, name: str) -> None:
     with Progress(*Progress.get_default_columns(), DownloadColumn(), console=console) as progress:
         console.print(f"Pulling {name}")
         bar = progress.add_task("", total=None)
@@ -52,48 +63,55 @@ def provide_llm(server: OllamaServer, name: str) -> None:
                 progress.update(bar, completed=done, total=total)
 
 
-def _import_from_hub(server: OllamaServer, name: str) -> None:
-    repository = name.removeprefix(HUB_PREFIX)
-    console.print(f"Downloading {repository} from Hugging Face")
-    cache().mkdir(parents=True, exist_ok=True)
-    # Real files in one folder: Ollama refuses the links of Hugging Face's own cache.
-    with scratch.folder(cache()) as folder:
-        _download(repository, str(folder))
-        Path(folder, "Modelfile").write_text("FROM .\n")
-        console.print(f"Importing {repository} into Ollama")
-        result = subprocess.run(
-            [_program(), "create", ollama_tag(name)],
-            cwd=folder,
-            env={**os.environ, "OLLAMA_HOST": server.url, "HOME": str(folder)},
-            capture_output=True,
-            text=True,
-            check=False,
+def _provide_file(server: OllamaServer, name: str) -> None:
+    path, is_there = Path(name).expanduser(), _has(server, name)
+    if not path.is_file():
+        if is_there and "/" not in name:  # It is the name that the server lists.
+            return
+        raise StartError(f"There is no file {name}.")
+    if is_there:
+        with path.open("rb") as file:
+            if server.was_made_from(name, hashlib.file_digest(file, "sha256").hexdigest()):
+                return
+    _import_gguf(server, name, path)
+    if is_there:
+        console.print(
+            f"{path.name} differs from the file that was imported under that name. "
+            "Models that were trained with the earlier one need training again."
         )
-    if result.returncode:
-        reason = result.stderr.rpartition("Error: ")[2].strip()
-        raise StartError(f"Ollama could not import {repository}: {reason}")
 
 
-def _download(repository: str, folder: str) -> None:
+def _provide_from_hub(server: OllamaServer, name: str) -> None:
+    if not _has(server, name):
+        cache().mkdir(parents=True, exist_ok=True)
+        with scratch.folder(cache()) as folder:
+            files = hub_llms.download(name, folder)
+            if (first := next(iter(files))).endswith(GGUF):
+                _import_gguf(server, name, files[first])
+            else:
+                _import_safetensors(server, name, files)
+    if server.sends_bare_prompts(name):
+        console.print(
+            f"Ollama knows no chat template for {name}, and sends it bare prompts. "
+            "A GGUF file of the same model will answer better."
+        )
+
+
+def _import_gguf(server: OllamaServer, name: str, path: Path) -> None:
+    metadata = gguf.read_metadata(path, name)
+    if metadata.get("split.count", 0) > 1:
+        raise hub_llms.in_parts(name)
+    template = chat_template.ollama_template(metadata, name)
+    console.print(f"Importing {name} into Ollama")
+    server.create(name, {f"model{GGUF}": path}, template)
+
+
+def _import_safetensors(server: OllamaServer, name: str, files: dict[str, Path]) -> None:
+    console.print(f"Importing {name} into Ollama")
     try:
-        files = [
-            file
-            for file in list_repo_files(repository)
-            if "/" not in file and any(fnmatch(file, pattern) for pattern in MODEL_FILES)
-        ]
-        if not any(file.endswith(".safetensors") for file in files):
-            raise StartError(f"{repository} has no safetensors weights, which Ollama imports from.")
-        for file in files:
-            hf_hub_download(repository, file, local_dir=folder)
-    except StartError:
-        raise
-    except Exception as error:  # The hub raises its own, its HTTP client's and the system's.
+        server.create(name, files)
+    except LLMRefused as refusal:
         raise StartError(
-            f"Could not download {repository} from Hugging Face: {error}\n"
-            "Check the name, and set HF_TOKEN if the model is gated."
-        ) from error
-
-
-def _program() -> Path:
-    build = "cuda*" if programs.has_cuda() else "cpu*"
-    return programs.install("ollama", build=build) / "ollama"
+            f"{refusal}\nOllama converts only some architectures. Give --llm a GGUF file of the "
+            "model instead, or a repository of them: hf:ORG/REPO-GGUF."
+        ) from refusal

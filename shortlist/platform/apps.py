@@ -10,10 +10,10 @@ class PlatformConfig(AppConfig):
         """A bad address stops the start, rather than every page that lists LLMs."""
         if not settings.OLLAMA_HOSTS:
             return
-        from shortlist.classifiers.llm import LLMRefused, OllamaServer
+        from shortlist.classifiers.llm import LLMRefused, open_server
 
         for address in settings.OLLAMA_HOSTS:
             try:
-                OllamaServer(address).close()
+                open_server(address).close()
             except LLMRefused as refusal:
                 raise ImproperlyConfigured(str(refusal)) from refusal

@@ -101,6 +101,11 @@ class ExperimentForm(Form):
         required=False,
         help_text="The Meta-Sel paper's protocol. Such results are marked “online”.",
     )
+    thinking = forms.BooleanField(
+        label="Let the LLMs think before they answer",
+        required=False,
+        help_text="Ollama's default, which the Meta-Sel paper kept. Calls take many times as long.",
+    )
 
     def __init__(self, project: Project, ready_made: str, **arguments: Any) -> None:
         if ready_made in STARTING_POINTS:
@@ -126,7 +131,7 @@ class ExperimentForm(Form):
     @property
     def has_paper_settings(self) -> bool:
         """Whether their fold starts open."""
-        names = ("meta_sel_k", "meta_training", "nearest_first", "online")
+        names = ("meta_sel_k", "meta_training", "nearest_first", "online", "thinking")
         varied = any(self[name].value() for name in names)
         return bool(self.errors) or varied or self["calibrations"].value() != ["standard"]
 

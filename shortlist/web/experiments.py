@@ -101,7 +101,7 @@ def cell_page(request: Request, cell: Cell) -> HttpResponse:
             settings=cell.settings, llm=cell.llm, train_size=cell.train_size
         ),
         page=page_of(request, with_excerpts(predictions, 300), "position"),
-        can_be_served=operations.can_be_served(cell.variant),
+        why_not_served=operations.why_not_served(cell),
     )
 
 

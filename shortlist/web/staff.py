@@ -1,4 +1,4 @@
-"""What staff look after: workers and queues, Ollama servers, people, and where webhooks may go."""
+"""What staff look after: workers and queues, LLM servers, people, and where webhooks may go."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -29,9 +29,10 @@ class ServerForm(Form):
         label="Address",
         max_length=255,
         widget=forms.TextInput({"placeholder": "http://gpu-host:11434"}),
+        help_text="End it in /v1 for llama.cpp, vLLM or LM Studio.",
     )
     slots = forms.IntegerField(
-        label="Requests at once", initial=1, help_text="Match its OLLAMA_NUM_PARALLEL."
+        label="Requests at once", initial=1, help_text="As many as it works on in parallel."
     )
     token = forms.CharField(
         label="Bearer token (optional)",
@@ -110,7 +111,7 @@ def system(request: Request) -> HttpResponse:
 @for_staff()
 def server_states(request: Request) -> HttpResponse:
     """Loaded after its page, as a server that hangs takes seconds to give up on."""
-    context = {"hosts": servers.host_states(), "default_llm": settings.DEFAULT_LLM}
+    context = {"hosts": servers.host_states(in_detail=True), "default_llm": settings.DEFAULT_LLM}
     return render(request, "staff/servers.html", context)
 
 

@@ -38,7 +38,7 @@ def test_errors_have_one_shape(api, project, dataset, settings):
         (api.post(models, "[" * 999, content_type="application/json"), 400, "nested too deeply"),
         (api.post(models, {}, format="json"), 400, "dataset: This field is required"),
         (api.post(models, {"dataset": dataset.pk, "target_accuracy": 95}), 400, "fraction"),
-        (api.post(models, {"dataset": dataset.pk, "llm": "qwen3:8b"}), 400, "No Ollama server"),
+        (api.post(models, {"dataset": dataset.pk, "llm": "qwen3:8b"}), 400, "No LLM server"),
         (api.post(models, {"dataset": "1" * 2000}, format="json"), 413, "1,000 bytes"),
     ]
     for response, status, cause in cases:

@@ -1,12 +1,14 @@
-"""Adding and editing Ollama servers. None of them is called."""
+"""Adding, editing and watching LLM servers. Only stand-ins are called."""
 
 import pytest
 from django.apps import apps
 from django.core.exceptions import ImproperlyConfigured
 
+from shortlist.classifiers.llm import network
 from shortlist.platform.llm import servers
 from shortlist.platform.models import Server
 from tests.fixtures import client_for
+from tests.stand_in import STAND_IN_LLM, CompatibleStandIn
 from tests.web.visits import refusals, signed_in_as, url
 
 ADDRESS, ELSEWHERE = "http://gpu1.invalid:11434", "http://gpu2.invalid:11434"
@@ -73,3 +75,36 @@ def test_a_password_in_an_address_is_refused_by_name(team, settings, address):
     with pytest.raises(ImproperlyConfigured, match=r"OLLAMA_HOST .* user:password@") as refusal:
         apps.get_app_config("platform").ready()
     assert "s3cret" not in str(refusal.value)
+
+
+def test_a_compatible_server_outside_needs_the_permission_for_the_cloud(
+    team, settings, monkeypatch
+):
+    monkeypatch.setattr(network, "resolve", lambda _: ["203.0.113.7"])
+
+    def add(address):
+        return client_for(team["staff"]).post("/api/v1/servers/", {"url": address})
+
+    assert "SHORTLIST_ALLOW_CLOUD_LLMS" in add(f"{ADDRESS}/v1").text
+    assert not Server.objects.exists()
+    assert add(ADDRESS).status_code == 201  # An Ollama server may be anywhere.
+    settings.ALLOW_CLOUD_LLMS = True
+    assert add(f"{ADDRESS}/v1").status_code == 201
+
+
+def test_staff_see_the_share_on_the_gpu_and_what_identifies_an_llm(team, stand_in):
+    stand_in.loaded[STAND_IN_LLM] = {"name": STAND_IN_LLM, "size": 1000, "size_vram": 620}
+    api = client_for(team["staff"])
+    with CompatibleStandIn() as other:
+        other.models = {"qwen": "Qwen/Qwen3-8B"}
+        servers.add_server(team["staff"], other.url)
+        page = signed_in_as(team["staff"]).get(url("servers")).text
+        states = api.get("/api/v1/system/").json()["servers"]
+        pull = api.post("/api/v1/pulls/", {"server_url": other.url, "name": "x"})
+    assert "62% on the GPU" in page
+    assert "its name, source Qwen/Qwen3-8B" in page
+    assert (page.count(">Pull<"), pull.status_code) == (1, 400)
+    assert [(state["kind"], state["on_gpu"]) for state in states] == [
+        ("Ollama", {STAND_IN_LLM: 0.62}),
+        ("OpenAI-compatible", {}),
+    ]

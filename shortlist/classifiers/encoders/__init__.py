@@ -1,11 +1,11 @@
 """Sentence encoders: a model from the hub or a folder, or an Ollama embedding model."""
 
 import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shortlist.classifiers.encoders.encoder import Encoder, Encoding
-from shortlist.classifiers.errors import EncoderUnavailable
 
 if TYPE_CHECKING:
     from shortlist.classifiers.llm import OllamaServer
@@ -40,20 +40,17 @@ def load_encoder(
     *,
     cache: Path | None = None,
     threads: int = 0,
-    ollama: "OllamaServer | None" = None,
+    ollama: "OllamaServer | Callable[[], Sequence[OllamaServer]] | None" = None,
 ) -> Encoder:
     """Open "ORG/REPO", "ORG/REPO@REVISION", a folder or "ollama:TAG".
 
-    `threads=0` uses every core.
+    `threads=0` uses every core. `ollama` is a server, or gives those that there are at the time.
     """
     if address.startswith("ollama:"):
         from shortlist.classifiers.encoders.served import OllamaEncoder
 
-        if ollama is None:
-            raise EncoderUnavailable(
-                f"The encoder {address} needs an Ollama server: set OLLAMA_HOST."
-            )
-        return OllamaEncoder(address, ollama)
+        servers = ollama if callable(ollama) else lambda: [ollama] if ollama else []
+        return OllamaEncoder(address, servers)
 
     from shortlist.classifiers.encoders.files import find_source
     from shortlist.classifiers.encoders.opening import open_encoder

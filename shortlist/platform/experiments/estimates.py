@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from shortlist import classifiers
-from shortlist.classifiers.llm import Example, Question, build_prompt, estimate_tokens
+from shortlist.classifiers.llm import LLM, Example, Question, build_prompt, estimate_tokens
 from shortlist.classifiers.variants import (
     EXAMPLES_PER_LABEL,
     LEARNERS,
@@ -62,18 +62,27 @@ def estimate_experiment(
     labels = list(train.label_counts)
     calls = [_calls(variant, size, test_rows) for variant, size in runs]
     text_tokens, label_tokens = fmean(map(estimate_tokens, texts)), _label_tokens(labels)
+    # Only its length matters, so the examples need not have their own labels.
+    examples = tuple(Example(text[:500], labels[0], 0) for text in texts[1:6])
+    probe = Question(texts[0][:500], tuple(labels[:20]), examples, "meta-sel")
     deadline = time.monotonic() + PROBE_SECONDS
     seconds, problem = 0.0, ""
     for name in grid.llms:
         try:
-            pace, context = _pace(project, name, texts, labels, deadline)
+            llm = slots.describe(name, grid.thinking)
+            if grid.thinking:
+                # Thinking dwarfs the rest of a call, and Ollama does not count its tokens.
+                timed = llm_calls.ask(project.pk, llm, probe, lambda: None, deadline)
+                seconds += timed.seconds * sum(calls)
+                continue
+            pace = _pace(project, llm, probe, deadline)
         except WaitingError as outage:
             problem = f"{name} could not be timed. {outage}"
             break
         except InputError as refusal:
             raise InputError(str(refusal), "llms") from refusal
         seconds += pace * sum(
-            count * _work(variant, len(labels), text_tokens, label_tokens, context)
+            count * _work(variant, len(labels), text_tokens, label_tokens, llm.num_ctx)
             for count, (variant, _) in zip(calls, runs, strict=True)
         )
     return Estimate(
@@ -115,19 +124,13 @@ def _work(
     return min(prompt, context) + REPLY_WEIGHT * reply
 
 
-def _pace(
-    project: Project, name: str, texts: list[str], labels: list[str], deadline: float
-) -> tuple[float, int]:
-    """The LLM's seconds for each weighted token, and the size of its context."""
-    llm = slots.describe(name)
+def _pace(project: Project, llm: LLM, probe: Question, deadline: float) -> float:
+    """The LLM's seconds for each weighted token."""
     timed = project.llm_calls.filter(digest=llm.digest, prompt_tokens__gt=0).order_by("key")
     if not timed.exists():
-        # Only its length matters, so the examples need not have their own labels.
-        examples = tuple(Example(text[:500], labels[0], 0) for text in texts[1:6])
-        probe = Question(texts[0][:500], tuple(labels[:20]), examples, "meta-sel")
         llm_calls.ask(project.pk, llm, probe, lambda: None, deadline)
     calls = list(timed.values_list("seconds", "prompt_tokens", "reply_tokens")[:200])
     if not calls:
         raise WaitingError("Its server reports no token counts.")
     work = sum(prompt + REPLY_WEIGHT * reply for _, prompt, reply in calls)
-    return sum(seconds for seconds, _, _ in calls) / work, llm.num_ctx
+    return sum(seconds for seconds, _, _ in calls) / work

@@ -42,6 +42,7 @@ class Grid:
     nearest_first: bool = False
     learning_rows: int = 200
     online: bool = False
+    thinking: bool = False
 
     def variants(self) -> list[Variant]:
         return list(dict.fromkeys(v for method in self.methods for v in self._variants_of(method)))
@@ -65,6 +66,8 @@ class Grid:
             _between([self.test_size], 1, MOST_TEST_ROWS, "test_size")
         elif self.test_subset == "challenge":
             raise InputError("Say how many rows the challenge subset should hold.", "test_size")
+        if self.thinking and not self.llms:
+            raise InputError("Choose an LLM to think, or turn thinking off.", "thinking")
         for name in ("llms", "seeds"):
             if len(set(getattr(self, name))) < len(getattr(self, name)):
                 raise InputError(f"Give each of the {name} once.", name)

@@ -1,6 +1,7 @@
 """Starting an experiment, and training a model from one of its cells."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -27,6 +28,7 @@ from shortlist.platform.projects import activity, fields
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.projects import next_number, require_ready
 from shortlist.platform.training import encoders, training
+from shortlist.platform.work import WaitingError
 
 
 def grid_from(options: Mapping[str, Any], ready_made: str = "") -> Grid:
@@ -60,7 +62,19 @@ def check_experiment(
             f"This grid has {cells:,} cells of {test_rows:,} test rows. The limits are "
             f"{MOST_CELLS:,} cells and {MOST_PREDICTIONS:,} predictions in all, so make it smaller."
         )
+    if grid.thinking:
+        _require_thinking(grid.llms)
     return field
+
+
+def _require_thinking(names: list[str]) -> None:
+    """While a server is down, the experiment starts and finds out later."""
+    try:
+        for name in names:
+            with suppress(WaitingError):
+                slots.describe(name, thinking=True)
+    except InputError as refusal:
+        raise InputError(str(refusal), "thinking") from refusal
 
 
 def _field_of(project: Project, train: Dataset, test: Dataset, name: str) -> Field:
@@ -104,20 +118,23 @@ def create_experiment(
     return experiment
 
 
-def can_be_served(variant: Variant) -> bool:
-    """Whether a preset does just what this variant does. The baselines are for comparison only."""
+def why_not_served(cell: Cell) -> str:
+    """Empty if a preset does just what this cell did."""
+    variant = cell.variant
     as_preset = Variant(variant.method, per_class=variant.per_class)
-    return variant == as_preset and variant.method in ("base", *Preset.values)
+    if variant != as_preset or variant.method not in ("base", *Preset.values):
+        return f"{variant} is for comparison only. Models serve auto, meta-sel, cicle and base."
+    if cell.experiment.grid.get("thinking") and variant.method != "base":
+        return "Thinking is for comparison only. Models ask their LLM without it."
+    return ""
 
 
 def train_from_cell(user: User, cell: Cell) -> Model:
     """A model with the cell's method, LLM and seed, from the whole training dataset."""
     experiment, variant = cell.experiment, cell.variant
     require(user, experiment.project, Role.EDITOR)
-    if not can_be_served(variant):
-        raise InputError(
-            f"{variant} is for comparison only. Models serve auto, meta-sel, cicle and base."
-        )
+    if objection := why_not_served(cell):
+        raise InputError(objection)
     is_base = variant.method == "base"
     return training.create_model(
         user,

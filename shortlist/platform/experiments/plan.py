@@ -8,6 +8,7 @@ from collections import defaultdict
 from shortlist.classifiers.variants import CONSULT_THE_LLM, ENCODE
 from shortlist.platform.experiments.answering import answer_questions, score_cell
 from shortlist.platform.experiments.choosing import choose, fit_auto
+from shortlist.platform.experiments.grids import Grid
 from shortlist.platform.experiments.splits import make_split
 from shortlist.platform.llm import llm_calls, slots
 from shortlist.platform.models import Cell, Experiment, Split
@@ -40,7 +41,8 @@ def plan(experiment: Experiment) -> list[Step]:
 
 
 def find_llms(experiment: Experiment, lease: Lease) -> None:
-    llms = {name: slots.describe(name).to_json() for name in experiment.grid["llms"]}
+    grid = Grid(**experiment.grid)
+    llms = {name: slots.describe(name, grid.thinking).to_json() for name in grid.llms}
     with lease.commit():
         experiment.store(llms=llms)
 
@@ -68,6 +70,8 @@ def _answering_steps(experiment: Experiment, cell: Cell) -> list[Step]:
     if not waiting:
         return [Step(score_cell, {"cell_id": cell.pk})]
     size = llm_calls.calls_a_job(experiment.project_id, experiment.llms[cell.llm]["digest"])
+    if experiment.grid.get("thinking"):  # Earlier calls to these weights say nothing of its pace.
+        size = 1
     return [
         Step(answer_questions, {"cell_id": cell.pk, "positions": waiting[at : at + size]}, "llm")
         for at in range(0, len(waiting), size)

@@ -1,1 +1,1 @@
-"""The Ollama servers, their free slots, and the calls made to them."""
+"""The LLM servers, their free slots, and the calls made to them."""

@@ -1,13 +1,22 @@
-"""The Ollama servers that Shortlist may call: those in OLLAMA_HOST and those that staff added."""
+"""The LLM servers that Shortlist may call: those in OLLAMA_HOST and those that staff added."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 
 from django.conf import settings
 from django.db import transaction
 
-from shortlist.classifiers.llm import LLMRefused, OllamaServer, Outage
+from shortlist.classifiers.llm import (
+    CompatibleServer,
+    LLMRefused,
+    LLMServer,
+    OllamaServer,
+    Outage,
+    open_server,
+)
+from shortlist.classifiers.llm.names import is_path
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.models import Pull, Server, User
 from shortlist.platform.projects.access import require_staff
@@ -18,7 +27,7 @@ MAX_SLOTS = 64
 
 @dataclass(frozen=True)
 class Host:
-    client: OllamaServer
+    client: LLMServer
     slots: int
     server_id: int | None = None  # None for one that only OLLAMA_HOST names
 
@@ -32,13 +41,19 @@ class HostState:
     url: str
     slots: int
     server_id: int | None
+    kind: str
+    can_pull: bool
     llms: list[str] = field(default_factory=list)
     error: str = ""
+    # These are known only in detail.
+    outside: bool = False
+    on_gpu: dict[str, float] = field(default_factory=dict)
+    identified_by: dict[str, str] = field(default_factory=dict)
 
 
 @lru_cache(maxsize=64)
-def _client(url: str, token: str, allow_cloud: bool) -> OllamaServer:
-    return OllamaServer(url, token, allow_cloud)
+def _client(url: str, token: str, allow_cloud: bool) -> LLMServer:
+    return open_server(url, token, allow_cloud)
 
 
 def hosts() -> list[Host]:
@@ -60,14 +75,25 @@ def total_slots() -> int:
     return sum(host.slots for host in hosts())
 
 
-def host_states() -> list[HostState]:
+def ollama_servers() -> list[OllamaServer]:
+    return [host.client for host in hosts() if isinstance(host.client, OllamaServer)]
+
+
+def host_states(in_detail: bool = False) -> list[HostState]:
     """Asks every server for its LLMs, which takes some seconds when one hangs."""
 
     def state(host: Host) -> HostState:
+        client, can_pull = host.client, isinstance(host.client, OllamaServer)
+        known = HostState(host.url, host.slots, host.server_id, client.kind, can_pull)
         try:
-            return HostState(host.url, host.slots, host.server_id, host.client.llm_names())
+            known = replace(known, llms=client.llm_names())
         except (Outage, LLMRefused) as problem:
-            return HostState(host.url, host.slots, host.server_id, error=str(problem))
+            return replace(known, error=str(problem))
+        if in_detail:
+            known = replace(known, outside=client.is_outside())
+            with suppress(Outage, LLMRefused):
+                known = replace(known, **asdict(client.details()))
+        return known
 
     with ThreadPoolExecutor(8) as threads:
         return list(threads.map(state, hosts()))
@@ -117,7 +143,7 @@ def set_server(user: User, url: str, slots: int | None = None, token: str | None
 
 def _address(url: str) -> str:
     try:
-        address = _client(url, "", settings.ALLOW_CLOUD_LLMS).url
+        client = _client(url, "", settings.ALLOW_CLOUD_LLMS)
     except LLMRefused as refusal:  # Its message is about OLLAMA_HOST.
         raise InputError(
             "An address cannot hold user:password@. Give a bearer token instead."
@@ -125,9 +151,14 @@ def _address(url: str) -> str:
             else "That is not an address. Write HOST, HOST:PORT or an http(s) URL.",
             "url",
         ) from refusal
-    if len(address) > 255:
+    if len(client.url) > 255:
         raise InputError("The address is longer than 255 characters.", "url")
-    return address
+    if isinstance(client, CompatibleServer):
+        try:
+            client.require_permitted()
+        except LLMRefused as refusal:
+            raise InputError(str(refusal), "url") from refusal
+    return client.url
 
 
 def remove_server(user: User, server: Server) -> None:
@@ -137,10 +168,10 @@ def remove_server(user: User, server: Server) -> None:
 
 def create_pull(user: User, server_url: str, name: str) -> Pull:
     require_staff(user)
-    _host_at(server_url)
-    if name.startswith("hf:"):
+    _ollama_at(server_url)
+    if name.startswith("hf:") or is_path(name):
         raise InputError(
-            "Import a Hugging Face model with `shortlist up --llm hf:ORG/REPO`.", "name"
+            "Import a Hugging Face model or a GGUF file with `shortlist up --llm NAME`.", "name"
         )
     return Pull.objects.create(server_url=server_url, name=name, created_by=user)
 
@@ -151,7 +182,7 @@ def plan_pull(pull: Pull) -> list[Step]:
 
 def download(pull: Pull, lease: Lease) -> None:
     try:
-        for status, done, total in _host_at(pull.server_url).client.pull(pull.name):
+        for status, done, total in _ollama_at(pull.server_url).pull(pull.name):
             lease.progress(status, done, total)
     except LLMRefused as refusal:
         raise InputError(str(refusal)) from refusal
@@ -161,8 +192,10 @@ def download(pull: Pull, lease: Lease) -> None:
         pull.store(stage="Pulled")
 
 
-def _host_at(url: str) -> Host:
-    for host in hosts():
-        if host.url == url:
-            return host
-    raise InputError("That is not one of Shortlist's Ollama servers.", "server_url")
+def _ollama_at(url: str) -> OllamaServer:
+    for server in ollama_servers():
+        if server.url == url:
+            return server
+    raise InputError(
+        "That is not one of Shortlist's Ollama servers, and only those can pull.", "server_url"
+    )

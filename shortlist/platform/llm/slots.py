@@ -1,4 +1,4 @@
-"""Which Ollama server takes the next call: a healthy one with the right weights and a free slot.
+"""Which LLM server takes the next call: a healthy one with the right weights and a free slot.
 
 A slot is a PostgreSQL advisory lock, so the limit holds across all workers and web processes, and
 the slot of a killed process is free at once. The lock belongs to the session, not to a transaction.
@@ -16,13 +16,13 @@ from dataclasses import dataclass, field
 from django.db import OperationalError, connection, transaction
 from psycopg.errors import LockNotAvailable
 
-from shortlist.classifiers.llm import LLM, LLMRefused, Outage
+from shortlist.classifiers.llm import LLM, LLMRefused, NotServed, Outage
 from shortlist.platform.errors import InputError
 from shortlist.platform.llm.servers import Host, hosts
 from shortlist.platform.work import WaitingError
 
 RECHECK_SECONDS = 4
-NO_SERVER = "No Ollama server is set up. Start Shortlist with --llm NAME, or set OLLAMA_HOST."
+NO_SERVER = "No LLM server is set up. Start Shortlist with --llm NAME, or set OLLAMA_HOST."
 
 
 @dataclass
@@ -38,19 +38,21 @@ class Health:
 _health: dict[str, Health] = defaultdict(Health)
 
 
-def describe(name: str) -> LLM:
+def describe(name: str, thinking: bool = False) -> LLM:
     """The LLM as the first server that has it describes it."""
-    outages, refusals = [], []
+    outages, absences, refusals = [], [], []
     for host in hosts():
         try:
-            return host.client.describe(name)
+            return host.client.describe(name, thinking)
         except Outage as outage:
             outages.append(str(outage))
+        except NotServed as absence:
+            absences.append(str(absence))
         except LLMRefused as refusal:
             refusals.append(str(refusal))
     if outages:
         raise WaitingError(" ".join(outages))
-    raise InputError(refusals[0] if refusals else NO_SERVER, "llm")
+    raise InputError(next(iter(refusals + absences), NO_SERVER), "llm")
 
 
 def mark_down(host: Host, problem: str) -> None:
@@ -99,7 +101,8 @@ def _serving(llm: LLM) -> list[Host]:
             f"The weights of {llm.name} have changed since this model was trained, so what was "
             "measured no longer holds. Train a new model, or restore the old weights and resume."
         )
-    raise WaitingError(f"No Ollama server has {llm.name}. Pull it again." if known else NO_SERVER)
+    missing = f"No LLM server has {llm.name}. Pull it or serve it again."
+    raise WaitingError(missing if known else NO_SERVER)
 
 
 def _serves(host: Host, llm: LLM) -> bool:

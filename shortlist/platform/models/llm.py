@@ -5,7 +5,7 @@ from shortlist.platform.models.work import Work
 
 
 class Server(models.Model):
-    """An Ollama server that staff added to those in OLLAMA_HOST."""
+    """An LLM server that staff added to those in OLLAMA_HOST."""
 
     url = models.CharField(max_length=255, unique=True)
     token = models.CharField(max_length=255, blank=True)

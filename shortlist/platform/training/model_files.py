@@ -90,7 +90,7 @@ def _load_encoder(name: str) -> "tuple[classifiers.Encoder, int]":
         name,
         cache=home.cache() / "encoders",
         threads=settings.THREADS,
-        ollama=next((host.client for host in servers.hosts()), None),
+        ollama=servers.ollama_servers,
     )
     return encoder, 1
 

@@ -12,9 +12,9 @@ from shortlist import home
 from shortlist.classifiers import DEFAULT_ENCODER, EncoderUnavailable, Settings, fit, load_encoder
 from shortlist.classifiers.encoders import COMMITS
 from shortlist.classifiers.encoders.files import find_source
-from shortlist.classifiers.llm import OllamaServer
+from shortlist.classifiers.llm import OllamaServer, Outage
 from tests.classifiers.rows import sample, synthetic, without_llm
-from tests.stand_in import STAND_IN_EMBEDDER, StandIn
+from tests.stand_in import STAND_IN_EMBEDDER, StandIn, bag_of_words
 
 
 def test_the_default_encoder_knows_meaning_and_ignores_the_batch(encoder):
@@ -110,6 +110,24 @@ def test_an_ollama_model_can_be_the_encoder():
             load_encoder("ollama:absent", ollama=server)
     with pytest.raises(EncoderUnavailable, match="OLLAMA_HOST"):
         load_encoder(name)
+
+
+def test_an_ollama_encoder_uses_every_server_that_has_its_weights():
+    texts = [f"text number {n}" for n in range(200)]
+    with StandIn() as without, StandIn() as one, StandIn() as two, StandIn() as stale:
+        del without.models[STAND_IN_EMBEDDER]
+        stale.models[STAND_IN_EMBEDDER] = "other weights"
+        servers = [OllamaServer(each.url) for each in (without, one, two, stale)]
+        encoder = load_encoder(f"ollama:{STAND_IN_EMBEDDER}", ollama=lambda: servers)
+        vectors = encoder.encode(texts)
+        assert vectors == pytest.approx(np.array([bag_of_words(text) for text in texts]))
+        assert min(one.embedded, two.embedded) > 60
+        one.stop()
+        assert (encoder.encode(texts) == vectors).all()
+        two.stop()
+        with pytest.raises(Outage, match="other weights"):
+            encoder.encode(texts)
+        assert stale.embedded == 0
 
 
 def test_onnx_runtime_starts_no_telemetry(tmp_path):

@@ -1,11 +1,22 @@
 """The client against a stand-in, for what a real server does only when something is wrong."""
 
+import subprocess
+import sys
+import time
 from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
-from shortlist.classifiers.llm import LLM, Example, LLMRefused, OllamaServer, Outage, Question
+from shortlist.classifiers.llm import (
+    LLM,
+    Example,
+    LLMRefused,
+    OllamaServer,
+    Outage,
+    Question,
+    request_key,
+)
 from tests.stand_in import STAND_IN_EMBEDDER, STAND_IN_LLM, StandIn, first_example
 
 QUESTION = Question("my parcel", ("delivery", "refund"), (Example("x", "refund", 1),), "cicle")
@@ -123,9 +134,45 @@ def test_only_pulled_completion_models_can_be_chosen(server):
 
 
 def test_a_server_that_would_cut_prompts_is_refused(stand_in, server):
-    stand_in.version = "0.12.3"
-    with pytest.raises(LLMRefused, match="Upgrade"):
+    stand_in.version = "0.12.5"
+    with pytest.raises(LLMRefused, match=r"Upgrade it to 0\.12\.6"):
         server.describe(STAND_IN_LLM)
+    with pytest.raises(LLMRefused, match="Upgrade"):  # It takes no calls in a pool either.
+        server.digests()
+    stand_in.version = "0.12.6"
+    assert ask(server).label == "refund"
+
+
+def test_a_load_outlasts_the_callers_who_gave_up_on_it(stand_in, server):
+    stand_in.load_seconds, llm = 0.5, server.describe(STAND_IN_LLM)
+    for _ in range(2):
+        with pytest.raises(Outage, match="has not loaded"):
+            server.ask(llm, QUESTION, 0.01)
+    while not stand_in.loaded:
+        time.sleep(0.02)
+    assert stand_in.calls == 0
+    assert [ask(server).label for _ in range(2)] == ["refund"] * 2
+    assert stand_in.loads == 1
+
+
+@pytest.mark.parametrize(
+    ("thinking", "label", "problem"),
+    [
+        ('Maybe {"label": "refund"}, or maybe not.', None, "The LLM thought, but gave no reply."),
+        ('{"label": "refund"}', "refund", ""),
+    ],
+)
+def test_an_empty_reply_counts_only_if_its_thinking_is_just_the_answer(
+    stand_in, server, thinking, label, problem
+):
+    stand_in.reply_fields = {"message": {"content": "", "thinking": thinking}}
+    answer = ask(server)
+    assert (answer.label, answer.problem, answer.reply) == (label, problem, thinking)
+
+
+def test_stored_replies_keep_their_keys():
+    key = request_key(LLM("a", "d" * 64, "a:latest"), QUESTION)
+    assert key == "fa82f56609cc6996477732577ca3361652f277f15db8163f747b62a0eafbaecd"
 
 
 def test_a_model_that_must_think_gets_tokens_for_it(stand_in, server):
@@ -143,8 +190,36 @@ def test_only_the_operators_token_is_sent(stand_in, monkeypatch):
     monkeypatch.setenv("OLLAMA_API_KEY", "for-the-cloud")
     for token, header in [("", None), ("ours", "Bearer ours")]:
         with closing(OllamaServer(stand_in.url, token)) as server:
-            server.digests()
-        assert stand_in.headers.get("Authorization") == header
+            for call in (server.digests, server.details, lambda: server.embed("stand-in", ["a"])):
+                call()
+                assert stand_in.headers.get("Authorization") == header
+
+
+def test_the_ollama_package_ignores_the_environment(stand_in):
+    program = (
+        "import os; from shortlist.classifiers.llm import OllamaServer;"
+        f"OllamaServer('{stand_in.url}').embed('stand-in', ['a']); print(os.environ['OLLAMA_HOST'])"
+    )
+    with StandIn() as proxy:
+        environment = {
+            "OLLAMA_HOST": "::1,http://127.0.0.1:1",
+            "HTTP_PROXY": proxy.url,
+            "ALL_PROXY": proxy.url.replace("http", "socks5"),
+        }
+        printed = subprocess.check_output([sys.executable, "-c", program], env=environment)
+    assert (printed.decode().strip(), proxy.headers) == (environment["OLLAMA_HOST"], {})
+
+
+@pytest.mark.parametrize(
+    ("lines", "error"),
+    [(b'{"error": "no such model"}', LLMRefused), (b'{"status": "pulling"}', Outage)],
+)
+def test_a_pull_that_does_not_end_well_says_so(stand_in, server, lines, error):
+    stand_in.respond = lambda *_: (200, b'{"status": "pulling", "total": 9}\n' + lines)
+    steps = server.pull("tiny")
+    assert next(steps) == ("pulling", 0, 9)
+    with pytest.raises(error, match="tiny"):
+        list(steps)
 
 
 def test_embedding_gives_one_vector_a_text_across_batches(server):
@@ -157,6 +232,9 @@ def test_embedding_gives_one_vector_a_text_across_batches(server):
     ("address", "url"),
     [
         ("gpu1", "http://gpu1:11434"),
+        ("::1", "http://[::1]:11434"),
+        ("[::1]:80", "http://[::1]"),
+        ("http://fd00::2/ollama", "http://[fd00::2]/ollama"),
         (":8080", "http://127.0.0.1:8080"),
         ("https://gpu1/ollama/", "https://gpu1/ollama"),
     ],

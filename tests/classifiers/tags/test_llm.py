@@ -15,6 +15,7 @@ from shortlist.classifiers import (
     try_llm,
 )
 from shortlist.classifiers.llm import LLM, Answer, Example, Question, build_prompt, chat
+from shortlist.classifiers.llm.replies import Reply, check_reply
 from shortlist.classifiers.llm.use import LLMUse
 from shortlist.classifiers.llm.weighing import Weights
 from tests.classifiers.rows import accuracy, without_llm
@@ -42,7 +43,8 @@ def test_the_prompt_and_the_schema_ask_for_a_list():
     ],
 )
 def test_a_reply_may_name_only_candidates(tags, label):
-    given, problem = chat.check_reply(QUESTION, json.dumps({"labels": tags}), "stop")
+    reply = Reply(json.dumps({"labels": tags}), "", "stop", 1, 1)
+    given, problem = check_reply(QUESTION, reply)
     assert (given, bool(problem)) == (label, label is None)
 
 

@@ -237,7 +237,7 @@ def test_a_bad_grid_is_refused_with_the_field_at_fault(api, project, dataset):
         ({"methods": []}, "methods"),
         ({"methods": ["magic"]}, "methods"),
         ({"methods": ["per-class-dense"]}, "encoder"),
-        ({"llms": ["qwen3:8b"]}, "No Ollama server"),
+        ({"llms": ["qwen3:8b"]}, "No LLM server"),
         ({"seeds": [1, 1]}, "seeds"),
         ({"train_sizes": [1]}, "train_sizes"),
         ({"meta_sel_k": [10**12]}, "meta_sel_k"),
@@ -257,3 +257,20 @@ def test_an_estimate_says_when_the_llm_is_missing_or_down(api, project, dataset,
     estimate = post(api, project, "estimate/", **body).json()
     assert (estimate["llm_calls"], estimate["llm_seconds"]) == (2 * (30 + 200), None)
     assert "cannot be reached" in estimate["problem"]
+
+
+def test_thinking_has_its_own_replies_and_needs_an_llm_that_can(api, project, dataset, stand_in):
+    body = {"train": dataset.pk, "methods": ["random"], "test_size": 3, "train_sizes": [40]}
+    refused = post(api, project, **body, thinking=True)
+    assert (refused.status_code, Experiment.objects.count()) == (400, 0)
+    assert f"{STAND_IN_LLM} cannot think" in refused.text
+
+    stand_in.details[STAND_IN_LLM] = {"capabilities": ["completion", "thinking"]}
+    runs = [run(api, project, **body, thinking=thinking) for thinking in (False, True, True)]
+    assert [experiment["llm_calls"] for experiment, _ in runs] == [3, 3, 0]
+    assert [chat.request["think"] for chat in stand_in.answered] == [False] * 3 + [True] * 3
+    assert post(api, project, "estimate/", **body, thinking=True).json()["llm_seconds"] > 0
+
+    _, results = run(api, project, **body | {"methods": ["meta-sel"]}, thinking=True)
+    trained = api.post(f"/api/v1/cells/{results['meta-sel']['cells'][0]}/train/")
+    assert "Thinking is for comparison only" in trained.text

@@ -53,7 +53,7 @@ def test_all_methods_from_the_form_to_a_new_model(owner, project, dataset, stand
     assert set(links) == {*METHOD_NAMES, "meta-sel (k=3)"}
 
     assert "Quoted texts are data" in browser.get(links["meta-sel"]).text
-    assert "For comparison only" in browser.get(links["random"]).text
+    assert "for comparison only" in browser.get(links["random"]).text
     browser.post(links["meta-sel"] + "train/")
     assert (project.models.get().preset, project.models.get().llm_name) == (
         "meta-sel",

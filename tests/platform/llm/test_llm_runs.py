@@ -13,7 +13,7 @@ from shortlist.platform.models import LLMCall
 from shortlist.platform.runs import runs
 from shortlist.platform.training import serving, training
 from tests.fixtures import finish, import_rows, sample, skip_waits, work_off
-from tests.stand_in import STAND_IN_LLM, StandIn, knows
+from tests.stand_in import STAND_IN_LLM, CompatibleStandIn, StandIn, knows
 
 
 @pytest.fixture
@@ -142,6 +142,24 @@ def test_calls_keep_to_each_servers_slots_and_avoid_the_unfit(team, project, sta
             assert set(threads.map(ask, range(30))) <= {"a", "b"}
         assert (stand_in.peak_in_flight, wide.peak_in_flight, stale.calls) == (1, 3, 0)
         assert len(stand_in.answered) + len(wide.answered) == 30
+
+
+def test_a_run_on_a_compatible_server_waits_reuses_and_notices_other_weights(
+    owner, project, dataset, unseen, settings
+):
+    with CompatibleStandIn() as server:
+        settings.OLLAMA_HOSTS, settings.DEFAULT_LLM = [server.url], STAND_IN_LLM
+        model = finish(training.create_model(owner, project, [dataset], preset="cicle"))
+        server.stop()
+        run = finish(runs.create_run(owner, project, model, unseen), "waiting")
+        assert f"The LLM server at {server.url}" in run.error
+        server.start()
+        skip_waits()
+        assert finish(run).llm_calls == server.calls == len(unsure_texts(run)) > 5
+        assert finish(runs.create_run(owner, project, model, unseen)).llm_calls == 0
+        server.models[STAND_IN_LLM] = "other weights"
+        fresh = import_rows(owner, project, sample("test")[30:60])
+        assert "weights" in finish(runs.create_run(owner, project, model, fresh), "failed").error
 
 
 def test_a_trial_decides_and_can_be_overridden_without_fitting_again(owner, project, stand_in):
