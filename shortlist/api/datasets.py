@@ -9,8 +9,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import DOWNLOAD, WORK_FIELDS, Input, WorkResource
+from shortlist.api.erasures import ErasureSerializer
 from shortlist.api.parts import OneOrSeveral
+from shortlist.jobs import control
 from shortlist.platform.datasets import datasets, export
+from shortlist.platform.erasing import erasures
 from shortlist.platform.models import Dataset
 from shortlist.platform.projects import deletion
 
@@ -86,6 +89,12 @@ class UploadSerializer(OptionsSerializer):
     name = serializers.CharField(required=False, allow_blank=True, default="")
 
 
+class DeletionSerializer(Input):
+    erase = serializers.BooleanField(
+        default=False, help_text="Also erase what was learnt from it. That takes an owner."
+    )
+
+
 class Datasets(WorkResource):
     table = Dataset
     serializer_class = DatasetSerializer
@@ -118,8 +127,14 @@ class Datasets(WorkResource):
             datasets.reread_dataset(self.user, source, options, name=name, preview=preview)
         )
 
+    @extend_schema(parameters=[DeletionSerializer], responses={204: None, 202: ErasureSerializer})
     def destroy(self, request: Request, **path: int) -> Response:
-        deletion.delete_dataset(self.user, self.get_object())
+        dataset = self.get_object()
+        if self.read_query(DeletionSerializer)["erase"]:
+            search = erasures.search_for(self.user, dataset.project, dataset=dataset)
+            erasure = control.start(erasures.create_erasure(self.user, search))
+            return self.answer(erasure, 202, ErasureSerializer)
+        deletion.delete_dataset(self.user, dataset)
         return Response(status=204)
 
     @DOWNLOAD

@@ -13,6 +13,7 @@ from rest_framework.response import Response
 
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.models import IdempotencyKey, Token, User
+from shortlist.platform.projects.access import project_id_of
 
 LONGEST_KEY = 255
 
@@ -28,6 +29,7 @@ def answer_once(handler: Callable[..., Response], request: Request, **path: Any)
             user=cast(User, request.user), key=key, defaults={"fingerprint": fingerprint}
         )
         if is_new:
+            stored.project_id = _project_id(request, path)
             response = handler(request, **path)
             # Secrets are shown once and never stored.
             stored.response = response.data and {
@@ -51,12 +53,27 @@ def _within_limits(key: str, token: Token) -> str:
 
 def _require_still_visible(request: Request, path: dict[str, Any], answer: Any) -> None:
     """The caller must still see what the path names or, if it names nothing, what the call made."""
-    view = (request.parser_context or {})["view"]
+    view = _view(request)
     for name, pk in (path or {"id": answer["id"]}).items():
         if name == "id":
             get_object_or_404(view.get_queryset(), pk=pk)
         else:
-            view.find(apps.get_model("platform", name.removesuffix("_id")), pk)
+            view.find(_table(request, name), pk)
+
+
+def _project_id(request: Request, path: dict[str, Any]) -> int | None:
+    return next((project_id_of(_table(request, name), pk) for name, pk in path.items()), None)
+
+
+def _table(request: Request, name: str) -> Any:
+    """Of an id in the path."""
+    if name == "id":
+        return _view(request).table
+    return apps.get_model("platform", name.removesuffix("_id"))
+
+
+def _view(request: Request) -> Any:
+    return (request.parser_context or {})["view"]
 
 
 def _fingerprint(request: Request) -> str:

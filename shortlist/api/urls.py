@@ -8,6 +8,7 @@ from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSpli
 from shortlist.api.accounts import Tokens, Users
 from shortlist.api.base import Resource
 from shortlist.api.datasets import Datasets
+from shortlist.api.erasures import Erasures
 from shortlist.api.errors import unknown_path
 from shortlist.api.experiments import Cells, Experiments
 from shortlist.api.labellings import Labellings
@@ -108,6 +109,10 @@ calls = [
     call("cells/<int:id>/", Cells, get="retrieve"),
     call("cells/<int:id>/predictions/", Cells, get="predictions"),
     call("cells/<int:id>/train/", Cells, post="train"),
+    call(f"{IN_PROJECT}/erasures/", Erasures, **LIST),
+    call(f"{IN_PROJECT}/erasures/preview/", Erasures, post="preview"),
+    call("erasures/<int:id>/", Erasures, get="retrieve"),
+    call("erasures/<int:id>/resume/", Erasures, post="resume"),
     call("llms/", LLMs, get="names"),
     call("me/", Users, get="me"),
     call("tokens/", Tokens, **LIST),

@@ -2,7 +2,8 @@
 
 import json
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, BinaryIO
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
@@ -209,6 +210,22 @@ def write(file: BinaryIO, fitted: Fitted) -> None:
 
 
 def read(file: BinaryIO, load_encoder: Callable[[str], Encoder]) -> Fitted:
+    with _opened(file) as (model, arrays):
+        return _build(model, arrays, load_encoder)
+
+
+def read_pieces(file: BinaryIO, names: Sequence[str]) -> list[Any]:
+    """Some of what the "model" of PARTS holds, but not its base, which needs the encoder."""
+
+    def no_encoder(address: str) -> Encoder:
+        raise ValueError(address)
+
+    with _opened(file) as (model, arrays):
+        return [_build(model["content"][name], arrays, no_encoder) for name in names]
+
+
+@contextmanager
+def _opened(file: BinaryIO) -> Iterator[tuple[dict[str, Any], Mapping[str, np.ndarray]]]:
     try:
         with np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
             outline = json.loads(stored["outline"].tobytes())
@@ -219,7 +236,7 @@ def read(file: BinaryIO, load_encoder: Callable[[str], Encoder]) -> Fitted:
                     f"reads formats up to {FORMAT_VERSION}. Upgrade Shortlist, or train the model "
                     "again."
                 )
-            return _build(outline["model"], arrays, load_encoder)
+            yield outline["model"], arrays
     except (BadZipFile, EOFError, KeyError, TypeError, ValueError, zlib.error) as error:
         raise ModelFileError(
             "The model file is damaged. Restore it from a backup, or train the model again."

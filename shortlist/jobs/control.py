@@ -12,7 +12,17 @@ from shortlist.jobs.broker import wake
 from shortlist.jobs.kinds import STEP_NAMES, jobs_of, lock
 from shortlist.jobs.models import Job
 from shortlist.platform.errors import ConflictError
-from shortlist.platform.models import ACTIVE, Audit, Labelling, Role, Run, Status, User, Work
+from shortlist.platform.models import (
+    ACTIVE,
+    Audit,
+    Erasure,
+    Labelling,
+    Role,
+    Run,
+    Status,
+    User,
+    Work,
+)
 from shortlist.platform.projects import webhooks
 from shortlist.platform.projects.access import require, require_staff
 from shortlist.platform.review import labellings
@@ -38,6 +48,8 @@ def cancel(user: User, work: AnyWork) -> AnyWork:
     """Stop the work and keep what is done. A step that is running loses its lease."""
     work = work.whole
     _require_control(user, work)
+    if isinstance(work, Erasure):
+        raise ConflictError("An erasure cannot be cancelled: that would leave it half done.")
     status = lock(work)
     if status in ACTIVE:
         end(work, Status.CANCELLED)
@@ -101,6 +113,6 @@ def end(work: Work, status: Status, error: str = "") -> None:
 
 def _require_control(user: User, work: Work) -> None:
     if project := getattr(work, "project", None):
-        require(user, project, Role.EDITOR)
+        require(user, project, Role.OWNER if isinstance(work, Erasure) else Role.EDITOR)
     else:
         require_staff(user)

@@ -7,6 +7,8 @@ from django.db.models import QuerySet
 
 from shortlist.jobs.models import Job
 from shortlist.platform.datasets import datasets, importing
+from shortlist.platform.erasing import refitting
+from shortlist.platform.erasing import steps as erasing
 from shortlist.platform.experiments import answering, choosing, splits
 from shortlist.platform.experiments import plan as experiments
 from shortlist.platform.llm import servers
@@ -14,6 +16,7 @@ from shortlist.platform.models import (
     Audit,
     Dataset,
     Delivery,
+    Erasure,
     Experiment,
     Labelling,
     Model,
@@ -37,6 +40,7 @@ PLANS: dict[type[Work], Callable[[Any], list[Step]]] = {
     Experiment: experiments.plan,
     Audit: acceptance.plan,
     Labelling: labelling_steps.plan,
+    Erasure: erasing.plan,
     Pull: servers.plan_pull,
     Delivery: webhooks.plan,
 }
@@ -67,6 +71,10 @@ STEPS: dict[str, Callable[..., None]] = {
     "choose": choosing.choose,
     "answer": answering.answer_questions,
     "score": answering.score_cell,
+    "erase-rows": erasing.erase_rows,
+    "recount": erasing.recount,
+    "refit": refitting.refit,
+    "erase-traces": erasing.erase_traces,
     "pull": servers.download,
     "deliver": webhooks.deliver,
 }
@@ -77,11 +85,12 @@ STEP_NAMES = {function: name for name, function in STEPS.items()}
 RESCUES: dict[str, Callable[..., list[Step]]] = {
     "classify": classifying.rescue_rows,
     "ask-llm": asking.rescue_groups,
+    "refit": refitting.rescue,
 }
 
 # These train, which cannot be cut into short steps.
 LONGEST_STEPS = ("fit-thoroughly",)
-LONG_STEPS = (*LONGEST_STEPS, "fit", "read-sample", "fit-cell", "choose")
+LONG_STEPS = (*LONGEST_STEPS, "fit", "refit", "read-sample", "fit-cell", "choose")
 
 
 def jobs_of(work: Work) -> QuerySet[Job]:

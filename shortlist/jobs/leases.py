@@ -14,7 +14,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from shortlist.jobs import health
-from shortlist.jobs.kinds import row_of
+from shortlist.jobs.kinds import jobs_of, lock, row_of
 from shortlist.jobs.models import Job
 from shortlist.platform.models import ACTIVE, Status, Work
 
@@ -69,6 +69,12 @@ class JobLease:
             # This locks the job, so nobody can claim or cancel it before the commit is through.
             self._renew()
             self.check()
+
+    def restart(self, other: Work) -> None:
+        status = lock(other)
+        jobs_of(other).delete()
+        if status in ACTIVE:
+            Job.objects.create(kind=other.kind, work_id=other.pk)
 
     def stop_waiting(self) -> None:
         row_of(self.work).filter(status=Status.WAITING).update(

@@ -17,6 +17,7 @@ from shortlist.jobs.kinds import PLANS, RESCUES, STEPS, TABLES, jobs_of, lock, r
 from shortlist.jobs.leases import JobLease, LeaseLostError
 from shortlist.jobs.long_steps import claim_within_limit
 from shortlist.jobs.models import Job
+from shortlist.platform.erasing import erasures
 from shortlist.platform.errors import DISK_FULL, InputError, is_disk_full
 from shortlist.platform.llm import servers
 from shortlist.platform.models import Status
@@ -81,6 +82,7 @@ def _run(job: Job) -> None:
 def _attempt(lease: JobLease) -> Callable[[], None]:
     """Run the job, and return what is to be written once it is over."""
     job, work = lease.job, lease.work
+    erasures.give_way(work)
     if job.attempts > MOST_ATTEMPTS:
         if job.step not in RESCUES:
             raise InputError(CRASHED)

@@ -13,7 +13,10 @@ Raising `InputError` fails the work with that message.
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+if TYPE_CHECKING:
+    from shortlist.platform.models import Work
 
 Queue = Literal["cpu", "llm"]
 
@@ -34,6 +37,9 @@ class Lease(Protocol):
 
     def commit(self) -> AbstractContextManager[None]:
         """A transaction that commits only if the lease still holds at its end."""
+
+    def restart(self, other: "Work") -> None:
+        """Within `commit`: other work's steps lose their leases. If active, it is planned anew."""
 
 
 class WaitingError(Exception):

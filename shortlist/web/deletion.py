@@ -61,7 +61,8 @@ def dataset(request: Request, dataset: Dataset) -> HttpResponse:
         consequences.append(
             f"You also lose {counted(lost, 'review')} of texts that no other dataset holds."
         )
-    return _ask(request, dataset, "dataset", deletion.delete_dataset, consequences)
+    erasable = dataset if dataset.is_ready else None
+    return _ask(request, dataset, "dataset", deletion.delete_dataset, consequences, erasable)
 
 
 @about(Model, Role.EDITOR, FORM)
@@ -105,6 +106,7 @@ def _ask(
     kind: str,
     delete: Callable[[User, Any], None],
     consequences: list[str],
+    erasable: Dataset | None = None,
 ) -> HttpResponse:
     form, way_back = Form.of(request), reverse(kind, args=[work.pk])
     if form.is_valid():
@@ -122,4 +124,5 @@ def _ask(
         obstacle=deletion.obstacle(work),
         consequences=consequences,
         way_back=way_back,
+        erasable=erasable,
     )

@@ -108,8 +108,8 @@ def _scan(
 ) -> tuple[Page, dict[str, Any] | None]:
     """The page so far and, while it is neither full nor at the end, what the next request needs."""
     cursor = Cursor.of(request)
-    ends = run.dataset.rows.filter(position__in=[0, run.total - 1]).order_by("position")
-    first, last = ends.values_list("pk", flat=True)
+    ids = run.dataset.rows.order_by("position").values_list("pk", flat=True)
+    first, last = ids[0], ids.reverse()[0]
     reached = whole_number(request.GET.get("reached", "")) or cursor.key
     if cursor.backwards:
         high = min(reached or last + 1, last + 1) - 1

@@ -118,6 +118,11 @@ CALLS = [
     ("viewer", "get cells/{cell}/", None),
     ("viewer", "get cells/{cell}/predictions/", None),
     ("editor", "post cells/{cell}/train/", None),
+    ("owner", "get projects/{project}/erasures/", None),
+    ("owner", "post projects/{project}/erasures/", {"item_ids": ["x"]}),
+    ("owner", "post projects/{project}/erasures/preview/", {"item_ids": ["x"]}),
+    ("owner", "get erasures/{erasure}/", None),
+    ("owner", "post erasures/{erasure}/resume/", None),
     ("user", "get llms/", None),
     ("user", "get me/", None),
     ("user", "get tokens/", None),
@@ -181,6 +186,7 @@ def ids(team, project, model, run, stand_in):
         "server": Server.objects.create(url=stand_in.url),
         "pull": Pull.objects.create(status="cancelled"),
         "origin": origin,
+        "erasure": project.erasures.create(status="failed"),
     }
     return {name: thing.pk for name, thing in things.items()} | {"server_url": stand_in.url}
 

@@ -11,7 +11,7 @@ from django.db.models.functions import Coalesce, Left
 from shortlist.classifiers import text_key
 from shortlist.platform.datasets.intake.options import quoted
 from shortlist.platform.datasets.label_columns import LabelColumn
-from shortlist.platform.label_values import in_words, named
+from shortlist.platform.label_values import each_id, in_words, named
 from shortlist.platform.models import Dataset, Field, Row
 from shortlist.platform.projects.spelling import label_key
 from shortlist.platform.review.annotations import file_labels
@@ -28,7 +28,21 @@ def report_on(dataset: Dataset, columns: Sequence[LabelColumn], notes: list[str]
 
     Counts are lists of pairs, because PostgreSQL does not keep the order of an object's keys.
     """
-    by_field = [_on_field(dataset, column) for column in columns]
+    return _report(dataset, [_on_field(dataset, column) for column in columns], notes)
+
+
+def report_on_the_rest(dataset: Dataset) -> dict[str, Any]:
+    """After an erasure. It has none of the import's notes, which may quote the file."""
+    fields = dataset.project.fields.in_bulk()
+    by_field = [
+        _recounted(dataset, fields[pk], stored)
+        for pk, stored in dataset.field_reports.items()
+        if dataset.labelled_in(pk)
+    ]
+    return _report(dataset, by_field, [])
+
+
+def _report(dataset: Dataset, by_field: list[dict[str, Any]], notes: list[str]) -> dict[str, Any]:
     report = {
         "rows_read": dataset.row_count + dataset.set_aside_count,
         "set_aside": dataset.set_aside_count,
@@ -73,6 +87,20 @@ def _on_field(dataset: Dataset, column: LabelColumn) -> dict[str, Any]:
         ],
         **_label_counts(counts),
         **_conflicts(dataset, column.field, counts),
+    }
+
+
+def _recounted(dataset: Dataset, field: Field, stored: dict[str, Any]) -> dict[str, Any]:
+    names, counts = field.current_names(), Counter[str]()
+    said = file_labels([dataset]).filter(field=field).values_list(field.column)
+    for ids, rows in said.annotate(Count("pk")):
+        counts.update(dict.fromkeys({names[pk] for pk in each_id(ids)}, rows))
+    return {
+        "field": field.pk,
+        "field_name": field.name,
+        "joined_labels": [pair for pair in stored["joined_labels"] if pair[0] in counts],
+        **_label_counts(counts),
+        **_conflicts(dataset, field, counts),
     }
 
 

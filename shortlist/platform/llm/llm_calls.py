@@ -3,18 +3,21 @@
 import time
 from collections.abc import Callable
 from dataclasses import asdict
+from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db.models import Avg
+from django.utils import timezone
 
 from shortlist.classifiers.llm import LLM, Answer, LLMRefused, Outage, Question, request_key
 from shortlist.platform.errors import InputError
 from shortlist.platform.llm import slots
-from shortlist.platform.models import LLMCall
+from shortlist.platform.models import Erasure, LLMCall
 from shortlist.platform.work import WaitingError
 
 JOB_SECONDS = 5
 MOST_CALLS_A_JOB = 25
+WITHOUT_TEXTS = {"prompt": "(erased)", "reply": "(erased)", "examples": []}
 
 
 def ask(
@@ -32,6 +35,7 @@ def ask(
     identity = {"project_id": project_id, "digest": llm.digest, "key": request_key(llm, question)}
     stored = LLMCall.objects.filter(**identity)
     failed: set[str] = set()
+    began = _began(deadline)
 
     def seconds_left() -> float:
         left = settings.LLM_TIMEOUT_SECONDS if deadline is None else deadline - time.monotonic()
@@ -61,7 +65,16 @@ def ask(
             examples = [asdict(question.examples[place]) for place in fields.pop("examples_shown")]
             call = LLMCall(**identity, **fields, examples=examples)
             LLMCall.objects.bulk_create([call], ignore_conflicts=True)
+            # An erasure that has searched the prompts meanwhile cannot have seen this one.
+            if Erasure.objects.filter(project=project_id, swept_at__gte=began).exists():
+                stored.update(**WITHOUT_TEXTS)
     return call
+
+
+def _began(deadline: float | None) -> datetime:
+    """When the question was put together: now, or at the start of a caller's request."""
+    waited = deadline and settings.CLASSIFY_DEADLINE_SECONDS - (deadline - time.monotonic())
+    return timezone.now() - timedelta(seconds=max(waited or 0, 0))
 
 
 def answer_of(call: LLMCall) -> Answer:

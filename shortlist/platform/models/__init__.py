@@ -11,6 +11,7 @@ from shortlist.platform.models.accounts import (
 from shortlist.platform.models.annotations import Annotation, Source
 from shortlist.platform.models.audits import Audit, AuditRow
 from shortlist.platform.models.datasets import Dataset, Row, SetAsideRow
+from shortlist.platform.models.erasures import Erasure, Trail
 from shortlist.platform.models.experiments import Cell, CellPrediction, Experiment, Split
 from shortlist.platform.models.labellings import Labelling, Phase
 from shortlist.platform.models.live import LiveCheck, LiveRow, Notice, Tally, Watch, Week
@@ -45,6 +46,7 @@ __all__ = [
     "Delivery",
     "Doubt",
     "Effort",
+    "Erasure",
     "Experiment",
     "Field",
     "Hold",
@@ -81,6 +83,7 @@ __all__ = [
     "Theme",
     "ThemeScan",
     "Token",
+    "Trail",
     "User",
     "Watch",
     "Webhook",

@@ -142,6 +142,10 @@ class IdempotencyKey(models.Model):
 
     user = models.ForeignKey(User, models.CASCADE, related_name="+")
     key = models.CharField(max_length=255)
+    # Whose erasures search the answer. Without one, all do.
+    project = models.ForeignKey(
+        "Project", models.CASCADE, null=True, related_name="+", db_index=False, db_constraint=False
+    )
     fingerprint = models.CharField(max_length=64)
     status_code = models.PositiveSmallIntegerField(default=0)
     response = models.JSONField(null=True, encoder=DjangoJSONEncoder)

@@ -12,7 +12,7 @@ class Uploads(models.Manager["Dataset"]):
 
 
 class Dataset(Work):
-    """Imported rows. Never changes once ready."""
+    """Imported rows. Once it is ready, only an erasure changes it."""
 
     kind = "dataset"
 
@@ -30,6 +30,7 @@ class Dataset(Work):
     stops_at_preview = models.BooleanField(default=False)
     columns = models.JSONField(default=list)
     row_count = models.IntegerField(default=0)
+    erased_count = models.IntegerField(default=0, db_default=0)
     # The rows that have a label in any field, and by a field's id those that have one in it.
     labelled_count = models.IntegerField(default=0)
     field_counts = models.JSONField(default=dict, db_default={})
@@ -46,6 +47,11 @@ class Dataset(Work):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def positions(self) -> int:
+        """Every row's position is below this."""
+        return self.row_count + self.erased_count
 
     def labelled_in(self, field_id: int) -> int:
         return int(self.field_counts.get(str(field_id), 0))
@@ -64,7 +70,7 @@ class Dataset(Work):
 
 
 class Row(models.Model):
-    """Within a dataset, `position` counts from 0 without gaps, and ids rise with it.
+    """Within a dataset, `position` counts from 0, and ids rise with it. Erasing leaves gaps.
 
     A live row has no cells, and a negative position, which only keeps it apart from the others.
     """

@@ -1,3 +1,7 @@
+from collections.abc import Container
+from datetime import datetime
+from typing import NamedTuple
+
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
@@ -25,8 +29,15 @@ class Effort(models.TextChoices):
     THOROUGH = "thorough"
 
 
+class Learnt(NamedTuple):
+    """What a model knew, so that fitting it again teaches it nothing new."""
+
+    until: datetime
+    keys: Container[int] | None  # of its texts, unless its file cannot be read
+
+
 class Model(WorkInParts):
-    """One training result. Never changes once ready."""
+    """One training result. Once it is ready, only an erasure changes it."""
 
     kind = "model"
 
@@ -62,6 +73,9 @@ class Model(WorkInParts):
     lies_under = models.ForeignKey(Field, models.CASCADE, null=True, related_name="+")
     pairs = models.JSONField(default=dict, db_default={})
     report = models.JSONField(default=dict)
+
+    # Not stored: an erasure sets it while it refits the model.
+    learnt: Learnt | None = None
 
     class Meta(Work.Meta):
         constraints = (

@@ -55,6 +55,13 @@ def confine(user: User, project: Project) -> None:
     user.is_staff = user.is_superuser = False
 
 
+def project_id_of(table: type[models.Model], pk: int) -> int | None:
+    if not lies_in_projects(table):
+        return None
+    path = _PATH_TO_PROJECT.get(table, "project")
+    return table._base_manager.filter(pk=pk).values_list(path, flat=True).first()
+
+
 def role_in(user: User, project: Project) -> Role | None:
     if user.only_roles is not None:
         return Role(held) if (held := user.only_roles.get(project.pk)) else None

@@ -38,6 +38,8 @@ Deletable = Dataset | Experiment | Labelling | Model | Run
 def obstacle(subject: Deletable | Project) -> str:
     """Why it cannot be deleted now; empty if it can."""
     if isinstance(subject, Project):
+        if erasure := subject.erasures.filter(status__in=ACTIVE).first():
+            return f"{erasure} is under way. Wait for it to end."
         tables = (
             subject.datasets,
             subject.models,

@@ -44,9 +44,8 @@ def accept_from(audit: Audit, threshold: float | None) -> None:
         _conclude(audit)
     else:
         audit.run.store(certified_accuracy=None)
-        audit.store(
-            done=0, total=audit.run.total, **({} if audit.is_active else {"status": Status.QUEUED})
-        )
+        queued = {} if audit.is_active else {"status": Status.QUEUED}
+        audit.store(done=0, total=audit.run.dataset.positions, **queued)
 
 
 def plan(audit: Audit) -> list[Step]:
@@ -69,9 +68,11 @@ def _move(audit: Audit, start: int | None) -> None:
     run = audit.run
     stretch = Q()
     if start is not None:
-        places = [start, min(start + ROWS_AT_ONCE, run.total) - 1]
-        ends = sorted(run.dataset.rows.filter(position__in=places).values_list("pk", flat=True))
-        stretch = Q(row__gte=ends[0], row__lte=ends[-1])
+        within = run.dataset.rows.filter(position__gte=start, position__lt=start + ROWS_AT_ONCE)
+        ids = within.order_by("position").values_list("pk", flat=True)
+        if (first := ids.first()) is None:
+            return
+        stretch = Q(row__gte=first, row__lte=ids.last())
     # The audit says nothing of rows that people had decided before it, or that are wholly new.
     outside = Q(annotation__lte=audit.last_decision) | Q(novelty__gte=1)
     accepted = run.predictions.filter(stretch, needs_review=False)

@@ -5,10 +5,11 @@ prediction of that text in that field points to it.
 """
 
 from collections.abc import Iterable
+from datetime import datetime
 
 from django.core.exceptions import PermissionDenied
 from django.db import connection, transaction
-from django.db.models import Exists, OuterRef, QuerySet, Subquery
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from shortlist.platform import locks
@@ -46,9 +47,10 @@ def decisions(within: Project | Field) -> QuerySet[Annotation]:
     return Annotation.objects.filter(BY_PEOPLE, field__in=fields)
 
 
-def standing(within: Project | Field) -> QuerySet[Annotation]:
-    """The decision that stands for each text that has one."""
-    valid = decisions(within).filter(undone_at=None)
+def standing(within: Project | Field, at: datetime | None = None) -> QuerySet[Annotation]:
+    """The decision that stands for each text that has one, or that stood `at` some time."""
+    then = Q(created_at__lte=at) & ~Q(undone_at__lte=at) if at else Q(undone_at=None)
+    valid = decisions(within).filter(then)
     same = valid.filter(field=OuterRef("field"), text_key=OuterRef("text_key"))
     return valid.filter(~Exists(same.filter(pk__gt=OuterRef("pk"))))
 

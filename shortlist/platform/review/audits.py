@@ -80,7 +80,7 @@ def lots_of(run: Run) -> np.ndarray:
 
 
 def _lots(run: Run, seed: int) -> np.ndarray:
-    return np.random.default_rng(seed).random(run.total)
+    return np.random.default_rng(seed).random(run.dataset.positions)
 
 
 def audit_of(run: Run) -> Audit | None:

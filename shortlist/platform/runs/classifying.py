@@ -41,8 +41,8 @@ def base_steps(run: Run) -> list[Step]:
     chunks = run.predictions.values_list(F("row__position") / CHUNK_ROWS).annotate(Count("pk"))
     whole = {chunk * CHUNK_ROWS for chunk, rows in chunks if rows == CHUNK_ROWS}
     return [
-        _base_step(start, min(start + CHUNK_ROWS, run.total))
-        for start in range(0, run.total, CHUNK_ROWS)
+        _base_step(start, min(start + CHUNK_ROWS, run.dataset.positions))
+        for start in range(0, run.dataset.positions, CHUNK_ROWS)
         if start not in whole
     ]
 
@@ -113,6 +113,8 @@ def stop_if_hopeless(run: Run) -> None:
 def _unclassified(run: Run, start: int, stop: int) -> list[NewRow]:
     chunk = run.dataset.rows.filter(position__gte=start, position__lt=stop).order_by("position")
     rows = [NewRow(*values) for values in chunk.values_list(*NewRow._fields)]
+    if not rows:  # They have all been erased.
+        return []
     stored = run.predictions.filter(row_id__gte=rows[0].id, row_id__lte=rows[-1].id)
     classified = set(stored.values_list("row_id", flat=True))
     return [row for row in rows if row.id not in classified]

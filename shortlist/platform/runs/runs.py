@@ -94,6 +94,9 @@ def estimate_run(
 
 
 def sample_rows(dataset: Dataset, size: int) -> QuerySet[Row]:
-    """The same random rows each time."""
-    positions = random.Random(0).sample(range(dataset.row_count), min(size, dataset.row_count))
-    return dataset.rows.filter(position__in=positions)
+    """The same random rows each time, bar those that have been erased."""
+    positions = random.Random(0).sample(range(dataset.positions), min(size, dataset.positions))
+    rows = dataset.rows.filter(position__in=positions)
+    if dataset.erased_count and not rows.exists():
+        return dataset.rows.filter(pk__in=dataset.rows.order_by("position")[:size])
+    return rows

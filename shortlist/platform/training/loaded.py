@@ -1,24 +1,34 @@
 """Things that are slow to load, kept in a process for as long as there is room."""
 
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Collection
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Generic, TypeVar
 
 from shortlist.platform import lanes
 
 Thing = TypeVar("Thing")
+WATCH_SECONDS = 60
 
 
 class Loaded(Generic[Thing]):
     """`load` gives a thing and its size. Past `room` the longest unused go, but never the last.
 
     Callers that want the same thing share one load, and its failure. Others do not wait for it.
+    A thing that `is_gone` from where it was loaded goes too, even if the process is idle.
     """
 
-    def __init__(self, load: Callable[[str], tuple[Thing, int]], room: int) -> None:
-        self.load, self.room = load, room
+    def __init__(
+        self,
+        load: Callable[[str], tuple[Thing, int]],
+        room: int,
+        is_gone: Callable[[str], bool] | None = None,
+    ) -> None:
+        self.load, self.room, self.is_gone = load, room, is_gone
+        self._watcher: threading.Thread | None = None
         self._kept: OrderedDict[str, tuple[Thing, int]] = OrderedDict()
         self._loading: dict[str, Future[Thing]] = {}
         self._lock = threading.Lock()
@@ -48,4 +58,17 @@ class Loaded(Generic[Thing]):
             spare = [each for each in self._kept if each != name and each not in needed]
             while spare and sum(size for _, size in self._kept.values()) > self.room:
                 del self._kept[spare.pop(0)]
+            if self.is_gone and not (self._watcher and self._watcher.is_alive()):
+                self._watcher = threading.Thread(target=self._watch, name="loaded", daemon=True)
+                self._watcher.start()
         return entry[0]
+
+    def _watch(self) -> None:
+        while self.is_gone and self._kept:
+            time.sleep(WATCH_SECONDS)
+            with self._lock:
+                names = list(self._kept)
+            with suppress(Exception):  # The storage may be out of reach. The next turn asks again.
+                for name in filter(self.is_gone, names):
+                    with self._lock:
+                        self._kept.pop(name, None)

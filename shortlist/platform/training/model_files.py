@@ -5,7 +5,7 @@ import uuid
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, BinaryIO, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 from django.conf import settings
 from django.core.files import File
@@ -20,6 +20,8 @@ from shortlist.platform.training.loaded import Loaded
 from shortlist.platform.work import WaitingError
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from shortlist.classifiers.labelling import Neighbourhood
 
 # A model in use takes up to about three times its arrays, and a table to look up n-grams in.
@@ -46,15 +48,47 @@ def neighbourhood_of(labelling: Labelling) -> "Neighbourhood":
 
 
 def fitted_of(model: Model | Cell) -> "classifiers.Fitted":
+    if not model.file:
+        raise InputError(f"{model} was withdrawn by an erasure. Use another model.")
     parts = model.parts if isinstance(model, Model) else []
     with encoder_errors():
         return _models.get(str(model.file.name), needed={str(part.file.name) for part in parts})
 
 
 def classifier_of(model: Model) -> "classifiers.Classifier":
+    try:
+        fitted = fitted_of(model)
+    except InputError:
+        # An erasure may have replaced the file since this row was read.
+        row = Model.with_parts.filter(pk=model.pk)
+        if not (now := row.exclude(file=model.file.name).exclude(policy=None).first()):
+            raise
+        model.file, model.policy = now.file.name, now.policy
+        fitted = fitted_of(model)
     assert model.policy is not None
     policy = classifiers.Policy.from_json(model.policy)
-    return classifiers.Classifier(fitted_of(model), policy, descriptions_of(model))
+    return classifiers.Classifier(fitted, policy, descriptions_of(model))
+
+
+def keys_in(name: str) -> "np.ndarray | None":
+    """Of all texts in a model's file. None if it is missing or damaged. It needs no encoder."""
+    found = _pieces(name, "keys")
+    return found[0] if found else None
+
+
+def texts_in(name: str) -> set[str]:
+    """Those that a model's file can put into a prompt."""
+    return {text for each in _pieces(name, "pool", "tuning", "calibration") for text in each.texts}
+
+
+def _pieces(name: str, *wanted: str) -> list[Any]:
+    from shortlist.classifiers import model_file
+
+    try:
+        with default_storage.open(name) as file:
+            return model_file.read_pieces(cast(BinaryIO, file), wanted)
+    except (FileNotFoundError, classifiers.ModelFileError):
+        return []
 
 
 def descriptions_of(model: Model) -> dict[str, str]:
@@ -95,7 +129,11 @@ def _load_encoder(name: str) -> "tuple[classifiers.Encoder, int]":
     return encoder, 1
 
 
-_models = Loaded(_load_model, room=settings.MODEL_CACHE_BYTES)
+_models = Loaded(
+    _load_model,
+    room=settings.MODEL_CACHE_BYTES,
+    is_gone=lambda name: not default_storage.exists(name),
+)
 # The three that a training tries by name, and the one that its model then asks for by address.
 # A loaded model holds on to its own encoder.
 _encoders = Loaded(_load_encoder, room=4)

@@ -64,15 +64,28 @@ def training_rows(model: Model, texts: dict[int, str]) -> TrainingRows:
     field = model.field
     in_files = annotations.file_labels(model.whole.datasets.all()).filter(field=field)
     from_files = _read(field, in_files.order_by("-row__dataset_id", "row_id"), texts)
-    standing = annotations.standing(field).order_by("id")
+    standing = annotations.standing(field, model.learnt and model.learnt.until).order_by("id")
     decisions = _read(field, standing, texts) if model.with_reviews else []
-    labels = field.current_labels()
+    labels = _labels_as_learnt(model) if model.learnt else field.current_labels()
     names = {pk: label.name for pk, label in labels.items()}
 
     def said(found: list[tuple]) -> list[Said]:
         return [Said(named(ids, names), *rest) for ids, *rest in found]
 
-    return TrainingRows(_without_reexports(said(from_files)), said(decisions), labels)
+    known = model.learnt.keys if model.learnt else None
+    decided = [x for x in said(decisions) if known is None or not x.label or x.text_key in known]
+    return TrainingRows(_without_reexports(said(from_files)), decided, labels)
+
+
+def _labels_as_learnt(model: Model) -> dict[int, Label]:
+    """Callers go on getting the names that they got, whatever has been renamed or merged since."""
+    learnt = {
+        pk: Label(pk=each["ids"][0], name=each["name"], description=each["description"])
+        for each in model.labels
+        for pk in each["ids"]
+    }
+    today = model.field.current_labels()
+    return {pk: learnt.get(pk) or learnt.get(label.pk, label) for pk, label in today.items()}
 
 
 def teachable(

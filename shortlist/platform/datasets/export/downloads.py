@@ -111,11 +111,12 @@ def _page_rows(dataset: Dataset) -> int:
 def pages_of(dataset: Dataset) -> Iterator[list[tuple[int, list[str]]]]:
     """Each row's id and cells, in the order of the file."""
     size = _page_rows(dataset)
-    for start in range(0, dataset.row_count, size):
+    for start in range(0, dataset.positions, size):
         rows = dataset.rows.filter(position__gte=start, position__lt=start + size)
         page = list(rows.order_by("position").values_list("id", "cells"))
         _require_still_there(dataset)
-        yield page
+        if page:
+            yield page
 
 
 def _run_columns(run: Run) -> list[str]:

@@ -1,0 +1,171 @@
+"""Which rows an erasure takes. Nothing here changes anything."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from django.db.models import BooleanField, Q, QuerySet
+from django.db.models.expressions import RawSQL
+
+from shortlist.classifiers.texts import text_key
+from shortlist.platform.models import Dataset, Erasure, Project, Row, SetAsideRow
+
+# Every row answers to this column with its text, whatever its file called that.
+TEXT = "text"
+EMPTY = text_key("")
+SPACES = " \t\r\n\xa0"
+# E-mail addresses are the same in capitals. Ids that differ in them may be different people's.
+_COMPARED = "CASE WHEN strpos({0}, '@') > 0 THEN lower({0}) ELSE {0} END"
+_AMONG_VALUES = f"IN (SELECT {_COMPARED.format('v')} FROM unnest(%s::text[]) v)"
+_DELIMITERS = re.compile(r"[,;|\t\n\"]")
+
+
+def among(ids: Iterable[int]) -> RawSQL:
+    """For `__in`, as one array: Django takes long over a list of thousands."""
+    return RawSQL("SELECT unnest(%s::bigint[])", ["{" + ",".join(map(str, ids)) + "}"])
+
+
+@dataclass(frozen=True)
+class Search:
+    project: Project
+    by: str
+    values: list[str]  # for a dataset, its id
+    column: str = ""
+
+    def place_in(self, columns: Sequence[str]) -> int | None:
+        """Of its column, which is spelt exactly so or else in other capitals."""
+        if self.by != Erasure.By.COLUMN:
+            return None
+        if self.column in columns:
+            return columns.index(self.column)
+        folded = [name.strip().casefold() for name in columns]
+        wanted = self.column.strip().casefold()
+        return folded.index(wanted) if wanted in folded else None
+
+    @cached_property
+    def text_keys(self) -> set[int]:
+        """Of the values, if they are texts."""
+        return set() if self.place_in([TEXT]) is None else set(map(text_key, self.values))
+
+    @cached_property
+    def _compared(self) -> set[str]:
+        return set(map(_as_compared, self.values))
+
+    def is_in(self, cells: list[str], columns: Sequence[str], keys: set[int]) -> bool:
+        """Whether a row that was not imported has one of the values, or a text with such a key."""
+        if (place := self.place_in(columns)) is not None:
+            # In a row that is out of shape, the value may be anywhere, and run into its neighbours.
+            pieces = cells[place : place + 1]
+            if len(cells) != len(columns):
+                pieces = [*cells, *(piece for cell in cells for piece in _DELIMITERS.split(cell))]
+            if not self._compared.isdisjoint(map(_as_compared, pieces)):
+                return True
+        return not keys.isdisjoint(map(text_key, cells))
+
+
+@dataclass
+class Found:
+    # Both by dataset: ids of rows, and of rows that were set aside.
+    rows: defaultdict[int, list[int]] = field(default_factory=lambda: defaultdict(list))
+    set_aside: defaultdict[int, list[int]] = field(default_factory=lambda: defaultdict(list))
+    # The rows that the search does not name, but that have the text of one that it does.
+    copies: int = 0
+    # The keys of the texts that no row will hold, and of those that somebody else's rows will.
+    gone: set[int] = field(default_factory=set)
+    shared: set[int] = field(default_factory=set)
+
+    @property
+    def dataset_ids(self) -> set[int]:
+        return self.rows.keys() | self.set_aside.keys()
+
+    @property
+    def row_ids(self) -> list[int]:
+        return [pk for ids in self.rows.values() for pk in ids]
+
+    def empties(self, dataset: Dataset) -> bool:
+        return len(self.rows.get(dataset.pk, ())) >= dataset.row_count > 0 and not dataset.is_live
+
+
+def find(search: Search) -> Found:
+    """The rows that are named, and their copies unless a row shows the text to be another's too."""
+    found, groups = Found(), list(_groups(search))
+    named = Counter[int]()
+    for rows, is_named, _ in groups:
+        for pk, dataset, key in _listed(rows.filter(is_named)):
+            found.rows[dataset].append(pk)
+            named[key] += 1
+    keys, taken = (named.keys() | search.text_keys) - {EMPTY}, set(found.row_ids)
+    copies, item_ids = [], defaultdict(set)
+    for rows, _, says_whose in groups:
+        alike = rows.filter(text_key__in=among(keys)).annotate(says_whose=says_whose)
+        for pk, dataset, key, is_anothers, item_id in _listed(alike, "says_whose", "item_id"):
+            if pk in taken:
+                continue
+            copies.append((pk, dataset, key))
+            if item_id:
+                item_ids[key].add(item_id)
+            # Callers have sent it more often than the rows that are named can explain.
+            if is_anothers or len(item_ids[key]) > named[key]:
+                found.shared.add(key)
+    for pk, dataset, key in copies:
+        if key not in found.shared:
+            found.rows[dataset].append(pk)
+            found.copies += 1
+    found.gone = keys - found.shared
+    if search.by != Erasure.By.DATASET:
+        _find_set_aside(search, found)
+    return found
+
+
+def has_column(search: Search) -> bool:
+    datasets = search.project.datasets.values_list("columns", "preview__columns")
+    return any(
+        search.place_in(columns or []) is not None
+        for columns in ([TEXT], *(stored or previewed for stored, previewed in datasets))
+    )
+
+
+def _groups(search: Search) -> Iterator[tuple[QuerySet[Row], Any, Any]]:
+    """All rows of the project. With each lot, which are named, and which say whose they are."""
+    by_place = defaultdict(list)
+    every = Dataset.with_live.filter(project=search.project)
+    for pk, columns, is_live in every.values_list("pk", "columns", "is_live"):
+        by_place[None if is_live else search.place_in(columns)].append(pk)
+    for place, datasets in by_place.items():
+        rows = Row.objects.filter(dataset__in=datasets)
+        by_text = Q(text_key__in=among(search.text_keys)) if search.text_keys else Q(pk__in=[])
+        if search.by == Erasure.By.DATASET:
+            yield rows, Q(dataset__in=search.values), _whether("true")
+        elif search.by == Erasure.By.ITEM_IDS:
+            is_named = _whether("item_id IN (SELECT unnest(%s::text[]))", search.values)
+            yield rows, is_named, _whether("item_id <> ''")
+        elif place is None:
+            yield rows, by_text, _whether("false")
+        else:
+            cell = f"btrim(cells ->> {place}, '{SPACES}')"
+            is_named = _whether(f"{_COMPARED.format(cell)} {_AMONG_VALUES}", search.values)
+            yield rows, by_text | is_named, _whether(f"{cell} <> ''")
+
+
+def _whether(sql: str, *parameters: Any) -> RawSQL:
+    return RawSQL(sql, parameters, BooleanField())
+
+
+def _listed(rows: QuerySet[Any], *more: str) -> Iterable[Any]:
+    return rows.values_list("pk", "dataset", "text_key", *more)
+
+
+def _find_set_aside(search: Search, found: Found) -> None:
+    for dataset in search.project.datasets.filter(set_aside_count__gt=0).only("project", "columns"):
+        rows = SetAsideRow.objects.filter(dataset=dataset).values_list("pk", "cells")
+        for pk, cells in rows.iterator(100):
+            if search.is_in(cells, dataset.columns, found.gone):
+                found.set_aside[dataset.pk].append(pk)
+
+
+def _as_compared(value: str) -> str:
+    value = value.strip(SPACES)
+    return value.lower() if "@" in value else value

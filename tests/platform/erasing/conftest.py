@@ -1,0 +1,3 @@
+from tests.platform.erasing.searching import rest
+
+__all__ = ["rest"]

@@ -1,0 +1,82 @@
+"""Which rows and prompts an erasure takes, and what it refuses."""
+
+import random
+
+from django.utils import timezone
+
+from shortlist.classifiers.bases.passages import GAP
+from shortlist.classifiers.llm import Question
+from shortlist.classifiers.reading import clean, sentences
+from shortlist.platform.datasets import datasets
+from shortlist.platform.erasing import prompts
+from shortlist.platform.llm import llm_calls, slots
+from shortlist.platform.models import Row
+from tests.fixtures import sample
+from tests.platform.erasing.searching import erase, places_with
+from tests.stand_in import STAND_IN_LLM
+from tests.web.visits import refusals, signed_in_as, url
+
+
+def test_item_ids_are_not_a_files_ids(rest, owner, project):
+    rest.upload([{"id": "7", "text": "Of a file"}, {"id": "8", "text": "my  WOMBATIQUE"}])
+    texts = {"7": "My wombatique", "a": "Thanks", "A": "Thanks", "9": "", "10": ""}
+    datasets.dataset_from_items(owner, project, [{"id": x, "text": texts[x]} for x in texts])
+
+    touched = erase(rest, item_ids=[7, "a", "9"])
+
+    assert (touched["rows"], touched["copies"], touched["shared_texts"]) == (4, 1, 1)
+    left = Row.objects.order_by("pk").values_list("cells__0", flat=True)
+    assert list(map(str, left)) == ["7", "A", "10"]
+    assert erase(rest, column="id", values=["7", "10"])["rows"] == 2
+    assert erase(rest, column="text", values=["THANKS"])["rows"] == 1
+    assert not project.datasets.exists()
+
+
+def test_bad_requests_name_their_cause_and_start_nothing(rest, owner, project):
+    rest.upload([{"who": "x", "text": "Hello there"}, {"who": "y", "text": "Good morning"}])
+    for body, cause in (
+        ({}, "Give one of these"),
+        ({"column": "who", "values": ["x"], "item_ids": ["x"]}, "Give one of these"),
+        ({"values": ["x"]}, "Name the column"),
+        ({"column": "who"}, "Give 1 to 100,000 values"),
+        ({"item_ids": []}, "Give 1 to 100,000 values"),
+        ({"column": "who", "values": ["x", " "]}, "is empty"),
+        ({"column": "whom", "values": ["x"]}, "Choose from “who”, “text”"),
+    ):
+        assert cause in rest.post(f"{rest.project}erasures/", status=400, **body)["error"]
+    assert not project.erasures.exists()
+    assert erase(rest, column="who", values=["%", "'); --", "{x}", "X"])["rows"] == 0
+
+    started = rest.post(f"{rest.project}erasures/", column="who", values=["x"])
+    refused = signed_in_as(owner).post(url("work-cancel", "erasure", started["id"]))
+    assert "cannot be cancelled" in refusals(refused)[0]
+    assert "under way" in rest.call("delete", rest.project, 409)["error"]
+
+
+def test_any_choice_of_a_texts_sentences_bears_its_marks():
+    draw, lines = random.Random(0), [row["text"] for row in sample("train")]
+    hers, others = lines[::2], lines[1::2]
+    for _ in range(300):
+        text = draw.choice([" ", "\n", "\n\n", "<br>"]).join(draw.sample(hers, 25))
+        marks, cleaned = set(prompts.marks_of([text])), clean(text)
+        spans = sentences(cleaned)
+        chosen = sorted({0, *draw.sample(range(len(spans)), min(len(spans), draw.randint(1, 5)))})
+        shown = GAP.join(cleaned[slice(*spans[at])] for at in chosen)
+        assert prompts.bears(marks, shown)
+        assert prompts.bears(marks, cleaned[: spans[chosen[-1]][1]])
+        assert not prompts.bears(marks, " ".join(draw.sample(others, 4)))
+
+
+def test_a_prompt_that_was_on_its_way_during_the_search_is_not_kept(rest, project, stand_in):
+    def search_meanwhile(*_):
+        project.erasures.create(status="succeeded", swept_at=timezone.now())
+        return "a"
+
+    llm = slots.describe(STAND_IN_LLM)
+    stand_in.answer = search_meanwhile
+    call = llm_calls.ask(
+        project.pk, llm, Question("wombatique", ("a", "b"), (), "cicle"), lambda: None
+    )
+
+    assert call.label == "a"
+    assert places_with("wombatique") == set()
