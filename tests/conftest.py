@@ -35,7 +35,7 @@ del os.environ["DJANGO_SETTINGS_MODULE"]
 pytest.register_assert_rewrite("tests.system.stack")
 pytest_plugins = ["tests.services", "tests.fixtures"]
 
-SLOWEST_FIRST = [f"tests/{name}/" for name in ("system", "releases", "web", "api", "platform")]
+SLOW_FOLDERS = ("tests/system/", "tests/releases/", "tests/web/", "tests/api/")
 
 
 @pytest.fixture(scope="session")
@@ -46,5 +46,13 @@ def django_db_modify_db_settings(postgres_server, redis_server):
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
-    """Files are handed out in this order. With the slow ones first, both cores finish together."""
-    items.sort(key=lambda item: [folder not in item.nodeid for folder in SLOWEST_FIRST])
+    """Files are handed out in this order. With the slow ones first, both cores finish together.
+
+    A test that runs alone waits for the other core's test to end, so it goes among the quick ones.
+    """
+    alone = {item.path for item in items if item.get_closest_marker("real_llm")}
+
+    def turn(item):
+        return 1 if item.path in alone else 0 if item.nodeid.startswith(SLOW_FOLDERS) else 2
+
+    items.sort(key=turn)

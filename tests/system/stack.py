@@ -24,10 +24,11 @@ PATIENCE_SECONDS = 120
 
 def until(condition, what):
     """The first true value of `condition()`."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.1
     while not (value := condition()):
         assert time.monotonic() < deadline, f"Gave up waiting for {what}"
-        time.sleep(0.1)
+        time.sleep(pause)
+        pause = min(1.2 * pause, 0.4)  # Asking takes processor time from the work.
     return value
 
 

@@ -7,7 +7,9 @@ from playwright.sync_api import expect
 
 
 def chromium():
-    found = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
+    # The first is Chromium without its windows, and takes half of the processor time.
+    names = ["chromium-headless-shell", "chromium", "google-chrome"]
+    found = next(filter(None, map(shutil.which, names)), None)
     assert found, "This test needs Chromium or Chrome on the PATH."
     return found
 

@@ -22,7 +22,8 @@ def open_page(server):
         def is_fault(line):
             return line.type == "error" and not (refusals_expected and "404" in line.text)
 
-        page = browser.new_page(base_url=server.url)
+        # Without a GPU, a moving progress bar would take a core from the work that it shows.
+        page = browser.new_page(base_url=server.url, reduced_motion="reduce")
         page.set_default_timeout(PATIENCE_MS)
         page.on("console", lambda line: is_fault(line) and problems.append(line.text))
         page.on("pageerror", lambda error: problems.append(str(error)))

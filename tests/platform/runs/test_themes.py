@@ -16,7 +16,7 @@ from shortlist.platform.runs import runs, theme_scans, themes
 from shortlist.platform.runs.metrics import measure
 from shortlist.platform.training import training
 from shortlist.web.runs import with_progress
-from tests.fixtures import finish, import_rows, next_row, sample, work_off
+from tests.fixtures import finish, import_rows, next_row, sample, trained, work_off
 from tests.web.visits import refusals, signed_in_as, url
 
 KINDS = ["lemon", "walnut", "ginger", "mango", "fudge", "plum"]
@@ -27,7 +27,7 @@ YOGA = [f"sunrise yoga retreat {place}" for place in ("Bali", "Goa", "Ibiza", "F
 @pytest.fixture
 def run(owner, project, dataset):
     """Its cakes are unfamiliar, and the last is a copy. The model is sure of its yoga."""
-    model = finish(training.create_model(owner, project, [dataset]))
+    model = trained(training.create_model(owner, project, [dataset]))
     texts = [*(row["text"] for row in sample("test")[:60]), *YOGA, *CAKES, CAKES[0]]
     rows = import_rows(owner, project, [{"text": text} for text in texts])
     run = finish(runs.create_run(owner, project, model, rows))
