@@ -213,7 +213,8 @@ class Client:
         with progress_bar(shown=self.progress) as bar:
             task = bar.add_task(one_line(title)[:70], total=None)
             while (work := Work(work.kind, self.get(work.path)))["status"] in ACTIVE:
-                state = f"{title}: {work['error'] or work['stage'] or work['status']}"
+                doing = work["error"] or work["stage"] or work["status"]
+                state = title if doing == title else f"{title}: {doing}"
                 if timeout is not None and time.monotonic() - started >= timeout:
                     raise TimeoutError(f"{one_line(state)}. It goes on on the server.")
                 bar.update(

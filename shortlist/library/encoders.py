@@ -68,10 +68,9 @@ def _absolute(place: Place) -> str:
 
 def _open(place: Place, llm_server: str | None) -> Encoder:
     address = _absolute(place)
-    is_served = address.startswith("ollama:") and llm.address_of(llm_server)
     return load_encoder(
         address,
         cache=home.cache() / "encoders",
         threads=joblib.cpu_count(),
-        ollama=llm.server_at(llm_server) if is_served else None,
+        ollama=llm.ollama_at(llm_server) if address.startswith("ollama:") else None,
     )

@@ -10,9 +10,11 @@ from shortlist.classifiers.llm import (
     Answer,
     Ask,
     LLMRefused,
+    LLMServer,
     OllamaServer,
     Outage,
     Question,
+    open_server,
     request_key,
 )
 
@@ -21,15 +23,29 @@ TIMEOUT_SECONDS = 180.0
 PAUSES_SECONDS = (1, 4, 15)
 
 
-def address_of(llm_server: str | None) -> str:
-    """Empty if neither the caller nor the environment names one."""
-    return llm_server or os.environ.get("OLLAMA_HOST", "").partition(",")[0].strip()
+def server_at(llm_server: str | None) -> LLMServer:
+    return _open([*_addresses(llm_server), LOCAL_OLLAMA][0])
 
 
-def server_at(llm_server: str | None) -> OllamaServer:
+def ollama_at(llm_server: str | None) -> OllamaServer | None:
+    """The first that the caller or the environment names. No other kind of server embeds."""
+    for server in map(_open, _addresses(llm_server)):
+        if isinstance(server, OllamaServer):
+            return server
+        server.close()
+    return None
+
+
+def _addresses(llm_server: str | None) -> list[str]:
+    named = [llm_server or "", *os.environ.get("OLLAMA_HOST", "").split(",")]
+    return [address.strip() for address in named if address.strip()]
+
+
+def _open(address: str) -> LLMServer:
     # The token is no parameter, since an estimator's parameters are printed and pickled.
     token = os.environ.get("SHORTLIST_LLM_TOKEN", "").strip()
-    return OllamaServer(address_of(llm_server) or LOCAL_OLLAMA, token)
+    allows_cloud = os.environ.get("SHORTLIST_ALLOW_CLOUD_LLMS", "").strip().lower() == "true"
+    return open_server(address, token, allows_cloud)
 
 
 def find_llm(name: str, llm_server: str | None) -> LLM:

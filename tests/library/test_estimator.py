@@ -20,7 +20,7 @@ from shortlist import ShortlistClassifier
 from shortlist.classifiers import EncoderUnavailable
 from shortlist.classifiers.llm import LLMRefused, Outage
 from tests.classifiers.rows import synthetic
-from tests.stand_in import STAND_IN_LLM, StandIn, knows
+from tests.stand_in import STAND_IN_LLM, CompatibleStandIn, StandIn, knows
 
 TEXTS, LABELS = synthetic(90, labels=3, signal=0.9)
 NUMBERS = [{"0": 10, "1": 9, "2": -1}[label[-1]] for label in LABELS]  # not in the order of names
@@ -196,3 +196,10 @@ def test_the_llm_settles_unsure_rows_and_no_answer_is_made_up(monkeypatch):
             fitted.predict(new)
     alone = fitted.set_params(llm=None).classify(new)
     assert (alone["review_reason"] == "llm_not_asked").equals(asked)
+
+
+def test_an_address_that_ends_in_v1_is_an_openai_compatible_server():
+    with CompatibleStandIn(knows(dict(zip(TEXTS, LABELS, strict=True)))) as server:
+        fitted = quick(preset="meta-sel", llm=next(iter(server.models)), llm_server=server.url)
+        assert fitted.fit(TEXTS[5:], LABELS[5:]).predict(TEXTS[:5]).tolist() == LABELS[:5]
+        assert server.calls == 5
