@@ -74,7 +74,7 @@ def asking(llm: LLM, llm_server: str | None) -> Iterator[Ask]:
         yield ask
 
 
-def _patiently(server: OllamaServer, llm: LLM, question: Question) -> Answer:
+def _patiently(server: LLMServer, llm: LLM, question: Question) -> Answer:
     for pause in PAUSES_SECONDS:
         try:
             return server.ask(llm, question, TIMEOUT_SECONDS)

@@ -44,7 +44,9 @@ def _parts(model: Model) -> Iterator[tuple[download.Part, IO[bytes]]]:
         try:
             stored = default_storage.open(str(part.file.name))
         except FileNotFoundError as error:
-            raise ConflictError(f"The file of {model} is not in storage.") from error
+            raise ConflictError(
+                f"The file of {model} is not in storage. If an erasure just replaced it, try again."
+            ) from error
         with stored:
             yield _described(part), stored
 
