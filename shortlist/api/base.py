@@ -17,7 +17,7 @@ from shortlist.api.schema import Schema
 from shortlist.jobs import control, health
 from shortlist.platform.datasets.export import FORMATS
 from shortlist.platform.datasets.intake import storable
-from shortlist.platform.models import Project, User, Work
+from shortlist.platform.models import Project, Run, User, Work
 from shortlist.platform.projects.access import visible
 
 Input = serializers.Serializer[Any]
@@ -105,6 +105,10 @@ class Resource(viewsets.GenericViewSet[Any]):
 
     def find(self, table: type[models.Model], pk: int) -> Any:
         return get_object_or_404(visible(self.user, table), pk=pk)
+
+    def find_run(self, pk: int) -> Any:
+        """A listed one, or one of live rows."""
+        return get_object_or_404(visible(self.user, Run, parts=True), leader=None, pk=pk)
 
     def read(self, serializer: type[Input], data: Any = None) -> dict[str, Any]:
         """The request's body, checked."""

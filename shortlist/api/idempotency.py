@@ -57,6 +57,8 @@ def _require_still_visible(request: Request, path: dict[str, Any], answer: Any) 
     for name, pk in (path or {"id": answer["id"]}).items():
         if name == "id":
             get_object_or_404(view.get_queryset(), pk=pk)
+        elif name == "run_id":
+            view.find_run(pk)
         else:
             view.find(_table(request, name), pk)
 

@@ -14,7 +14,7 @@ from shortlist.api.pagination import Pages
 from shortlist.api.parts import ByField, FieldChoiceSerializer, OneOrSeveral
 from shortlist.platform import lanes
 from shortlist.platform.label_values import shown
-from shortlist.platform.models import LLMCall, Prediction, Route, Run
+from shortlist.platform.models import LLMCall, Prediction, Route
 from shortlist.platform.projects.fields import part_named
 from shortlist.platform.review import review_queue
 from shortlist.platform.runs import explanations
@@ -74,7 +74,7 @@ class FieldPredictionSerializer(serializers.ModelSerializer[Prediction]):
 class PredictionSerializer(FieldPredictionSerializer):
     item_id = serializers.SerializerMethodField()
     text = serializers.CharField(source="row.text")
-    position = serializers.IntegerField(source="row.position", allow_null=True)
+    position = serializers.SerializerMethodField()
     fields = ByField(FieldPredictionSerializer())  # type: ignore[assignment]
 
     class Meta(FieldPredictionSerializer.Meta):
@@ -89,6 +89,9 @@ class PredictionSerializer(FieldPredictionSerializer):
 
     def get_item_id(self, prediction: Prediction) -> str | None:
         return prediction.row.item_id or None
+
+    def get_position(self, prediction: Prediction) -> int | None:
+        return None if prediction.row.is_live else prediction.row.position
 
 
 class LLMCallSerializer(serializers.ModelSerializer[LLMCall]):
@@ -180,7 +183,7 @@ class Predictions(Resource):
     )
     def list(self, request: Request, **path: int) -> Response:
         """In input order. With `explain`, a page holds at most 100."""
-        run, query = self.find(Run, path["run_id"]), self.read_query(PredictionQuerySerializer)
+        run, query = self.find_run(path["run_id"]), self.read_query(PredictionQuerySerializer)
         run = part_named(run, query.pop("field"))
         self.ordering = "-row_id" if query.pop("last_first") else "row_id"
         if explain := query.pop("explain"):

@@ -18,6 +18,7 @@ from shortlist.api.predictions import (
 )
 from shortlist.jobs import control
 from shortlist.platform.models import Annotation, BulkAccept, Doubt, Model, Prediction, Run
+from shortlist.platform.projects.access import visible
 from shortlist.platform.projects.fields import part_named
 from shortlist.platform.review import annotations, audits, doubts, review_queue, reviews, verdicts
 from shortlist.platform.runs.predictions import Filters
@@ -96,7 +97,7 @@ class BulkAccepts(Resource):
     @extend_schema(request=FiltersSerializer, responses=AcceptedSerializer)
     def accept_all(self, request: Request, **path: int) -> Response:
         """Close every open row that matches the filters, with its predicted label."""
-        run, given = self.find(Run, path["run_id"]), self.read(FiltersSerializer)
+        run, given = self.find_run(path["run_id"]), self.read(FiltersSerializer)
         run = part_named(run, given.pop("field"))
         accept = reviews.accept_all(self.user, run, Filters(**given))
         return Response(
@@ -154,6 +155,10 @@ class DrawSerializer(Input):
 class Queue(Resource):
     table = Run
     serializer_class = AuditSerializer
+
+    def rows(self) -> Any:
+        with_live = visible(self.user, Run, parts=True).filter(leader=None)
+        return with_live if self.action == "next" else super().rows()
 
     @extend_schema(request=QueueChoiceSerializer, responses=NextSerializer)
     def next(self, request: Request, **path: int) -> Response:

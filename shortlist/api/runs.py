@@ -135,4 +135,4 @@ class Runs(WorkResource):
     @DOWNLOAD
     def export(self, request: Request, **path: Any) -> HttpResponseBase:
         """Every input row in order, with its own columns and then the prediction's."""
-        return export.export_run(self.user, self.get_object(), path["extension"])
+        return export.export_run(self.user, self.find_run(path["id"]), path["extension"])

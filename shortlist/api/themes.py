@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from shortlist.api.base import Input, Resource
 from shortlist.api.parts import FieldChoiceSerializer
 from shortlist.jobs import control
-from shortlist.platform.models import Run, Theme, ThemeScan
+from shortlist.platform.models import Theme, ThemeScan
 from shortlist.platform.projects.fields import part_named
 from shortlist.platform.runs import theme_scans, themes
 
@@ -80,5 +80,5 @@ class Themes(Resource):
         return self.answer(made, serializer=QueuedThemeSerializer)
 
     def _scan(self) -> ThemeScan:
-        run = self.find(Run, self.kwargs["run_id"])
+        run = self.find_run(self.kwargs["run_id"])
         return theme_scans.scan_of(part_named(run, self.read_query(FieldChoiceSerializer)["field"]))

@@ -17,12 +17,15 @@ from shortlist.api.predictions import ExplainSerializer, PredictionSerializer
 from shortlist.jobs import control
 from shortlist.platform.datasets.intake import storable
 from shortlist.platform.errors import ConflictError
+from shortlist.platform.live import storing
 from shortlist.platform.models import Comparison, Dataset, Effort, LLMPolicy, Model, Preset
 from shortlist.platform.projects import deletion, projects
 from shortlist.platform.projects.fields import field_named
 from shortlist.platform.runs import comparisons
 from shortlist.platform.runs.predictions import with_parts
 from shortlist.platform.training import downloads, serving, training
+
+LONGEST_ID = 500
 
 
 class FieldModelSerializer(serializers.ModelSerializer[Model]):
@@ -123,8 +126,27 @@ class NewModelSerializer(PolicySerializer, FittingSerializer):
         return attrs | {"datasets": datasets}
 
 
+class LiveItemSerializer(Input):
+    id = Text(required=False, allow_null=True, max_length=LONGEST_ID)
+    text = Text()
+
+
 class TextsSerializer(ExplainSerializer):
-    texts = serializers.ListField(child=Text(), max_length=serving.MAX_TEXTS)
+    texts = serializers.ListField(child=Text(), max_length=serving.MAX_TEXTS, required=False)
+    items = serializers.ListField(
+        child=LiveItemSerializer(), max_length=serving.MAX_TEXTS, required=False,
+        help_text="Instead of `texts`: each with your own `id`, for feedback and webhooks.",
+    )  # fmt: skip
+    store = serializers.BooleanField(
+        default=None, allow_null=True, help_text="Whether to keep them as live rows."
+    )
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if ("texts" in attrs) == ("items" in attrs):
+            raise serializers.ValidationError({"texts": "Give either texts or items."})
+        items = [storing.Item(x["text"], x.get("id") or "") for x in attrs.get("items", [])]
+        items += map(storing.Item, attrs.pop("texts", []))
+        return attrs | {"items": items}
 
 
 class ClassifiedSerializer(Input):
@@ -180,21 +202,28 @@ class Models(WorkResource):
 
     @extend_schema(request=TextsSerializer, responses=ClassifiedSerializer)
     def classify(self, request: Request, **path: int) -> Response:
-        """Classify some texts at once. The predictions are not stored, so they have no id."""
-        return self._classified(self.get_object())
+        """Classify some texts at once. Unless the call says `store`, they have no id."""
+        return self._classified(self.get_object(), keeps=False)
 
     @extend_schema(request=TextsSerializer, responses=ClassifiedSerializer)
     def classify_promoted(self, request: Request, **path: int) -> Response:
         """Classify some texts at once with the project's promoted model."""
-        if (model := self.project.promoted_model) is None:
+        project = self.project
+        if (model := project.promoted_model) is None:
             raise ConflictError("This project has no promoted model. An owner can promote one.")
-        return self._classified(model)
+        model.project = project
+        return self._classified(model, keeps=project.keeps_live)
 
-    def _classified(self, model: Model) -> Response:
-        predictions = serving.classify(model, **self.read(TextsSerializer))
-        return self.answer(
-            {"model": model.pk, "predictions": predictions}, 200, ClassifiedSerializer
-        )
+    def _classified(self, model: Model, *, keeps: bool) -> Response:
+        given = self.read(TextsSerializer)
+        if keeps and given["store"] is None:
+            given["store"] = True
+        key = self.request.headers.get("Idempotency-Key", "")
+        predictions = storing.classify(self.user, model, retry_key=key, **given)
+        # A call that is sent again after a promotion gets the answers of the model before.
+        [pk, *others] = {each.run.model_id for each in predictions} or {model.pk}
+        answer = {"model": model.pk if others else pk, "predictions": predictions}
+        return self.answer(answer, 200, ClassifiedSerializer)
 
 
 class ComparisonSerializer(serializers.ModelSerializer[Comparison]):

@@ -12,6 +12,7 @@ from shortlist.api.erasures import Erasures
 from shortlist.api.errors import unknown_path
 from shortlist.api.experiments import Cells, Experiments
 from shortlist.api.labellings import Labellings
+from shortlist.api.live import Live, Notices
 from shortlist.api.predictions import Predictions
 from shortlist.api.projects import Activities, Fields, Labels, Members, Projects, Webhooks
 from shortlist.api.reviews import BulkAccepts, Doubts, Queue, Reviews
@@ -62,6 +63,9 @@ calls = [
     call("datasets/<int:id>/set-aside.<extension:extension>", Datasets, get="export_set_aside"),
     call(f"{IN_PROJECT}/models/", Models, **LIST),
     call(f"{IN_PROJECT}/classify/", Models, post="classify_promoted"),
+    call(f"{IN_PROJECT}/feedback/", Live, post="give_feedback"),
+    call(f"{IN_PROJECT}/live/", Live, get="retrieve", patch="partial_update"),
+    call("notices/<int:id>/", Notices, delete="destroy"),
     call("models/<int:id>/", Models, **DETAIL),
     call("models/<int:id>/classify/", Models, post="classify"),
     call("models/<int:id>/cancel/", Models, post="cancel"),

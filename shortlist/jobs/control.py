@@ -15,6 +15,7 @@ from shortlist.platform.errors import ConflictError
 from shortlist.platform.models import (
     ACTIVE,
     Audit,
+    Delivery,
     Erasure,
     Labelling,
     Role,
@@ -75,11 +76,15 @@ def resume(user: User, work: AnyWork) -> AnyWork:
 
 
 def follow_up(run: Run) -> None:
-    """Start what people's answers on this run have made due: its audit's work, or a refit."""
+    """Start what people's answers on this run have made due: an audit, a refit or webhooks."""
     for audit in Audit.objects.filter(run__in=run.parts, status__in=ACTIVE).defer("order", "tiers"):
         start(audit)
     for labelling in Labelling.objects.filter(run=run):
         start(labellings.wake(labelling))
+    if run.is_live:
+        told = Delivery.objects.filter(webhook__project=run.project_id, status=Status.QUEUED)
+        for delivery in told[:MOST_WAKE_UPS]:  # The sweep starts the others.
+            start(delivery)
 
 
 def add_steps(work: Work, steps: list[Step], *, turn: int | None = None, attempts: int = 0) -> None:

@@ -11,6 +11,7 @@ from shortlist.platform.erasing import refitting
 from shortlist.platform.erasing import steps as erasing
 from shortlist.platform.experiments import answering, choosing, splits
 from shortlist.platform.experiments import plan as experiments
+from shortlist.platform.live import watching
 from shortlist.platform.llm import servers
 from shortlist.platform.models import (
     Audit,
@@ -23,6 +24,7 @@ from shortlist.platform.models import (
     Pull,
     Run,
     ThemeScan,
+    Watch,
     Work,
 )
 from shortlist.platform.projects import webhooks
@@ -43,6 +45,7 @@ PLANS: dict[type[Work], Callable[[Any], list[Step]]] = {
     Erasure: erasing.plan,
     Pull: servers.plan_pull,
     Delivery: webhooks.plan,
+    Watch: watching.plan,
 }
 
 
@@ -77,6 +80,7 @@ STEPS: dict[str, Callable[..., None]] = {
     "erase-traces": erasing.erase_traces,
     "pull": servers.download,
     "deliver": webhooks.deliver,
+    "watch": watching.look,
 }
 STEP_NAMES = {function: name for name, function in STEPS.items()}
 

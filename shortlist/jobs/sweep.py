@@ -10,6 +10,7 @@ from shortlist import scratch
 from shortlist.jobs import control
 from shortlist.jobs.kinds import TABLES
 from shortlist.jobs.models import Job, Worker
+from shortlist.platform.live import expiry, tallies, watching
 from shortlist.platform.models import ACTIVE, Delivery, IdempotencyKey
 
 SWEEP_SECONDS = 15
@@ -25,6 +26,7 @@ def sweep_when_due() -> None:
 
 def sweep() -> None:
     """Start work whose creator died before it could, and forget what has expired."""
+    watching.wake()
     for kind, table in TABLES.items():
         with_jobs = Job.objects.filter(kind=kind).values("work_id")
         for work in table._default_manager.filter(status__in=ACTIVE).exclude(pk__in=with_jobs):
@@ -34,3 +36,5 @@ def sweep() -> None:
     Delivery.objects.filter(finished_at__lt=Now() - timedelta(days=30)).delete()
     Session.objects.filter(expire_date__lt=Now()).delete()
     scratch.sweep()
+    tallies.fold()
+    expiry.expire()

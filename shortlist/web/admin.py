@@ -166,7 +166,7 @@ class ProjectFilter(admin.SimpleListFilter):
 
 
 def _listed_run(request: Any) -> Run | None:
-    runs = access.visible(request.user, Run, parts=True)
+    runs = access.visible(request.user, Run, parts=True).filter(is_live=False)
     chosen = request.GET.get("run")
     return (runs.filter(pk=whole_number(chosen) or 0) if chosen else runs).first()
 
@@ -177,8 +177,10 @@ class RunFilter(admin.SimpleListFilter):
     title = parameter_name = "run"
 
     def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, str]]:
-        runs = access.visible(request.user, Run, parts=True).values_list(
-            "pk", "project__name", "number", "part_count", "model__field__name"
+        runs = (
+            access.visible(request.user, Run, parts=True)
+            .filter(is_live=False)
+            .values_list("pk", "project__name", "number", "part_count", "model__field__name")
         )
         return [
             (str(pk), f"{name}: run {n}" + f", {field}" * (parts > 1))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from shortlist.classifiers import split_tags
 from shortlist.platform.label_values import each_id
-from shortlist.platform.models import Label, Prediction
+from shortlist.platform.models import Label, Prediction, Source
 from shortlist.platform.runs import pairs, themes
 
 MOST_CHOICES = 9
@@ -32,7 +32,7 @@ def choices_for(prediction: Prediction, in_use: Collection[Label], *, blind: boo
     else:
         offered = in_use
         most = MOST_BLIND_TAGS if prediction.field.takes_several else MOST_BLIND_CHOICES
-        if len(offered) > most:
+        if len(offered) > most and not _has_feedback(prediction):
             today = prediction.run.labels_today
             offered = sorted({today[name] for name in pairs.possible_for(prediction)}, key=str)
         shown = [Choice(label) for label in offered if len(offered) <= most]
@@ -40,6 +40,12 @@ def choices_for(prediction: Prediction, in_use: Collection[Label], *, blind: boo
         return shown
     seen, is_hidden = {choice.label for choice in shown}, len(in_use) > FEW_TAGS
     return shown + [Choice(label, is_hidden=is_hidden) for label in in_use if label not in seen]
+
+
+def _has_feedback(prediction: Prediction) -> bool:
+    """Offering only what lies under it would show it."""
+    said = (part.annotation for part in prediction.parts)
+    return any(each and each.source == Source.FEEDBACK for each in said)
 
 
 def ticked(prediction: Prediction) -> set[Label]:

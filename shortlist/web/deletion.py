@@ -11,6 +11,7 @@ from django.shortcuts import redirect
 from django.urls import reverse
 
 from shortlist.platform.errors import InputError
+from shortlist.platform.live import rows as live_rows
 from shortlist.platform.models import (
     Dataset,
     Experiment,
@@ -71,6 +72,11 @@ def model(request: Request, model: Model) -> HttpResponse:
     consequences = ["Programs that call it by its id will get an error."]
     if model.promotions.filter(rolled_back=False).exists():
         consequences.append("It was promoted before, and you can then no longer roll back to it.")
+    if live_rows.runs_of(model.project).filter(model=model).exists():
+        consequences.append(
+            "Its answers to live rows go, and those that wait for review leave the queue. "
+            "The rows, their reviews and the daily figures stay."
+        )
     return _ask(request, model, "model", deletion.delete_model, consequences)
 
 

@@ -17,11 +17,13 @@ from django_htmx.middleware import HtmxDetails
 from shortlist.platform.errors import InputError
 from shortlist.platform.models import (
     BulkAccept,
+    Dataset,
     Doubt,
     Field,
     Prediction,
     Project,
     Role,
+    Run,
     Theme,
     User,
 )
@@ -67,9 +69,16 @@ def signed_in(methods: tuple[str, ...] = GET) -> Callable[[View], View]:
 
 
 def about(
-    table: type[models.Model], role: Role = Role.VIEWER, methods: tuple[str, ...] = GET
+    table: type[models.Model],
+    role: Role = Role.VIEWER,
+    methods: tuple[str, ...] = GET,
+    *,
+    live: bool = False,
 ) -> Callable[[View], View]:
-    """The view gets the row of `table` that `pk` in its path names, if the user has the role."""
+    """The view gets the row of `table` that `pk` in its path names, if the user has the role.
+
+    The dataset and the runs of live rows lead to their own page, unless the view takes `live` ones.
+    """
 
     def decorate(view: View) -> View:
         @signed_in(methods)
@@ -78,6 +87,8 @@ def about(
             subject = get_object_or_404(access.visible(request.user, table, parts=True), pk=pk)
             if role != Role.VIEWER:
                 access.require(request.user, _project_of(subject), role)
+            if isinstance(subject, Dataset | Run) and subject.is_live and not live:
+                return redirect("live", subject.project_id)
             return view(request, subject, **arguments)
 
         return looked_up

@@ -76,7 +76,7 @@ class FilterForm(Form):
         return bool(set(self.changed_data) - {"search", "label", "review_state", "wrong"})
 
 
-@about(Run)
+@about(Run, live=True)
 def index(request: Request, run: Run) -> HttpResponse:
     form = FilterForm(run, request.GET)
     page, scan = Page([], None, None), None
@@ -86,7 +86,7 @@ def index(request: Request, run: Run) -> HttpResponse:
         if run.total > STRETCH_ROWS and _is_unindexed(run, filters):
             page, scan = _scan(request, run, found)
         else:
-            page = page_of(request, found, "row_id")
+            page = page_of(request, found, "-row_id" if run.is_live else "row_id")
     template = "predictions/rows.html" if request.htmx else "predictions/list.html"
     accepts = run.bulk_accepts.select_related("user")[:SHOWN_ACCEPTS]
     return show_run(request, template, run, form=form, page=page, scan=scan, accepts=accepts)
@@ -133,7 +133,7 @@ def _scan(
     return page, {"reached": reached, "found": rows, "share": behind}
 
 
-@about(Run, Role.REVIEWER, FORM)
+@about(Run, Role.REVIEWER, FORM, live=True)
 def accept_all(request: Request, run: Run) -> HttpResponse:
     """Asks first. The filters are in the address both times."""
     form = FilterForm(run, request.GET)

@@ -7,6 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from shortlist.jobs.health import unattended_queues
+from shortlist.platform.live import notices
 from shortlist.platform.models import (
     Dataset,
     Delivery,
@@ -100,6 +101,7 @@ def home(request: Request, project: Project) -> HttpResponse:
         broken=verdicts.broken_runs(promoted.runs.all()) if promoted else [],
         entries=project.activity.select_related("user")[:5],
         unattended=unattended_queues(),
+        notices=notices.current(project),
     )
 
 

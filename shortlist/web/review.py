@@ -12,6 +12,7 @@ from django.urls import reverse
 from shortlist.jobs import control
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.label_values import Names
+from shortlist.platform.live import rows as live_rows
 from shortlist.platform.models import Annotation, Field, Labelling, Prediction, Project, Role, Run
 from shortlist.platform.projects import labels
 from shortlist.platform.review import audits, doubts, review_queue, reviews, verdicts
@@ -58,6 +59,7 @@ def queues(request: Request, project: Project) -> HttpResponse:
         page=page,
         runs=with_progress(page.rows),
         model=model,
+        live_queues=[each for each in live_rows.waiting(project) if each.open or each.checks],
         labellings=project.labellings.select_related("dataset", "run__model__field").defer(
             "text_keys", "themes", "run__model__report", "run__model__labels", "run__model__policy"
         ),
@@ -66,7 +68,7 @@ def queues(request: Request, project: Project) -> HttpResponse:
     )
 
 
-@about(Run, Role.REVIEWER)
+@about(Run, Role.REVIEWER, live=True)
 def screen(request: Request, run: Run, name: str) -> HttpResponse:
     """`?checks=first` starts the audit, so that a team that simply reviews ends up certified."""
     if labelling := Labelling.objects.filter(run=run).first():
@@ -101,6 +103,9 @@ def show_card(
     # Without a row, the screen speaks of the audit that has most left to do.
     audit = min(states.values(), key=lambda state: state.verdict != "open")
     in_use = labels.labels_in_use(run.field)
+    if run.is_live and not prediction:
+        others = (each for each in live_rows.waiting(run.project) if each.run != run)
+        context["live_queues"] = [each for each in others if each.open or each.checks]
     return show_run(
         request,
         "review/card.html" if request.htmx else "review/screen.html",
@@ -177,7 +182,7 @@ def _go_on(request: Request, prediction: Prediction, *, stay: bool = False) -> H
     return redirect(f"{address}?prediction={prediction.pk}" if stay else address)
 
 
-@about(Run, Role.REVIEWER, POST)
+@about(Run, Role.REVIEWER, POST, live=True)
 def forget_skips(request: Request, run: Run) -> HttpResponse:
     review_queue.forget_skips(request.user, run)
     return back(request)

@@ -11,6 +11,7 @@ from django.shortcuts import redirect, render
 
 from shortlist.jobs import control
 from shortlist.platform.datasets import export
+from shortlist.platform.live import rows as live_rows
 from shortlist.platform.models import Prediction, Project, Role, Run
 from shortlist.platform.models.runs import CLOSED
 from shortlist.platform.review import verdicts
@@ -170,11 +171,16 @@ def chart(request: Request, run: Run, name: str) -> HttpResponse:
     return HttpResponse(run_charts.CHARTS[name](run.metrics[name]))
 
 
-@about(Run)
+@about(Run, live=True)
 def export_rows(request: Request, run: Run, file_format: str) -> HttpResponseBase:
     return export.export_run(request.user, run, file_format)
 
 
 def show_run(request: Request, template: str, run: Run, **context: Any) -> HttpResponse:
-    with_progress([run])
+    if run.is_live:
+        context["waiting"] = live_rows.waiting_in(run)
+        if not template.startswith("review/"):
+            context["section"] = "live"
+    else:
+        with_progress([run])
     return show(request, template, run.project, run=run, metrics=run.metrics, **context)

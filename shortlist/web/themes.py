@@ -19,7 +19,7 @@ class NameForm(Form):
     name = forms.CharField(label="Name of the label")
 
 
-@about(Run)
+@about(Run, live=True)
 def index(request: Request, run: Run) -> HttpResponse:
     if not run.is_ready:
         return redirect("run", run.pk)

@@ -11,6 +11,7 @@ from shortlist.web import (
     experiments,
     labellings,
     labels,
+    live,
     matching,
     members,
     predictions,
@@ -103,6 +104,7 @@ urlpatterns = [
     path("models/<int:pk>/doubts/", doubts.index, name="doubts"),
     path("doubts/<int:pk>/correct/", doubts.correct, name="correct"),
     *themes.urlpatterns,
+    *live.urlpatterns,
     *labellings.urlpatterns,
     *experiments.urlpatterns,
     # Work of any kind

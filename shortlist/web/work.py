@@ -6,7 +6,7 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from shortlist.jobs import control
 from shortlist.jobs.kinds import TABLES
-from shortlist.platform.models import Audit, Delivery, Pull, Work
+from shortlist.platform.models import Audit, Delivery, Pull, Watch, Work
 from shortlist.platform.projects import access
 from shortlist.web.pages import POST, Request, back, signed_in
 from shortlist.web.templatetags.shortlist import progress_of
@@ -34,7 +34,7 @@ def resume(request: Request, kind: str, pk: int) -> HttpResponse:
 
 def _find(request: Request, kind: str, pk: int) -> Work:
     table = TABLES.get(kind)
-    if table is None or table in (Audit, Delivery):
+    if table is None or table in (Audit, Delivery, Watch):
         raise Http404
     if table is Pull:
         access.require_staff(request.user)

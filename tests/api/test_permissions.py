@@ -59,6 +59,11 @@ CALLS = [
     ("viewer", "get projects/{project}/models/", None),
     ("editor", "post projects/{project}/models/", {"dataset": "{dataset}"}),
     ("viewer", "post projects/{project}/classify/", {"texts": ["x"]}),
+    ("reviewer", "post projects/{project}/classify/", {"texts": ["x"], "store": True}),
+    ("reviewer", "post projects/{project}/feedback/", {"items": []}),
+    ("viewer", "get projects/{project}/live/", None),
+    ("owner", "patch projects/{project}/live/", {"keeps_live": True}),
+    ("editor", "delete notices/{notice}/", None),
     ("viewer", "get models/{model}/", None),
     ("editor", "delete models/{model}/", None),
     ("viewer", "post models/{model}/classify/", {"texts": ["x"]}),
@@ -172,6 +177,7 @@ def ids(team, project, model, run, stand_in):
         "suggestion": Doubt.objects.create(
             model=model, row=model.datasets.get().rows.first(), label=label, score=1
         ),
+        "notice": project.notices.create(kind="shifted", model=model),
         "comparison": comparison,
         "run": run,
         "labelling": finish(labellings.create_labelling(owner, project, run.dataset, llm="")),

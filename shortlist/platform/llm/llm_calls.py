@@ -26,13 +26,18 @@ def ask(
     question: Question,
     check: Callable[[], None],
     deadline: float | None = None,
+    unstored: dict[str, LLMCall] | None = None,
 ) -> LLMCall:
     """The stored call for this question, made now if need be. Never call it in a transaction.
 
     Raises WaitingError when no server answers, or none before `deadline` (in `time.monotonic`),
     and InputError when none ever will. `check` may raise to give up the wait for a slot.
+    Given `unstored`, a new call goes there instead of into the table.
     """
-    identity = {"project_id": project_id, "digest": llm.digest, "key": request_key(llm, question)}
+    key = request_key(llm, question)
+    if unstored and key in unstored:
+        return unstored[key]
+    identity = {"project_id": project_id, "digest": llm.digest, "key": key}
     stored = LLMCall.objects.filter(**identity)
     failed: set[str] = set()
     began = _began(deadline)
@@ -64,6 +69,8 @@ def ask(
             fields = asdict(answer)
             examples = [asdict(question.examples[place]) for place in fields.pop("examples_shown")]
             call = LLMCall(**identity, **fields, examples=examples)
+            if unstored is not None:
+                return unstored.setdefault(key, call)
             LLMCall.objects.bulk_create([call], ignore_conflicts=True)
             # An erasure that has searched the prompts meanwhile cannot have seen this one.
             if Erasure.objects.filter(project=project_id, swept_at__gte=began).exists():

@@ -18,7 +18,8 @@ class Source(models.TextChoices):
     LLM = "llm", "model-labelled"
 
 
-BY_PEOPLE = Q(source__in=[Source.QUEUE, Source.AUDIT, Source.CORRECTION, Source.FEEDBACK])
+PEOPLE = [Source.QUEUE, Source.AUDIT, Source.CORRECTION, Source.FEEDBACK]
+BY_PEOPLE = Q(source__in=PEOPLE)
 
 
 class Annotation(models.Model):

@@ -11,6 +11,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 
 from shortlist.platform.errors import ConflictError
+from shortlist.platform.live import expiry
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import (
     ACTIVE,
@@ -90,6 +91,7 @@ def delete_run(user: User, run: Run) -> None:
 @transaction.atomic
 def delete_model(user: User, model: Model) -> None:
     _prepare(user, model := model.whole)
+    expiry.delete_runs_of(model)
     for part in model.parts:
         if sharing := part.sharing_its_file().exclude(pk=part.pk).last():
             part.doubts.update(model=sharing)
@@ -137,6 +139,7 @@ def delete_project(user: User, project: Project) -> None:
     lock(project)
     if reason := obstacle(project):
         raise ConflictError(reason)
+    expiry.hold_runs(Run.with_parts.filter(project=project))
     models = Model.with_parts.filter(project=project)
     for with_files in (project.datasets, models, project.cells, project.labellings):
         remove_files(with_files.values_list("file", flat=True))

@@ -1,4 +1,4 @@
-"""Telling other programs that work has finished."""
+"""Telling other programs that work has finished, and what becomes of live rows."""
 
 import hashlib
 import hmac
@@ -6,7 +6,9 @@ import json
 import secrets
 import ssl
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import httpx
 from django.db import transaction
@@ -88,14 +90,18 @@ def announce(work: Work) -> list[Delivery]:
     """Call in the transaction that ends the work, so that no end goes untold."""
     if not work.is_announced or (project_id := getattr(work, "project_id", None)) is None:
         return []
-    payload = {
-        "event": f"{work.kind}.{work.status}",
-        "project": project_id,
-        "id": work.pk,
-        "status": work.status,
-    }
-    webhooks = Webhook.objects.filter(project=project_id)
-    return [webhook.deliveries.create(payload=payload, total=1) for webhook in webhooks]
+    told = {"event": f"{work.kind}.{work.status}", "id": work.pk, "status": work.status}
+    return send(project_id, [told])
+
+
+def send(project_id: int, messages: Sequence[dict[str, Any]]) -> list[Delivery]:
+    """Call in the transaction that makes the news. The sweep starts what nobody else does."""
+    deliveries = (
+        Delivery(webhook=webhook, payload=message | {"project": project_id}, total=1)
+        for webhook in Webhook.objects.filter(project=project_id)
+        for message in messages
+    )
+    return Delivery.objects.bulk_create(deliveries, batch_size=1000)
 
 
 def plan(delivery: Delivery) -> list[Step]:

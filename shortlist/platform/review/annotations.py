@@ -15,6 +15,7 @@ from django.utils import timezone
 from shortlist.platform import locks
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.label_values import Ids
+from shortlist.platform.live import following
 from shortlist.platform.models import (
     Annotation,
     Dataset,
@@ -79,7 +80,7 @@ def record(
         prediction=prediction,
         user=user,
     )
-    _show_in_runs(field, row.text_key, decision)
+    _show_in_runs(decision, decision)
     return decision
 
 
@@ -99,17 +100,27 @@ def undo(user: User, decision: Annotation) -> None:
         raise ConflictError("This text has been reviewed again since, so there is nothing to undo.")
     decision.undone_at = timezone.now()
     decision.save(update_fields=["undone_at"])
-    _show_in_runs(decision.field, decision.text_key, of_text.first())
+    _show_in_runs(decision, of_text.first())
 
 
-def _show_in_runs(field: Field, text_key: int, decision: Annotation | None) -> None:
+def _show_in_runs(decision: Annotation, stands: Annotation | None) -> None:
+    """Once the decision is made or undone."""
     with connection.cursor() as cursor:
         cursor.execute(
             """
-            UPDATE platform_prediction p SET annotation_id = %s
-            FROM platform_row r JOIN platform_run run ON run.dataset_id = r.dataset_id
-            JOIN platform_model m ON m.id = run.model_id
-            WHERE r.text_key = %s AND m.field_id = %s AND (p.run_id, p.row_id) = (run.id, r.id)
+            WITH shown AS (
+                UPDATE platform_prediction p SET annotation_id = %s
+                FROM platform_row r JOIN platform_run run ON run.dataset_id = r.dataset_id
+                JOIN platform_model m ON m.id = run.model_id
+                WHERE r.text_key = %s AND m.field_id = %s AND (p.run_id, p.row_id) = (run.id, r.id)
+                RETURNING p.id, run.is_live
+            )
+            -- This part still sees the rows as they were.
+            SELECT id, (SELECT annotation_id FROM platform_prediction p WHERE p.id = shown.id)
+            FROM shown WHERE is_live
             """,
-            [decision.pk if decision else None, text_key, field.pk],
+            [stands.pk if stands else None, decision.text_key, decision.field_id],
         )
+        live = dict(cursor.fetchall())
+    if live:
+        following.follow(decision, stands, live)

@@ -15,6 +15,7 @@ from shortlist.classifiers.promise import auditing
 from shortlist.classifiers.promise.auditing import Design, Finding
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.label_values import named
+from shortlist.platform.live import rows as live_rows
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Audit, AuditRow, Prediction, Role, Run, Source, Status, User
 from shortlist.platform.projects import activity
@@ -35,6 +36,8 @@ def draw_audit(user: User, run: Run, rows: int | None = None) -> None:
     require(user, run.project, Role.REVIEWER)
     if rows is not None and not 1 <= rows <= MAX_ROWS:
         raise InputError(f"An audit draws 1 to {MAX_ROWS:,} rows at a time.", "rows")
+    if run.is_live:
+        raise ConflictError("Live rows are drawn for their audit as they come.")
     if not run.is_ready:
         raise ConflictError("An audit samples all of a run's rows, so the run has to finish first.")
     lock_decisions(run.project_id)
@@ -162,6 +165,8 @@ def advance(audit: Audit, wanted: int = 0) -> None:
 
 def open_checks(run: Run) -> QuerySet[Prediction]:
     """In the order drawn. Neither a bulk accept nor a review that saw the answer is a check."""
+    if run.is_live:
+        return live_rows.open_checks(run)
     blind = annotations.decisions(run.field).filter(
         source=Source.AUDIT, undone_at=None, text_key=OuterRef("row__text_key")
     )

@@ -40,7 +40,7 @@ def hand_out(user: User, run: Run, count: int = 1, *, audit: bool = False) -> Ha
     """The rows that this reviewer holds, and then the best ones that nobody does, in any field.
 
     An audit's checks come before the queue, even those that were skipped. With `audit`, nothing
-    else is handed out.
+    else is handed out. Among live rows the queue comes first, since callers wait for it.
     """
     require(user, run.project, Role.REVIEWER)
     # Reviewers take turns here, or two could both find the same row free.
@@ -48,14 +48,17 @@ def hand_out(user: User, run: Run, count: int = 1, *, audit: bool = False) -> Ha
     run = run.whole
     run.holds.filter(until__lte=timezone.now()).delete()
     parts = pairs.runs_downward(run)
-    found = [check for part in parts for check in _free_checks(user, part, count)]
-    if blind := bool(found):
-        if run.part_count > 1:
-            lots = audits.lots_of(run)
-            found.sort(key=lambda check: lots[check.row.position])
-    elif not (audit or _has_skipped_checks(user, run)):
-        found = [each for part in parts for each in _free(user, part, queue_of(part), count)]
-        found.sort(key=lambda each: -each.priority)
+    found = _unsure(user, parts, count) if run.is_live and not audit else []
+    if not found:
+        found = [check for part in parts for check in _free_checks(user, part, count)]
+        blind = bool(found)
+    elif blind := bool(checks := asked(found[0], blind=True)):
+        found = checks  # Reviewing one field would show the model's answer in the others.
+    if blind and run.part_count > 1 and not run.is_live:
+        lots = audits.lots_of(run)
+        found.sort(key=lambda check: lots[check.row.position])
+    if not (found or audit or run.is_live or _has_skipped_checks(user, run)):
+        found = _unsure(user, parts, count)
     held = _held(user, run)
     rows = {each.row_id: each for each in sorted(found, key=lambda each: each.row_id not in held)}
     found = list(rows.values())[:count]
@@ -70,6 +73,11 @@ def asked(prediction: Prediction, *, blind: bool) -> list[Prediction]:
     waiting = audits.open_checks if blind else queue_of
     parts = pairs.runs_downward(prediction.run)
     return [each for part in parts for each in waiting(part).filter(row=prediction.row_id)]
+
+
+def _unsure(user: User, parts: list[Run], count: int) -> list[Prediction]:
+    found = [each for part in parts for each in _free(user, part, queue_of(part), count)]
+    return sorted(found, key=lambda each: -each.priority)
 
 
 def _free_checks(user: User, run: Run, count: int) -> list[Prediction]:

@@ -7,6 +7,7 @@ from django.db.models import Q, QuerySet
 
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.label_values import Names, in_words
+from shortlist.platform.live import telling
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import (
     Annotation,
@@ -105,7 +106,9 @@ def _after(user: User, run: Run, decisions: list[Annotation]) -> None:
     if any(each.source == Source.AUDIT for each in decisions) and (audit := audits.audit_of(run)):
         run.refresh_from_db(fields=["metrics"])
         audits.advance(audit)
-    activity.record_once(user, run.project, "reviewed", f"rows of {run}")
+    activity.record_once(
+        user, run.project, "reviewed", "live rows" if run.is_live else f"rows of {run}"
+    )
 
 
 @transaction.atomic
@@ -121,7 +124,9 @@ def undo_review(user: User, decision: Annotation) -> None:
 def last_review(user: User, run: Run, *, audit: bool = False) -> Annotation | None:
     """What undo would take back in the run, or in its audit: one's latest that still stands."""
     own = annotations.standing(run.project).filter(user=user, prediction__run__in=run.parts)
-    return (own.filter(source=Source.AUDIT) if audit else own).first()
+    # A checker may own the token that sends feedback, and must not see that.
+    own = own.filter(source=Source.AUDIT) if audit else own.exclude(source=Source.FEEDBACK)
+    return own.first()
 
 
 def acceptable(run: Run, filters: Filters) -> QuerySet[Prediction]:
@@ -149,7 +154,9 @@ def accept_all(user: User, run: Run, filters: Filters) -> BulkAccept | None:
     if not (count := rows.count()):
         return None
     accept = run.bulk_accepts.create(rows=count, user=user)
+    closed = _heard_of(run, rows)
     rows.update(bulk_accept=accept)
+    telling.tell(run.project_id, closed)
     activity.record(user, run.project, "accepted", f"{count:,} rows of {run} at once")
     return accept
 
@@ -160,6 +167,15 @@ def undo_accept(user: User, accept: BulkAccept) -> None:
     run = accept.run
     require(user, run.project, Role.REVIEWER if accept.user_id == user.pk else Role.EDITOR)
     lock_decisions(run.project_id)
-    run.predictions.filter(CLOSED, bulk_accept=accept).update(bulk_accept=None)
+    rows = run.predictions.filter(CLOSED, bulk_accept=accept)
+    opened = _heard_of(run, rows)
+    rows.update(bulk_accept=None)
+    telling.tell(run.project_id, opened)
     if run.bulk_accepts.filter(pk=accept.pk).delete()[0]:
         activity.record(user, run.project, "reopened", f"{accept.rows:,} rows of {run}")
+
+
+def _heard_of(run: Run, rows: QuerySet[Prediction]) -> list[int]:
+    """The live ones whose callers wait for a decision."""
+    waiting = rows.filter(needs_review=True, annotation=None)
+    return list(waiting.values_list("pk", flat=True)) if run.is_live else []

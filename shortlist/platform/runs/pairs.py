@@ -69,8 +69,8 @@ def each_pair(run: Run) -> Iterator[tuple[Run, Run]]:
 def review_clashes_with(decision: Annotation) -> None:
     """In every run that holds its text, once it is made or undone."""
     holding = Row.objects.filter(text_key=decision.text_key).values("dataset")
-    for run in Run.objects.filter(
-        project=decision.project_id, part_count__gt=1, dataset__in=holding
+    for run in Run.with_parts.filter(
+        project=decision.project_id, leader=None, part_count__gt=1, dataset__in=holding
     ):
         review_clashes(run, decision.text_key)
 

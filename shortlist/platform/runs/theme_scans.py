@@ -1,13 +1,16 @@
 """Finding a run's themes, in the background and only once somebody looks for them."""
 
+from datetime import timedelta
 from typing import TYPE_CHECKING, NamedTuple
 
 from django.db import transaction
 from django.db.models import Func, Max, Q, QuerySet
+from django.utils import timezone
 
 from shortlist.classifiers.bases.novelty import UNFAMILIAR
 from shortlist.platform.cleaned import CleanedStart
 from shortlist.platform.errors import ConflictError
+from shortlist.platform.live.rows import since
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Prediction, Run, Status, Theme, ThemeScan
 from shortlist.platform.runs.themes import NONE_FITS, QUEUED, rows_of
@@ -20,6 +23,7 @@ if TYPE_CHECKING:  # It brings in scikit-learn, so only the workers load it.
 # The most rows that are sampled of those that fit no label, of unfamiliar and of unusual ones.
 SAMPLES = (600, 1000, 1400)
 TYPICAL_TEXTS = 8
+LIVE_PERIOD = timedelta(days=7)
 
 
 class Sampled(NamedTuple):
@@ -78,7 +82,8 @@ def _sample(run: Run) -> list[Sampled]:
     """Rows that people gave a label are left out, unless a theme queued them: it must be known."""
     from shortlist.classifiers.subjects import UNSURE, UNUSUAL
 
-    rows = run.predictions.exclude(review_reason="failed")
+    recent = since(run, timezone.now() - LIVE_PERIOD) if run.is_live else run.predictions
+    rows = recent.exclude(review_reason="failed")
     others = rows.filter(Q(annotation=None) | (QUEUED & ~NONE_FITS))
     unfamiliar = Q(novelty__gt=UNFAMILIAR) | QUEUED
     unusual = Q(novelty__gt=UNUSUAL) | Q(confidence__lt=UNSURE)
@@ -127,7 +132,8 @@ def _replace_themes(run: Run, found: list[Theme]) -> None:
     for theme in found:
         same = [old for old in before if _overlap(theme, old)]
         if not any(old.label_id for old in same):
-            theme.pk = next((old.pk for old in same if old.pk not in taken), None)
+            if old := next((old for old in same if old.pk not in taken), None):
+                theme.pk, theme.found_at = old.pk, old.found_at
             theme.save()
             taken.add(theme.pk)
     run.themes.filter(label=None).exclude(pk__in=taken).delete()

@@ -24,10 +24,13 @@ MAX_TEXTS = 1000
 FEW = 20
 
 
-def classify(model: Model, texts: Sequence[str], *, explain: bool = False) -> list[Prediction]:
+def classify(
+    model: Model, texts: Sequence[str], *, explain: bool = False, keep_calls: bool = True
+) -> list[Prediction]:
     """The first field's predictions, each with its `parts`. None is stored. Any member may ask.
 
     A text that the LLM does not answer in time gets the base label as a fallback, for review.
+    Without `keep_calls`, its prompts are not stored either.
     """
     require_ready(model.project, model, "model")
     if len(texts) > MAX_TEXTS:
@@ -42,7 +45,10 @@ def classify(model: Model, texts: Sequence[str], *, explain: bool = False) -> li
     by_part = dict(zip(loaded, map(list, found), strict=True))
     rows, answers = [Row(text=text) for text in texts], {}
     for part in pairs.downward(model.parts):
-        calls, run = _settle(part, loaded[part], texts, by_part, deadline), Run(model=part)
+        calls, run = (
+            _settle(part, loaded[part], texts, by_part, deadline, keep_calls),
+            Run(model=part),
+        )
         answers[part] = [
             Prediction(run=run, row=row, llm_call=calls.get(place), **columns_of(prediction))
             for place, (row, prediction) in enumerate(zip(rows, by_part[part], strict=True))
@@ -60,6 +66,7 @@ def _settle(
     texts: Sequence[str],
     by_part: "dict[Model, list[classifiers.Prediction]]",
     deadline: float,
+    keep_calls: bool,
 ) -> dict[int, LLMCall | None]:
     """Put the LLM's answers for one field into `by_part`. Gives the calls by the texts' places."""
     predictions = by_part[part]
@@ -68,7 +75,7 @@ def _settle(
         questions = classifier.questions(
             [texts[place] for place in unsure], [predictions[place] for place in unsure]
         )
-    calls = dict(zip(unsure, _ask(part, questions, deadline), strict=True))
+    calls = dict(zip(unsure, _ask(part, questions, deadline, keep_calls), strict=True))
     for place, call in calls.items():
         base = predictions[place]
         predictions[place] = settled = (
@@ -84,14 +91,17 @@ def _settle(
     return calls
 
 
-def _ask(model: Model, questions: Sequence[Question], deadline: float) -> list[LLMCall | None]:
+def _ask(
+    model: Model, questions: Sequence[Question], deadline: float, keep_calls: bool
+) -> list[LLMCall | None]:
     """None for each question that got no answer in time."""
     calls: list[LLMCall | None] = [None] * len(questions)
+    unstored: dict[str, LLMCall] | None = None if keep_calls else {}
     if questions:
         with lanes.within(lanes.LLM):
             for place, question in enumerate(questions):
                 with suppress(WaitingError):
                     calls[place] = llm_calls.ask(
-                        model.project_id, llm_of(model), question, lambda: None, deadline
+                        model.project_id, llm_of(model), question, lambda: None, deadline, unstored
                     )
     return calls

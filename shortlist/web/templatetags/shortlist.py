@@ -17,6 +17,7 @@ from shortlist import classifiers
 from shortlist.classifiers.reading import clean
 from shortlist.jobs.health import unattended_queues
 from shortlist.platform import label_values
+from shortlist.platform.live.rows import MOST_COUNTED
 from shortlist.platform.models import Status, Work
 
 register = template.Library()
@@ -58,6 +59,12 @@ def interval(bounds: Sequence[float] | None) -> str:
 @register.filter
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@register.filter
+def up_to(count: int, most: int = MOST_COUNTED) -> str:
+    """For what is not counted beyond `most`."""
+    return f"{count:,}{'+' * (count >= most)}"
 
 
 @register.filter

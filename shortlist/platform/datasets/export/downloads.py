@@ -15,6 +15,7 @@ from shortlist.platform.datasets.export.writers import Rows, Value
 from shortlist.platform.datasets.intake.names import PREDICTION_COLUMNS
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.label_values import each_id, named, shown
+from shortlist.platform.live import rows as live_rows
 from shortlist.platform.models import Dataset, Role, Run, User
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
@@ -28,12 +29,16 @@ def export_run(user: User, run: Run, file_format: str) -> StreamingHttpResponse:
     """Every row of the run's dataset. In a partial run, those without an answer yet are blank."""
     require(user, run.project, Role.VIEWER)
     run, dataset = run.whole, run.dataset
-    columns = [*dataset.columns, *_beside(dataset.columns, _run_columns(run))]
+    own, count = dataset.columns, dataset.row_count
     name = f"{_stem(dataset)}-run-{run.number}{'' if run.is_ready else '-partial'}"
+    if run.is_live:
+        own, count = live_rows.COLUMNS, run.predictions.count()
+        name = f"live-rows-model-{run.model.number}"
+    columns = [*own, *_beside(own, _run_columns(run))]
     if dataset.set_aside_count:
         name += f"-without-{dataset.set_aside_count}-set-aside"
     sheet = "Results" if run.is_ready else "Partial results"
-    response = _download(name, file_format, columns, _run_rows(run), dataset.row_count, sheet)
+    response = _download(name, file_format, columns, _run_rows(run), count, sheet)
     response["X-Shortlist-Partial"] = "false" if run.is_ready else "true"
     response["X-Shortlist-Set-Aside"] = dataset.set_aside_count
     activity.record(user, run.project, "exported", run)
@@ -128,7 +133,7 @@ def _run_columns(run: Run) -> list[str]:
 
 
 def _run_rows(run: Run) -> Iterator[list[Value]]:
-    for page in pages_of(run.dataset):
+    for page in live_rows.pages_of(run) if run.is_live else pages_of(run.dataset):
         by_field = [_answers(part, page[0][0], page[-1][0]) for part in run.parts]
         _require_still_there(run)
         for row_id, cells in page:
@@ -180,7 +185,7 @@ def _answers(run: Run, first: int, last: int) -> dict[int, list[Value]]:
 
 def _require_still_there(work: Dataset | Run) -> None:
     """Call after each read. Breaking the download off tells the client that it is not whole."""
-    if not type(work).objects.filter(pk=work.pk).exists():
+    if not type(work)._base_manager.filter(pk=work.pk).exists():
         raise ConflictError(f"“{work}” was deleted during its export.")
 
 

@@ -1,0 +1,116 @@
+"""Deleting live rows when their days are up, and a model's answers to them when it goes."""
+
+import time
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.utils import timezone
+
+from shortlist.platform.locks import lock_decisions
+from shortlist.platform.models import (
+    Annotation,
+    CellPrediction,
+    Hold,
+    LiveRow,
+    Model,
+    Prediction,
+    Project,
+    Row,
+    Run,
+    Theme,
+)
+from shortlist.platform.review import annotations
+
+ROWS_AT_ONCE = 1000
+SECONDS_A_SWEEP = 2
+WARNING_DAYS, MOST_COUNTED = 7, 1000
+
+
+def expire() -> None:
+    """Projects take turns, and what is left waits for the next sweep."""
+    deadline = time.monotonic() + SECONDS_A_SWEEP
+    projects = list(Project.objects.filter(watch__isnull=False))
+    while projects := [each for each in projects if _due(each).exists()]:
+        for project in projects:
+            _expire_some(project.pk)
+        if time.monotonic() > deadline:
+            return
+
+
+def decisions_soon_lost(project: Project) -> int:
+    """Those on rows that expire within WARNING_DAYS, counted up to MOST_COUNTED."""
+    if project.keeps_labelled:
+        return 0
+    soon = _cutoff(project) + timedelta(days=WARNING_DAYS)
+    decisions = annotations.decisions(project).filter(undone_at=None)
+    going = decisions.filter(row__live__project=project, row__live__created_at__lt=soon)
+    return going.order_by()[:MOST_COUNTED].count()
+
+
+def _cutoff(project: Project) -> datetime:
+    return timezone.now() - timedelta(days=project.live_days)
+
+
+def _due(project: Project) -> QuerySet[LiveRow]:
+    kinds = [False] if project.keeps_labelled else [False, True]
+    return project.live_rows.filter(is_expired__in=kinds, created_at__lt=_cutoff(project))
+
+
+@transaction.atomic
+def _expire_some(project_id: int) -> None:
+    lock_decisions(project_id)
+    if (project := Project.objects.filter(pk=project_id).first()) is None:
+        return
+    oldest = _due(project).order_by("is_expired", "created_at")
+    ids = set(oldest.values_list("pk", flat=True)[:ROWS_AT_ONCE])
+    runs = list(Run.with_parts.filter(project=project, is_live=True).values_list("pk", flat=True))
+    _delete_answers(project, Prediction.objects.filter(run__in=runs, row__in=ids))
+    for theme in Theme.objects.filter(run__in=runs).only("typical"):
+        if not Prediction.objects.filter(pk__in=theme.typical).exists():
+            theme.delete()
+    if project.keeps_labelled:
+        decided = annotations.decisions(project).filter(row__in=ids, undone_at=None)
+        kept = set(decided.values_list("row", flat=True))
+        LiveRow.objects.filter(pk__in=kept).update(is_expired=True, key=None)
+        ids -= kept
+    _delete_rows(project, ids)
+
+
+def _delete_rows(project: Project, ids: Collection[int]) -> None:
+    """A decision stays if another row holds its text."""
+    LiveRow.objects.filter(pk__in=ids).delete()
+    Row.objects.filter(pk__in=ids).delete()
+    said = Annotation.objects.filter(row__in=ids)
+    copies = Row.objects.filter(dataset__project=project, text_key=OuterRef("text_key"))
+    said.filter(~Exists(copies)).delete()
+    said.update(row=Subquery(copies.values("pk")[:1]))
+
+
+def hold_runs(runs: QuerySet[Run]) -> list[Run]:
+    """The live ones among them, once callers have finished writing to them."""
+    return list(runs.filter(is_live=True).order_by("pk").select_for_update(of=["self"]))
+
+
+def delete_runs_of(model: Model) -> None:
+    """The rows stay for their days, and can still get feedback. Call with the decisions locked."""
+    if runs := hold_runs(Run.with_parts.filter(model__in=model.parts)):
+        _delete_answers(model.project, Prediction.objects.filter(run__in=runs))
+        runs[0].delete()
+
+
+def _delete_answers(project: Project, predictions: QuerySet[Any]) -> None:
+    """With the prompts that no other answer rests on."""
+    asked = predictions.exclude(llm_call=None).values_list("llm_call", flat=True)
+    calls = list(asked.distinct())
+    seen = Q(row__in=predictions.values("row"), prediction__in=predictions)
+    Annotation.objects.filter(seen).update(prediction=None)
+    Hold.objects.filter(prediction__in=predictions).delete()
+    predictions.delete()
+    if calls:
+        in_runs = Prediction.objects.filter(llm_call=OuterRef("pk"))
+        in_cells = CellPrediction.objects.filter(cell__project=project, call=OuterRef("pk"))
+        unused = project.llm_calls.filter(~Exists(in_runs), ~Exists(in_cells), pk__in=calls)
+        unused.delete()

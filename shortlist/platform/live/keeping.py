@@ -1,0 +1,56 @@
+"""What an owner chooses about a project's live rows."""
+
+from typing import TypedDict, Unpack
+
+from django.db import transaction
+
+from shortlist.platform.errors import InputError
+from shortlist.platform.models import Project, Role, Status, User, Watch
+from shortlist.platform.projects import activity
+from shortlist.platform.projects.access import require
+
+MOST_DAYS = 3650
+MOST_DECISIONS = 1_000_000
+
+
+class Choices(TypedDict, total=False):
+    keeps_live: bool
+    live_days: int
+    keeps_labelled: bool
+    audit_share: float
+    retrain_after: int | None
+
+
+@transaction.atomic
+def change_keeping(user: User, project: Project, **choices: Unpack[Choices]) -> Project:
+    require(user, project, Role.OWNER)
+    if not 1 <= choices.get("live_days", 1) <= MOST_DAYS:
+        raise InputError(f"Keep live rows for 1 to {MOST_DAYS:,} days.", "live_days")
+    if not 0 <= choices.get("audit_share", 0) <= 1:
+        raise InputError("Give a fraction from 0 to 1, such as 0.05.", "audit_share")
+    if (count := choices.get("retrain_after")) is not None and not 1 <= count <= MOST_DECISIONS:
+        raise InputError(f"Retrain after 1 to {MOST_DECISIONS:,} decisions.", "retrain_after")
+    before = _in_words(project)
+    changes = {**choices, "retrains_as": user} if "retrain_after" in choices else choices
+    Project.objects.filter(pk=project.pk).update(**changes)
+    project.refresh_from_db()
+    ensure_watch(project)
+    if (now := _in_words(project)) != before:
+        activity.record(user, project, "changed", f"live rows: {now}")
+    return project
+
+
+def ensure_watch(project: Project) -> None:
+    Watch.objects.get_or_create(project=project, defaults={"status": Status.SUCCEEDED})
+
+
+def _in_words(project: Project) -> str:
+    parts = [
+        "kept" if project.keeps_live else "kept only on request",
+        f"for {project.live_days:,} day{'s' * (project.live_days > 1)}",
+        *["labelled ones for good"] * project.keeps_labelled,
+        f"{100 * project.audit_share:g}% checked",
+    ]
+    if project.retrain_after:
+        parts.append(f"retraining after {project.retrain_after:,} decisions")
+    return ", ".join(parts)

@@ -1,0 +1,157 @@
+"""The audit of live rows: one for each model, field and week.
+
+`classifiers/promise/traffic.py` holds the test. Here a week is begun and its answers are read.
+"""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+import numpy as np
+from django.db import transaction
+from django.db.models import Count, F, Max, Q, QuerySet
+from django.utils import timezone
+
+from shortlist.classifiers.promise import traffic
+from shortlist.platform.label_values import named
+from shortlist.platform.live import keeping, notices, tallies
+from shortlist.platform.models import (
+    Annotation,
+    Dataset,
+    Field,
+    LiveCheck,
+    Model,
+    Notice,
+    Run,
+    Source,
+    Status,
+    Week,
+)
+from shortlist.platform.projects.projects import lock, require_ready
+
+# The share is lowered if the last seven days' traffic would bring more checks than this.
+MOST_CHECKS = 300
+
+
+@dataclass(frozen=True)
+class Checks:
+    drawn: int = 0
+    checked: int = 0
+    right: int = 0
+    # Without an answer, although a later one has one. They count as wrong.
+    passed_over: int = 0
+
+    @property
+    def accuracy(self) -> float | None:
+        return self.right / (self.checked + self.passed_over) if self.checked else None
+
+
+@dataclass(frozen=True)
+class WeekState:
+    week: Week
+    checks: Checks
+
+    @property
+    def verdict(self) -> str:
+        """It is about the rows so far, so a week that is kept can open again until it is over."""
+        if self.week.is_broken:
+            return "broken"
+        is_kept = traffic.is_kept(self.week.target, self.checks.drawn, self.checks.right)
+        return "kept" if is_kept else "open"
+
+    @property
+    def is_over(self) -> bool:
+        return self.week.start < monday_of(timezone.localdate())
+
+
+def monday_of(day: date) -> date:
+    return day - timedelta(days=day.weekday())
+
+
+@transaction.atomic
+def begin_week(model: Model, day: date) -> None:
+    """With all else that the model's first live row needs."""
+    project = model.project
+    lock(project)
+    require_ready(project, model, "model")
+    keeping.ensure_watch(project)
+    ready = {"status": Status.SUCCEEDED}
+    dataset, _ = Dataset.with_live.get_or_create(
+        project=project, is_live=True, defaults=ready | {"name": "Live rows"}
+    )
+    shared = {"project": project, "dataset": dataset, "number": 0, "part_count": model.part_count}
+    leader = None
+    for part in model.parts:
+        run, _ = Run.with_parts.get_or_create(
+            model=part, is_live=True, defaults=ready | shared | {"leader": leader}
+        )
+        leader = leader or run
+        accepted = tallies.last_week(part.field, day).accepted
+        run.weeks.get_or_create(
+            start=monday_of(day),
+            asked_share=project.audit_share,
+            defaults={
+                "field": part.field,
+                "model_number": part.number,
+                "target": part.target_accuracy,
+                "share": min(project.audit_share, MOST_CHECKS / max(1, accepted)),
+            },
+        )
+
+
+def answer_checks(decision: Annotation, predictions: list[int]) -> None:
+    """Once a decision on their text is made or undone. Only a blind one is evidence."""
+    if decision.source != Source.AUDIT:
+        return
+    checks = LiveCheck.objects.filter(prediction__in=predictions)
+    checks = checks.filter(answer=decision.pk if decision.undone_at else None)
+    said = named(decision.ids, decision.field.current_names())
+    groups = list(checks.values_list("week", "prediction__predicted_label").distinct())
+    for pk, predicted in groups:
+        week = Week.objects.get(pk=pk)
+        assert week.run is not None
+        rows = checks.filter(week=week, prediction__predicted_label=predicted)
+        if decision.undone_at:
+            rows.update(answer=None, is_right=None)
+        else:
+            rows.update(answer=decision.pk, is_right=said == week.run.as_today(predicted))
+        _judge(week, week.run.model)
+
+
+def _judge(week: Week, model: Model) -> None:
+    week.last_answered = week.checks.exclude(answer=None).aggregate(id=Max("pk", default=0))["id"]
+    reached = week.checks.filter(pk__lte=week.last_answered).order_by("pk")
+    found = list(reached.values_list("is_right", flat=True))
+    week.is_broken = traffic.is_broken(week.target, np.array([each is False for each in found]))
+    week.save(update_fields=["last_answered", "is_broken"])
+    told = Notice.objects.filter(week=week).update(is_over=not week.is_broken)
+    if week.is_broken and not told:
+        notices.post(
+            Notice.Kind.BROKEN,
+            model,
+            f"{notices.name_of(model)} broke its promise in the week of {week.start:%-d %B}. "
+            f"Random checks show that clearly fewer than {100 * week.target:g}% of the live rows "
+            "that it accepted are right.",
+            week=week,
+        )
+
+
+def states(field: Field, first: date, last: date) -> list[WeekState]:
+    """Of the weeks that hold these days, the newest first."""
+    weeks = field.weeks.filter(start__range=(monday_of(first), last))
+    checks = _counted(LiveCheck.objects.filter(week__in=weeks), "week")
+    return [WeekState(week, checks.get(week.pk, Checks())) for week in weeks]
+
+
+def checks_by_day(field: Field, first: date, last: date) -> dict[date, Checks]:
+    weeks = field.weeks.filter(start__range=(monday_of(first), last))
+    return _counted(LiveCheck.objects.filter(week__in=weeks, day__range=(first, last)), "day")
+
+
+def _counted(checks: QuerySet[LiveCheck], by: str) -> dict:
+    groups = checks.values_list(by).annotate(
+        drawn=Count("pk"),
+        checked=Count("answer"),
+        right=Count("pk", filter=Q(is_right=True)),
+        passed_over=Count("pk", filter=Q(answer=None, pk__lt=F("week__last_answered"))),
+    )
+    return {key: Checks(*counts) for key, *counts in groups}

@@ -1,0 +1,144 @@
+"""Reviews, feedback and the weekly audit."""
+
+from datetime import timedelta
+
+from django.db.models import F
+
+from shortlist.jobs.sweep import sweep
+from shortlist.platform.live import weeks
+from shortlist.platform.models import Annotation, Model, Tally, Week
+from shortlist.platform.projects import projects
+from tests.platform.fields.tickets import only, tickets
+from tests.platform.live.calling import TICKETS, TRUTH, age
+from tests.web.visits import signed_in_as, url
+
+
+def test_the_caller_hears_of_each_decision(caller, owner, project, served, told):
+    caller.choose(audit_share=0)
+    unsure = [each for each in caller.send(TICKETS[:30]) if each["needs_review"]]
+    [queue] = caller.live()["queues"]
+    assert queue["open"] == len(unsure) > 3
+    assert f"{len(unsure)} to review" in signed_in_as(owner).get(url("queues", project)).text
+    row = caller.next()["prediction"]
+    review = caller.review(row, "Invoice")
+    [message] = told("decided")
+    assert (message["item_id"], message["label"]) == (row["item_id"], "Invoice")
+    [copy] = caller.send([{"id": "copy", "text": row["text"].upper()}])
+    assert (copy["final_label"], caller.total("labelled")) == ("Invoice", 2)
+    assert [each["item_id"] for each in told("decided")] == ["copy"] * copy["needs_review"]
+    caller.post(f"reviews/{review['id']}/undo/")
+    assert (told("reopened")[0]["item_id"], caller.total("labelled")) == (row["item_id"], 0)
+
+    other = next(each for each in unsure if each["id"] != row["id"])
+    said = {"id": other["item_id"], "label": "return"}
+    refused = caller.feedback(said, {"id": "copy", "label": "Cakes"}, status=400)
+    assert "Item “copy”: This project has no label “Cakes”" in refused["error"]
+    receipt = caller.feedback(said, {"id": 404, "label": "Return"})
+    assert receipt == {"recorded": 1, "unchanged": 0, "unknown_ids": ["404"]}
+    assert (told("decided"), caller.total("labelled")) == ([], 1)
+    caller.review(other, "Invoice")
+    assert caller.feedback(said)["unchanged"] == 1
+    assert caller.get(f"predictions/{other['id']}/")["final_label"] == "Invoice"
+
+    told("decided")
+    waiting = caller.live()["queues"][0]["open"]
+    accept = caller.post(f"runs/{queue['run']}/accept/", review_state="open")
+    assert [each["source"] for each in told("decided")] == ["bulk_accept"] * waiting
+    caller.call("delete", f"bulk-accepts/{accept['bulk_accept']}/")
+    assert len(told("reopened")) == waiting
+    assert caller.done(f"models/{served.pk}/retrain/", "models")["sources"]["reviews"] == 1
+
+
+def test_only_blind_checks_certify_a_week(caller, owner, project, served):
+    Model.objects.update(target_accuracy=0.5)
+    caller.choose(audit_share=1)
+    sure = {x["id"]: x for x in caller.send(TICKETS[:30]) if not x["needs_review"]}
+    right = [{"id": x["item_id"], "label": x["predicted_label"]} for x in sure.values()]
+    caller.feedback(*right)
+
+    def week():
+        found = caller.live()["weeks"][0]
+        return found["verdict"], found["checked"], found["accuracy"]
+
+    assert week() == ("open", 0, None)
+    page = signed_in_as(owner).get(url("audit", caller.live()["queues"][0]["run"])).text
+    assert "answer is hidden" in page
+    assert "chose" not in page
+    skipped = caller.next(audit=True)["prediction"]
+    assert (skipped["predicted_label"], skipped["final_label"]) == (None, None)
+    caller.post(f"predictions/{skipped['id']}/skip/")
+    for checked in range(1, len(sure)):
+        check = caller.next(audit=True)["prediction"]
+        caller.review(check, sure[check["id"]]["predicted_label"])
+        if checked == 1:
+            assert week() == ("open", 1, 0.5)
+    certified = ("kept", len(sure) - 1, (len(sure) - 1) / len(sure))
+    assert week() == certified
+    caller.feedback(*(each | {"label": None} for each in right))
+    assert week() == certified
+    caller.send(TICKETS[30:90])
+    assert week()[0] == "open"
+
+    before = caller.live()["weeks"]
+    age(31)
+    sweep()
+    assert not Annotation.objects.filter(source="audit").exists()
+    assert (caller.live()["weeks"], caller.live()["queues"][0]["checks"]) == (before, 0)
+    Week.objects.update(start=F("start") - timedelta(days=7))
+    Tally.objects.update(accepted=0)
+    Tally.objects.filter(label=0).update(accepted=10 * weeks.MOST_CHECKS)
+    caller.send(TICKETS[:1])
+    found = [(each["audit_share"], each["is_over"]) for each in caller.live()["weeks"]]
+    assert found == [(0.1, False), (1, True)]
+
+
+def test_a_broken_promise_is_told_once(caller, owner, project, served, told):
+    caller.choose(audit_share=1)
+    caller.send(TICKETS[:30])
+    for _ in range(5):
+        check = caller.next(audit=True)["prediction"]
+        caller.review(check, "Invoice" if TRUTH[check["item_id"]] != "Invoice" else None)
+    [message], live = told("broken"), caller.live()
+    assert (live["weeks"][0]["verdict"], live["days"][0]["accuracy"]) == ("broken", 0)
+    assert [notice["id"] for notice in live["notices"]] == [message["id"]]
+    for route in ("project", "live"):
+        assert "broke its promise" in signed_in_as(owner).get(url(route, project)).text
+    for review in Annotation.objects.filter(source="audit"):
+        caller.post(f"reviews/{review.pk}/undo/")
+    live = caller.live()
+    assert (live["weeks"][0]["verdict"], live["notices"], told("broken")) == ("open", [], [])
+
+
+def test_several_fields_and_tags(caller, owner, project, told):
+    fields = ["topic", "area", "tags"]
+    learnt = only(tickets("train", 400), *fields)
+    dataset = caller.upload(learnt, label_column=fields, label_separator="|")
+    caller.train(dataset, target_accuracy=0.6)
+    projects.promote(owner, Model.objects.get())
+    caller.choose(audit_share=1)
+    rows = [row | {"id": str(at)} for at, row in enumerate(tickets("test", 8))]
+    answers = caller.send(rows)
+    assert caller.send(rows) == answers
+    first = next(x for x in answers if not x["needs_review"])
+    area = "Money" if first["fields"]["area"]["predicted_label"] == "Parcel" else "Parcel"
+    caller.feedback({"id": first["item_id"], "fields": {"area": area, "tags": ["my", "the"]}})
+    by_field = caller.live()["fields"]
+    assert [by_field[name]["days"][0]["labelled"] for name in fields] == [0, 1, 1]
+    assert set(by_field["tags"]["days"][0]["labels"]) <= {"and", "my", "the"}
+
+    # The feedback has sent the topic to review, and its check comes before that.
+    handed = caller.next()
+    assert (handed["prediction"]["id"], handed["blind"]) == (first["id"], True)
+    truth = rows[int(first["item_id"])]
+    said = truth | {"tags": list(filter(None, truth["tags"].split("|")))}
+    asked = {name: said[name] for name in handed["asked"]}
+    caller.post(f"predictions/{first['id']}/reviews/", fields=asked)
+    assert {each["field"]: each["label"] for each in told("decided")} == asked
+    by_field = caller.live()["fields"]
+    assert {name for name in fields if by_field[name]["weeks"][0]["checked"]} == set(asked)
+    [copy] = caller.send([truth | {"id": "copy"}])
+    assert copy["final_label"] == truth["topic"]
+    client, run = signed_in_as(owner), caller.live()["queues"][0]["run"]
+    for field in project.fields.all():
+        assert client.get(url("live", project), {"field": field.pk}).context["field"] == field
+    assert client.get(url("review", run)).context["prediction"]

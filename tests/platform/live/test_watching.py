@@ -1,0 +1,63 @@
+"""Shifts, new subjects and retraining."""
+
+from shortlist.jobs.sweep import sweep
+from shortlist.platform.models import Model, Theme
+from shortlist.platform.projects import projects
+from shortlist.platform.training import training
+from tests.fixtures import sample, trained
+from tests.platform.live.calling import TICKETS, age, let_it_watch
+from tests.web.visits import signed_in_as, url
+
+KINDS = ["lemon", "walnut", "ginger", "mango", "fudge", "plum"]
+PARTS = ["frosting", "tiers", "topper", "sponge", "icing", "piping", "glaze", "filling"]
+CAKES = [{"id": f"{x} {y}", "text": f"{x} wedding cake {y}"} for x in KINDS for y in PARTS]
+
+
+def test_a_shift_is_told_once_and_shows_its_theme(caller, owner, project, dataset, told):
+    projects.promote(owner, trained(training.create_model(owner, project, [dataset])))
+    caller.send(TICKETS[:60])
+    let_it_watch()
+    assert told("shifted") == []
+    for cakes in (CAKES[:24], CAKES[24:]):
+        caller.send(cakes)
+        let_it_watch()
+    [message], live = told("shifted"), caller.live()
+    assert "unfamiliar" in message["message"]
+    theme = live["days"][0]["themes"][0]
+    assert "cake" in theme["words"]
+    client = signed_in_as(owner)
+    assert f"#theme-{theme['id']}" in client.get(url("live", project)).text
+    assert "wedding cake" in client.get(url("themes", live["queues"][0]["run"])).text
+    assert caller.post(f"themes/{theme['id']}/label/", name="Cakes")["queued"] >= 10
+    assert "cake" in caller.next()["prediction"]["text"]
+    caller.call("delete", f"notices/{message['id']}/")
+    assert caller.live()["notices"] == []
+    age(31)
+    sweep()
+    assert not Theme.objects.exists()
+
+
+def test_a_retrained_model_is_proposed_unless_it_is_worse(caller, owner, project, served, told):
+    caller.choose(retrain_after=10)
+    caller.send(TICKETS[:10])
+    said = [{"id": row["id"], "label": row["label"]} for row in TICKETS[:10]]
+    caller.feedback(*said[:9])
+    let_it_watch()
+    assert Model.objects.count() == 1
+    caller.feedback(*said)
+    let_it_watch(6)
+    [message], newer = told("proposed"), Model.objects.get(parent=served)
+    assert (message["model"], newer.sources["reviews"]) == (newer.pk, 10)
+    assert "that neither learnt" in message["message"]
+    assert project.promoted_model == served
+    assert f"Promote {newer}" in signed_in_as(owner).get(url("live", project)).text
+    projects.promote(owner, newer)
+    assert caller.live()["notices"] == []
+
+    # Half of what the model was fitted on is now said to be about one thing.
+    misleading = [row for row in sample("train")[:400] if row["label"] < "P"][:120]
+    caller.send(misleading)
+    caller.feedback(*({"id": row["id"], "label": "Wrong item"} for row in misleading))
+    let_it_watch(6)
+    assert (told("proposed"), Model.objects.count()) == ([], 3)
+    assert "did worse" in told("not_proposed")[0]["message"]
