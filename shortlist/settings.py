@@ -116,7 +116,7 @@ INSTALLED_APPS = [
     "shortlist.platform",
     "shortlist.jobs",
     "shortlist.web",
-    "django.contrib.admin",
+    "django.contrib.admin.apps.SimpleAdminConfig",  # Only the pages load the admin.
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",

@@ -5,6 +5,7 @@ import gc
 import os
 import shutil
 import tempfile
+from importlib import import_module
 
 import django
 import pytest
@@ -29,6 +30,7 @@ atexit.register(gc.freeze)
 
 os.environ["DJANGO_SETTINGS_MODULE"] = "shortlist.settings"
 django.setup()
+import_module("shortlist.jobs.broker")  # It would set the variable again.
 # With it, pytest's workers would load the settings before they have a folder of their own.
 del os.environ["DJANGO_SETTINGS_MODULE"]
 

@@ -17,12 +17,12 @@ logger = logging.getLogger(__name__)
 TICK_SECONDS = 2
 
 set_up_django()
+with kept_for_life():
+    from shortlist.jobs import worker
 
 
 @app.task(name=TASK)
 def work(queue: str) -> None:
-    from shortlist.jobs import worker  # It needs Django to be set up.
-
     close_old_connections()
     if worker.work_once(queue):
         wake(queue)

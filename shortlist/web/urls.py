@@ -26,6 +26,8 @@ from shortlist.web import (
     work,
 )
 
+admin.autodiscover()
+
 urlpatterns = [
     *accounts.urlpatterns,
     *single_sign_on.urlpatterns,

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
+from django.contrib import admin
 from django.db import connection
 
 from shortlist.platform.models import User
@@ -111,3 +112,9 @@ def test_two_superusers_cannot_step_down_at_once(platform, monkeypatch):
     with ThreadPoolExecutor(2) as threads:
         assert sorted(threads.map(step_down, people)) == [200, 302]
     assert User.objects.filter(is_superuser=True).count() == 1
+
+
+def test_djangos_checks_find_no_fault_in_the_admin():
+    url("admin:index")  # The routes load it.
+    assert admin.site.is_registered(User)
+    assert admin.site.check(None) == []
