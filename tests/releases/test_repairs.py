@@ -1,14 +1,26 @@
 """What 0.1.0 stored wrongly works after the upgrade."""
 
+import pytest
+from django.contrib.auth.hashers import make_password
 from django.db import transaction
+from django.test import Client
 
-from shortlist.platform.models import Label, Model
+from shortlist.platform.errors import InputError
+from shortlist.platform.models import Label, Model, User
+from shortlist.platform.projects import accounts
 from shortlist.platform.projects.projects import next_number
 from tests.fixtures import as_released
+from tests.web.visits import url
+
+NAMESAKES = ("ann", "Ann", "ANN")
 
 
-def test_a_model_that_was_merged_under_and_deleted_numbers_are_mended(platform):
+def test_namesakes_a_model_that_was_merged_under_and_deleted_numbers_are_mended(platform):
+    """In one test, because the upgrade takes many seconds."""
     with as_released() as tables:
+        for name in NAMESAKES:
+            password = make_password(f"{name}'s own")
+            tables.get_model("platform", "User").objects.create(username=name, password=password)
         project = tables.get_model("platform", "Project").objects.create(name="Tickets")
         kept = project.labels.create(name="Return")
         gone = project.labels.create(name="Wrong Item", merged_into=kept)
@@ -52,3 +64,15 @@ def test_a_model_that_was_merged_under_and_deleted_numbers_are_mended(platform):
     assert model.datasets.get().preview == {"first_rows": [["x" * 500]]}
     with transaction.atomic():
         assert next_number(model.project, "model") == 8
+    assert_namesakes_sign_in()
+
+
+def assert_namesakes_sign_in():
+    for name in NAMESAKES:
+        client = Client()
+        client.post(url("sign-in"), {"username": name, "password": f"{name}'s own"})
+        assert client.get("/").context["user"].username == name
+        User.objects.get(username=name).full_clean()
+    assert User.objects.named("aNN") is None
+    with pytest.raises(InputError, match="already exists"):
+        accounts.add_user(User(username="aNN", password="!"))

@@ -1,14 +1,12 @@
 import re
 
 import pytest
-from django.contrib.auth.hashers import make_password
 from django.db import IntegrityError
 from django.test import Client
 
-from shortlist.platform.errors import InputError
 from shortlist.platform.models.accounts import NAME_TAKEN, User
 from shortlist.platform.projects import accounts
-from tests.fixtures import as_released, client_for
+from tests.fixtures import client_for
 from tests.web.visits import refusals, signed_in_as, url
 
 PASSWORD = "a long and unusual phrase"
@@ -84,21 +82,6 @@ def test_a_name_is_taken_in_every_case(team, name, twin):
     assert NAME_TAKEN in root.post(rename, {"username": twin}).text
     with pytest.raises(IntegrityError):
         User.objects.create_user(twin)
-
-
-def test_namesakes_from_an_old_database_both_sign_in(platform):
-    with as_released() as tables:
-        for name in ("ann", "Ann", "ANN"):
-            password = make_password(f"{name}'s own")
-            tables.get_model("platform", "User").objects.create(username=name, password=password)
-    for name in ("ann", "Ann", "ANN"):
-        client = Client()
-        client.post(url("sign-in"), {"username": name, "password": f"{name}'s own"})
-        assert client.get("/").context["user"].username == name
-        User.objects.get(username=name).full_clean()
-    assert User.objects.named("aNN") is None
-    with pytest.raises(InputError, match="already exists"):
-        accounts.add_user(User(username="aNN", password="!"))
 
 
 def test_adding_a_member_never_changes_a_role(team, project):
