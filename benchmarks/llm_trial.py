@@ -28,9 +28,7 @@ def run(data: Path) -> None:
     )
     for skill in (0.3, 0.7, 0.98):
         for policy in ("auto", "always"):
-            runs = [
-                _evaluate(fitted, policy, _stand_in(truth, skill, seed), test) for seed in SEEDS
-            ]
+            runs = [_evaluate(fitted, policy, stand_in(truth, skill, seed), test) for seed in SEEDS]
             *shares, calls = np.mean(runs, axis=0)
             row(f"{skill:.0%}", policy, *(f"{share:.1%}" for share in shares), f"{calls:.0f}")
 
@@ -38,7 +36,7 @@ def run(data: Path) -> None:
 def try_real_llm(data: Path, url: str, name: str) -> None:
     server = OllamaServer(url)
     llm = server.describe(name)
-    classifier = _after_trial(
+    classifier = after_trial(
         default_fit(data / "banking77"),
         "auto",
         lambda question: server.ask(llm, question, TIMEOUT_SECONDS),
@@ -47,7 +45,7 @@ def try_real_llm(data: Path, url: str, name: str) -> None:
     print(classifier.policy.report["trial"])
 
 
-def _stand_in(truth: dict[str, str], skill: float, seed: int) -> StandIn:
+def stand_in(truth: dict[str, str], skill: float, seed: int) -> StandIn:
     """Right with probability `skill` when the true label is a candidate; otherwise at random."""
 
     def ask(question: Question) -> Answer:
@@ -59,14 +57,14 @@ def _stand_in(truth: dict[str, str], skill: float, seed: int) -> StandIn:
     return ask
 
 
-def _after_trial(fitted: Fitted, llm_policy: str, ask: StandIn) -> Classifier:
+def after_trial(fitted: Fitted, llm_policy: str, ask: StandIn) -> Classifier:
     settings = Settings(llm_policy=llm_policy)
     answers = try_llm(fitted, settings, {}, lambda questions: list(map(ask, questions)))
     return Classifier(fitted, make_policy(fitted, settings, answers))
 
 
 def _evaluate(fitted: Fitted, llm_policy: str, ask: StandIn, test: Rows) -> list[float]:
-    classifier = _after_trial(fitted, llm_policy, ask)
+    classifier = after_trial(fitted, llm_policy, ask)
     asked = np.mean([each.llm_gain is not None for each in classifier.predict(test.texts)])
     predictions = with_llm(classifier, test.texts, ask)
     right, taken = test.right(predictions), accepted(predictions)

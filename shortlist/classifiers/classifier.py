@@ -35,7 +35,8 @@ class Classifier:
             raise ValueError("This field is answered together with others. Use predict_fields.")
         predictions = []
         for start in range(0, len(texts), ROWS_AT_ONCE):
-            scores = self.fitted.base.score(self.fitted.read(texts[start : start + ROWS_AT_ONCE]))
+            read = self.fitted.read(texts[start : start + ROWS_AT_ONCE])
+            scores = self.fitted.as_served(read, self.fitted.base.score(read))
             predictions += self.policy.decide(scores, self.fitted.labels)
         return predictions
 

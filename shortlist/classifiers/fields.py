@@ -34,6 +34,7 @@ class FieldRows:
     labels: Sequence[str | None]  # one a text; None if it has none in this field
     settings: Settings
     decisions: Sequence[Decision] = ()
+    llm_labels: Sequence[Decision] = ()
 
 
 def fit_fields(
@@ -63,6 +64,7 @@ def fit_fields(
                 shared,
                 field.decisions,
                 [*unlabelled, *others] if others else unlabelled,
+                field.llm_labels,
                 None if groups is None else [groups[row] for row in said],
                 None if dates is None else [dates[row] for row in said],
                 Progress(progress).part(place / len(fields), (place + 1) / len(fields)),
@@ -93,7 +95,7 @@ def score_fields(fits: Sequence[Fitted], texts: Sequence[str]) -> Iterator[list[
     """Each field's scores, for one block of the texts after another."""
     for start in range(0, len(texts), ROWS_AT_ONCE):
         read, shared = fits[0].read(texts[start : start + ROWS_AT_ONCE]), cache(Remembering)
-        scores = [_sharing(fitted.base, shared).score(read) for fitted in fits]
+        scores = [each.as_served(read, _sharing(each.base, shared).score(read)) for each in fits]
         yield nest([fitted.nesting for fitted in fits], scores)
 
 

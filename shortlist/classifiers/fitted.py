@@ -10,6 +10,8 @@ from shortlist.classifiers.bases.blend import Blend
 from shortlist.classifiers.bases.excerpts import encode_excerpts
 from shortlist.classifiers.bases.fitting import Base
 from shortlist.classifiers.bases.passages import shorten
+from shortlist.classifiers.bases.scores import Scores
+from shortlist.classifiers.bases.unseen import Unseen
 from shortlist.classifiers.doubts import Doubt
 from shortlist.classifiers.encoders import Encoder
 from shortlist.classifiers.llm import Example
@@ -43,6 +45,7 @@ class Fitted:
     report: TrainingReport
     nesting: Nesting | None = None  # if this field lies under another
     stands_alone: bool = True  # if not, its answers depend on a field above or below it
+    unseen: Unseen | None = None  # if it learnt from an LLM's labels
 
     @property
     def parent(self) -> int | None:
@@ -80,6 +83,12 @@ class Fitted:
     def read(self, texts: Sequence[str]) -> Sequence[str]:
         """Texts as they were typed, in the form in which every part of the model takes them."""
         return [clean(text) for text in texts] if self.cleans else texts
+
+    def as_served(self, read: Sequence[str], scores: Scores) -> Scores:
+        """From what `base` makes of the texts."""
+        if self.unseen:
+            self.unseen.amend(read, scores)
+        return scores
 
     def vectors(self, read: Sequence[str]) -> np.ndarray | None:
         """To compare with the pool's, if the model has an encoder."""

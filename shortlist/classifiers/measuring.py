@@ -39,6 +39,7 @@ def training_report(
     lesson: Lesson,
     fit: BaseFit,
     unlabelled_learnt: int,
+    llm_labels: tuple[int, int],  # tried and learnt
     offered: Encoder | None,
     reference: Evidence,
     newest: NewestReport | None,
@@ -68,6 +69,8 @@ def training_report(
         "decisions_learnt": len(teaching.decided) - teaching.decisions_held_out,
         "decisions_held_out": teaching.decisions_held_out,
         "unlabelled_learnt": unlabelled_learnt,
+        "llm_labels_tried": llm_labels[0],
+        "llm_labels_learnt": llm_labels[1],
         "label_count": len(lesson.labels),
         "thin_labels": {
             lesson.labels[label]: int(sizes[label])

@@ -21,6 +21,7 @@ from shortlist.classifiers.bases.reader import Reader
 from shortlist.classifiers.bases.scores import Scores
 from shortlist.classifiers.bases.semantic import Semantic
 from shortlist.classifiers.bases.serials import Serials
+from shortlist.classifiers.bases.unseen import Unseen
 from shortlist.classifiers.doubts import Doubt
 from shortlist.classifiers.encoders import Encoder
 from shortlist.classifiers.errors import ModelFileError
@@ -32,7 +33,7 @@ from shortlist.classifiers.tags.choosing import Chooser
 from shortlist.classifiers.tags.head import TagHead
 from shortlist.classifiers.tags.scores import TagScores
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 # The format: every kind of part that a file may hold, and the names of what is in it. Only the
 # classes and the values, which name their attributes, may change without a new version.
@@ -55,8 +56,10 @@ PARTS: dict[str, tuple[type, dict[str, str]]] = {
             "report": "report",
             "nesting": "nesting",
             "stands_alone": "stands_alone",
+            "unseen": "unseen",
         },
     ),
+    "unseen": (Unseen, {"keys": "keys", "scores": "scores"}),
     "nesting": (
         Nesting,
         {"parent": "parent", "parent_labels": "parent_labels", "pairs": "pairs", "say": "say"},

@@ -77,11 +77,13 @@ def current_labelling(outline: dict[str, Any]) -> dict[str, Any]:
 def current_model(
     outline: dict[str, Any], arrays: Mapping[str, np.ndarray]
 ) -> tuple[dict[str, Any], Mapping[str, np.ndarray]]:
-    """A model file of format 1 or 2 as format 3, and any other as it is."""
+    """A model file of an earlier format as format 4, and any other as it is."""
     if outline["format_version"] == 1:
         outline, arrays = _model_1_as_2(outline, arrays)
     if outline["format_version"] == 2:
         outline, arrays = _model_2_as_3(outline, arrays)
+    if outline["format_version"] == 3:
+        outline = _model_3_as_4(outline)
     return outline, arrays
 
 
@@ -172,3 +174,11 @@ def _model_1_as_2(
     report |= dict.fromkeys(("decisions_learnt", "decisions_held_out", "newest"))
     report |= {"groups": report["distinct_texts"], "unlabelled_learnt": 0}
     return {"format_version": 2, "model": model}, {**arrays, **added}
+
+
+def _model_3_as_4(outline: dict[str, Any]) -> dict[str, Any]:
+    """Format 3 learnt no labels from an LLM."""
+    content = outline["model"]["content"]
+    report = {"llm_labels_tried": 0, "llm_labels_learnt": 0} | content["report"]["value"]
+    content = content | {"unseen": {"value": None}, "report": {"value": report}}
+    return {"format_version": 4, "model": outline["model"] | {"content": content}}

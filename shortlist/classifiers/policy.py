@@ -25,6 +25,7 @@ from shortlist.classifiers.tags.shortlists import doubtful
 
 TOP_LABELS = 5
 POLICY_FORMAT = 3
+LEAST_TEACHING_CONFIDENCE = 0.5
 
 
 class Unaided(NamedTuple):
@@ -188,6 +189,16 @@ class Policy:
             review_reason=reason,
             llm_gain=None,
         )
+
+    def may_teach(self, settled: Prediction) -> bool:
+        """Whether a later model should try to learn from the label that `settle` gave.
+
+        An unfamiliar text may have none of the labels, and would make its like look familiar.
+        """
+        if not (self.llm and self._preset.promises) or settled.decided_by == "fallback":
+            return False
+        is_likely = self.llm.by_vote is None or settled.confidence >= LEAST_TEACHING_CONFIDENCE
+        return is_likely and settled.novelty <= UNFAMILIAR
 
     @property
     def _preset(self) -> Preset:

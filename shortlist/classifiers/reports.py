@@ -51,6 +51,8 @@ class TrainingReport(BlendReport):
     decisions_learnt: int | None  # None if the model file does not say
     decisions_held_out: int | None
     unlabelled_learnt: int
+    llm_labels_tried: int
+    llm_labels_learnt: int  # all of those, or none if they did not help
     label_count: int
     thin_labels: dict[str, int]
     measured_on: str

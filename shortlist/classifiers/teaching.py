@@ -8,12 +8,13 @@ import numpy as np
 
 from shortlist.classifiers.bases.fitting import Lesson
 from shortlist.classifiers.bases.truths import truths_of
+from shortlist.classifiers.bases.tuning import MAX_TUNING_ROWS
 from shortlist.classifiers.decision import Decision
 from shortlist.classifiers.errors import TrainingError
 from shortlist.classifiers.labelled import Labelled
 from shortlist.classifiers.promise.groups import find_groups
 from shortlist.classifiers.promise.split import Split
-from shortlist.classifiers.tags.sets import names_in
+from shortlist.classifiers.tags.sets import names_in, split_tags
 from shortlist.classifiers.texts import text_key
 
 # With more labelled texts than either, unlabelled ones add nothing. Decisions do not count towards
@@ -21,6 +22,7 @@ from shortlist.classifiers.texts import text_key
 FEW_TEXTS_A_LABEL, FEW_TEXTS = 30, 6000
 MOST_UNLABELLED, MOST_MISFITS = 13_000, 1000  # with FEW_TEXTS, what a Neighbourhood takes
 FEWEST_UNLABELLED = 50
+FEWEST_LLM_LABELS, MOST_LLM_LABELS = 50, 5000
 
 
 class Taught(NamedTuple):
@@ -94,6 +96,38 @@ def worth_guessing(
         [labelled.read(latest[key].text) for key in new],
         [labelled.read(latest[key].text) for key in misfits[:MOST_MISFITS]],
     )
+
+
+def worth_learning(
+    llm_labels: Sequence[Decision],
+    lesson: Lesson,
+    labelled: Labelled,
+    split: Split,
+    decisions: Sequence[Decision],
+    texts: Sequence[str],
+    named_groups: Sequence[str],
+) -> list[Taught]:
+    """The last of those on texts that nobody has labelled and no group joins to a held-out one."""
+    room = min(MOST_LLM_LABELS, MAX_TUNING_ROWS - len(lesson.texts))
+    if min(room, len(llm_labels)) < FEWEST_LLM_LABELS:
+        return []
+    latest = {text_key(decision.text): decision for decision in decisions}
+    known, labels = latest.keys() | set(labelled.keys.tolist()), set(lesson.labels)
+    new = {
+        key: each
+        for each in llm_labels
+        if (key := text_key(each.text)) not in known
+        and each.label
+        and labels.issuperset(split_tags(each.label))
+    }
+    new = dict(sorted([*new.items()][-room:]))
+    groups = _fitted_groups(labelled, split, latest | new, texts, named_groups)
+    taught = [
+        Taught(labelled.read(each.text), each.label or "", groups[key])
+        for key, each in new.items()
+        if key in groups
+    ]
+    return taught if len(taught) >= FEWEST_LLM_LABELS else []
 
 
 def as_in_the_files(labelled: Labelled, groups: np.ndarray, texts: np.ndarray) -> dict[int, Taught]:

@@ -18,6 +18,7 @@ from shortlist.classifiers.encoders.candidates import JUDGED_TEXTS, Encoders
 from shortlist.classifiers.errors import TrainingError
 from shortlist.classifiers.fitted import Fitted
 from shortlist.classifiers.labelled import Labelled
+from shortlist.classifiers.llm_labels import apart, helps, with_llm_labels
 from shortlist.classifiers.measuring import training_report
 from shortlist.classifiers.presets import PRESETS
 from shortlist.classifiers.progress import Progress
@@ -31,7 +32,14 @@ from shortlist.classifiers.selectors import MetaSel, Pool
 from shortlist.classifiers.self_training import self_train
 from shortlist.classifiers.settings import Settings
 from shortlist.classifiers.tags.sets import NO_TAGS, is_tags, names_in, split_tags
-from shortlist.classifiers.teaching import Taught, lesson_of, teach, worth_guessing
+from shortlist.classifiers.teaching import (
+    Taught,
+    Unlabelled,
+    lesson_of,
+    teach,
+    worth_guessing,
+    worth_learning,
+)
 from shortlist.classifiers.texts import cut
 
 MAX_LABELS = 2000
@@ -46,6 +54,7 @@ def fit(
     encoder: Encoders | Encoder | None = None,
     decisions: Sequence[Decision] = (),
     unlabelled: Sequence[str] = (),
+    llm_labels: Sequence[Decision] = (),
     groups: Sequence[str] | None = None,
     dates: Sequence[datetime | None] | None = None,
     progress: Callable[[str, float], None] | None = None,
@@ -56,10 +65,10 @@ def fit(
     `settings`, the preset, the effort, the seed and `several` matter here, and a high target lets
     fewer rows skip the encoder. `progress(stage, fraction)` is called often and may raise to
     cancel. Where single labels are few, a preset that promises also learns from its own guesses at
-    the `unlabelled` texts.
+    the `unlabelled` texts. It learns from `llm_labels` if the labelled rows show that this helps.
     """
     encoders = encoder if isinstance(encoder, Encoders) else Encoders.only(encoder)
-    rows = decisions, unlabelled, groups, dates
+    rows = decisions, unlabelled, llm_labels, groups, dates
     return train(texts, labels, settings, encoders, *rows, Progress(progress)).fitted
 
 
@@ -74,9 +83,9 @@ class Trained:
         rows = {text: row for row, text in enumerate(self.lesson.texts[: len(self.out_of_fold)])}
         found = np.array([rows.get(text, -1) for text in evidence.texts], dtype=np.intp)
         folded = (found >= 0) & ~evidence.recurring
-        return _joined(
-            self.fitted.base, evidence.texts, folded, self.out_of_fold[found[folded]], Progress()
-        )
+        out_of_fold = self.out_of_fold[found[folded]]
+        scores = _joined(self.fitted.base, evidence.texts, folded, out_of_fold, Progress())
+        return self.fitted.as_served(evidence.texts, scores)
 
 
 def train(
@@ -86,6 +95,7 @@ def train(
     encoders: Encoders,
     decisions: Sequence[Decision],
     unlabelled: Sequence[str],
+    llm_labels: Sequence[Decision],
     groups: Sequence[str] | None,
     dates: Sequence[datetime | None] | None,
     whole: Progress,
@@ -106,21 +116,38 @@ def train(
     lesson = lesson_of([teaching.by_key[key] for key in keys.tolist()])
     others = unlabelled[:: len(unlabelled) // JUDGED_TEXTS + 1]
     lesson = replace(lesson, others=[*map(read, others)], target_accuracy=settings.target_accuracy)
-    guessable = None
-    if preset.promises and not settings.several:
-        guessable = worth_guessing(unlabelled, lesson, labelled, split, decisions, texts, named)
+    files = labelled, split
+    modelled = []
+    if preset.promises:
+        modelled = worth_learning(llm_labels, lesson, *files, decisions, texts, named)
+
+    def guessable(lesson: Lesson, given: Sequence[Decision]) -> Unlabelled | None:
+        if settings.several or not preset.promises:
+            return None
+        return worth_guessing(unlabelled, lesson, *files, given, texts, named)
+
     learning = steps.part(0.02, 0.1 if thorough else 0.9)
-    learnt = preset.fit_base(lesson, encoders, learning.part(0, 0.2 if guessable else 1))
-    offered, guessed = None, 0
+    to_guess = guessable(lesson, decisions)
+    share, taught = 0.3 if to_guess else 1, lesson
+    learnt = preset.fit_base(lesson, encoders, learning.part(0, share / 2 if modelled else share))
+    if modelled:
+        trying = learning.part(share / 2, share, "Learning from the LLM’s labels").as_one_stage()
+        longer = with_llm_labels(lesson, modelled)
+        if helps(with_them := preset.fit_base(longer, encoders, trying), learnt, lesson):
+            learnt, taught = with_them, longer
+            to_guess = guessable(longer, [*llm_labels, *decisions])
+    offered, guessed, unseen_scores = None, 0, None
     if isinstance(learnt, BlendFit):
         offered = learnt.offered
-        if guessable:
-            guessing = learning.part(0.2, 1, "Learning from the unlabelled texts")
-            learnt, guessed = self_train(lesson, learnt, guessable, guessing)
+        if to_guess:
+            guessing = learning.part(share, 1, "Learning from the unlabelled texts")
+            learnt, guessed = self_train(taught, learnt, to_guess, guessing)
         if thorough:
             from shortlist.classifiers.bases.thorough import fine_tune_blend  # slow to load
 
-            learnt = fine_tune_blend(lesson, learnt, seed, steps.part(0.1, 0.98))
+            learnt = fine_tune_blend(taught, learnt, seed, steps.part(0.1, 0.98))
+    if taught is not lesson:
+        learnt, unseen_scores = apart(learnt, taught.texts, len(lesson.texts))
 
     steps = steps.part(0.98 if thorough else 0.9, 1, "Learning to choose examples")
     pool = Pool.fit(
@@ -171,11 +198,13 @@ def train(
             lesson=lesson,
             fit=learnt,
             unlabelled_learnt=guessed,
+            llm_labels=(len(modelled), len(taught.texts) - len(lesson.texts)),
             offered=offered,
             reference=calibration if len(calibration) else tuning,
             newest=newest,
             meta_sel_weights=weights,
         ),
+        unseen=unseen_scores,
     )
     return Trained(fitted, lesson, learnt.out_of_fold)
 

@@ -6,8 +6,6 @@ from shortlist.platform.label_values import Ids
 from shortlist.platform.models import Annotation, Field, Source
 from shortlist.platform.review import annotations
 
-LEAST_CONFIDENCE = 0.5  # of the LLM and the base classifier together
-
 
 def all_of(field: Field) -> QuerySet[Annotation]:
     """One for each text, the newest first."""

@@ -9,7 +9,7 @@ from django.db.models import F, Q, QuerySet
 from shortlist import classifiers
 from shortlist.platform.label_values import Ids
 from shortlist.platform.llm import llm_calls, llm_labels
-from shortlist.platform.models import LLMPolicy, Prediction, Preset, Route, Run
+from shortlist.platform.models import Prediction, Route, Run
 from shortlist.platform.models.runs import PENDING
 from shortlist.platform.review.reopening import leave_bulk_accepts
 from shortlist.platform.runs import pairs
@@ -117,19 +117,11 @@ def ask_llm(
             )
             if count and settled.label != prediction.label:
                 _move_lower_fields(part, settled.label, ids)
-            if count and not first.true_label and _may_teach(part, settled):
+            if count and not first.true_label and classifier.policy.may_teach(settled):
                 llm_labels.record(part.field, first.row_id, first.text_key, _ids(part, settled))
             # An answer from before this run cost it nothing.
             made = int(count > 0 and call.created_at >= run.created_at)
             run.store(done=F("done") + _done_of(run, ids, count), llm_calls=F("llm_calls") + made)
-
-
-def _may_teach(part: Run, settled: "classifiers.Prediction") -> bool:
-    """An unfamiliar text may have none of the labels, and would make its like look familiar."""
-    model = part.model
-    if model.preset != Preset.AUTO or settled.review_reason in ("llm_invalid", "unfamiliar"):
-        return False
-    return model.llm_policy == LLMPolicy.ALWAYS or settled.confidence >= llm_labels.LEAST_CONFIDENCE
 
 
 def _ids(part: Run, settled: "classifiers.Prediction") -> Ids:

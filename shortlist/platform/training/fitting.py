@@ -111,6 +111,7 @@ def _field_rows(part: Model, said: TrainingRows, rows: list[Said]) -> "classifie
             classifiers.Decision(each.text, each.label or None, each.group)
             for each in said.decisions
         ],
+        llm_labels=[classifiers.Decision(x.text, x.label, x.group) for x in said.llm_labels],
     )
 
 

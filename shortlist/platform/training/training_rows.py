@@ -11,6 +11,7 @@ from typing import NamedTuple
 from django.db.models import Exists, OuterRef, QuerySet
 
 from shortlist.platform.label_values import each_id, named
+from shortlist.platform.llm import llm_labels
 from shortlist.platform.models import Annotation, Dataset, Field, Label, Model, Project, Source
 from shortlist.platform.review import annotations
 from shortlist.platform.runs.runs import sample_rows
@@ -40,10 +41,11 @@ class Said(NamedTuple):
 
 @dataclass(frozen=True)
 class TrainingRows:
-    """Files are random samples, so their `rows` can be evidence. `decisions` only teach."""
+    """Files are random samples, so their `rows` can be evidence. The others only teach."""
 
     rows: list[Said]
     decisions: list[Said]
+    llm_labels: list[Said]
     # Read once, so that a merge or a rename during training leaves the model whole.
     labels: dict[int, Label]
 
@@ -66,15 +68,16 @@ def training_rows(model: Model, texts: dict[int, str]) -> TrainingRows:
     from_files = _read(field, in_files.order_by("-row__dataset_id", "row_id"), texts)
     standing = annotations.standing(field, model.learnt and model.learnt.until).order_by("id")
     decisions = _read(field, standing, texts) if model.with_reviews else []
+    known = model.learnt.keys if model.learnt else None
+    modelled = _read(field, _llm_labels(field, known), texts) if model.with_reviews else []
     labels = _labels_as_learnt(model) if model.learnt else field.current_labels()
     names = {pk: label.name for pk, label in labels.items()}
 
     def said(found: list[tuple]) -> list[Said]:
         return [Said(named(ids, names), *rest) for ids, *rest in found]
 
-    known = model.learnt.keys if model.learnt else None
     decided = [x for x in said(decisions) if known is None or not x.label or x.text_key in known]
-    return TrainingRows(_without_reexports(said(from_files)), decided, labels)
+    return TrainingRows(_without_reexports(said(from_files)), decided, said(modelled), labels)
 
 
 def _labels_as_learnt(model: Model) -> dict[int, Label]:
@@ -169,6 +172,17 @@ def unlabelled_texts(model: Model) -> list[str]:
         rows = sample_rows(dataset, MOST_TEXTS // len(datasets)).exclude(text="")
         texts += rows.filter(~Exists(said)).order_by("position").values_list("text", flat=True)
     return texts
+
+
+def _llm_labels(field: Field, known: set[int] | None) -> QuerySet[Annotation]:
+    """The newest, with the oldest of them first. A refit takes only those of `known` texts."""
+    from shortlist.classifiers.teaching import MOST_LLM_LABELS  # It is slow to load.
+
+    labels = llm_labels.standing(field)
+    if known is not None:
+        labels = llm_labels.all_of(field).extra(where=["text_key = ANY(%s)"], params=[[*known]])
+    newest = labels.values("pk")[:MOST_LLM_LABELS]
+    return Annotation.objects.filter(pk__in=newest).order_by("id")
 
 
 def _teaching(field: Field) -> QuerySet[Annotation]:
