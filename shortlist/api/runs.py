@@ -51,7 +51,7 @@ class RunSerializer(FieldRunSerializer):
     class Meta(FieldRunSerializer.Meta):
         fields = (
             *WORK_FIELDS, "project", "model", "dataset", "number", "max_llm_calls", "llm_calls",
-            *FieldRunSerializer.Meta.fields, "fields",
+            "student", "student_state", "student_note", *FieldRunSerializer.Meta.fields, "fields",
         )  # fmt: skip
 
 

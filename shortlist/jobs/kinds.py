@@ -29,7 +29,7 @@ from shortlist.platform.models import (
 )
 from shortlist.platform.projects import webhooks
 from shortlist.platform.review import acceptance, labelling_steps
-from shortlist.platform.runs import asking, classifying, theme_scans
+from shortlist.platform.runs import asking, classifying, students, theme_scans
 from shortlist.platform.runs import plan as runs
 from shortlist.platform.training import fitting
 from shortlist.platform.work import Step
@@ -61,6 +61,9 @@ STEPS: dict[str, Callable[..., None]] = {
     "classify": classifying.classify_rows,
     "ration": asking.ration,
     "ask-llm": asking.ask_llm,
+    "begin-student": students.begin_student,
+    "judge-student": students.judge_student,
+    "classify-anew": students.classify_anew,
     "measure": runs.store_metrics,
     "move-rows": acceptance.move_rows,
     "read-sample": labelling_steps.read_sample,

@@ -125,6 +125,8 @@ def _wait(lease: JobLease, waiting: WaitingError) -> None:
     later = Now() + timedelta(seconds=waiting.seconds)
     jobs_of(lease.work).filter(lease=None, ready_at__lte=Now()).update(ready_at=later)
     lease.work.store(status=Status.WAITING, error=str(waiting), paced_from=F("done"))
+    if waiting.on:
+        control.start(waiting.on)
 
 
 def _put_back(lease: JobLease, attempts: int) -> None:

@@ -43,11 +43,11 @@ class Lease(Protocol):
 
 
 class WaitingError(Exception):
-    """A server is down. The work says so, and the step is tried again later."""
+    """A server is down, or other work must end first. The work says so, and tries again later."""
 
-    def __init__(self, message: str, seconds: float = 5) -> None:
+    def __init__(self, message: str, seconds: float = 5, on: "Work | None" = None) -> None:
         super().__init__(message)
-        self.seconds = seconds
+        self.seconds, self.on = seconds, on
 
 
 class NeedsInputError(Exception):

@@ -288,6 +288,7 @@ def detail(request: Request, model: Model) -> HttpResponse:
         report=model.report,
         is_promoted=project.promoted_model == model.whole,
         unlearnt=training_rows.unlearnt(model) if model.is_ready else 0,
+        new_llm_labels=training_rows.new_llm_labels(model) if model.is_ready else 0,
         datasets=model.whole.datasets.only("name").order_by("id"),
         broken=[run for run in verdicts.broken_runs(model.whole.runs.all()) if run.model == model],
         doubts=doubts.open_doubts(model).count() if model.is_ready else 0,

@@ -41,6 +41,20 @@ class Migration(migrations.Migration):
             name="student_note",
             field=models.TextField(blank=True, db_default=""),
         ),
+        migrations.AddField(
+            model_name="run",
+            name="student_state",
+            field=models.CharField(
+                blank=True,
+                choices=[
+                    ("learning", "Learning"),
+                    ("took_over", "Took Over"),
+                    ("not_used", "Not Used"),
+                ],
+                db_default="",
+                max_length=10,
+            ),
+        ),
         migrations.AlterField(
             model_name="annotation",
             name="source",

@@ -27,6 +27,12 @@ CLASHED = Q(needs_review=True, reason_before_clash__isnull=False)
 WRONG = Q(true_label__gt="") & ~Q(true_label=F("predicted_label"))
 
 
+class Student(models.TextChoices):
+    LEARNING = "learning"
+    TOOK_OVER = "took_over"
+    NOT_USED = "not_used"
+
+
 class ListedRuns(Wholes):
     def get_queryset(self) -> models.QuerySet[Any]:
         return super().get_queryset().filter(is_live=False)
@@ -47,8 +53,8 @@ class Run(WorkInParts):
     rationed = models.BooleanField(default=False, db_default=False)
     # In a large run, the model that is trained on the LLM's first answers. It may take over.
     student = models.ForeignKey(Model, models.SET_NULL, null=True, related_name="+")
-    # Once that is settled, what came of it, for people to read.
-    student_note = models.TextField(blank=True, db_default="")
+    student_state = models.CharField(max_length=10, blank=True, choices=Student, db_default="")
+    student_note = models.TextField(blank=True, db_default="")  # what came of it, and why
     # The first position of each chunk that a student has taken over and has yet to classify.
     stale_chunks = ArrayField(models.IntegerField(), default=list, db_default=[])
     metrics = models.JSONField(default=dict)

@@ -52,17 +52,19 @@ def _base_step(start: int, stop: int) -> Step:
 
 
 def classify_rows(run: Run, lease: Lease, start: int, stop: int) -> None:
-    if not (rows := _unclassified(run, start, stop)):
-        return
+    if rows := _unclassified(run, start, stop):
+        store_predictions(run, lease, rows, answers_to(run, rows))
+
+
+def answers_to(run: Run, rows: list[NewRow]) -> list[Answers]:
     loaded = [model_files.classifier_of(part.model) for part in run.parts]
     with model_files.encoder_errors():
         by_field = classifiers.predict_fields(loaded, [row.text for row in rows])
     keys = [row.text_key for row in rows]
-    answers = [
+    return [
         Answers(part, predictions, classifier.fitted.splits(keys).tolist())
         for part, classifier, predictions in zip(run.parts, loaded, by_field, strict=True)
     ]
-    store_predictions(run, lease, rows, answers)
 
 
 def rescue_rows(run: Run, lease: Lease, start: int, stop: int) -> list[Step]:
@@ -126,9 +128,13 @@ def store_predictions(
     """All fields of a row come together, so the first field's tell which rows are classified."""
     by_part = {each.part: _records(rows, each) for each in answers}
     with writing(run, lease), connection.cursor() as cursor:
-        # A labelling replaces its guesses. They keep their ids, which people are answering by.
-        earlier = run.predictions.filter(row__in=[row.id for row in rows] if replaces else [])
-        ids = dict(earlier.values_list("row", "pk"))
+        # What is replaced keeps its id, which people are answering by.
+        earlier = Prediction.objects.filter(
+            run__in=run.parts, row__in=[row.id for row in rows] if replaces else []
+        )
+        found = list(earlier.values_list("run", "row", "pk", "llm_gain"))
+        ids = {(part_id, row_id): pk for part_id, row_id, pk, _ in found}
+        were_done = {row for _, row in ids} - {row for _, row, _, gain in found if gain is not None}
         earlier.delete()
         keys = {row.text_key for row in rows}
         for part, records in by_part.items():
@@ -137,7 +143,7 @@ def store_predictions(
             for row, record in zip(rows, records, strict=True):
                 record["annotation_id"] = decided.get(row.text_key)
                 if ids:
-                    record["id"] = ids[row.id]
+                    record["id"] = ids[part.pk, row.id]
             with cursor.copy(
                 f"COPY platform_prediction ({', '.join(records[0])}) FROM STDIN"
             ) as copy:
@@ -149,7 +155,7 @@ def store_predictions(
             for record in records
             if record["llm_gain"] is not None
         }
-        run.store(done=F("done") + len(rows) - len(waiting) - len(ids))
+        run.store(done=F("done") + len(rows) - len(waiting) - len(were_done))
 
 
 def _records(rows: list[NewRow], answers: Answers) -> list[dict[str, Any]]:

@@ -5,7 +5,7 @@ from django.db import connection
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Run
 from shortlist.platform.models.runs import PENDING
-from shortlist.platform.runs import pairs
+from shortlist.platform.runs import pairs, students
 from shortlist.platform.runs.asking import llm_steps
 from shortlist.platform.runs.classifying import CHUNK_ROWS, base_steps
 from shortlist.platform.runs.metrics import measure
@@ -25,11 +25,13 @@ def plan(run: Run) -> list[Step]:
         # Until autovacuum comes by, the planner would take this run for an empty one.
         with connection.cursor() as cursor:
             cursor.execute("ANALYZE (SKIP_LOCKED) platform_prediction, platform_row")
+    if steps := students.steps(run):
+        return steps
     # An upper field comes first, as its answer can make a question of the lower one pointless.
     for part in pairs.runs_downward(run):
         if part.predictions.filter(PENDING).exists():
             run.begin_stage("Asking the LLM")
-            return llm_steps(part, WAVE_TEXTS)
+            return llm_steps(part, students.calls_before_teaching(run) or WAVE_TEXTS)
     run.begin_stage("Measuring")
     return [Step(store_metrics)]
 

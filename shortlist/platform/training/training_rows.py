@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, QuerySet
 
+from shortlist import classifiers
 from shortlist.platform.label_values import each_id, named
 from shortlist.platform.llm import llm_labels
 from shortlist.platform.models import Annotation, Dataset, Field, Label, Model, Project, Source
@@ -154,6 +155,17 @@ def unlearnt(model: Model) -> int:
             created_at__gt=model.sharing_its_file().earliest("id").created_at
         )
     return decisions.count()
+
+
+def new_llm_labels(model: Model) -> int:
+    """How many have come since this part was fitted, if they are enough to learn from."""
+    from shortlist.classifiers.teaching import FEWEST_LLM_LABELS  # It is slow to load.
+
+    if not classifiers.PRESETS[model.preset].promises:
+        return 0
+    since = model.sharing_its_file().earliest("id").created_at
+    count = llm_labels.all_of(model.field).filter(created_at__gt=since).count()
+    return count if count >= FEWEST_LLM_LABELS else 0
 
 
 def unlabelled_texts(model: Model) -> list[str]:

@@ -1,0 +1,88 @@
+import io
+import random
+
+import numpy as np
+import pytest
+
+from shortlist.classifiers import Decision, Fitted, Settings, fit, join_tags, text_key
+from shortlist.classifiers.promise.split import HELD_OUT, NOT_IN_TRAINING
+from tests.classifiers.rows import accuracy, synthetic, without_llm
+
+FEW, MORE, NEW = synthetic(300), synthetic(700, seed=2), synthetic(1500, seed=3)
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return fit(*FEW, Settings())
+
+
+@pytest.fixture(scope="module")
+def taught():
+    """One label in twenty is wrong."""
+    labels = [label if row % 20 else MORE[1][row - 1] for row, label in enumerate(MORE[1])]
+    return fit(*FEW, Settings(), llm_labels=list(map(Decision, MORE[0], labels)))
+
+
+def test_good_labels_teach_but_are_no_evidence_and_no_examples(plain, taught):
+    before, after = (accuracy(without_llm(x).predict(NEW[0]), NEW[1]) for x in (plain, taught))
+
+    assert after > before + 0.02
+    assert taught.report["llm_labels_learnt"] > 600
+    assert (taught.tuning.texts, taught.calibration.texts, taught.pool.texts) == (
+        plain.tuning.texts,
+        plain.calibration.texts,
+        plain.pool.texts,
+    )
+    assert set(taught.splits([*map(text_key, MORE[0])])) == {NOT_IN_TRAINING}
+
+
+def test_the_llms_mistakes_are_not_served_by_heart(taught):
+    mistaken = [row for row in range(0, 700, 20) if MORE[1][row] != MORE[1][row - 1]]
+    texts, wrong = [MORE[0][row] for row in mistaken], [MORE[1][row - 1] for row in mistaken]
+    file = io.BytesIO()
+    taught.save(file)
+    file.seek(0)
+
+    served = without_llm(Fitted.load(file, None)).predict(texts)
+
+    by_heart = np.array(taught.labels)[taught.base.score(taught.read(texts)).best]
+    assert accuracy(served, wrong) < 0.2 < np.mean(by_heart == wrong)
+    assert served == without_llm(taught).predict(texts)
+
+
+def test_poor_labels_are_left_out(plain):
+    labels = random.Random(0).sample(MORE[1], len(MORE[1]))
+
+    fitted = fit(*FEW, Settings(), llm_labels=list(map(Decision, MORE[0], labels)))
+
+    assert (fitted.report["llm_labels_tried"] > 600, fitted.report["llm_labels_learnt"]) == (
+        True,
+        0,
+    )
+    assert without_llm(fitted).predict(NEW[0][:100]) == without_llm(plain).predict(NEW[0][:100])
+
+
+def test_peoples_texts_and_what_is_held_out_take_no_label_from_an_llm(plain):
+    held_out = plain.splits([*map(text_key, FEW[0])]) == HELD_OUT
+    quoting = [text + "!" for text, is_out in zip(FEW[0], held_out, strict=True) if is_out]
+    decided = [Decision(text, None) for text in MORE[0][:100]]
+    offered = [Decision(text, "label 0") for text in [*FEW[0], *quoting, *MORE[0][:100]]]
+    offered += [Decision(text, "a label that no person gave") for text in MORE[0][100:200]]
+    offered += map(Decision, MORE[0][200:260], MORE[1][200:260])
+
+    fitted = fit(*FEW, Settings(), decisions=decided, llm_labels=offered)
+
+    assert len(quoting) > 20
+    assert fitted.report["llm_labels_tried"] == 60
+
+
+def test_tags_are_learnt_too():
+    def tags(labels):
+        return [join_tags([label, "even"] if label[-1] in "024" else [label]) for label in labels]
+
+    given = list(map(Decision, MORE[0], tags(MORE[1])))
+
+    fitted = fit(FEW[0], tags(FEW[1]), Settings(several=True), llm_labels=given)
+
+    assert fitted.report["llm_labels_learnt"] > 600
+    assert 0.5 < accuracy(without_llm(fitted).predict(MORE[0]), tags(MORE[1])) < 0.97

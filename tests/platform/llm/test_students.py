@@ -1,0 +1,82 @@
+"""What is learnt from the LLM's answers, within a large run and after one."""
+
+import pytest
+
+from shortlist.jobs import control
+from shortlist.platform.llm import llm_labels
+from shortlist.platform.models import Annotation, Prediction, Source
+from shortlist.platform.projects import deletion
+from shortlist.platform.review import annotations
+from shortlist.platform.runs import runs, students
+from shortlist.platform.training import training, training_rows
+from tests.fixtures import finish, import_rows, sample, skip_waits, work_off
+from tests.stand_in import knows
+
+TRUTH = {row["text"]: row["label"] for row in sample("train")}
+FEW, REST = sample("train")[:60], sample("train")[60:460]
+
+
+@pytest.fixture
+def model(owner, project, stand_in, monkeypatch):
+    monkeypatch.setattr(students, "TEACHING_CALLS", 90)
+    stand_in.answer = knows(TRUTH)
+    return finish(training.create_model(owner, project, [import_rows(owner, project, FEW)]))
+
+
+@pytest.fixture
+def tickets(owner, project):
+    return import_rows(owner, project, [{"text": row["text"]} for row in REST])
+
+
+def waiting_for_its_student(owner, model, tickets):
+    run = control.start(runs.create_run(owner, model.project, model, tickets))
+    work_off()
+    run.refresh_from_db()
+    assert run.student
+    return run
+
+
+def test_a_student_takes_a_large_run_over_and_spares_calls(owner, project, model, tickets):
+    run = waiting_for_its_student(owner, model, tickets)
+    wanted = run.llm_calls + run.predictions.exclude(llm_gain=None).count()
+    ids = set(run.predictions.values_list("pk", "row"))
+    answered = set(run.predictions.exclude(llm_call=None).values_list("pk", "predicted_label"))
+
+    skip_waits()
+    finish(run)
+
+    assert (run.model, run.model.parent) == (run.student, model), run.student_note
+    assert "took over" in run.student_note
+    assert run.model.report["llm_labels_learnt"] >= 50
+    assert run.llm_calls < 0.9 * wanted
+    assert set(run.predictions.values_list("pk", "row")) == ids
+    assert answered <= set(run.predictions.values_list("pk", "predicted_label"))
+    assert not run.predictions.exclude(llm_gain=None).exists()
+    assert not annotations.standing(project).exists()
+    assert (run.model.sources["reviews"], run.model.report["rows"]) == (0, len(FEW))
+
+
+def test_a_run_goes_on_alone_if_its_student_is_deleted(owner, model, tickets):
+    run = waiting_for_its_student(owner, model, tickets)
+    deletion.delete_model(owner, run.student)
+
+    skip_waits()
+    finish(run)
+
+    assert (run.model, run.project.models.count()) == (model, 1)
+    assert (run.student_state, "was deleted" in run.student_note) == ("not_used", True)
+
+
+def test_a_run_with_a_limit_keeps_its_model_and_leaves_labels_for_the_next(owner, model, tickets):
+    run = finish(runs.create_run(owner, model.project, model, tickets, max_llm_calls=120))
+
+    labels = llm_labels.all_of(model.field)
+    assert (run.model, run.student, run.llm_calls) == (model, None, 120)
+    assert training_rows.new_llm_labels(model) == labels.count() > 60
+    said = Prediction.objects.filter(run=run).values_list("row", "predicted_label")
+    assert set(labels.values_list("row", "label__name")) <= set(said)
+
+    deletion.delete_run(owner, run)
+    assert finish(training.retrain_model(owner, model)).report["llm_labels_learnt"] > 60
+    deletion.delete_dataset(owner, tickets)
+    assert not Annotation.objects.filter(source=Source.LLM).exists()
