@@ -22,11 +22,17 @@ def with_llm_labels(lesson: Lesson, taught: Sequence[Taught]) -> Lesson:
 
 
 def helps(taught: BaseFit, plain: BaseFit, lesson: Lesson) -> bool:
-    """On the texts of the `lesson`, which people labelled, as they are scored out of fold."""
+    """On the texts of the `lesson`, which people labelled, as they are scored out of fold.
+
+    Accuracy and log loss have an equal say, each measured in its own standard errors.
+    """
     count = len(plain.out_of_fold)
     new, old, truths = taught.out_of_fold[:count], plain.out_of_fold, lesson.truths[:count]
-    is_as_right = new.right(truths).sum() >= old.right(truths).sum()
-    return bool(is_as_right and new.losses(truths).sum() < old.losses(truths).sum())
+    gains = (
+        new.right(truths).astype(float) - old.right(truths),
+        old.losses(truths) - new.losses(truths),
+    )
+    return bool(sum(each.mean() / each.std() for each in gains if each.std()) > 0)
 
 
 def apart(fit: BaseFit, texts: list[str], count: int) -> tuple[BaseFit, Unseen]:

@@ -1,5 +1,6 @@
 import io
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from shortlist.classifiers import Decision, Fitted, Settings, fit, join_tags, te
 from shortlist.classifiers.promise.split import HELD_OUT, NOT_IN_TRAINING
 from tests.classifiers.rows import accuracy, synthetic, without_llm
 
-FEW, MORE, NEW = synthetic(300), synthetic(700, seed=2), synthetic(1500, seed=3)
+FEW, MORE, NEW = synthetic(100), synthetic(700, seed=2), synthetic(1500, seed=3)
 
 
 @pytest.fixture(scope="module")
@@ -45,8 +46,12 @@ def test_the_llms_mistakes_are_not_served_by_heart(taught):
 
     served = without_llm(Fitted.load(file, None)).predict(texts)
 
-    by_heart = np.array(taught.labels)[taught.base.score(taught.read(texts)).best]
-    assert accuracy(served, wrong) < 0.2 < np.mean(by_heart == wrong)
+    by_heart = without_llm(replace(taught, unseen=None)).predict(texts)
+    chances = (
+        np.mean([x.probabilities.get(label, 0) for x, label in zip(each, wrong, strict=True)])
+        for each in (served, by_heart)
+    )
+    assert 1.5 * next(chances) < next(chances)
     assert served == without_llm(taught).predict(texts)
 
 
@@ -62,15 +67,16 @@ def test_poor_labels_are_left_out(plain):
     assert without_llm(fitted).predict(NEW[0][:100]) == without_llm(plain).predict(NEW[0][:100])
 
 
-def test_peoples_texts_and_what_is_held_out_take_no_label_from_an_llm(plain):
-    held_out = plain.splits([*map(text_key, FEW[0])]) == HELD_OUT
-    quoting = [text + "!" for text, is_out in zip(FEW[0], held_out, strict=True) if is_out]
+def test_peoples_texts_and_what_is_held_out_take_no_label_from_an_llm():
+    rows = synthetic(300)
+    held_out = fit(*rows, Settings()).splits([*map(text_key, rows[0])]) == HELD_OUT
+    quoting = [text + "!" for text, is_out in zip(rows[0], held_out, strict=True) if is_out]
     decided = [Decision(text, None) for text in MORE[0][:100]]
-    offered = [Decision(text, "label 0") for text in [*FEW[0], *quoting, *MORE[0][:100]]]
+    offered = [Decision(text, "label 0") for text in [*rows[0], *quoting, *MORE[0][:100]]]
     offered += [Decision(text, "a label that no person gave") for text in MORE[0][100:200]]
     offered += map(Decision, MORE[0][200:260], MORE[1][200:260])
 
-    fitted = fit(*FEW, Settings(), decisions=decided, llm_labels=offered)
+    fitted = fit(*rows, Settings(), decisions=decided, llm_labels=offered)
 
     assert len(quoting) > 20
     assert fitted.report["llm_labels_tried"] == 60
