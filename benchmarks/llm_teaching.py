@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import corpus
-from benchmarks.corpus import Rows, header, read, row, shared_encoder, without_llm
-from benchmarks.llm_trial import after_trial, stand_in
+from benchmarks.corpus import Rows, header, read, row, shared_encoder, with_llm, without_llm
+from benchmarks.llm_trial import StandIn, after_trial, stand_in
 from shortlist.classifiers import Classifier, Decision, Encoders, Fitted, Settings, fit
 
 ROWS_A_LABEL = 10
@@ -19,7 +19,7 @@ def run(data: Path, skills: list[float], seeds: range) -> None:
     header(
         f"Test accuracy of the base classifier alone, with {CALLS:,} calls",
         *("Seed", "Stand-in is right", "Before", "After", "Labels tried", "Learnt"),
-        *("Rows asked before", "After"),
+        *("With the LLM, before: rows asked / right", "After"),
     )
     for seed in seeds:
         chosen = rows.few_per_label(ROWS_A_LABEL, seed)
@@ -30,12 +30,14 @@ def run(data: Path, skills: list[float], seeds: range) -> None:
             teacher = after_trial(first, "auto", ask)
             labels = _llm_labels(teacher, others, ask)
             second = _fit(few, others, labels) if labels else first
+            aim = teacher.policy.report["llm"]["unasked_errors"]
+            student = after_trial(second, "auto", ask, unasked_errors=aim)
             row(
                 seed,
                 f"{skill:.0%}",
                 *(f"{_accuracy(each, test):.1%}" for each in (first, second)),
                 *(second.report[f"llm_labels_{what}"] for what in ("tried", "learnt")),
-                *(f"{_asked(x, test):.0%}" for x in (teacher, after_trial(second, "auto", ask))),
+                *(_with_llm(each, test, ask) for each in (teacher, student)),
             )
 
 
@@ -44,7 +46,7 @@ def _fit(few: Rows, others: list[str], labels: list[Decision]) -> Fitted:
     return fit(few.texts, few.labels, Settings(), **more)
 
 
-def _llm_labels(teacher: Classifier, texts: list[str], ask) -> list[Decision]:
+def _llm_labels(teacher: Classifier, texts: list[str], ask: StandIn) -> list[Decision]:
     """As a run makes them: of the least sure rows, unless they stay doubtful."""
     predictions = teacher.predict(texts)
     waiting = [at for at, each in enumerate(predictions) if each.llm_gain is not None]
@@ -63,8 +65,9 @@ def _accuracy(fitted: Fitted, test: Rows) -> float:
     return test.right(without_llm(fitted).predict(test.texts)).mean()
 
 
-def _asked(classifier: Classifier, test: Rows) -> float:
-    return np.mean([each.llm_gain is not None for each in classifier.predict(test.texts)])
+def _with_llm(classifier: Classifier, test: Rows, ask: StandIn) -> str:
+    asked = np.mean([each.llm_gain is not None for each in classifier.predict(test.texts)])
+    return f"{asked:.0%} / {test.right(with_llm(classifier, test.texts, ask)).mean():.1%}"
 
 
 def main() -> None:

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -57,8 +58,8 @@ def stand_in(truth: dict[str, str], skill: float, seed: int) -> StandIn:
     return ask
 
 
-def after_trial(fitted: Fitted, llm_policy: str, ask: StandIn) -> Classifier:
-    settings = Settings(llm_policy=llm_policy)
+def after_trial(fitted: Fitted, llm_policy: str, ask: StandIn, **more: Any) -> Classifier:
+    settings = Settings(llm_policy=llm_policy, **more)
     answers = try_llm(fitted, settings, {}, lambda questions: list(map(ask, questions)))
     return Classifier(fitted, make_policy(fitted, settings, answers))
 

@@ -40,7 +40,7 @@ class Fitted:
     tuning: Evidence  # fitted rows, scored out of fold: they make every choice
     calibration: Evidence  # held-out rows: they make none. May be empty
     keys: np.ndarray  # of the distinct training texts, sorted
-    key_splits: np.ndarray
+    key_splits: np.ndarray  # NOT_IN_TRAINING for one that is served as `unseen`
     doubts: list[Doubt]
     report: TrainingReport
     nesting: Nesting | None = None  # if this field lies under another

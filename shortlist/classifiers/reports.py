@@ -112,6 +112,7 @@ class LLMReport(TypedDict):
     used: bool
     asked_share: float
     vote_weight: float | None
+    unasked_errors: float | None  # the share of rows that it expects to get wrong without asking
     sentence: str
 
 

@@ -24,6 +24,9 @@ class Settings:
     label_targets: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     effort: str = "quick"  # thorough also fine-tunes the encoder
     several: bool = False  # whether a text has any number of tags. Its label is their `join_tags`
+    # The share of rows that an earlier model left wrong without asking the LLM. A model that has
+    # learnt from the LLM asks only as often as it must to leave no more.
+    unasked_errors: float | None = None
 
     def __post_init__(self) -> None:
         if self.preset not in PRESETS:

@@ -106,11 +106,11 @@ def worth_learning(
     decisions: Sequence[Decision],
     texts: Sequence[str],
     named_groups: Sequence[str],
-) -> list[Taught]:
+) -> dict[int, Taught]:
     """The last of those on texts that nobody has labelled and no group joins to a held-out one."""
     room = min(MOST_LLM_LABELS, MAX_TUNING_ROWS - len(lesson.texts))
     if min(room, len(llm_labels)) < FEWEST_LLM_LABELS:
-        return []
+        return {}
     latest = {text_key(decision.text): decision for decision in decisions}
     known, labels = latest.keys() | set(labelled.keys.tolist()), set(lesson.labels)
     new = {
@@ -122,12 +122,12 @@ def worth_learning(
     }
     new = dict(sorted([*new.items()][-room:]))
     groups = _fitted_groups(labelled, split, latest | new, texts, named_groups)
-    taught = [
-        Taught(labelled.read(each.text), each.label or "", groups[key])
+    taught = {
+        key: Taught(labelled.read(each.text), each.label or "", groups[key])
         for key, each in new.items()
         if key in groups
-    ]
-    return taught if len(taught) >= FEWEST_LLM_LABELS else []
+    }
+    return taught if len(taught) >= FEWEST_LLM_LABELS else {}
 
 
 def as_in_the_files(labelled: Labelled, groups: np.ndarray, texts: np.ndarray) -> dict[int, Taught]:

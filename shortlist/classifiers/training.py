@@ -26,7 +26,7 @@ from shortlist.classifiers.promise.evidence import Evidence
 from shortlist.classifiers.promise.groups import find_groups
 from shortlist.classifiers.promise.newest import measure_newest
 from shortlist.classifiers.promise.samples import MAX_TEXTS_A_GROUP, Sample, draw_samples
-from shortlist.classifiers.promise.split import FITTED, HELD_OUT
+from shortlist.classifiers.promise.split import FITTED, HELD_OUT, NOT_IN_TRAINING
 from shortlist.classifiers.reading import clean
 from shortlist.classifiers.selectors import MetaSel, Pool
 from shortlist.classifiers.self_training import self_train
@@ -117,7 +117,7 @@ def train(
     others = unlabelled[:: len(unlabelled) // JUDGED_TEXTS + 1]
     lesson = replace(lesson, others=[*map(read, others)], target_accuracy=settings.target_accuracy)
     files = labelled, split
-    modelled = []
+    modelled = {}
     if preset.promises:
         modelled = worth_learning(llm_labels, lesson, *files, decisions, texts, named)
 
@@ -132,7 +132,7 @@ def train(
     learnt = preset.fit_base(lesson, encoders, learning.part(0, share / 2 if modelled else share))
     if modelled:
         trying = learning.part(share / 2, share, "Learning from the LLM’s labels").as_one_stage()
-        longer = with_llm_labels(lesson, modelled)
+        longer = with_llm_labels(lesson, [*modelled.values()])
         if helps(with_them := preset.fit_base(longer, encoders, trying), learnt, lesson):
             learnt, taught = with_them, longer
             to_guess = guessable(longer, [*llm_labels, *decisions])
@@ -175,7 +175,9 @@ def train(
         testing = whole.part(end, 1, "Testing on the newest rows").as_one_stage()
         newest = measure_newest(labelled, dates, preset, Encoders.only(offered), seed, testing)
 
-    trained_on = np.union1d(keys, labelled.keys[split.held_out])
+    by_people = np.union1d(keys, labelled.keys[split.held_out])
+    known = np.union1d(by_people, np.array([*modelled] if unseen_scores else [], dtype=np.int64))
+    splits = np.where(np.isin(known, by_people), HELD_OUT, NOT_IN_TRAINING)
     whole.part(1, 1, "Writing the report")
     fitted = Fitted(
         preset=preset.name,
@@ -187,8 +189,8 @@ def train(
         meta_sel_weights=weights,
         tuning=tuning,
         calibration=calibration,
-        keys=trained_on,
-        key_splits=np.where(np.isin(trained_on, keys), FITTED, HELD_OUT).astype(np.int8),
+        keys=known,
+        key_splits=np.where(np.isin(known, keys), FITTED, splits).astype(np.int8),
         doubts=find_doubts(labelled, lesson, scored, teaching.decided),
         report=training_report(
             preset=preset,

@@ -35,6 +35,7 @@ def test_good_labels_teach_but_are_no_evidence_and_no_examples(plain, taught):
         plain.pool.texts,
     )
     assert set(taught.splits([*map(text_key, MORE[0])])) == {NOT_IN_TRAINING}
+    assert len(taught.keys) == len(plain.keys) + taught.report["llm_labels_learnt"]
 
 
 def test_the_llms_mistakes_are_not_served_by_heart(taught):

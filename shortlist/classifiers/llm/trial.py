@@ -22,6 +22,7 @@ from shortlist.classifiers.llm.questions import Answer, Ask, Question
 from shortlist.classifiers.llm.trial_rows import (
     MAX_CERTIFYING_ROWS,
     MAX_CHOOSING_ROWS,
+    needed_below,
     one_a_group,
     testable_below,
     whole_groups,
@@ -159,27 +160,32 @@ def try_llm(
     """Put the trial's questions to `ask`, a round at a time. `make_policy` takes the answers."""
     asking = Asking(fitted, descriptions, ask)
     without_llm = Policy(fitted.preset, calibrate_shortlists(fitted, settings)[0])
-    Rounds(fitted, without_llm, asking).run(settings)
+    Rounds(fitted, settings, without_llm, asking).run()
     return asking.given
 
 
 def replay_trial(
     fitted: Fitted, settings: Settings, without_llm: Policy, answers: Sequence[Answer]
 ) -> Trial:
-    return Rounds(fitted, without_llm, Replaying(answers)).run(settings)
+    return Rounds(fitted, settings, without_llm, Replaying(answers)).run()
 
 
 class Rounds:
-    def __init__(self, fitted: Fitted, without_llm: Policy, consultant: Consultant) -> None:
+    def __init__(
+        self, fitted: Fitted, settings: Settings, without_llm: Policy, consultant: Consultant
+    ) -> None:
         self.fitted, self.without_llm, self.consultant = fitted, without_llm, consultant
-        self.standing = self._with(LLMUse())
-        self.most_asked = testable_below(fitted, self.standing)
+        self.llm_policy, self.standing = settings.effective_llm_policy, self._with(LLMUse())
+        self.most_asked = min(
+            testable_below(fitted, self.standing),
+            needed_below(fitted, self.standing, settings.unasked_errors),
+        )
         self.calls: list[Answer] = []
 
-    def run(self, settings: Settings) -> Trial:
-        if settings.effective_llm_policy == "never":
+    def run(self) -> Trial:
+        if self.llm_policy == "never":
             return Trial(self.without_llm)
-        trial = self._choose() if settings.effective_llm_policy == "auto" else Trial(self.standing)
+        trial = self._choose() if self.llm_policy == "auto" else Trial(self.standing)
         held_out = whole_groups(self.fitted.calibration, trial.policy)
         if not (PRESETS[self.fitted.preset].promises and trial.policy.llm and len(held_out)):
             return trial
@@ -194,7 +200,7 @@ class Rounds:
 
     def _choose(self) -> Trial:
         """Whether to use the LLM, and how."""
-        unsure = one_a_group(self.fitted.tuning, self.standing)
+        unsure = one_a_group(self.fitted.tuning, self._with(LLMUse(self.most_asked)))
         if not len(unsure):
             return Trial(self.without_llm)
         first = unsure[np.arange(len(unsure))[:ROUND_ROWS]]

@@ -49,3 +49,20 @@ def testable_below(fitted: Fitted, policy: Policy) -> float:
     share = MOST_ROWS_AN_ANSWER * MAX_CERTIFYING_ROWS / max(len(fitted.calibration), 1)
     most = int(share * len(scores))
     return float(asked[most]) if most < len(asked) else 1.0
+
+
+def needed_below(fitted: Fitted, policy: Policy, allowed: float | None) -> float:
+    """The base confidence up to which the LLM must be asked to leave `allowed` unasked errors."""
+    if allowed is None or not fitted.report["llm_labels_learnt"]:
+        return 1.0
+    scores = fitted.tuning.scores
+    surest_first = np.sort(scores.confidence[policy.asks(scores)])[::-1]
+    left = unasked_errors(fitted, policy) + np.cumsum(1 - surest_first) / len(scores)
+    spared = surest_first[left <= allowed]
+    return float(spared[-1]) if len(spared) else 1.0
+
+
+def unasked_errors(fitted: Fitted, policy: Policy) -> float:
+    """The share of rows that are wrong and do not go to the LLM, as the confidences have it."""
+    scores = fitted.tuning.scores
+    return float(((1 - scores.confidence) * ~policy.asks(scores)).sum() / max(len(scores), 1))

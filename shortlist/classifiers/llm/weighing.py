@@ -21,7 +21,7 @@ from shortlist.classifiers.tags.sets import is_tags, split_tags
 MOST_VOTE_WEIGHT = 1000
 # If the true label is not on the shortlist, the LLM picks at random. So an unlisted label's factor
 # lies between those of the picked label and the others: near this power of the vote's weight.
-UNLISTED_POWER = 0.6
+UNLISTED_POWER = 0.7
 LEAST_COUNTED = 0.02  # a label that was thought less likely is probably just mistyped
 
 

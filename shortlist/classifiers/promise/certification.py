@@ -65,12 +65,11 @@ def make_policy(fitted: Fitted, settings: Settings, answers: Sequence[Answer] | 
             targets = label_targets.certify_label_targets(fitted, settings, policy, *outcomes)
         if measured:
             curve = reporting.curve(base + llm, reference.weights.sum())
-    asked_share = reference.mean(policy.asks(reference.scores))
     report = PolicyReport(
         promise=promise,
         curve=curve,
         shortlists=shortlists,
-        llm=reporting.llm_use(policy, settings, answers is not None, asked_share, trial.report),
+        llm=reporting.llm_use(fitted, policy, settings, answers is not None, trial.report),
         trial=trial.report,
         by_label=_by_label(fitted, policy, trial) if measured else None,
         rare_labels=RareLabelsReport(

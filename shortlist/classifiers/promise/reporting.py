@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from shortlist.classifiers.fitted import Fitted
+from shortlist.classifiers.llm.trial_rows import unasked_errors
 from shortlist.classifiers.policy import Policy
 from shortlist.classifiers.promise.split import FEWEST_GROUPS, FEWEST_TEXTS_PER_LABEL
 from shortlist.classifiers.promise.thresholds import RISK, Outcomes
@@ -196,8 +197,9 @@ def label_target(
 
 
 def llm_use(
-    policy: Policy, settings: Settings, has_llm: bool, asked_share: float, trial: TrialReport | None
+    fitted: Fitted, policy: Policy, settings: Settings, has_llm: bool, trial: TrialReport | None
 ) -> LLMReport:
+    asked_share = fitted.reference.mean(policy.asks(fitted.reference.scores))
     asked = f"The LLM is asked about {asked_share:.0%} of rows"
     if not has_llm:
         sentence = "This model has no LLM: the base classifier answers every row."
@@ -220,6 +222,7 @@ def llm_use(
         used=policy.uses_llm,
         asked_share=asked_share,
         vote_weight=policy.llm.by_vote.vote if policy.llm and policy.llm.by_vote else None,
+        unasked_errors=unasked_errors(fitted, policy) if policy.uses_llm else None,
         sentence=sentence,
     )
 

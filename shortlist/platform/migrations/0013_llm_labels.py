@@ -55,6 +55,11 @@ class Migration(migrations.Migration):
                 max_length=10,
             ),
         ),
+        migrations.AddField(
+            model_name="model",
+            name="unasked_errors",
+            field=models.FloatField(null=True),
+        ),
         migrations.AlterField(
             model_name="annotation",
             name="source",

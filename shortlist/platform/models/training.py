@@ -60,6 +60,8 @@ class Model(WorkInParts):
     with_reviews = models.BooleanField(default=True)
     llm_name = models.CharField(max_length=255, blank=True)
     llm_policy = models.CharField(max_length=6, choices=LLMPolicy, default=LLMPolicy.AUTO)
+    # That of the model which it was retrained from. See classifiers.Settings.
+    unasked_errors = models.FloatField(null=True)
     # The LLM as its server described it at training, digest included.
     llm = models.JSONField(null=True)
     # The fitted arrays. Models that differ only in their policy share the file.

@@ -65,7 +65,7 @@ def ration(run: Run, lease: Lease, allowed: int) -> None:
             f"SELECT run_id, row_ids FROM ({PENDING_GROUPS} OFFSET %(allowed)s) rest",
             {"runs": [part.pk for part in run.parts], "allowed": allowed},
         )
-        unasked = defaultdict(list)
+        unasked = defaultdict[int, list[int]](list)
         for run_id, row_ids in cursor:
             unasked[run_id] += row_ids
         for part in run.parts:

@@ -9,7 +9,7 @@ from django.db.models import F, Func, Q, QuerySet, Value
 
 from shortlist import classifiers
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.models import Labelling, Model, Prediction, Preset, Row, Run
+from shortlist.platform.models import Labelling, LLMPolicy, Model, Prediction, Preset, Row, Run
 from shortlist.platform.models.runs import CLOSED, PENDING, Student
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.projects import lock
@@ -40,6 +40,8 @@ def calls_before_teaching(run: Run) -> int | None:
     if run.student_state or run.max_llm_calls is not None:
         return None
     if run.model.preset != Preset.AUTO or not run.model.with_reviews:
+        return None
+    if all(part.model.llm_policy != LLMPolicy.AUTO for part in run.parts):
         return None
     if all(2 * part.labelled_count > run.total for part in run.parts):
         return None
@@ -99,7 +101,7 @@ def judge_student(run: Run, lease: Lease) -> None:
             f"{student} learnt from the LLM’s answers and took over. It asks about "
             f"{1 - after / before:.0%} fewer of the other rows.",
             student_state=Student.TOOK_OVER,
-            stale_chunks=[*range(0, _last_position(run) + 1, CHUNK_ROWS)],
+            stale_chunks=[*range(0, run.dataset.positions, CHUNK_ROWS)],
         )
         for part, model in zip(run.parts, student.parts, strict=True):
             _hold_to_threshold(part, model)
@@ -188,7 +190,3 @@ def _hold_to_threshold(part: Run, student: Model) -> None:
     least = policy.llm_threshold if policy.uses_llm else policy.base_threshold
     answered = part.predictions.filter(needs_review=False, llm_call__isnull=False)
     answered.exclude(sure_from(least)).update(needs_review=True, review_reason="llm_uncertified")
-
-
-def _last_position(run: Run) -> int:
-    return run.dataset.rows.order_by("-position").values_list("position", flat=True)[0]

@@ -191,6 +191,7 @@ def settings_of(model: Model) -> "classifiers.Settings":
         seed=model.seed,
         several=model.field.takes_several,
         label_targets=label_targets.as_learnt(model),
+        unasked_errors=model.unasked_errors,
     )
 
 

@@ -122,7 +122,7 @@ def derive_model(
     if not parent.file:
         raise ConflictError(f"{parent} has not been fitted yet.")
     learnt = [part.field for part in parent.parts]
-    parts = _parts_of(_child_of(parent), learnt, (*POLICY, "labels", "sources"))
+    parts = _parts_of(_child_of(parent), learnt, (*POLICY, "labels", "sources", "unasked_errors"))
     for part, earlier in zip(parts, parent.parts, strict=True):
         part.file = earlier.file.name
         part.report = {"encoder_problem": earlier.report.get("encoder_problem", "")}
@@ -148,6 +148,7 @@ def _parts_of(model: Model, fields: Sequence[Field], inherited: Sequence[str] = 
         parts.append(part := copy(model))
         part.field, part.part_count = field, len(fields)
         if earlier := model.parent and model.parent.part_for(field.pk):
+            part.unasked_errors = earlier.report.get("llm", {}).get("unasked_errors")
             for name in inherited:
                 setattr(part, name, getattr(earlier, name))
     return parts
