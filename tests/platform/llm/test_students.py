@@ -14,7 +14,7 @@ from tests.fixtures import finish, import_rows, sample, skip_waits, work_off
 from tests.stand_in import knows
 
 TRUTH = {row["text"]: row["label"] for row in sample("train")}
-FEW, REST = sample("train")[:60], sample("train")[60:300]
+FEW, REST = sample("train")[:100], sample("train")[100:340]
 
 
 @pytest.fixture
@@ -41,6 +41,8 @@ def waiting_for_its_student(owner, model, tickets):
 
 
 def test_a_student_takes_a_large_run_over_and_spares_calls(owner, project, model, tickets):
+    # So weak a model asks about nearly every row, which would leave its student none to spare.
+    model.store(report=model.report | {"llm": model.report["llm"] | {"unasked_errors": 0.05}})
     run = waiting_for_its_student(owner, model, tickets)
     wanted = run.llm_calls + run.predictions.exclude(llm_gain=None).count()
     ids = set(run.predictions.values_list("pk", "row"))
