@@ -74,7 +74,6 @@ def index(request: Request, project: Project) -> HttpResponse:
     names = [name for name, _ in sum((day.labels for day in days), Counter[str]()).most_common()]
     shown = names if "labels" in request.GET else names[:FEW_LABELS]
     earlier = tallies.last_day(field, before)
-    queues = rows.waiting(project)
     return show(
         request,
         "live/index.html",
@@ -83,8 +82,7 @@ def index(request: Request, project: Project) -> HttpResponse:
         field=field,
         promoted=project.promoted_model,
         notices=notices.current(project),
-        queues=queues,
-        live_queues=[each for each in queues if each.open or each.checks],
+        live_queues=rows.waiting(project),
         last_week=tallies.last_week(field, today),
         days=days,
         busiest=max((day.rows for day in days), default=0),

@@ -177,6 +177,7 @@ def detail(request: Request, prediction: Prediction) -> HttpResponse:
         run.project,
         run=run,
         prediction=prediction,
+        section="live" if run.is_live else "predictions",
         call=prediction.llm_call,
         cells=zip(run.dataset.columns, prediction.row.cells, strict=False),
         labels=labels.labels_in_use(run.field),

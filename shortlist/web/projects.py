@@ -8,6 +8,7 @@ from django.shortcuts import redirect, render
 
 from shortlist.jobs.health import unattended_queues
 from shortlist.platform.live import notices
+from shortlist.platform.live import rows as live_rows
 from shortlist.platform.models import (
     Dataset,
     Delivery,
@@ -102,6 +103,7 @@ def home(request: Request, project: Project) -> HttpResponse:
         entries=project.activity.select_related("user")[:5],
         unattended=unattended_queues(),
         notices=notices.current(project),
+        live_queues=live_rows.waiting(project),
     )
 
 

@@ -59,7 +59,7 @@ def queues(request: Request, project: Project) -> HttpResponse:
         page=page,
         runs=with_progress(page.rows),
         model=model,
-        live_queues=[each for each in live_rows.waiting(project) if each.open or each.checks],
+        live_queues=live_rows.waiting(project),
         labellings=project.labellings.select_related("dataset", "run__model__field").defer(
             "text_keys", "themes", "run__model__report", "run__model__labels", "run__model__policy"
         ),
@@ -104,8 +104,7 @@ def show_card(
     audit = min(states.values(), key=lambda state: state.verdict != "open")
     in_use = labels.labels_in_use(run.field)
     if run.is_live and not prediction:
-        others = (each for each in live_rows.waiting(run.project) if each.run != run)
-        context["live_queues"] = [each for each in others if each.open or each.checks]
+        context["live_queues"] = [x for x in live_rows.waiting(run.project) if x.run != run]
     return show_run(
         request,
         "review/card.html" if request.htmx else "review/screen.html",

@@ -11,6 +11,7 @@ from shortlist.platform.review import annotations
 from shortlist.platform.runs import comparisons
 from shortlist.platform.training import training
 
+MOST_NAMED = 10
 NOBODY = "The owner who asked for it is gone. Save the settings of live rows again."
 
 
@@ -92,6 +93,8 @@ def _verdict(comparison: Comparison) -> tuple[str, bool]:
         f"{x.baseline['accepted_share']:.0%}."
         for field, x in results.items()
     )
+    if lost := [name for part in new.parts for name in part.report.get("lost_labels", [])]:
+        figures += f" It no longer knows {', '.join(f'“{name}”' for name in lost[:MOST_NAMED])}."
     verdicts = {result.verdict for result in results.values()}
     if "worse" in verdicts:
         return f"{new} did worse than {old}, so it is not proposed. {figures}", False

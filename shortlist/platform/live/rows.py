@@ -49,7 +49,7 @@ def runs_of(project: Project) -> QuerySet[Run]:
 def since(run: Run, moment: datetime) -> QuerySet[Prediction]:
     """By the rows' ids, which rise with time, so that an index finds them."""
     later = run.project.live_rows.filter(is_expired=False, created_at__gte=moment)
-    first = later.order_by("created_at").values_list("pk", flat=True).first()
+    first = later.order_by("created_at", "pk").values_list("pk", flat=True).first()
     return run.predictions.filter(row__gte=first) if first else run.predictions.none()
 
 

@@ -240,6 +240,8 @@ def _add_calls(model: Model, asked: list[Prediction]) -> None:
     calls = [each.llm_call for each in asked if each.llm_call]
     if calls:
         distinct = {(call.digest, call.key): call for call in calls}
+        for call in calls:
+            call.pk = None  # One that was reused may have expired or been erased since.
         LLMCall.objects.bulk_create([distinct[x] for x in sorted(distinct)], ignore_conflicts=True)
         stored = model.project.llm_calls.filter(
             digest__in={call.digest for call in calls}, key__in={call.key for call in calls}

@@ -38,7 +38,7 @@ def fold() -> None:
 
 def by_day(field: Field, first: date, last: date) -> dict[date, Counts]:
     days = _between(field, first, last).filter(label=ALL_LABELS).values_list("day").order_by("day")
-    sums = days.annotate(*map(Sum, Counts._fields)).filter(rows__sum__gt=0)
+    sums = days.annotate(Sum("rows"), Sum("accepted"), Sum("labelled")).filter(rows__sum__gt=0)
     return {day: Counts(*counts) for day, *counts in sums}
 
 

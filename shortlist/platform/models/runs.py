@@ -77,7 +77,7 @@ class Run(WorkInParts):
         )
 
     def __str__(self) -> str:
-        return f"Live traffic of {self.model}" if self.is_live else f"Run {self.number}"
+        return f"Live rows of {self.model}" if self.is_live else f"Run {self.number}"
 
     @property
     def field(self) -> Field:

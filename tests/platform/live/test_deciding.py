@@ -1,13 +1,15 @@
 """Reviews, feedback and the weekly audit."""
 
+import random
 from datetime import timedelta
 
 from django.db.models import F
 
 from shortlist.jobs.sweep import sweep
-from shortlist.platform.live import weeks
+from shortlist.platform.live import storing, weeks
 from shortlist.platform.models import Annotation, Model, Tally, Week
 from shortlist.platform.projects import projects
+from tests.fixtures import sample
 from tests.platform.fields.tickets import only, tickets
 from tests.platform.live.calling import TICKETS, TRUTH, age
 from tests.web.visits import signed_in_as, url
@@ -49,7 +51,7 @@ def test_the_caller_hears_of_each_decision(caller, owner, project, served, told)
     assert caller.done(f"models/{served.pk}/retrain/", "models")["sources"]["reviews"] == 1
 
 
-def test_only_blind_checks_certify_a_week(caller, owner, project, served):
+def test_only_blind_checks_certify_a_week(caller, owner, project, served, monkeypatch):
     Model.objects.update(target_accuracy=0.5)
     caller.choose(audit_share=1)
     sure = {x["id"]: x for x in caller.send(TICKETS[:30]) if not x["needs_review"]}
@@ -87,7 +89,9 @@ def test_only_blind_checks_certify_a_week(caller, owner, project, served):
     Week.objects.update(start=F("start") - timedelta(days=7))
     Tally.objects.update(accepted=0)
     Tally.objects.filter(label=0).update(accepted=10 * weeks.MOST_CHECKS)
-    caller.send(TICKETS[:1])
+    monkeypatch.setattr(storing, "_lots", random.Random(0))
+    accepted = [x for x in caller.send(sample("train")[:600]) if not x["needs_review"]]
+    assert 0.06 < caller.live()["weeks"][0]["drawn"] / len(accepted) < 0.14
     found = [(each["audit_share"], each["is_over"]) for each in caller.live()["weeks"]]
     assert found == [(0.1, False), (1, True)]
 

@@ -1,6 +1,7 @@
 """Shifts, new subjects and retraining."""
 
 from shortlist.jobs.sweep import sweep
+from shortlist.platform.live.rows import runs_of, since
 from shortlist.platform.models import Model, Theme
 from shortlist.platform.projects import projects
 from shortlist.platform.training import training
@@ -23,6 +24,7 @@ def test_a_shift_is_told_once_and_shows_its_theme(caller, owner, project, datase
         let_it_watch()
     [message], live = told("shifted"), caller.live()
     assert "unfamiliar" in message["message"]
+    assert since(runs_of(project).get(), project.created_at).count() == 60 + len(CAKES)
     theme = live["days"][0]["themes"][0]
     assert "cake" in theme["words"]
     client = signed_in_as(owner)
