@@ -1,73 +1,96 @@
-"""100 BANKING77 test rows through `shortlist up` and a real Ollama, under each preset.
+"""A real LLM through `shortlist up` and Ollama, on tasks with few labelled rows.
 
-python -m benchmarks.real_llm DATA hf:HuggingFaceTB/SmolLM2-135M-Instruct [--only auto]
+python -m benchmarks.real_llm DATA granite-3.3-2b-instruct-Q4_0.gguf [--only joy-sadness papers]
 """
 
 import random
 import tempfile
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.stats import binomtest
 
 from benchmarks import corpus
-from benchmarks.corpus import header, read, row
-from benchmarks.served import upload, wait
-from tests.system.stack import Up
+from benchmarks.corpus import Rows, header, read, row
+from benchmarks.served import wait
+from tests.system.stack import Api, Up
 
-ROWS = 100
-MODELS = {
-    "auto": {},
-    "always": {"llm_policy": "always"},
-    "cicle": {"preset": "cicle"},
-    "meta-sel": {"preset": "meta-sel"},
+LABELLED, TESTED = 100, 300
+# The dataset, and which of its labels; none for all.
+TASKS = {
+    "joy-sadness": ("goemotions", ("joy", "sadness")),
+    "approval-disapproval": ("goemotions", ("approval", "disapproval")),
+    "news": ("ag_news", ()),
+    "topics": ("sib_eng", ()),
 }
+PAPERS = {"methods": ["base", "random", "cicle", "meta-sel"]}
+PAPERS_LABELLED, PAPERS_TESTED = 1000, 60
+
+
+def drawn(api: Api, project: str, file: Path, labels: tuple[str, ...], count: int) -> str:
+    """A dataset of random rows."""
+    rows: Rows = read(file)
+    wanted = [at for at, label in enumerate(rows.labels) if label in labels or not labels]
+    rows = rows.take(random.Random(42).sample(wanted, min(count, len(wanted))))
+    pairs = zip(rows.texts, rows.labels, strict=True)
+    return wait(api, api.upload(project, [{"text": text, "label": label} for text, label in pairs]))
+
+
+def with_interval(right: int, rows: int) -> str:
+    low, high = binomtest(right, rows).proportion_ci(method="wilson")
+    return f"{right / rows:.1%} ({low:.1%} to {high:.1%})"
+
+
+def run_task(api: Api, data: Path, task: str) -> None:
+    project, (name, labels) = api.project(task), TASKS[task]
+    train = drawn(api, project, data / name / "train.csv", labels, LABELLED)
+    test = drawn(api, project, data / name / "test.csv", labels, TESTED)
+    model = wait(api, api.train(project, train))
+    run = api.get(wait(api, api.run(project, model, test)))
+    metrics, trial = run["metrics"], api.get(model)["report"]["trial"]
+    rows = metrics["labelled_rows"]
+    header(task, "Rows", "Base (95% interval)", "Final", "Calls", "Seconds a call", "Decision")
+    accuracies = (round(metrics[each] * rows) for each in ("base_accuracy", "accuracy"))
+    row(
+        rows,
+        *(with_interval(right, rows) for right in accuracies),
+        run["llm_calls"],
+        f"{trial['seconds_per_call']:.1f}",
+        trial["decision"],
+    )
+    print("\nThe trial:", trial, "\nThe run's calls:", metrics["llm"], flush=True)
+
+
+def compare_papers(api: Api, data: Path) -> None:
+    project, folder = api.project("papers"), data / "hwu64"
+    train = drawn(api, project, folder / "train.csv", (), PAPERS_LABELLED)
+    test = drawn(api, project, folder / "test.csv", (), PAPERS_TESTED)
+    ids: dict[str, Any] = {"train": api.get(train)["id"], "test": api.get(test)["id"]}
+    experiment = api.post(f"{project}experiments/", **ids, **PAPERS)
+    results = api.get(wait(api, f"experiments/{experiment['id']}/"))["results"]
+    header("HWU64", "Method", "Accuracy (95% interval)", "Calls a row", "Tokens", "Seconds a row")
+    for each in results:
+        row(
+            each["method"],
+            with_interval(round(each["accuracy"] * PAPERS_TESTED), PAPERS_TESTED),
+            *np.round([each[x] or 0 for x in ("llm_calls", "prompt_tokens", "llm_seconds")], 2),
+        )
 
 
 def main() -> None:
     parser = corpus.parser(__doc__)
-    parser.add_argument("llm")
-    parser.add_argument("--only", nargs="+", choices=MODELS, default=MODELS)
+    parser.add_argument("llm", help="as for `shortlist up --llm`")
+    parser.add_argument("--only", nargs="+", choices=[*TASKS, "papers"], default=[*TASKS, "papers"])
     arguments = parser.parse_args()
-    folder = arguments.data / "banking77"
-    test = read(folder / "test.csv")
-    test = test.take(random.Random(42).sample(range(len(test)), ROWS))
-    records = [
-        {"text": text, "label": label} for text, label in zip(test.texts, test.labels, strict=True)
-    ]
+    llm = Path(arguments.llm).resolve() if Path(arguments.llm).is_file() else arguments.llm
     defaults = {"SHORTLIST_ENCODER": "", "SHORTLIST_LEASE_SECONDS": ""}
-
-    with (
-        tempfile.TemporaryDirectory() as name,
-        Up(Path(name), f"--llm={arguments.llm}", **defaults) as up,
-    ):
-        api = up.api()
-        project = api.project("Real LLM")
-        train, rows = (
-            upload(api, project, folder / "train.csv"),
-            wait(api, api.upload(project, records)),
-        )
-        header(
-            f"{ROWS} rows",
-            "Model",
-            "Base accuracy",
-            "Final accuracy",
-            "Calls",
-            "Fallbacks",
-            "Trial",
-        )
-        for case in arguments.only:
-            model = wait(api, api.train(project, train, **MODELS[case]))
-            run = wait(api, api.run(project, model, rows))
-            answers, state = api.export(run), api.get(run)
-            assert [each["text"] for each in answers] == test.texts
-            assert {each["predicted_label"] for each in answers} <= set(api.get(train)["labels"])
-            if case == "cicle":
-                assert state["llm_calls"] == sum(len(each["shortlist"]) > 1 for each in answers)
-            row(
-                case,
-                *(f"{state['metrics'][name]:.0%}" for name in ("base_accuracy", "accuracy")),
-                state["llm_calls"],
-                state["metrics"]["routes"]["fallback"],
-                api.get(model)["report"]["trial"] or "",
-            )
+    with tempfile.TemporaryDirectory() as name, Up(Path(name), f"--llm={llm}", **defaults) as up:
+        for task in arguments.only:
+            if task == "papers":
+                compare_papers(up.api(), arguments.data)
+            else:
+                run_task(up.api(), arguments.data, task)
 
 
 if __name__ == "__main__":
