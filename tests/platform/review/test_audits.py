@@ -43,6 +43,18 @@ def check_until_over(api, run, label_of=lambda row: ROWS[row["position"]]["label
     return audit
 
 
+def check_in_tens(owner, run, label_of):
+    """Quicker than `check_until_over`, where the way of answering is beside the point."""
+    while verdicts.audit_state(run).verdict == "open":
+        handed = review_queue.hand_out(owner, run, 10)
+        assert handed.blind
+        assert handed.predictions
+        reviews.review_many(owner, run, {row.pk: label_of(row) for row in handed.predictions})
+        work_off()
+        run.refresh_from_db()
+    return verdicts.audit_state(run)
+
+
 def exported(api, run):
     content = b"".join(api.get(f"/api/v1/runs/{run.pk}/export.jsonl").streaming_content)
     return [json.loads(line) for line in content.splitlines()]
@@ -116,7 +128,7 @@ def test_the_review_button_starts_the_audit_and_hides_the_models_answer(owner, u
     assert url("prediction", page.context["prediction"]) + '"' not in page.text
 
 
-def test_an_audit_waits_for_skipped_checks_and_does_not_give_up_on_them(api, owner, unpromised):
+def test_an_audit_waits_for_skipped_checks_and_does_not_give_up_on_them(owner, unpromised):
     audits.draw_audit(owner, unpromised)
     for _ in range(audits.FIRST_CHECKS):
         review_queue.skip(owner, review_queue.hand_out(owner, unpromised).predictions[0])
@@ -128,12 +140,8 @@ def test_an_audit_waits_for_skipped_checks_and_does_not_give_up_on_them(api, own
     assert (state.verdict, state.checked < 100) == ("open", True)
     assert "waits for the checks" in signed_in_as(owner).get(url("review", unpromised)).text
     review_queue.forget_skips(owner, unpromised)
-    audit = check_until_over(api, unpromised, lambda row: row_label(unpromised, row))
-    assert audit["certified_rows"] > 0.85 * len(ROWS)
-
-
-def row_label(run, row):
-    return run.predictions.get(pk=row["id"]).predicted_label
+    audit = check_in_tens(owner, unpromised, lambda row: row.predicted_label)
+    assert audit.certified_rows > 0.85 * len(ROWS)
 
 
 def test_a_review_that_could_see_the_answer_is_no_check(api, owner, unpromised):
@@ -148,6 +156,7 @@ def test_rows_that_were_decided_before_an_audit_are_not_called_certified(api, ow
     unpromised.predictions.update(needs_review=False, review_reason="")
     first = unpromised.predictions.order_by("row").first()
     reviews.review_prediction(owner, first, "Invoice")
-    audit = check_until_over(api, unpromised)
+    audits.draw_audit(owner, unpromised)
+    audit = check_in_tens(owner, unpromised, lambda row: ROWS[row.row.position]["label"])
     promises = [row["promise"] for row in exported(api, unpromised)]
-    assert (promises[0], promises.count("certified 80%")) == (None, audit["certified_rows"])
+    assert (promises[0], promises.count("certified 80%")) == (None, audit.certified_rows)
