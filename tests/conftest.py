@@ -37,7 +37,7 @@ del os.environ["DJANGO_SETTINGS_MODULE"]
 pytest.register_assert_rewrite("tests.system.stack")
 pytest_plugins = ["tests.services", "tests.fixtures"]
 
-SLOW_FOLDERS = ("tests/system/", "tests/releases/", "tests/web/", "tests/api/")
+SLOWEST_FIRST = [f"tests/{name}/" for name in ("system", "releases", "web", "api", "platform")]
 
 
 @pytest.fixture(scope="session")
@@ -50,11 +50,14 @@ def django_db_modify_db_settings(postgres_server, redis_server):
 def pytest_collection_modifyitems(items):
     """Files are handed out in this order. With the slow ones first, both cores finish together.
 
-    A test that runs alone waits for the other core's test to end, so it goes among the quick ones.
+    A test that runs alone waits for the others to end, so it goes among the quick ones.
     """
     alone = {item.path for item in items if item.get_closest_marker("real_llm")}
 
     def turn(item):
-        return 1 if item.path in alone else 0 if item.nodeid.startswith(SLOW_FOLDERS) else 2
+        folders = [item.nodeid.startswith(folder) for folder in SLOWEST_FIRST]
+        if item.path in alone:
+            return len(folders)
+        return folders.index(True) if any(folders) else len(folders) + 1
 
     items.sort(key=turn)
