@@ -58,8 +58,8 @@ class ModelSerializer(FieldModelSerializer):
             *FieldModelSerializer.Meta.fields, "fields",
         )  # fmt: skip
 
-    def get_dataset(self, model: Model) -> int:
-        return max(dataset.pk for dataset in model.datasets.all())
+    def get_dataset(self, model: Model) -> int | None:
+        return max((dataset.pk for dataset in model.datasets.all()), default=None)
 
 
 class PolicySerializer(Input):

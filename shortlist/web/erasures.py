@@ -16,9 +16,11 @@ from shortlist.web.forms import Form
 from shortlist.web.pages import FORM, POST, Request, about, show
 from shortlist.web.paging import page_of
 
+COLUMN, ITEM_IDS = "column:", "item_ids"
+
 
 class SearchForm(Form):
-    column = forms.CharField(label="Look in", required=False, strip=False, widget=forms.Select)
+    place = forms.CharField(label="Look in", strip=False, widget=forms.Select)
     values = forms.CharField(
         label="For these values, one a line",
         widget=forms.Textarea({"rows": 4, "spellcheck": "false"}),
@@ -26,12 +28,12 @@ class SearchForm(Form):
     )
 
     def search(self, request: Request, project: Project) -> Search:
-        column, typed = self.checked()["column"], self.cleaned_data["values"]
-        values = [value for line in typed.split("\n") if (value := line.strip())]
-        given: dict[str, Any] = {"column": column, "values": values}
-        return erasures.search_for(
-            request.user, project, **given if column else {"item_ids": values}
-        )
+        place, lines = self.checked()["place"], self.cleaned_data["values"].split("\n")
+        values = [value for line in lines if (value := line.strip())]
+        if place == ITEM_IDS:
+            return erasures.search_for(request.user, project, item_ids=values)
+        column = place.removeprefix(COLUMN)
+        return erasures.search_for(request.user, project, column=column, values=values)
 
 
 @about(Project, Role.OWNER, FORM)
@@ -39,9 +41,10 @@ def index(request: Request, project: Project) -> HttpResponse:
     form = SearchForm.of(request)
     if form.is_bound:
         return _start(request, form.search(request, project))
-    form.fields["column"].widget.choices = [
-        *((name, f"The column “{name[:60]}”") for name in erasures.columns_of(project)),
-        ("", "The ids that programs sent with their items"),
+    form.fields["place"].widget.choices = [
+        ("", "Choose…"),
+        *((COLUMN + name, f"The column “{name[:60]}”") for name in erasures.columns_of(project)),
+        (ITEM_IDS, "The ids that programs sent with their items"),
     ]
     page = page_of(request, project.erasures.select_related("created_by"))
     return _show(request, "list", project, form=form, page=page)

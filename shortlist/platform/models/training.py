@@ -1,4 +1,3 @@
-from collections.abc import Container
 from datetime import datetime
 from typing import NamedTuple
 
@@ -33,7 +32,7 @@ class Learnt(NamedTuple):
     """What a model knew, so that fitting it again teaches it nothing new."""
 
     until: datetime
-    keys: Container[int] | None  # of its texts, unless its file cannot be read
+    keys: set[int] | None  # of its texts, unless its file cannot be read
 
 
 class Model(WorkInParts):

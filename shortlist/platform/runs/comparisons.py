@@ -75,7 +75,9 @@ def create_comparison(
             status=Status.SUCCEEDED, field_counts__has_any_keys=shared
         )
         others = labelled.exclude(models__in=[baseline, candidate])
-        dataset = others.order_by("-id").first() or candidate.datasets.latest("id")
+        dataset = others.order_by("-id").first() or candidate.datasets.order_by("id").last()
+    if dataset is None:
+        raise InputError(f"The datasets of {candidate} have been erased.", "candidate")
     if (
         dataset.project_id == project.pk
         and shared

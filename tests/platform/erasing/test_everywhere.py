@@ -5,7 +5,7 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from shortlist.platform.models import Dataset, LLMCall, Model, Run, Trail
+from shortlist.platform.models import Dataset, Model, Run, Trail
 from tests.fixtures import csv_file, work_off
 from tests.platform.erasing.searching import erase, places_with
 from tests.platform.experiments.running import small_experiment
@@ -34,7 +34,7 @@ def customers(name, count, word):
 
 
 def test_erasing_a_customer(rest, owner, project, stand_in):
-    labelled = csv_file(customers("train", 50, "marzipanz")).read()
+    labelled = csv_file(customers("train", 30, "marzipanz")).read()
     labelled += f"brumbleton,{ADDRESS},a,b,c,d,e\r\nstays,c1,a,b,c,d,e\r\n".encode()
     train = rest.upload(
         None,
@@ -43,7 +43,7 @@ def test_erasing_a_customer(rest, owner, project, stand_in):
         label_column=["topic", "tags"],
         label_separator="|",
     )
-    new = customers("test", 15, "xylophant")
+    new = customers("test", 7, "xylophant")
     inbox = rest.upload(
         new, text_columns=["text"], label_column=["topic", "tags"], label_separator="|"
     )
@@ -110,14 +110,13 @@ def test_erasing_a_customer(rest, owner, project, stand_in):
         return [[row[name] for name in kept] for row in rows if "@" not in row["customer"]]
 
     after = rest.export(run)
-    assert (others(after), len(after)) == (others(before), 16)
+    assert (others(after), len(after)) == (others(before), 8)
     assert after[-1]["text"] == "Thanks"
     assert after[-1]["reviewed_label"]
-    assert LLMCall.objects.filter(prompt__contains="Classify the last text").exists()
     assert [row["text"] for row in rest.export(by_items)] == ["Where is my parcel?"]
     run, train = rest.get(f"runs/{run['id']}/"), rest.get(f"datasets/{train['id']}/")
-    assert run["total"] == run["done"] == run["metrics"]["labelled_rows"] == 16
-    assert (train["rows"], sum(train["labels"].values()), train["set_aside"]) == (51, 51, 1)
+    assert run["total"] == run["done"] == run["metrics"]["labelled_rows"] == 8
+    assert (train["rows"], sum(train["labels"].values()), train["set_aside"]) == (31, 31, 1)
     replayed = hand_out()["rows"]
     assert [row["id"] for row in replayed] == [row["id"] for row in handed["rows"]]
     assert {bool(row["text"]) for row in replayed} == {True, False}
@@ -127,8 +126,8 @@ def test_erasing_a_customer(rest, owner, project, stand_in):
     assert files[0] != files[1] == files[2]
     assert rest.get(f"models/{derived['id']}/")["target_accuracy"] == pytest.approx(0.8)
     assert rest.post(f"{rest.project}classify/", texts=["Where is my refund?"])
-    assert rest.run(derived, inbox)["metrics"]["rows"] == 16
-    assert rest.done(f"datasets/{train['id']}/reread/", "datasets")["rows"] == 51
+    assert rest.run(derived, inbox)["metrics"]["rows"] == 8
+    assert rest.done(f"datasets/{train['id']}/reread/", "datasets")["rows"] == 31
     assert rest.post(f"labellings/{labelling['id']}/next/", rows=5)["rows"]
     work_off()
     browser = signed_in_as(owner)

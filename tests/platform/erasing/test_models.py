@@ -18,7 +18,7 @@ from tests.platform.fields.tickets import tickets
 SECRETS = [f"My {word} wombatique never came" for word in ("blue", "tall", "second", "wooden")]
 
 
-def labelled(count=60):
+def labelled(count=40):
     rows = tickets("train", count)
     return [{"text": x["text"], "label": x["topic"], "who": f"c{n}"} for n, x in enumerate(rows)]
 
@@ -94,6 +94,10 @@ def test_a_model_without_enough_rows_is_withdrawn(rest):
     [first, *_] = rest.listed(f"runs/{run['id']}/predictions/")
     assert rest.get(f"predictions/{first['id']}/")["similar_examples"] == []
     assert places_with("wombatique") == set()
+
+    assert erase(rest, dataset=earlier["dataset"])["models"][0]["outcome"] == "withdrawn"
+    assert rest.get(f"models/{earlier['id']}/")["dataset"] is None
+    rest.post(f"{rest.project}classify/", status=409, texts=["Hello"])
 
 
 def test_the_model_answers_meanwhile_and_a_silent_llm_stops_nothing(rest, stand_in, monkeypatch):

@@ -1,0 +1,55 @@
+"""Live rows, by the caller's id and by their text."""
+
+from shortlist.platform.models import Delivery, LiveRow
+from tests.fixtures import work_off
+from tests.platform.erasing.searching import erase, places_with
+from tests.platform.erasing.test_models import SECRETS, labelled
+from tests.platform.live.conftest import told
+from tests.web.visits import signed_in_as, url
+
+__all__ = ["told"]
+
+
+def test_live_rows_go_with_their_ids_prompts_and_lessons(rest, owner, project, stand_in, told):
+    rows = labelled()
+    first = rest.train(
+        rest.upload([*rows, rows[0] | {"text": "Thanks", "who": "her"}]),
+        preset="cicle",
+        target_coverage=0.999,
+    )
+    rest.post(f"models/{first['id']}/promote/")
+    texts = {"zanzibarq": SECRETS[0], "b": SECRETS[1], "c": "Thanks", "d": "Thanks"}
+    items = [{"id": item, "text": text} for item, text in texts.items()]
+    answers = rest.post(f"{rest.project}classify/", items=items, store=True)["predictions"]
+    rest.post(f"predictions/{answers[0]['id']}/reviews/", label="Wrong item")
+    # The id passes to another text, and the earlier row is no less hers.
+    again = [{"id": "zanzibarq", "text": SECRETS[2]}]
+    rest.post(f"{rest.project}classify/", items=again, store=True)
+    feedback = {"items": [{"id": item, "label": "Invoice"} for item in texts]}
+    path = f"/api/v1/{rest.project}feedback/"
+    assert (
+        rest.client.post(path, feedback, format="json", HTTP_IDEMPOTENCY_KEY="k").status_code < 300
+    )
+    rest.post(f"predictions/{answers[1]['id']}/reviews/", label="Wrong item")
+    retrained = rest.done(f"models/{first['id']}/retrain/", "models")
+    before = rest.get(f"{rest.project}live/")["days"]
+    assert places_with("wombatique") == {"row", "llmcall", "files"}
+    assert places_with("zanzibarq") >= {"row", "delivery"}
+
+    touched = erase(rest, item_ids=["zanzibarq"])
+
+    assert (touched["live_rows"], [x["id"] for x in touched["models"]]) == (2, [retrained["id"]])
+    assert places_with("zanzibarq", SECRETS[0], SECRETS[2]) == set()
+    assert places_with(SECRETS[1]) == {"row", "llmcall", "files"}
+    assert Delivery.objects.filter(payload__item_id="b").exists()
+    assert erase(rest, column="text", values=[SECRETS[1]])["live_rows"] == 1
+    assert places_with("wombatique") == set()
+    # Two callers have said what she did, so that text is not hers alone.
+    assert erase(rest, column="who", values=["her"])["live_rows"] == 0
+    assert LiveRow.objects.count() == 2
+    assert rest.get(f"{rest.project}live/")["days"] == before
+    assert rest.post(f"{rest.project}classify/", items=items[:1], store=True)["predictions"][0][
+        "id"
+    ]
+    work_off()
+    assert signed_in_as(owner).get(url("live", project)).status_code == 200
