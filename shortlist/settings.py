@@ -179,10 +179,6 @@ USE_I18N = False
 
 # Accounts
 AUTH_USER_MODEL = "platform.User"
-AUTHENTICATION_BACKENDS = [
-    "axes.backends.AxesStandaloneBackend",
-    "django.contrib.auth.backends.ModelBackend",
-]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
@@ -210,6 +206,14 @@ if not (PASSWORDS or OIDC_ISSUER):
     raise ImproperlyConfigured(
         "With SHORTLIST_PASSWORDS=false nobody could sign in. Set SHORTLIST_OIDC_ISSUER too."
     )
+# A session names the backend that opened it, and ends once that is no longer listed.
+PASSWORD_BACKEND = "django.contrib.auth.backends.ModelBackend"
+BACKEND_WITHOUT_PASSWORD = "django.contrib.auth.backends.RemoteUserBackend"
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    *([PASSWORD_BACKEND] if PASSWORDS else []),
+    BACKEND_WITHOUT_PASSWORD,
+]
 LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = "/"
 AXES_FAILURE_LIMIT = 5

@@ -196,7 +196,8 @@ def _local_token() -> Iterator[str]:
         from shortlist.platform.models import User
         from shortlist.platform.projects.accounts import create_token
 
-        admins = User.objects.filter(username=ADMIN, is_active=True)
+        # Once admin is renamed, single sign-on can give that name to anybody.
+        admins = User.objects.filter(username=ADMIN, is_active=True, is_superuser=True)
         if has_pending_migrations() or not (admin := admins.first()):
             raise click.ClickException(
                 "Cannot sign in by itself. Set SHORTLIST_TOKEN to an API token, or run this with "

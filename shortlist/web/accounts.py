@@ -19,7 +19,7 @@ from shortlist.platform.projects import access, accounts, operator_links, passwo
 from shortlist.web.forms import GONE, Form
 from shortlist.web.once import ShownOnce
 from shortlist.web.pages import FORM, POST, Request, signed_in
-from shortlist.web.single_sign_on import BACKEND, start_connecting
+from shortlist.web.single_sign_on import enter, start_connecting
 
 LIFETIMES = {
     "": "Never",
@@ -62,7 +62,7 @@ class SetPassword(views.PasswordResetConfirmView):
             person = passwords.use_link(form.user, token, form.cleaned_data["new_password1"])
         except ConflictError:
             return self.render_to_response({"validlink": False})
-        login(self.request, person, BACKEND)
+        login(self.request, person, settings.PASSWORD_BACKEND)
         return redirect("projects")
 
 
@@ -75,7 +75,7 @@ set_password = SetPassword.as_view()
 def operator_link(request: HttpRequest, pk: int, signature: str) -> HttpResponse:
     """It takes a click, since a terminal or a chat may fetch a link to preview it."""
     if request.method == "POST" and (person := operator_links.use_link(pk, signature)):
-        login(request, person, BACKEND)
+        enter(request, person)
     if request.user.pk == pk:
         return redirect("projects")
     context = {"person": operator_links.person_of(pk, signature), "minutes": operator_links.MINUTES}

@@ -13,7 +13,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from shortlist.platform import lanes
-from shortlist.platform.projects.identities import Claims
+from shortlist.platform.projects.identities import EVERYBODY, Claims
 
 logger = logging.getLogger(__name__)
 TIMEOUT_SECONDS = 10
@@ -73,7 +73,7 @@ def _client() -> Any:
 
 def _scope(metadata: dict[str, Any]) -> str:
     """Some providers give groups only to that scope, and others refuse one that they lack."""
-    by_group = [entry for entry in settings.OIDC_ALLOWED if not entry.startswith("@")]
+    by_group = [x for x in settings.OIDC_ALLOWED if x != EVERYBODY and not x.startswith("@")]
     is_offered = "groups" in metadata.get("scopes_supported", ())
     asks = is_offered and (by_group or settings.OIDC_STAFF_GROUPS)
     return "openid profile email groups" if asks else "openid profile email"

@@ -23,7 +23,6 @@ from shortlist.platform.projects.identities import Claims
 from shortlist.web import provider
 from shortlist.web.pages import POST, Request, signed_in
 
-BACKEND = "django.contrib.auth.backends.ModelBackend"
 # The provider is asked only at sign-in, so this is how long its last word stands.
 SESSION_LENGTH = timedelta(hours=12)
 STALE = "This sign-in has expired, was used already, or began in another browser."
@@ -103,7 +102,7 @@ def come_back(request: HttpRequest) -> HttpResponse:
 
 def _sign_in(request: HttpRequest, claims: Claims) -> None:
     user, is_new = identities.sign_in(claims)
-    _enter(request, user)
+    enter(request, user)
     if is_new:
         taken = f"The name {claims.name} is taken, so " if str(user) != claims.name else "Welcome: "
         way = "sign in to it and connect it under Sign-in in your menu"
@@ -119,13 +118,14 @@ def _connect(request: HttpRequest, claims: Claims, pk: int, link_token: str) -> 
     if not link_token and request.user.pk != pk:
         raise PermissionDenied("You were signed out meanwhile, so nothing was connected.")
     user = identities.connect(get_object_or_404(User, pk=pk), claims, link_token)
-    _enter(request, user)
+    enter(request, user)
     messages.success(request, f"Single sign-on as {claims.known_as} now opens this account.")
     return redirect("projects" if link_token else "password")
 
 
-def _enter(request: HttpRequest, user: User) -> None:
-    login(request, user, BACKEND)
+def enter(request: HttpRequest, user: User) -> None:
+    """A session that no password opened, and that therefore outlasts turning them off."""
+    login(request, user, settings.BACKEND_WITHOUT_PASSWORD)
     request.session.set_expiry(SESSION_LENGTH)
 
 

@@ -6,10 +6,12 @@ import runpy
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from importlib import import_module
 from importlib.resources import files
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from click import ClickException
 from click.testing import CliRunner
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, call_command
@@ -43,6 +45,7 @@ def started(live_server, tmp_path_factory):
 def provider(started, platform, settings):
     settings.OIDC_ISSUER = started.issuer
     settings.OIDC_CLIENT_ID, settings.OIDC_CLIENT_SECRET = real.CLIENT_ID, real.CLIENT_SECRET
+    settings.OIDC_ALLOWED = ["*"]
     started.knows("s1", preferred_username="ann", **VERIFIED)
     return started
 
@@ -79,6 +82,12 @@ def by_link(provider, link, subject="s1"):
     client = Client()
     leaving = client.post(client.get(link)["Location"], {"connect": ""})
     return client.get(way_back(provider, leaving, subject))
+
+
+def settings_with(monkeypatch, **given):
+    for name, value in given.items():
+        monkeypatch.setenv(f"SHORTLIST_{name}", value)
+    return runpy.run_path(str(files("shortlist") / "settings.py"))
 
 
 def test_in_a_browser(provider, live_server, ann):
@@ -151,6 +160,9 @@ def test_an_account_is_found_by_issuer_and_subject_alone(provider, ann):
     [
         (VERIFIED, "ann@example.org"),
         ({"email": "boss@example.org", "email_verified": "false", "name": "boss@a.org"}, "boss"),
+        (VERIFIED | {"preferred_username": "ann@example.org"}, "ann@example.org"),
+        (VERIFIED | {"preferred_username": "boss@example.org"}, "boss"),
+        ({"name": "boss\N{FULLWIDTH COMMERCIAL AT}example.org"}, "boss"),
         ({"preferred_username": ["x"], "name": "Zoë <b> O'Neil"}, "Zoë-b-O-Neil"),
         ({"preferred_username": "a\0", "groups": [{}, None]}, "user"),
         ({"preferred_username": "ﬁ" * 500}, "fi" * 50),
@@ -160,7 +172,39 @@ def test_any_claims_give_a_valid_name(said, name):
     assert identities.Claims.of({"iss": "i", "sub": "s"} | said).name == name
 
 
-def test_two_tabs_make_one_account(platform):
+def test_without_a_list_the_provider_alone_gives_nobody_an_account(provider, settings, ann):
+    settings.OIDC_ALLOWED = []
+    refused = arrive(provider)
+    assert (refused.status_code, "has no account here" in refused.text) == (403, True)
+    assert list(User.objects.all()) == [ann]
+    connect(provider, signed_in_as(ann))
+    assert who(arrive(provider)) == ann
+    by_link(provider, passwords.make_link(User.objects.create_superuser("root"), ann), "s2")
+    assert who(arrive(provider, "s2")) == ann
+    settings.OIDC_STAFF_GROUPS = ["ops"]
+    assert arrive(provider, "s3", groups=["sales"]).status_code == 403
+    assert who(arrive(provider, "s3", groups=["ops"])).is_staff
+
+
+def test_a_private_google_account_does_not_count_for_its_address(settings):
+    settings.OIDC_ALLOWED = ["@example.org"]
+    said = {"iss": identities.GOOGLE, "sub": "s"} | VERIFIED
+    assert not identities.Claims.of(said).is_listed
+    assert identities.Claims.of(said | {"hd": "example.org"}).is_listed
+
+
+def test_a_newcomer_called_admin_gets_no_files_from_the_command_line(provider, monkeypatch):
+    assert who(arrive(provider, preferred_username="admin")).username == "admin"
+    command = import_module("shortlist.cli.classify")
+    monkeypatch.setattr(command, "django_ready", nullcontext)
+    monkeypatch.setattr(command, "has_pending_migrations", lambda: False)
+    with pytest.raises(ClickException, match="Cannot sign in"), command._local_token():
+        pass
+
+
+def test_two_tabs_make_one_account(platform, settings):
+    settings.OIDC_ALLOWED = ["*"]
+
     def sign_in(_):
         try:
             return identities.sign_in(identities.Claims.of({"iss": "i", "sub": "s"}))[1]
@@ -296,6 +340,17 @@ def test_no_password_works_or_is_set_once_they_are_off(provider, settings):
     assert who(by_link(provider, link)).username == "bob"
 
 
+def test_turning_passwords_off_ends_the_sessions_they_opened(provider, settings, ann, monkeypatch):
+    typed, linked = Client(), Client()
+    linked.post(operator_links.make_link(ann))
+    typed.post(url("sign-in"), {"username": "ann", "password": PASSWORD})
+    clients = typed, linked, arrive(provider).client
+    assert all(map(is_signed_in, clients))
+    later = settings_with(monkeypatch, PASSWORDS="false", OIDC_ISSUER=PUBLIC, OIDC_CLIENT_ID="x")
+    settings.AUTHENTICATION_BACKENDS = later["AUTHENTICATION_BACKENDS"]
+    assert list(map(is_signed_in, clients)) == [False, True, True]
+
+
 def test_an_operator_gets_in_without_a_password_or_the_provider(provider, settings, monkeypatch):
     def run(*arguments):
         return CliRunner().invoke(commands.user, arguments).output.strip()
@@ -330,7 +385,5 @@ def test_an_operator_gets_in_without_a_password_or_the_provider(provider, settin
     ],
 )
 def test_bad_settings_stop_the_start(monkeypatch, given, named):
-    for name, value in given.items():
-        monkeypatch.setenv(f"SHORTLIST_{name}", value)
     with pytest.raises(ImproperlyConfigured, match=named):
-        runpy.run_path(str(files("shortlist") / "settings.py"))
+        settings_with(monkeypatch, **given)

@@ -23,6 +23,8 @@ from shortlist.platform.models.accounts import name_key
 from shortlist.platform.projects import accounts, passwords
 
 logger = logging.getLogger(__name__)
+EVERYBODY = "*"
+GOOGLE = "https://accounts.google.com"
 LONGEST_SUBJECT = 255
 LONGEST_NAME = 100
 
@@ -42,11 +44,11 @@ class Claims:
         subject = _text(said.get("sub"))
         if not 0 < len(subject) <= LONGEST_SUBJECT:
             raise ValueError("The ID token has no usable subject.")
-        address = _text(said.get("email")) if said.get("email_verified") in (True, "true") else ""
-        # Anybody can type an address as their full name, and an owner would trust it.
-        full_name = _text(said.get("name")).partition("@")[0]
-        names = (_text(said.get("preferred_username")), address, full_name, "user")
-        name = next(filter(None, map(_as_username, names)))
+        address = _text(said.get("email")) if _vouches_for_address(said) else ""
+        chosen, full = (_as_username(_text(said.get(x))) for x in ("preferred_username", "name"))
+        # Anybody can type an address as their name, and an owner would trust it.
+        names = (chosen.partition("@")[0], _as_username(address), full.partition("@")[0], "user")
+        name = chosen if address and chosen == address else next(filter(None, names))
         groups = said.get(settings.OIDC_GROUPS_CLAIM)
         groups = groups if isinstance(groups, list) else [groups]
         return cls(said["iss"], subject, name, address, frozenset(map(_text, groups)))
@@ -56,11 +58,11 @@ class Claims:
         return not self.groups.isdisjoint(settings.OIDC_STAFF_GROUPS)
 
     @property
-    def is_allowed(self) -> bool:
+    def is_listed(self) -> bool:
         domain = "@" + self.address.rpartition("@")[2].lower() if "@" in self.address else None
         entries = settings.OIDC_ALLOWED
         named = (e.lower() == domain if e.startswith("@") else e in self.groups for e in entries)
-        return not entries or self.is_staff or any(named)
+        return EVERYBODY in entries or self.is_staff or any(named)
 
     @property
     def known_as(self) -> str:
@@ -106,7 +108,7 @@ def _admit(claims: Claims) -> None:
     if holder := _holder(claims):
         _require_active(holder)
         _follow_groups(holder, is_staff=claims.is_staff)
-    if not claims.is_allowed:
+    if settings.OIDC_ALLOWED and not claims.is_listed:
         raise PermissionDenied(
             f"{claims.known_as} is not among those who may use this server. Whoever runs it "
             "admits people by their group or by their verified address."
@@ -124,6 +126,12 @@ def _holder(claims: Claims) -> User | None:
 
 
 def _new_user(claims: Claims) -> User:
+    if not claims.is_listed:  # At a public provider, anybody can sign in.
+        raise PermissionDenied(
+            f"{claims.known_as} has no account here. Ask staff for an invitation, or connect the "
+            "account that you have. Whoever runs this server can admit people without one, with "
+            "SHORTLIST_OIDC_ALLOWED."
+        )
     names = chain([claims.name], (f"{claims.name}-{number}" for number in count(2)))
     alike = User.objects.filter(name_key__startswith=name_key(claims.name))
     taken = set(alike.values_list("name_key", flat=True))
@@ -166,6 +174,12 @@ def _take_turns() -> None:
     """Two tabs must not make two accounts. Readers are not held up."""
     with connection.cursor() as cursor:
         cursor.execute(f"LOCK TABLE {Identity._meta.db_table} IN SHARE ROW EXCLUSIVE MODE")
+
+
+def _vouches_for_address(said: Mapping[str, Any]) -> bool:
+    """Google also verifies a work address on a private account, which outlasts the job."""
+    is_private = said["iss"] == GOOGLE and not said.get("hd")
+    return said.get("email_verified") in (True, "true") and not is_private
 
 
 def _text(claim: Any) -> str:
