@@ -166,24 +166,39 @@ class Client:
 
     def classify(
         self,
-        texts: Any,
+        texts: Any = None,
         *,
+        items: Any = None,
         model: Thing | None = None,
         project: Thing | None = None,
         **options: Any,
     ) -> list[Json]:
-        """A prediction for each text at once, from a model or from a project's promoted one."""
-        if model is not None and project is None:
-            path = f"models/{_id(model, 'models')}/classify/"
-        elif project is not None and model is None:
-            path = f"projects/{_id(project, 'projects')}/classify/"
-        else:
+        """A prediction for each text at once, from a model or from a project's promoted one.
+
+        `items` are dicts or a DataFrame's rows, each with a `text` and your own `id`.
+        """
+        if (model is None) == (project is None):
             raise TypeError("Give either model or project.")
+        if (texts is None) == (items is None):
+            raise TypeError("Give either texts or items.")
+        kind, thing = ("projects", project) if model is None else ("models", model)
+        path = f"{kind}/{_id(thing, kind)}/classify/"
+        name = "texts" if items is None else "items"
+        rows = read_texts(texts) if items is None else _items(items, "text")
         return [
             prediction
-            for batch in _batches(read_texts(texts))
-            for prediction in self.post(path, texts=batch, **options)["predictions"]
+            for batch in _batches(rows)
+            for prediction in self.post(path, **{name: batch}, **options)["predictions"]
         ]
+
+    def feedback(self, project: Thing, items: Any) -> Json:
+        """Say which labels stored items ended with. Each has an `id`, and a `label` or `fields`."""
+        path = f"projects/{_id(project, 'projects')}/feedback/"
+        total: Json = {"recorded": 0, "unchanged": 0, "unknown_ids": []}
+        for batch in _batches(_items(items, "label", "fields")):
+            receipt = self.post(path, items=batch)
+            total = {name: so_far + receipt[name] for name, so_far in total.items()}
+        return total
 
     def get(self, path: str, /, **query: Any) -> Json:
         """Any other call of REST, such as `get("runs/4/audit/")`."""
@@ -256,7 +271,7 @@ class Client:
             draft.unlink(missing_ok=True)
 
 
-def _id(thing: Thing, kind: str) -> int:
+def _id(thing: Any, kind: str) -> int:
     """Ids of different kinds overlap, so one in the wrong place could name something else."""
     if isinstance(thing, Work) and thing.kind != kind:
         raise TypeError(f"This takes a {kind[:-1]} here, not a {thing.kind[:-1]}.")
@@ -269,14 +284,21 @@ def _id(thing: Thing, kind: str) -> int:
         ) from None
 
 
-def _batches(texts: list[str]) -> Iterator[list[str]]:
-    batch: list[str] = []
+def _items(rows: Any, *names: str) -> list[Json]:
+    from shortlist.library.uploads import read_items  # It loads pandas.
+
+    return read_items(rows, ("id", *names))
+
+
+def _batches(rows: list[Any]) -> Iterator[list[Any]]:
+    batch: list[Any] = []
     characters = 0
-    for text in texts:
-        if batch and (len(batch) == TEXTS_A_CALL or characters + len(text) > CHARACTERS_A_CALL):
+    for row in rows:
+        length = len(str(row))
+        if batch and (len(batch) == TEXTS_A_CALL or characters + length > CHARACTERS_A_CALL):
             yield batch
             batch, characters = [], 0
-        batch.append(text)
-        characters += len(text)
+        batch.append(row)
+        characters += length
     if batch:
         yield batch

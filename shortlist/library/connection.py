@@ -126,7 +126,7 @@ class Connection:
             return f"The server at {self.url} answered {answer}. {advice}"
         if response.status_code == httpx.codes.UNAUTHORIZED:
             return (
-                "The server refused the token. "
+                f"The server refused the token. {body.get('error')} "
                 "Set SHORTLIST_TOKEN to one from `shortlist token NAME`."
             )
         if response.status_code == httpx.codes.NOT_FOUND:

@@ -67,10 +67,9 @@ def _absolute(place: Place) -> str:
 
 
 def _open(place: Place, llm_server: str | None) -> Encoder:
-    address = _absolute(place)
     return load_encoder(
-        address,
+        _absolute(place),
         cache=home.cache() / "encoders",
         threads=joblib.cpu_count(),
-        ollama=llm.ollama_at(llm_server) if address.startswith("ollama:") else None,
+        ollama=cache(partial(llm.ollamas_at, llm_server)),
     )

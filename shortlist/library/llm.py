@@ -23,45 +23,21 @@ TIMEOUT_SECONDS = 180.0
 PAUSES_SECONDS = (1, 4, 15)
 
 
-def server_at(llm_server: str | None) -> LLMServer:
-    return _open([*_addresses(llm_server), LOCAL_OLLAMA][0])
-
-
-def ollama_at(llm_server: str | None) -> OllamaServer | None:
-    """The first that the caller or the environment names. No other kind of server embeds."""
-    for server in map(_open, _addresses(llm_server)):
-        if isinstance(server, OllamaServer):
-            return server
-        server.close()
-    return None
-
-
-def _addresses(llm_server: str | None) -> list[str]:
-    named = [llm_server or "", *os.environ.get("OLLAMA_HOST", "").split(",")]
-    return [address.strip() for address in named if address.strip()]
-
-
-def _open(address: str) -> LLMServer:
-    # The token is no parameter, since an estimator's parameters are printed and pickled.
-    token = os.environ.get("SHORTLIST_LLM_TOKEN", "").strip()
-    allows_cloud = os.environ.get("SHORTLIST_ALLOW_CLOUD_LLMS", "").strip().lower() == "true"
-    return open_server(address, token, allows_cloud)
+def ollamas_at(llm_server: str | None) -> list[OllamaServer]:
+    """The caller's, or else the environment's. No other kind of server embeds."""
+    own = [each for each in _named_by_caller(llm_server) if isinstance(each, OllamaServer)]
+    return own or [each for each in _named_by_environment() if isinstance(each, OllamaServer)]
 
 
 def find_llm(name: str, llm_server: str | None) -> LLM:
-    with closing(server_at(llm_server)) as server:
-        return server.describe(name)
+    with _serving(name, llm_server) as (_, llm):
+        return llm
 
 
 @contextmanager
 def asking(llm: LLM, llm_server: str | None) -> Iterator[Ask]:
     """Equal questions are asked once. Raises Outage or LLMRefused, and makes up no answer."""
-    with closing(server_at(llm_server)) as server:
-        if server.describe(llm.name).digest != llm.digest:
-            raise LLMRefused(
-                f"{llm.name} at {server.url} is not the one that this model was tested with. "
-                "Use a server that has those weights, or train again."
-            )
+    with _serving(llm.name, llm_server, llm.digest) as (server, _):
         known: dict[str, Answer] = {}
 
         def ask(questions: Sequence[Question]) -> list[Answer]:
@@ -81,3 +57,42 @@ def _patiently(server: LLMServer, llm: LLM, question: Question) -> Answer:
         except Outage:
             time.sleep(pause)
     return server.ask(llm, question, TIMEOUT_SECONDS)
+
+
+@contextmanager
+def _serving(
+    name: str, llm_server: str | None, digest: str = ""
+) -> Iterator[tuple[LLMServer, LLM]]:
+    """The first server that has the LLM, with those weights if a `digest` is given."""
+    problems: list[Exception] = []
+    for server in _named_by_caller(llm_server) or _named_by_environment() or _open(LOCAL_OLLAMA):
+        with closing(server):
+            try:
+                llm = server.describe(name)
+                if digest and llm.digest != digest:
+                    raise LLMRefused(
+                        f"{name} at {server.url} is not the one that this model was tested with. "
+                        "Use a server that has those weights, or train again."
+                    )
+            except (Outage, LLMRefused) as problem:
+                problems.append(problem)
+                continue
+            yield server, llm
+            return
+    is_final = all(isinstance(each, LLMRefused) for each in problems)
+    raise (LLMRefused if is_final else Outage)(" ".join(map(str, problems)))
+
+
+def _named_by_caller(llm_server: str | None) -> list[LLMServer]:
+    # The token is no parameter, since an estimator's parameters are printed and pickled.
+    return _open(llm_server or "", os.environ.get("SHORTLIST_LLM_TOKEN", ""))
+
+
+def _named_by_environment() -> list[LLMServer]:
+    return _open(os.environ.get("OLLAMA_HOST", ""), os.environ.get("SHORTLIST_OLLAMA_TOKEN", ""))
+
+
+def _open(addresses: str, token: str = "") -> list[LLMServer]:
+    allows_cloud = os.environ.get("SHORTLIST_ALLOW_CLOUD_LLMS", "").strip().lower() == "true"
+    named = filter(str.strip, addresses.split(","))
+    return [open_server(address, token.strip(), allows_cloud) for address in named]

@@ -62,7 +62,7 @@ class Model:
     def predict(
         self, texts: Sequence[str], *, asks: bool, llm_server: str | None
     ) -> list[list[Prediction]]:
-        """For each field. Unless it `asks`, the LLM's rows keep their base label, for review."""
+        """For each field. Unless it `asks`, it accepts only what was tested without the LLM."""
         alone = [replace(each, policy=unaided_policy(each.policy)) for each in self.classifiers]
         by_field = predict_fields(self.classifiers if asks else alone, texts)
         for place in self._downward(None):
@@ -89,11 +89,14 @@ class Model:
         if asks or not self.llm_of(place):
             return promise
         classifier = self.classifiers[place]
-        if target := classifier.policy.promised_accuracy:
-            promise = unaided_promise(classifier.fitted, classifier.policy, target)
+        policy, target = unaided_policy(classifier.policy), promise["target_accuracy"]
+        if target and (policy.promised_accuracy or not policy.uses_llm):
+            promise = unaided_promise(classifier.fitted, policy, target)
         return promise | {"sentence": f"{promise['sentence']} {self.without_llm(place)}"}
 
     def without_llm(self, place: int) -> str:
+        if not unaided_policy(self.classifiers[place].policy).uses_llm:
+            return "The LLM is not asked here, so the model answers as if it had none."
         share = self.parts[place].report["llm"]["asked_share"]
         return (
             f"The LLM is not asked here, so the rows that would go to it, about {share:.0%}, keep "

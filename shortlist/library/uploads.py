@@ -1,7 +1,7 @@
-"""Rows in memory as a JSON Lines file to upload."""
+"""Rows in memory as JSON: a file to upload, or the items of a call."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import IO, Any
 
 import numpy as np
@@ -17,6 +17,21 @@ def write_rows(rows: Any, file: IO[bytes]) -> None:
     if not file.tell():
         raise ValueError("There are no rows to upload.")
     file.flush()
+
+
+def read_items(rows: Any, names: Sequence[str]) -> list[dict[str, Any]]:
+    """Only the cells with these names. A table's gap must not pass for null: “no label fits”."""
+    is_table = isinstance(rows, pd.DataFrame)
+    items = []
+    for place, row in enumerate(_records_of_frame(rows) if is_table else rows):
+        if not (isinstance(row, Mapping) and "id" in row):
+            raise ValueError(f"Give dicts or a DataFrame, with “{names[0]}” and “{names[1]}”.")
+        item = {name: row[name] for name in names if name in row}
+        for name, cell in item.items():
+            if is_missing(cell) and (is_table or cell is not None):
+                raise ValueError(f"The item at position {place} has no {name}. Drop such rows.")
+        items.append(_plain(item))
+    return items
 
 
 def _records(rows: Any) -> Iterator[Mapping[Any, Any]]:

@@ -117,6 +117,24 @@ def test_rows_from_memory_keep_their_values(client, project, monkeypatch):
         client.run(dataset, model)
 
 
+def test_items_are_kept_by_their_ids_and_take_feedback(client, project, monkeypatch):
+    model = client.train(client.upload(project.pk, ROWS), preset="cicle")
+    monkeypatch.setattr("shortlist.library.client.TEXTS_A_CALL", 2)
+    tickets = pd.DataFrame(ROWS[:3]).assign(id=[7, 8, 9]).set_index("id")
+    answers = client.classify(items=tickets, model=model, store=True)
+    assert [each["item_id"] for each in answers] == ["7", "8", "9"]
+
+    with pytest.raises(ValueError, match="position 1 has no label"):
+        client.feedback(project.pk, tickets.assign(label=[ROWS[0]["label"], None, None]))
+    with pytest.raises(ValueError, match="“id” and “text”"):
+        client.classify(items=["late"], model=model)
+    assert client.feedback(project.pk, tickets)["recorded"] == 3
+    again = [{"id": np.int64(7), "label": ROWS[0]["label"]}]
+    again += [{"id": name, "label": None} for name in ("8", "never")]
+    receipt = client.feedback(project.pk, again)
+    assert receipt == {"recorded": 1, "unchanged": 1, "unknown_ids": ["never"]}
+
+
 def test_what_stops_work_is_said(client, project, live_server, monkeypatch):
     rows = [{"a": row["text"], "b": row["text"][::-1], "label": row["label"]} for row in ROWS]
     with pytest.raises(Client.Error, match="Give text_columns=") as stopped:
@@ -125,7 +143,7 @@ def test_what_stops_work_is_said(client, project, live_server, monkeypatch):
     with pytest.raises(Client.Error, match="target_acuracy") as refused:
         client.train(dataset, target_acuracy=0.9)
     assert refused.value.status == 400
-    with pytest.raises(Client.Error, match="refused the token"):
+    with pytest.raises(Client.Error, match=r"refused the token.*unknown or was revoked"):
         Client(live_server.url, "sl_wrong").get("me/")
     with pytest.raises(Client.Error, match="not an address"):
         Client("shortlist.example.org", "sl_any")

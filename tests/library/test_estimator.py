@@ -19,8 +19,10 @@ from sklearn.utils import estimator_checks
 from shortlist import ShortlistClassifier
 from shortlist.classifiers import EncoderUnavailable
 from shortlist.classifiers.llm import LLMRefused, Outage
+from shortlist.library import encoders
+from shortlist.library.llm import find_llm
 from tests.classifiers.rows import synthetic
-from tests.stand_in import STAND_IN_LLM, CompatibleStandIn, StandIn, knows
+from tests.stand_in import STAND_IN_EMBEDDER, STAND_IN_LLM, CompatibleStandIn, StandIn, knows
 
 TEXTS, LABELS = synthetic(90, labels=3, signal=0.9)
 NUMBERS = [{"0": 10, "1": 9, "2": -1}[label[-1]] for label in LABELS]  # not in the order of names
@@ -203,3 +205,20 @@ def test_an_address_that_ends_in_v1_is_an_openai_compatible_server():
         fitted = quick(preset="meta-sel", llm=next(iter(server.models)), llm_server=server.url)
         assert fitted.fit(TEXTS[5:], LABELS[5:]).predict(TEXTS[:5]).tolist() == LABELS[:5]
         assert server.calls == 5
+
+
+def test_every_server_may_serve_and_each_gets_only_its_own_token(monkeypatch):
+    monkeypatch.setenv("SHORTLIST_LLM_TOKEN", "named")
+    monkeypatch.setenv("SHORTLIST_OLLAMA_TOKEN", "listed")
+    with StandIn() as first, StandIn() as second, CompatibleStandIn() as named:
+        monkeypatch.setenv("OLLAMA_HOST", f"{first.url}, {second.url}")
+        encoder = encoders.finder(None, named.url)(f"ollama:{STAND_IN_EMBEDDER}")
+        encoder.encode(["late"] * 64)
+        assert min(first.embedded, second.embedded) >= 32
+        find_llm(STAND_IN_LLM, named.url)
+        tokens = [each.headers["Authorization"] for each in (first, second, named)]
+        assert tokens == ["Bearer listed", "Bearer listed", "Bearer named"]
+
+        del first.models[STAND_IN_LLM]
+        quick(preset="meta-sel", llm=STAND_IN_LLM).fit(TEXTS, LABELS).predict(["late"])
+        assert (first.calls, second.calls) == (0, 1)

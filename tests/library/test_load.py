@@ -6,8 +6,10 @@ import pickle
 import random
 import zipfile
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
+from sklearn.base import clone
 
 import shortlist
 from shortlist.classifiers import EncoderUnavailable, ModelFileError, download, load_encoder
@@ -94,6 +96,21 @@ def test_the_promise_and_the_estimator_match_the_server(api, owner, project, sta
     accepted = ~alone.classify(new)["needs_review"]
     assert accepted.any()
     assert not loaded.classify(new)["needs_review"][accepted].any()
+
+
+def test_without_its_llm_a_model_accepts_what_it_would_without_any(stand_in):
+    texts, labels = synthetic(800, labels=3, signal=0.3)
+    stand_in.answer = knows(dict(zip(texts, labels, strict=True)))
+    plain = shortlist.ShortlistClassifier(encoder="none", target_accuracy=0.8)
+    helped = clone(plain).set_params(llm=STAND_IN_LLM, llm_server=stand_in.url)
+    for each in (plain, helped):
+        each.fit(texts[:700], labels[:700])
+    assert "llm" in set(helped.classify(texts[700:])["decided_by"])
+    table = helped.set_params(llm=None).classify(texts[700:])
+    assert table.equals(plain.classify(texts[700:]))
+    assert 0 < table["needs_review"].mean() < 1
+    assert helped.promise_ == plain.promise_ | {"sentence": ANY}
+    assert "as if it had none" in helped.promise_["sentence"]
 
 
 def test_an_encoder_of_the_servers_can_be_named(

@@ -59,7 +59,7 @@ def make_policy(fitted: Fitted, settings: Settings, answers: Sequence[Answer] | 
         policy, _, base, llm, tried = tested = _test(fitted, settings, trial)
         promise = _promise(fitted, settings, trial, tested)
         if settings.each_label_target:
-            planning = _base_outcomes(fitted.tuning, _accepting(policy), fitted.labels)
+            planning = base_outcomes(fitted.tuning, _accepting(policy), fitted.labels)
             testing = base if len(fitted.calibration) else Outcomes.none()
             outcomes = planning, testing, tried
             targets = label_targets.certify_label_targets(fitted, settings, policy, *outcomes)
@@ -88,7 +88,7 @@ def _guarded(fitted: Fitted, settings: Settings, policy: Policy) -> Policy:
     targeted = {each.label for each in asked_for}
     rare = guard_rare_labels(tuning, labels, settings.target_accuracy, but=targeted)
     if settings.each_label_target:
-        left = _base_outcomes(tuning, replace(policy, guards=(*asked_for, *rare)), labels)
+        left = base_outcomes(tuning, replace(policy, guards=(*asked_for, *rare)), labels)
         asked_for += label_targets.guard_precisions(fitted, settings, left)
     return replace(policy, guards=(*asked_for, *rare))
 
@@ -101,8 +101,8 @@ def _test(fitted: Fitted, settings: Settings, trial: Trial) -> Tested:
     """Freeze the guards, then find the threshold."""
     policy, target = _guarded(fitted, settings, trial.policy), settings.target_accuracy
     alone = replace(policy, llm=None)
-    planning = _base_outcomes(fitted.tuning, alone, fitted.labels)
-    base = _base_outcomes(fitted.reference, alone, fitted.labels)
+    planning = base_outcomes(fitted.tuning, alone, fitted.labels)
+    base = base_outcomes(fitted.reference, alone, fitted.labels)
     threshold, tried = _threshold(fitted, settings, planning, base)
     if not policy.uses_llm:
         promised = None if threshold is None else target
@@ -126,9 +126,9 @@ def _test_with_llm(fitted: Fitted, settings: Settings, trial: Trial, alone: Outc
     Tested apart, each route would need a margin of its own, and the LLM would cost acceptance.
     """
     policy, target = trial.policy, settings.target_accuracy
-    base = _base_outcomes(fitted.reference, policy, fitted.labels)
+    base = base_outcomes(fitted.reference, policy, fitted.labels)
     # The base route may not lean on the LLM's rows, which go to review while its server is down.
-    own = _base_outcomes(fitted.tuning, policy, fitted.labels)
+    own = base_outcomes(fitted.tuning, policy, fitted.labels)
     least = lowest_on_target(own, target)
     llm, scale, planning = Outcomes.none(), 1.0, own
     if asked := trial.certifying:
@@ -234,7 +234,7 @@ def _outcomes(evidence: Evidence, predictions: Sequence[Prediction], labels: lis
     return Outcomes.of(evidence, given, truths, confidence)[accepted]
 
 
-def _base_outcomes(evidence: Evidence, policy: Policy, labels: list[str]) -> Outcomes:
+def base_outcomes(evidence: Evidence, policy: Policy, labels: list[str]) -> Outcomes:
     return _outcomes(evidence, policy.decide(evidence.scores, labels), labels)
 
 
