@@ -64,11 +64,13 @@ def copies(package: str) -> list[Copy]:
     return found
 
 
-def newest(package: str, version: str, build: str) -> rattler.Version | None:
+def newest(
+    package: str, version: str, build: str, seconds: float | None = None
+) -> rattler.Version | None:
     """The version that `install` would choose, or None if there is none for this machine."""
     with _explained(package):
         try:
-            records = asyncio.run(_solve(f"{package} {version} {build}"))
+            records = asyncio.run(asyncio.wait_for(_solve(f"{package} {version} {build}"), seconds))
         except SolverError:
             return None
     return next(record.version for record in records if record.name.normalized == package)

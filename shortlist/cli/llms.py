@@ -31,6 +31,7 @@ def provide(name: str, is_private: bool) -> None:
     token, allow_cloud = settings.OLLAMA_TOKEN, settings.ALLOW_CLOUD_LLMS
     servers = [open_server(host, token, allow_cloud) for host in settings.OLLAMA_HOSTS]
     absences = []
+    may_be_served = False  # by an OpenAI-compatible server that is down
     for server in sorted(servers, key=lambda each: isinstance(each, OllamaServer)):
         try:
             if isinstance(server, OllamaServer):
@@ -41,8 +42,9 @@ def provide(name: str, is_private: bool) -> None:
         except NotServed as absence:
             absences.append(str(absence))
         except (LLMRefused, Outage) as error:
-            if is_private or isinstance(error, LLMRefused):
+            if is_private or (isinstance(error, LLMRefused) and not may_be_served):
                 raise StartError(str(error)) from error
+            may_be_served |= not isinstance(server, OllamaServer)
             console.print(f"{error} Jobs that need it will wait.")
     if absences and len(absences) == len(servers):
         raise StartError(" ".join(absences))

@@ -54,6 +54,9 @@ def _turn(source: str, metadata: Mapping[str, Any], thinks: bool) -> str:
     text = environment.from_string(source).render(
         messages=[{"role": "user", "content": MESSAGE}],
         add_generation_prompt=True,
+        # As Transformers gives them. In Jinja, a name that is left out `is not none`.
+        tools=None,
+        documents=None,
         enable_thinking=thinks,
         bos_token=_token(metadata, "bos"),
         eos_token=_token(metadata, "eos"),

@@ -12,6 +12,7 @@ from shortlist.local import StartError, console
 
 OLDEST = "0.16.2"  # The first that obeys OLLAMA_NO_CLOUD.
 UPGRADE_SECONDS = 30 * 24 * 3600
+LOOKING_SECONDS = 20  # A firewall that drops packets must not hold up the start.
 LIBRARIES = "lib/ollama"
 
 
@@ -25,7 +26,7 @@ def program() -> Path:
         try:
             _upgrade(cuda)
             looked.touch()
-        except programs.InstallError:
+        except (programs.InstallError, StartError):
             if not _best(cuda):
                 raise
             console.print("Ollama could not be upgraded, so the installed one is used.")
@@ -56,8 +57,9 @@ def _best(cuda: str) -> programs.Copy | None:
 
 
 def _upgrade(cuda: str) -> None:
+    seconds = LOOKING_SECONDS if _best(cuda) else None
     for build in ("cuda", "cpu") if cuda else ("cpu",):
-        if version := programs.newest("ollama", f">={OLDEST}", f"{build}*"):
+        if version := programs.newest("ollama", f">={OLDEST}", f"{build}*", seconds):
             _prefix_of(version, build)
             return
     raise StartError(

@@ -7,14 +7,14 @@ from contextlib import closing
 import httpx
 import pytest
 
-from shortlist.classifiers.llm import OllamaServer, ollama_tag
+from shortlist.classifiers.llm import LLMRefused, OllamaServer, ollama_tag
 from shortlist.classifiers.llm.names import llm_name
 from shortlist.cli import llms
 from shortlist.local import StartError, hub_llms
 from shortlist.local.chat_template import ollama_template
 from shortlist.local.ollama import ollama, provide_llm
 from shortlist.local.processes import free_port
-from tests.stand_in import STAND_IN_LLM, CompatibleStandIn
+from tests.stand_in import STAND_IN_LLM, CompatibleStandIn, StandIn
 
 TURN = "{% for m in messages %}<|{{ m.role }}|>{{ m.content }}<|end|>{% endfor %}<|bot|>"
 THINKER = TURN + "{% if not enable_thinking %}<think></think>{% endif %}"
@@ -122,6 +122,11 @@ def test_the_first_token_is_written_once(adds_bos, start):
     assert start in ollama_template(metadata, "m")
 
 
+def test_a_template_is_told_that_there_are_no_tools():
+    source = "{% if tools is not none or documents is not none %}Call a tool.{% endif %}" + TURN
+    assert "Call a tool" not in ollama_template({"tokenizer.chat_template": source}, "m")
+
+
 def test_up_makes_a_file_the_default_under_the_name_that_ollama_lists(tmp_path, monkeypatch):
     monkeypatch.setenv("SHORTLIST_LLM", "")
     monkeypatch.chdir(tmp_path.parent)
@@ -139,3 +144,17 @@ def test_up_fetches_nothing_that_a_compatible_server_has(server, settings):
         settings.OLLAMA_HOSTS = [other.url]
         with pytest.raises(StartError, match=f"It has {STAND_IN_LLM}"):
             llms.provide("absent", is_private=False)
+
+
+def test_up_starts_while_the_compatible_server_with_the_llm_is_down(settings, monkeypatch, capsys):
+    def pull(server, name):
+        raise LLMRefused("No such model.")
+
+    monkeypatch.setattr(OllamaServer, "pull", pull)
+    with StandIn() as lacking, CompatibleStandIn() as other:
+        settings.OLLAMA_HOSTS = [lacking.url, other.url]
+        with pytest.raises(StartError, match="No such model"):
+            llms.provide("support-llm", is_private=False)
+        monkeypatch.setattr(other, "respond", lambda *_: (503, {"error": "Loading"}))
+        llms.provide("support-llm", is_private=False)
+    assert "will wait" in capsys.readouterr().err

@@ -1,5 +1,6 @@
 """Choosing the private Ollama, with folders in place of conda-forge's packages."""
 
+import asyncio
 import os
 from types import SimpleNamespace
 
@@ -8,6 +9,7 @@ from rattler import Version
 
 from shortlist import programs
 from shortlist.local.ollama_build import program
+from shortlist.programs import newest as real_newest
 
 
 @pytest.fixture
@@ -26,7 +28,7 @@ def forge(tmp_path, monkeypatch):
             (prefix / file).write_text(version)
         return prefix / "bin"
 
-    def newest(package, version, build):
+    def newest(package, version, build, seconds):
         if not forge.is_up:
             raise programs.InstallError("no network")
         return (found := forge.offers.get(build.rstrip("*"))) and Version(found)
@@ -70,3 +72,13 @@ def test_it_is_upgraded_after_a_month_but_starts_without_a_network(forge, tmp_pa
     assert chosen() == "0.24.0-cpu"
     os.utime(next(tmp_path.glob("programs/*.looked")), (0, 0))
     assert chosen() == "0.31.2-cpu"
+
+
+def test_the_installed_one_starts_if_conda_forge_has_none_or_never_answers(forge, monkeypatch):
+    forge.put("0.20.0", "cpu")
+    forge.offers.clear()
+    assert chosen() == "0.20.0-cpu"
+    monkeypatch.setattr(programs, "newest", real_newest)
+    monkeypatch.setattr(programs, "_solve", lambda _: asyncio.Event().wait())
+    monkeypatch.setattr("shortlist.local.ollama_build.LOOKING_SECONDS", 0.01)
+    assert chosen() == "0.20.0-cpu"
