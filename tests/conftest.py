@@ -50,14 +50,14 @@ def django_db_modify_db_settings(postgres_server, redis_server):
 def pytest_collection_modifyitems(items):
     """Files are handed out in this order. With the slow ones first, both cores finish together.
 
-    A test that runs alone waits for the others to end, so it goes among the quick ones.
+    A system test that runs alone would wait long for its neighbours, so it goes among quick ones.
     """
     alone = {item.path for item in items if item.get_closest_marker("real_llm")}
 
     def turn(item):
         folders = [item.nodeid.startswith(folder) for folder in SLOWEST_FIRST]
-        if item.path in alone:
-            return len(folders)
-        return folders.index(True) if any(folders) else len(folders) + 1
+        if not any(folders):
+            return len(folders) + 1
+        return len(folders) if folders[0] and item.path in alone else folders.index(True)
 
     items.sort(key=turn)
