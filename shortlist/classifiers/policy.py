@@ -174,13 +174,12 @@ class Policy:
             reason = holding[0].reason
         elif prediction.novelty > UNFAMILIAR:
             reason = "unfamiliar"
-        elif rationed and self._preset.promises:
-            is_sure = self.unaided.llm is not None and prediction.confidence >= self.unaided.llm
-            reason = "" if is_sure and label == prediction.base_label else "llm_budget"
+        elif rationed and self._needs_no_llm(prediction, label):
+            reason = ""
         elif self.llm_threshold is None or confidence < self.llm_threshold:
             reason = "llm_uncertified"
         else:
-            reason = ""
+            reason = "llm_budget" if rationed and self._preset.promises else ""
         return replace(
             prediction,
             label=label,
@@ -203,6 +202,10 @@ class Policy:
     @property
     def _preset(self) -> Preset:
         return PRESETS[self.preset]
+
+    def _needs_no_llm(self, prediction: Prediction, label: str) -> bool:
+        is_sure = self.unaided.llm is not None and prediction.confidence >= self.unaided.llm
+        return is_sure and label == prediction.base_label
 
     def _shortlisted(self, scores: Scores) -> np.ndarray:
         return shortlists_of(scores, np.array(self.shortlist_limits))

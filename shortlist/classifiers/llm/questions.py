@@ -48,6 +48,8 @@ class Question:
             }
             for each in self.examples
         ]
+        # A model may know fewer labels than the experiment describes.
+        described = {"described": sorted(self.descriptions)} if self.describes == "all" else {}
         return {
             "text": self.text,
             "candidates": list(self.candidates),
@@ -55,6 +57,7 @@ class Question:
             "style": self.style,
             "describes": self.describes,
             "wants_chances": self.wants_chances,
+            **described,
         }
 
     @classmethod
@@ -65,7 +68,8 @@ class Question:
         )
         candidates = tuple(stored["candidates"])
         asking = {name: stored[name] for name in ("describes", "wants_chances") if name in stored}
-        return cls(stored["text"], candidates, examples, stored["style"], descriptions, **asking)
+        described = {name: descriptions[name] for name in stored.get("described", descriptions)}
+        return cls(stored["text"], candidates, examples, stored["style"], described, **asking)
 
 
 @dataclass(frozen=True)

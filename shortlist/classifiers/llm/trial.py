@@ -10,7 +10,7 @@ evidence for the promise. The same answers always lead to the same rounds.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from scipy.stats import binom, norm
@@ -124,7 +124,8 @@ class Asking:
         self, evidence: Evidence, predictions: list[Prediction], prompting: Prompting
     ) -> Sequence[Answer]:
         answers = self.ask(self._questions(evidence, predictions, prompting))
-        self.given += [Tried(**vars(answer), prompting=prompting) for answer in answers]
+        asked: dict[str, Any] = {"prompting": prompting}  # An answer may come from another trial.
+        self.given += [Tried(**vars(each) | asked) for each in answers]
         return answers
 
     def _questions(

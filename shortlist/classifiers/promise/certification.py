@@ -112,11 +112,12 @@ def _test(fitted: Fitted, settings: Settings, trial: Trial) -> Tested:
         return Tested(policy, planning, base, Outcomes.none(), tried)
 
     tested = _test_with_llm(fitted, settings, replace(trial, policy=policy), planning)
-    unaided = Unaided(threshold, threshold)
-    if settings.effective_llm_policy == "always" or settings.each_label_target:
-        # The user wants the LLM's word on its rows, or those were not tested for a label's target.
-        own = tested.policy.base_threshold
-        unaided = Unaided(None if threshold is None or own is None else max(threshold, own))
+    # One threshold for both routes, or the LLM's rows could be accepted without the surer ones.
+    usual = tested.policy.base_threshold
+    least = None if threshold is None or usual is None else max(threshold, usual)
+    # The user wants the LLM's word on its rows, or those were not tested for a label's target.
+    needs_llm = settings.effective_llm_policy == "always" or settings.each_label_target
+    unaided = Unaided(least, None if needs_llm else least)
     return tested._replace(policy=replace(tested.policy, unaided=unaided))
 
 

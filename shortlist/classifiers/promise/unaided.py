@@ -15,10 +15,7 @@ def unaided_policy(policy: Policy) -> Policy:
         return replace(policy, llm=None, base_threshold=policy.unaided.llm)
     if not (policy.uses_llm and policy.promised_accuracy):
         return policy
-    usual, alone = policy.base_threshold, policy.unaided.base
-    return replace(
-        policy, base_threshold=None if usual is None or alone is None else max(usual, alone)
-    )
+    return replace(policy, base_threshold=policy.unaided.base)
 
 
 def unaided_promise(fitted: Fitted, unaided: Policy, target: float) -> PromiseReport:

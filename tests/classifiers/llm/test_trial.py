@@ -17,7 +17,8 @@ from shortlist.classifiers import (
     text_key,
     try_llm,
 )
-from shortlist.classifiers.llm import Answer, build_prompt, trial, trial_rows
+from shortlist.classifiers.llm import Answer, Question, build_prompt, trial, trial_rows
+from shortlist.classifiers.llm.asking import Prompting
 from shortlist.classifiers.llm.weighing import Weights
 from shortlist.classifiers.promise.split import FITTED
 from tests.classifiers.rows import accuracy, synthetic, without_llm
@@ -138,6 +139,38 @@ def test_a_rationed_run_accepts_only_what_the_model_would_without_an_llm(lexical
     assert {"", "llm_budget"} <= {own.review_reason for own, _ in answered}
     for own, other in answered:
         assert (not own.review_reason) == (not other.review_reason and own.label == other.label)
+
+
+def test_a_rationed_run_accepts_no_unsure_row_where_it_holds_back_the_surer_ones(lexical):
+    def fails_the_test(question):
+        is_fitted = lexical.splits([text_key(question.text)]) == FITTED
+        return stand_in(int(is_fitted[0]))(question)
+
+    classifier, _ = after_trial(lexical, fails_the_test, target_accuracy=0.9)
+
+    predictions = classify(classifier, stand_in(1), rationed=True)
+    bases = [each.confidence for each in classifier.predict(TEXTS)]
+    accepted = [x for x, own in zip(bases, predictions, strict=True) if not own.review_reason]
+    usual = classifier.policy.base_threshold
+    assert classifier.policy.uses_llm
+    assert min(accepted, default=2) >= (2 if usual is None else usual)
+    assert "llm_uncertified" in {each.review_reason for each in predictions}
+
+
+def test_the_answers_of_one_trial_can_be_given_to_the_next(lexical):
+    settings, ask = Settings(), stand_in(0.1)
+    answers = try_llm(lexical, settings, {}, lambda new: list(map(ask, new)))
+    kept = iter(answers)
+
+    assert try_llm(lexical, settings, {}, lambda new: [next(kept) for _ in new]) == answers
+
+
+def test_a_stored_question_describes_only_the_labels_that_it_did(lexical):
+    descriptions = {label: f"All about {label}" for label in [*lexical.labels, "never learnt"]}
+    asker = lexical.asker(Prompting(0, "all"))
+    [question] = asker.questions(TEXTS[:1], [lexical.labels[:2]], descriptions)
+
+    assert Question.from_json(question.to_json(), descriptions) == question
 
 
 def test_probabilities_tell_a_firm_answer_from_a_guess(lexical):
