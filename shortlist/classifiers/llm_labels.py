@@ -8,6 +8,7 @@ import numpy as np
 from shortlist.classifiers.bases.fitting import BaseFit, Lesson
 from shortlist.classifiers.bases.truths import join_truths, truths_of
 from shortlist.classifiers.bases.unseen import Unseen
+from shortlist.classifiers.reports import BlendReport
 from shortlist.classifiers.teaching import Taught
 
 
@@ -38,10 +39,13 @@ def helps(taught: BaseFit, plain: BaseFit, lesson: Lesson) -> bool:
 def apart(fit: BaseFit, texts: list[str], count: int) -> tuple[BaseFit, Unseen]:
     """The fit as if it knew only the first `count` of its `texts`, and the others' scores."""
     shown = fit.example_rows < count
+    # These two were measured against the LLM's labels too.
+    unmeasured = BlendReport(lexical_accuracy=None, blend_accuracy=None)
     by_people = replace(
         fit,
         out_of_fold=fit.out_of_fold[:count],
         example_rows=fit.example_rows[shown],
         example_vectors=None if fit.example_vectors is None else fit.example_vectors[shown],
+        report=fit.report and fit.report | unmeasured,
     )
     return by_people, Unseen.of(texts[count:], fit.out_of_fold[count : len(texts)])

@@ -98,9 +98,14 @@ def worth_guessing(
     )
 
 
+def room_beside(texts: int) -> int:
+    """How many of an LLM's labels a model takes, if people labelled so many of its `texts`."""
+    return min(MOST_LLM_LABELS, MAX_TUNING_ROWS - texts)
+
+
 def worth_learning(
     llm_labels: Sequence[Decision],
-    lesson: Lesson,
+    by_people: Mapping[int, Taught],
     labelled: Labelled,
     split: Split,
     decisions: Sequence[Decision],
@@ -108,11 +113,12 @@ def worth_learning(
     named_groups: Sequence[str],
 ) -> dict[int, Taught]:
     """The last of those on texts that nobody has labelled and no group joins to a held-out one."""
-    room = min(MOST_LLM_LABELS, MAX_TUNING_ROWS - len(lesson.texts))
+    room = room_beside(len(by_people))
     if min(room, len(llm_labels)) < FEWEST_LLM_LABELS:
         return {}
     latest = {text_key(decision.text): decision for decision in decisions}
-    known, labels = latest.keys() | set(labelled.keys.tolist()), set(lesson.labels)
+    known = latest.keys() | set(labelled.keys.tolist())
+    labels = set(names_in([each.label for each in by_people.values()]))
     new = {
         key: each
         for each in llm_labels
@@ -122,10 +128,13 @@ def worth_learning(
     }
     new = dict(sorted([*new.items()][-room:]))
     groups = _fitted_groups(labelled, split, latest | new, texts, named_groups)
+    # A new member can change a group's key, and the group must still be left out of a fold whole.
+    as_taught = {group: by_people[key].group for key, group in groups.items() if key in by_people}
+    as_read = {text_key(each.text) for each in by_people.values()}
     taught = {
-        key: Taught(labelled.read(each.text), each.label or "", groups[key])
+        key: Taught(text, each.label or "", as_taught.get(groups[key], groups[key]))
         for key, each in new.items()
-        if key in groups
+        if key in groups and text_key(text := labelled.read(each.text)) not in as_read
     }
     return taught if len(taught) >= FEWEST_LLM_LABELS else {}
 

@@ -119,7 +119,7 @@ def train(
     files = labelled, split
     modelled = {}
     if preset.promises:
-        modelled = worth_learning(llm_labels, lesson, *files, decisions, texts, named)
+        modelled = worth_learning(llm_labels, teaching.by_key, *files, decisions, texts, named)
 
     def guessable(lesson: Lesson, given: Sequence[Decision]) -> Unlabelled | None:
         if settings.several or not preset.promises:

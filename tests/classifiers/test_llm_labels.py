@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from shortlist.classifiers import Decision, Fitted, Settings, fit, join_tags, text_key
+from shortlist.classifiers import Decision, Fitted, Settings, fit, join_tags, text_key, training
 from shortlist.classifiers.promise.split import HELD_OUT, NOT_IN_TRAINING
 from tests.classifiers.rows import accuracy, synthetic, without_llm
 
@@ -93,3 +93,24 @@ def test_tags_are_learnt_too():
 
     assert fitted.report["llm_labels_learnt"] > 600
     assert 0.5 < accuracy(without_llm(fitted).predict(MORE[0]), tags(MORE[1])) < 0.97
+
+
+def test_no_accuracy_is_measured_against_the_llms_labels(plain, taught):
+    assert plain.report["lexical_accuracy"] is not None
+    assert taught.report["lexical_accuracy"] is None
+
+
+def test_peoples_decisions_keep_their_texts_as_read_and_share_their_threads(monkeypatch):
+    lessons = []
+    monkeypatch.setattr(training, "with_llm_labels", lambda *x: lessons.append(x) or x[0])
+    threads = [f"thread {row}" for row in range(100)]
+    offered = list(map(Decision, MORE[0], MORE[1], threads))
+    offered += [Decision(f"<p>{text}</p>", "label 0") for text in FEW[0]]
+
+    fit([], [], Settings(), decisions=list(map(Decision, *FEW, threads)), llm_labels=offered)
+
+    [(lesson, taught)] = lessons
+    groups = dict(zip(lesson.texts, lesson.groups, strict=True))
+    assert {each.text: each.group for each in taught} == {
+        text: groups[decided] for text, decided in zip(MORE[0], FEW[0], strict=False)
+    }
