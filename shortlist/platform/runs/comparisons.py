@@ -23,6 +23,7 @@ from shortlist.platform.models import (
     Status,
     User,
 )
+from shortlist.platform.models.runs import Student
 from shortlist.platform.projects.access import require
 from shortlist.platform.review.annotations import file_label_of
 from shortlist.platform.runs.accuracy import paired_p_value, share
@@ -87,6 +88,8 @@ def create_comparison(
 
     def run_of(model: Model) -> Run:
         usable = project.runs.filter(status__in=[*ACTIVE, Status.SUCCEEDED], max_llm_calls=None)
+        # A run that changes models on the way holds the answers of both.
+        usable = usable.exclude(student_state__in=[Student.LEARNING, Student.TOOK_OVER])
         return usable.filter(model=model, dataset=dataset).first() or create_run(
             user, project, model, dataset
         )

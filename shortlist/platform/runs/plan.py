@@ -18,6 +18,7 @@ WAVE_TEXTS = 20_000
 def plan(run: Run) -> list[Step]:
     if run.metrics:
         return []
+    students.wait_for_student(run)  # First, as a run that waits is planned every few seconds.
     if run.predictions.count() < run.total:
         run.begin_stage("Classifying")
         return base_steps(run)

@@ -9,7 +9,16 @@ from django.db.models import F, Func, Q, QuerySet, Value
 
 from shortlist import classifiers
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.models import Labelling, LLMPolicy, Model, Prediction, Preset, Row, Run
+from shortlist.platform.models import (
+    Comparison,
+    Labelling,
+    LLMPolicy,
+    Model,
+    Prediction,
+    Preset,
+    Row,
+    Run,
+)
 from shortlist.platform.models.runs import CLOSED, PENDING, Student
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.projects import lock
@@ -23,7 +32,7 @@ from shortlist.platform.runs.classifying import (
     writing,
 )
 from shortlist.platform.runs.runs import sample_rows
-from shortlist.platform.training import model_files, training
+from shortlist.platform.training import model_files, training, training_rows
 from shortlist.platform.work import Lease, Step, WaitingError
 
 TEACHING_CALLS = 2000  # and as many texts must still wait, or a student could not repay its trial
@@ -34,8 +43,8 @@ LEAST_SAVING = 0.1
 def calls_before_teaching(run: Run) -> int | None:
     """None unless the run is still to have a student.
 
-    One with a limit on calls has none to spare for a trial, and one on a labelled file is there to
-    measure its own model.
+    One with a limit on calls has none to spare for a trial. One on a labelled file or in a
+    comparison is there to measure its own model.
     """
     if run.student_state or run.max_llm_calls is not None:
         return None
@@ -45,7 +54,17 @@ def calls_before_teaching(run: Run) -> int | None:
         return None
     if all(2 * part.labelled_count > run.total for part in run.parts):
         return None
-    return max(TEACHING_CALLS - run.llm_calls, 0)
+    if Comparison.objects.filter(Q(baseline=run) | Q(candidate=run)).exists():
+        return None
+    left = TEACHING_CALLS - run.llm_calls
+    # A stored answer costs no call, so the waves could else dwindle to one text each.
+    return max(left, TEACHING_CALLS // 4) if left > 0 else 0
+
+
+def wait_for_student(run: Run) -> None:
+    if run.student_state == Student.LEARNING and run.student and run.student.is_active:
+        message = f"{run.student} is learning from the LLM’s answers, to spare it calls."
+        raise WaitingError(message, on=run.student)
 
 
 def steps(run: Run) -> list[Step]:
@@ -54,18 +73,15 @@ def steps(run: Run) -> list[Step]:
         run.begin_stage("Classifying with the new model")
         return [Step(classify_anew, {"start": start}) for start in run.stale_chunks]
     if run.student_state == Student.LEARNING:
-        if run.student and run.student.is_active:
-            message = f"{run.student} is learning from the LLM’s answers, to spare it calls."
-            raise WaitingError(message, on=run.student)
         return [Step(judge_student)]
-    if calls_before_teaching(run) == 0 and _has_many_waiting(run):
+    if calls_before_teaching(run) == 0 and _has_enough_to_teach(run) and _has_many_waiting(run):
         run.begin_stage("Learning from the LLM’s answers")
         return [Step(begin_student)]
     return []
 
 
 def begin_student(run: Run, lease: Lease) -> None:
-    if run.student_state:
+    if calls_before_teaching(run) is None:
         return
     assert run.created_by is not None  # People are deactivated, never deleted.
     try:
@@ -131,6 +147,10 @@ def _go_on_alone(run: Run, note: str) -> None:
     run.store(student_state=Student.NOT_USED, student_note=note)
 
 
+def _has_enough_to_teach(run: Run) -> bool:
+    return any(training_rows.new_llm_labels(part.model) for part in run.parts)
+
+
 def _has_many_waiting(run: Run) -> bool:
     waiting = Prediction.objects.filter(PENDING, run__in=run.parts)
     return waiting.values("run", "row__text_key").distinct()[TEACHING_CALLS - 1 :].exists()
@@ -139,6 +159,8 @@ def _has_many_waiting(run: Run) -> bool:
 def _unfit(teacher: Model, student: Model) -> str:
     if not student.is_ready:
         return "its training did not finish"
+    if not any(part.report["llm_labels_tried"] for part in student.parts):
+        return "too few of them were left that it could learn"
     if not any(part.report["llm_labels_learnt"] for part in student.parts):
         return "your labelled rows showed no gain from them"
     if _labels(student) != _labels(teacher):

@@ -159,13 +159,14 @@ def unlearnt(model: Model) -> int:
 
 def new_llm_labels(model: Model) -> int:
     """How many have come since this part was fitted, if they are enough to learn from."""
-    from shortlist.classifiers.teaching import FEWEST_LLM_LABELS  # It is slow to load.
+    from shortlist.classifiers.teaching import FEWEST_LLM_LABELS, room_beside  # It is slow to load.
 
     if not classifiers.PRESETS[model.preset].promises:
         return 0
     since = model.sharing_its_file().earliest("id").created_at
     count = llm_labels.all_of(model.field).filter(created_at__gt=since).count()
-    return count if count >= FEWEST_LLM_LABELS else 0
+    fewest_fitted = model.report["distinct_texts"] - model.report["held_out_rows"]
+    return count if min(count, room_beside(fewest_fitted)) >= FEWEST_LLM_LABELS else 0
 
 
 def unlabelled_texts(model: Model) -> list[str]:

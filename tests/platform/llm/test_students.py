@@ -1,15 +1,20 @@
 """What is learnt from the LLM's answers, within a large run and after one."""
 
+from unittest.mock import Mock, patch
+
 import pytest
+from django.db.transaction import atomic
 
 from shortlist.classifiers.llm import trial, trial_rows
 from shortlist.jobs import control
 from shortlist.platform.llm import llm_labels
 from shortlist.platform.models import Annotation, Prediction, Source
+from shortlist.platform.models.runs import Student
 from shortlist.platform.projects import deletion
 from shortlist.platform.review import annotations
-from shortlist.platform.runs import runs, students
+from shortlist.platform.runs import classifying, comparisons, plan, runs, students
 from shortlist.platform.training import training, training_rows
+from shortlist.platform.work import Step, WaitingError
 from tests.fixtures import finish, import_rows, sample, skip_waits, work_off
 from tests.stand_in import knows
 
@@ -86,3 +91,30 @@ def test_a_run_with_a_limit_keeps_its_model_and_leaves_labels_for_the_next(owner
     assert finish(training.retrain_model(owner, model)).report["llm_labels_learnt"] >= 50
     deletion.delete_dataset(owner, tickets)
     assert not Annotation.objects.filter(source=Source.LLM).exists()
+
+
+def test_a_student_is_only_begun_where_it_can_learn_and_spoils_no_comparison(
+    owner, project, model, django_assert_num_queries
+):
+    rows = [row | {"label": "" if at else row["label"]} for at, row in enumerate(REST)]
+    partly = import_rows(owner, project, rows)
+    run = runs.create_run(owner, project, model, partly)
+    classifying.classify_rows(run, Mock(commit=atomic), 0, len(rows))
+    run.store(llm_calls=69)
+    assert students.calls_before_teaching(run) > 1
+
+    run.store(llm_calls=70)  # as in a run from before answers were kept as labels
+    assert students.steps(run) == []
+    for row in partly.rows.all()[:50]:
+        llm_labels.record(model.field, row.pk, row.text_key, model.labels[0]["ids"][0])
+    assert students.steps(run) == [Step(students.begin_student)]
+    with patch.dict(run.model.report, distinct_texts=30_000):
+        assert students.steps(run) == []
+
+    other = finish(training.derive_model(owner, model, llm=""))
+    assert comparisons.create_comparison(owner, project, model, other, partly).baseline == run
+    assert students.steps(run) == []
+    run.store(student_state=Student.LEARNING, student=training.retrain_model(owner, model))
+    assert comparisons.create_comparison(owner, project, model, other, partly).baseline != run
+    with django_assert_num_queries(0), pytest.raises(WaitingError):
+        plan.plan(run)
