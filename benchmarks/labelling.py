@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from time import process_time
 
@@ -11,14 +11,24 @@ import numpy as np
 
 from benchmarks import corpus
 from benchmarks.corpus import Rows, header, read, row, without_llm
+from benchmarks.llm_trial import StandIn, stand_in
 from shortlist.classifiers import Settings, fit, text_key
 from shortlist.classifiers.labelling import MOST_TEXTS, Guesses, Neighbourhood, guess
+from shortlist.classifiers.labelling.llm_rounds import next_round, question
+from shortlist.classifiers.labelling.llm_trial import Trial
+from shortlist.classifiers.labelling.votes import Vote
+from shortlist.classifiers.llm import Answer, Example, Question
+from shortlist.classifiers.llm.asking import TEXT_CHARACTERS
 from shortlist.classifiers.promise import auditing
 
 DATASETS = ("banking77", "hwu64", "clinc150")
 TARGET, RISK = 0.95, 0.08
 CHECKS_AT_ONCE = 20
 AUDITS = 10  # of each seed's frozen guesses, as the luck of one audit moves the total by hundreds
+COLUMNS = (
+    *("Answers", "Learning / checks / rest", "Foretold after 500"),
+    *("At the audit: expected / right", "Right after 100", "Right at the end", "Refit"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +39,7 @@ class File:
     labels: list[str]
     truths: np.ndarray
     copies: np.ndarray
+    texts: list[str]
 
     @classmethod
     def draw(cls, rows: Rows, seed: int) -> "File":
@@ -37,17 +48,25 @@ class File:
         distinct = rows.take(list({key: at for at, key in enumerate(keys)}.values()))
         sample = Neighbourhood.build(distinct.texts, corpus.shared_encoder())
         copies = np.array(list(Counter(keys).values()))
-        return cls(sample, sorted(set(rows.labels)), np.array(distinct.labels), copies)
+        return cls(
+            sample, sorted(set(rows.labels)), np.array(distinct.labels), copies, distinct.texts
+        )
 
     def with_meaningless_names(self) -> "File":
         labels = [f"K{number}" for number in range(len(self.labels))]
         truths = np.array(labels)[np.searchsorted(self.labels, self.truths)]
-        return File(self.sample, labels, truths, self.copies)
+        return replace(self, labels=labels, truths=truths)
 
-    def guess(self, answers: dict[int, str]) -> Guesses:
+    def guess(self, answers: dict[int, str], votes: dict[int, Vote] | None = None) -> Guesses:
         labels, copies = dict.fromkeys(self.labels, ""), self.copies.tolist()
         return guess(
-            self.sample, labels, answers, copies=copies, total_rows=sum(copies), target=TARGET
+            self.sample,
+            labels,
+            answers,
+            copies=copies,
+            total_rows=sum(copies),
+            target=TARGET,
+            votes=votes,
         )
 
     def said(self, mistakes: float, seed: int) -> list[str]:
@@ -62,6 +81,45 @@ class File:
 
     def accuracy(self, labels: Sequence[str] | np.ndarray) -> float:
         return float(np.average(np.array(labels) == self.truths, weights=self.copies))
+
+
+@dataclass
+class Consultation:
+    """An LLM that gets through one round while people answer one batch."""
+
+    ask: StandIn
+    trial: Trial = field(default_factory=Trial)
+    votes: dict[int, Vote] = field(default_factory=dict)
+    rounds: int = 0
+
+    def go_on(self, file: File, answers: dict[int, str], guesses: Guesses) -> None:
+        labels, copies, latest = dict.fromkeys(file.labels, ""), file.copies.tolist(), {}
+        for query in next_round(
+            file.sample, labels, answers, guesses, copies=copies, trial=self.trial, asked=self.votes
+        ):
+            examples = [Example(file.texts[at], answers[at], near) for at, near in query.examples]
+            asked = question(file.texts[query.row], query.offered, examples, labels)
+            latest[query.row] = Vote(query.offered, self.ask(asked), self.rounds)
+        if latest:
+            self.votes |= latest
+            self.trial = self.trial.after(self.rounds, self.votes, answers)
+            self.rounds += 1
+
+
+def stand_ins(file: File, seed: int) -> dict[str, StandIn]:
+    """Random mistakes cancel out. A real LLM's do not, so the last always confuses some labels."""
+    texts = [text[:TEXT_CHARACTERS] for text in file.texts]
+    truth = dict(zip(texts, file.truths.tolist(), strict=True))
+    made = {f"Right {skill:.0%}": stand_in(truth, skill, seed) for skill in (0.98, 0.7, 0.3)}
+    confused = set(random.Random(seed).sample(file.labels, len(file.labels) // 5))
+
+    def biased(asked: Question) -> Answer:
+        if (right := truth[asked.text]) not in confused:
+            return made["Right 98%"](asked)
+        likest = (each.label for each in asked.examples if each.label != right)
+        return Answer(next(likest, asked.candidates[0]))
+
+    return made | {"Never right on a fifth of the labels": biased}
 
 
 @dataclass(frozen=True)
@@ -81,12 +139,14 @@ class Ending:
         return self.learning + self.checks + self.rest
 
 
-def finish(file: File, seed: int, mistakes: float = 0.0) -> list[Ending]:
+def finish(
+    file: File, seed: int, mistakes: float = 0.0, llm: Consultation | None = None
+) -> list[Ending]:
     said, answers = file.said(mistakes, seed), dict[int, str]()
     after_100, foretold, slowest = np.nan, 0, 0.0
     while True:
         start = process_time()
-        guesses = file.guess(answers)
+        guesses = file.guess(answers, llm.trial.counted(llm.votes) if llm else None)
         slowest = max(slowest, process_time() - start)
         if len(answers) == 100:
             after_100 = file.accuracy(_labels(guesses))
@@ -94,6 +154,8 @@ def finish(file: File, seed: int, mistakes: float = 0.0) -> list[Ending]:
             foretold = len(answers) + guesses.answers_left
         if guesses.audit_now:
             break
+        if llm:
+            llm.go_on(file, answers, guesses)
         batch = 20 if len(answers) < 100 else 50 if len(answers) < 500 else 100
         answers |= {text: said[text] for text in guesses.ask[:batch]}
 
@@ -138,7 +200,7 @@ def after_batches(file: File, batches: Sequence[int]) -> float:
     return file.accuracy(_labels(file.guess(answers)))
 
 
-def show(name: str, endings: Sequence[Ending]) -> None:
+def show(name: str, endings: Sequence[Ending], *more: str) -> None:
     def mean(figure: str) -> float:
         return float(np.mean([getattr(each, figure) for each in endings]))
 
@@ -152,6 +214,7 @@ def show(name: str, endings: Sequence[Ending]) -> None:
         f"{mean('after_100'):.1%}",
         f"{mean('accuracy'):.1%}",
         f"{mean('slowest'):.1f} s",
+        *more,
     )
 
 
@@ -180,11 +243,7 @@ def run(data: Path, datasets: Sequence[str], seeds: range) -> None:
         "The names mean nothing": lambda file, seed: finish(file.with_meaningless_names(), seed),
     }
     for title, case in cases.items():
-        header(
-            title,
-            *("Dataset", "Answers", "Learning / checks / rest", "Foretold after 500"),
-            *("At the audit: expected / right", "Right after 100", "Right at the end", "Refit"),
-        )
+        header(title, "Dataset", *COLUMNS)
         for name in datasets:
             show(name, [ending for seed in seeds for ending in case(files[name][seed], seed)])
 
@@ -201,9 +260,22 @@ def run(data: Path, datasets: Sequence[str], seeds: range) -> None:
             row(name, "yes" if used else "no", *(f"{mean:.1%}" for mean in np.mean(found, axis=0)))
 
 
+def run_with_llms(data: Path, datasets: Sequence[str], seeds: range) -> None:
+    for name in datasets:
+        for seed in seeds:
+            file = File.draw(read(data / name / "train.csv"), seed)
+            header(f"{name}, seed {seed}", "Stand-in LLM", *COLUMNS, "Calls", "Trial")
+            show("None", finish(file, seed), "0", "")
+            for title, ask in stand_ins(file, seed).items():
+                endings = finish(file, seed, llm=(llm := Consultation(ask)))
+                show(title, endings, f"{len(llm.votes):,}", llm.trial.verdict)
+
+
 if __name__ == "__main__":
     parser = corpus.parser(__doc__)
     parser.add_argument("--datasets", nargs="+", default=DATASETS)
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--llms", action="store_true", help="compare stand-in LLMs instead")
     arguments = parser.parse_args()
-    run(arguments.data, arguments.datasets, range(arguments.seeds))
+    measure = run_with_llms if arguments.llms else run
+    measure(arguments.data, arguments.datasets, range(arguments.seeds))

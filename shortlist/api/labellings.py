@@ -12,7 +12,7 @@ from shortlist.api.parts import FieldChoiceSerializer, OneOrSeveral
 from shortlist.jobs import control
 from shortlist.platform.models import Dataset, Labelling, Phase, Status
 from shortlist.platform.projects import deletion
-from shortlist.platform.review import labellings
+from shortlist.platform.review import consultations, labellings
 
 
 class NewLabellingSerializer(FieldChoiceSerializer):
@@ -26,7 +26,7 @@ class NewLabellingSerializer(FieldChoiceSerializer):
     target_accuracy = serializers.FloatField(required=False, help_text="0.95 by default.")
     llm = serializers.CharField(
         max_length=255, required=False, allow_blank=True, allow_null=True,
-        help_text="For the model that results. By default the one given to --llm.",
+        help_text="It is used if it proves to help. By default the one given to --llm.",
     )  # fmt: skip
 
     def validate_llm(self, name: str | None) -> str:
@@ -37,6 +37,17 @@ class GroupSerializer(Input):
     share = serializers.FloatField()
     words = serializers.ListField(child=serializers.CharField())
     texts = serializers.ListField(child=serializers.CharField())
+
+
+class ConsultationSerializer(Input):
+    name = serializers.CharField()
+    sentence = serializers.CharField(help_text="What the LLM has done, for people.")
+    verdict = serializers.CharField(help_text="Of its trial: `open`, `use` or `do not use`.")
+    calls = serializers.IntegerField()
+    model_labelled = serializers.IntegerField(help_text="Texts. They never count as answers.")
+    error = serializers.CharField(
+        source="work.error", default="", help_text="Why it is not being asked."
+    )
 
 
 class LabellingSerializer(Input):
@@ -58,6 +69,7 @@ class LabellingSerializer(Input):
     answers_left = serializers.IntegerField(allow_null=True, help_text="An estimate.")
     needs_labels = serializers.BooleanField(help_text="The field has fewer than two labels.")
     themes = GroupSerializer(many=True, help_text="Groups of rows to name, while it needs labels.")
+    llm = ConsultationSerializer(allow_null=True)
 
     def to_representation(self, labelling: Labelling) -> dict[str, Any]:
         state = labellings.state_of(labelling)
@@ -74,6 +86,7 @@ class LabellingSerializer(Input):
                 "phase": labelling.phase,
                 "learning": state.work.is_active,
                 "themes": labellings.themes_of(labelling) if state.needs_labels else [],
+                "llm": consultations.llm_state(labelling),
             }
         )
 
@@ -140,8 +153,8 @@ class Labellings(WorkResource):
 
     @extend_schema(request=None)
     def resume(self, request: Request, **path: int) -> Response:
-        """Go on after a failure, be it the labelling's own or that of its model or run."""
-        control.resume(self.user, labellings.state_of(self.get_object()).work)
+        """Go on after a failure, be it the labelling's own or that of its model, run or LLM."""
+        control.resume(self.user, labellings.to_resume(self.get_object()))
         return self.answer(self.get_object())
 
     def destroy(self, request: Request, **path: int) -> Response:

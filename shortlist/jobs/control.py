@@ -80,7 +80,8 @@ def follow_up(run: Run) -> None:
     for audit in Audit.objects.filter(run__in=run.parts, status__in=ACTIVE).defer("order", "tiers"):
         start(audit)
     for labelling in Labelling.objects.filter(run=run):
-        start(labellings.wake(labelling))
+        for work in (labellings.wake(labelling), *labellings.wake_llm(labelling)):
+            start(work)
     if run.is_live:
         told = Delivery.objects.filter(webhook__project=run.project_id, status=Status.QUEUED)
         for delivery in told[:MOST_WAKE_UPS]:  # The sweep starts the others.

@@ -15,6 +15,7 @@ from shortlist.platform.live import watching
 from shortlist.platform.llm import servers
 from shortlist.platform.models import (
     Audit,
+    Consultation,
     Dataset,
     Delivery,
     Erasure,
@@ -28,7 +29,7 @@ from shortlist.platform.models import (
     Work,
 )
 from shortlist.platform.projects import webhooks
-from shortlist.platform.review import acceptance, labelling_steps
+from shortlist.platform.review import acceptance, consultations, labelling_steps
 from shortlist.platform.runs import asking, classifying, students, theme_scans
 from shortlist.platform.runs import plan as runs
 from shortlist.platform.training import fitting
@@ -42,6 +43,7 @@ PLANS: dict[type[Work], Callable[[Any], list[Step]]] = {
     Experiment: experiments.plan,
     Audit: acceptance.plan,
     Labelling: labelling_steps.plan,
+    Consultation: consultations.plan,
     Erasure: erasing.plan,
     Pull: servers.plan_pull,
     Delivery: webhooks.plan,
@@ -70,6 +72,8 @@ STEPS: dict[str, Callable[..., None]] = {
     "guess": labelling_steps.guess_anew,
     "hand-on": labelling_steps.hand_on,
     "begin-round": labelling_steps.begin_round,
+    "find-voter": consultations.find_llm,
+    "ask-votes": consultations.ask_votes,
     "find-themes": theme_scans.find,
     "find-llms": experiments.find_llms,
     "split": splits.make_split,

@@ -13,7 +13,7 @@ from shortlist.platform.errors import InputError
 from shortlist.platform.models import Labelling, Project, Role
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
 from shortlist.platform.projects import fields, labels
-from shortlist.platform.review import labellings
+from shortlist.platform.review import consultations, labellings
 from shortlist.platform.review.review_queue import Handed
 from shortlist.web import deletion
 from shortlist.web.forms import DatasetField, FieldField, Form, PercentField, ready_datasets
@@ -95,7 +95,8 @@ def screen(request: Request, labelling: Labelling) -> HttpResponse:
     if not handed.predictions:
         state = labellings.state_of(labellings.wake(labelling))
     themes = labellings.themes_of(labelling) if state.needs_labels else []
-    context = {"labelling": labelling, "state": state, "themes": themes}
+    llm = consultations.llm_state(labelling)
+    context = {"labelling": labelling, "state": state, "themes": themes, "llm": llm}
     return show_card(request, labelling.run, "labelling", handed, **context)
 
 

@@ -2,6 +2,8 @@
 
 neighbourhood = Neighbourhood.build(texts, encoder)
 guesses = guess(neighbourhood, labels, answers, copies=copies, total_rows=rows, target=0.95)
+
+An LLM may help: `llm_rounds` says what to ask it, and `llm_trial` whether its votes count.
 """
 
 from shortlist.classifiers.labelling.guessing import Guesses, guess

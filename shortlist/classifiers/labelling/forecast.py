@@ -10,6 +10,7 @@ from shortlist.classifiers.promise.auditing import FEWEST_CHECKS, MOST_CHECKS, T
 
 FEWEST_ANSWERS = 50  # before which no confidence is trusted
 LEARNING_RATE = 0.4  # errors fall as the number of answers to this power
+VOTE_WORTH = 0.5  # in answers. What the LLM has taught, people cannot teach again
 STEP = 25
 # The evidence that certifies a tier, in nats: a little over the logarithm of one over the risk.
 EVIDENCE = 3.0
@@ -24,9 +25,18 @@ class Forecast(NamedTuple):
 
 
 def forecast(
-    chances: np.ndarray, copies: np.ndarray, *, answers: int, rows_left: int, target: float
+    chances: np.ndarray,
+    copies: np.ndarray,
+    *,
+    answers: int,
+    rows_left: int,
+    target: float,
+    votes: int = 0,
 ) -> Forecast:
-    """`chances` and `copies` are of the sample's unanswered texts, `rows_left` of the file."""
+    """`chances` and `copies` are of the sample's unanswered texts, `rows_left` of the file.
+
+    `votes` is the number of those texts on which an LLM's vote counts.
+    """
     if not len(chances):
         return Forecast(int(min(rows_left, _checks(np.zeros(1), rows_left, target)[0])), True)
     order = np.argsort(-chances, kind="stable")
@@ -40,7 +50,7 @@ def forecast(
         kept = np.minimum(np.arange(len(rows)), len(chances) - more)
         left = rows[kept] + elsewhere * rows
         wrong = errors[kept] + elsewhere * errors
-        wrong *= (1 + more / max(answers, FEWEST_ANSWERS)) ** -LEARNING_RATE
+        wrong *= (1 + more / max(answers + VOTE_WORTH * votes, FEWEST_ANSWERS)) ** -LEARNING_RATE
         # An answer settles all of a text's copies.
         texts = kept + elsewhere * rows
         costs.append(more + _cost_of_audit(left, wrong, texts, target))

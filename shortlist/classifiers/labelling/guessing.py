@@ -11,6 +11,7 @@ from shortlist.classifiers.labelling.label_guesses import guess_labels
 from shortlist.classifiers.labelling.learning import MOST_FITTED_ANSWERS
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
 from shortlist.classifiers.labelling.tag_guesses import guess_tags
+from shortlist.classifiers.labelling.votes import Vote
 from shortlist.classifiers.prediction import DECIMALS, Prediction, Proposal
 from shortlist.classifiers.tags.sets import is_tags, split_tags
 
@@ -22,23 +23,24 @@ class Guesses:
     ask: list[int]  # unanswered positions, the most useful first
     answers_left: int  # about how many finish the file, checks included
     audit_now: bool  # whether that is the cheapest way to finish, or learning has stopped paying
+    voted: frozenset[int]  # the unanswered texts whose guess counts the LLM's vote
 
     def predictions(self) -> list[Prediction]:
         """One for each text. An answered text has its answer; if none fits, a confidence of 0."""
         return [
             Prediction(
                 label=each.label,
-                base_label=each.label,
+                base_label=next(iter(each.probabilities)) if row in self.voted else each.label,
                 confidence=each.confidence,
                 probabilities=each.probabilities,
                 shortlist=each.shortlist,
-                decided_by="base",
+                decided_by="llm" if row in self.voted else "base",
                 review_reason="rare_label" if held else "unsure",
                 priority=round(each.doubt, DECIMALS),
                 novelty=0.0,
                 llm_gain=None,
             )
-            for each, held in zip(self.proposals, self.held, strict=True)
+            for row, (each, held) in enumerate(zip(self.proposals, self.held, strict=True))
         ]
 
 
@@ -51,20 +53,24 @@ def guess(
     total_rows: int,
     target: float,
     several: bool = False,
+    votes: Mapping[int, Vote] | None = None,
 ) -> Guesses:
     """The same arguments always give the same guesses.
 
     `labels` maps each name to a description, which may be empty. `answers` maps a text's position
     to its label, or to None if none fits. `copies` says how many of the sample's rows hold each
     text, and `total_rows` is the size of the whole file. With `several`, the labels are tags, and
-    answers and guesses are sets from `join_tags`.
+    answers and guesses are sets from `join_tags`. `votes` are those of an LLM that has passed its
+    trial, by position. They are not used for tags.
     """
     count, weights = len(neighbourhood), np.asarray(copies)
     _check(count, labels, answers, len(weights), several)
     rows = np.random.default_rng(0).permutation(np.array(sorted(answers), dtype=np.intp))
     said = [answers[row] for row in rows.tolist()]
-    proposals, right, rivals, held = (guess_tags if several else guess_labels)(
-        neighbourhood, labels, rows, said, weights
+    proposals, right, rivals, held, voted = (
+        guess_tags(neighbourhood, labels, rows, said, weights)
+        if several
+        else guess_labels(neighbourhood, labels, rows, said, weights, votes or {})
     )
     left = np.delete(np.arange(count), rows)
     outlook = forecast(
@@ -73,6 +79,7 @@ def guess(
         answers=len(rows),
         rows_left=max(total_rows - int(weights[rows].sum()), 0),
         target=target,
+        votes=len(voted),
     )
     ask = choose(neighbourhood, rivals, rows, weights)
     owed = spots_owed(count, rows) if outlook.audit_now else []
@@ -81,7 +88,7 @@ def guess(
     is_cheaper_to_learn = len(rows) < min(held.sum(), MOST_FITTED_ANSWERS)
     audit_now = outlook.audit_now and not owed and not is_cheaper_to_learn
     answers_left = max(outlook.answers_left, int(held.sum()))
-    return Guesses(proposals, held, ask, answers_left, audit_now)
+    return Guesses(proposals, held, ask, answers_left, audit_now, voted)
 
 
 def _check(

@@ -7,14 +7,16 @@ import numpy as np
 
 from shortlist.classifiers.labelling.asking import spot_rows
 from shortlist.classifiers.labelling.confidence import chances
-from shortlist.classifiers.labelling.learning import Answered, learn
+from shortlist.classifiers.labelling.learning import NONE_LABELLED, Answered, ModelLabelled, learn
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
 from shortlist.classifiers.labelling.rare_rows import rare_rows
+from shortlist.classifiers.labelling.votes import Vote, fit_use
 from shortlist.classifiers.prediction import DECIMALS, Proposal
 
 TOP_LABELS = 5
 LEAST_SHORTLISTED = 0.02
 CAUTION = 4  # Guesses put far too little on a rare label that they have missed.
+LEAST_TEACHING = 0.5  # the confidence from which a vote, weighed with the guess, teaches
 
 
 class Guessed(NamedTuple):
@@ -24,6 +26,27 @@ class Guessed(NamedTuple):
     chances: np.ndarray  # of being right. They mean nothing for an answered text
     rivals: np.ndarray  # the probabilities of its likeliest answers, in a column for each label
     held: np.ndarray
+    voted: frozenset[int] = frozenset()  # the unanswered texts whose guess counts the LLM's vote
+
+
+class Ranked(NamedTuple):
+    """Each text's likeliest labels. They mean nothing for a text that taught."""
+
+    top: np.ndarray
+    shares: np.ndarray  # their probabilities
+    rivals: np.ndarray
+
+    def of(self, row: int, names: Sequence[str]) -> dict[str, float]:
+        shares = self.shares[row].round(DECIMALS).tolist()
+        return {names[label]: share for label, share in zip(self.top[row], shares, strict=True)}
+
+    def put_first(self, row: int, label: int, chance: float) -> None:
+        """The other labels share what it leaves, as they did before."""
+        top, shares = self.top[row], self.shares[row]
+        others = np.flatnonzero(top != label)[: len(top) - 1]
+        left = max(1 - shares[top == label].sum(), shares[others].sum(), 1e-9)
+        top[1:], shares[1:] = top[others], (shares[others] * (1 - chance) / left).clip(max=chance)
+        top[0], shares[0] = label, chance
 
 
 def guess_labels(
@@ -32,27 +55,93 @@ def guess_labels(
     rows: np.ndarray,
     said: Sequence[str | None],
     copies: np.ndarray,
+    votes: Mapping[int, Vote],
 ) -> Guessed:
     """`said` are the answers at `rows`."""
     names = list(labels)
-    positions = {name: position for position, name in enumerate([*names, None])}
-    answered = Answered(rows, np.array([positions[label] for label in said], np.intp))
-    is_spot = np.isin(rows, spot_rows(len(sample)))
-    learnt = learn(sample, labels, answered[~is_spot])
-    top, shares = likeliest(learnt.shared[:, : len(names)], TOP_LABELS)
-    right = chances(learnt, top[:, 0], sample.links, rows[~is_spot], answered[is_spot])
+    answered = as_answered(names, rows, said)
+    ranked = rank(sample, labels, answered)
+    voted = _weigh(ranked, names, dict(zip(rows.tolist(), said, strict=True)), votes)
+    if voted:
+        ranked = _with_votes(sample, labels, answered, ranked, voted)
+    top, shares, rivals = ranked
+    right = shares[:, 0].copy()
 
-    # The other labels share what the guess leaves, and none may pass it.
-    shares *= ((1 - right) / (1 - shares[:, 0]).clip(min=shares[:, 1:].sum(axis=1) + 1e-9))[:, None]
-    shares = np.minimum(shares, right[:, None])
-    shares[:, 0] = right
     named = answered[answered.truths < len(names)]
     top[named.rows] = likeliest(np.eye(len(names), dtype=np.float32)[named.truths], TOP_LABELS)[0]
     shares[rows], shares[named.rows, 0] = 0, 1
     missed = CAUTION * shares * (np.arange(top.shape[1]) > 0)
     best = np.array(names, dtype=object)[top].tolist()
     proposals = list(map(_proposal, best, shares.round(DECIMALS).tolist()))
-    return Guessed(proposals, right, learnt.shared, rare_rows(top, shares, missed, copies, rows))
+    for row, proposal in voted.items():
+        proposals[row] = proposal
+    held = rare_rows(top, shares, missed, copies, rows)
+    return Guessed(proposals, right, rivals, held, frozenset(voted))
+
+
+def as_answered(names: Sequence[str], rows: np.ndarray, said: Sequence[str | None]) -> Answered:
+    positions = {name: position for position, name in enumerate([*names, None])}
+    return Answered(rows, np.array([positions[label] for label in said], np.intp))
+
+
+def rank(
+    sample: Neighbourhood,
+    labels: Mapping[str, str],
+    answered: Answered,
+    labelled: ModelLabelled = NONE_LABELLED,
+) -> Ranked:
+    is_spot = np.isin(answered.rows, spot_rows(len(sample)))
+    learnt = learn(sample, labels, answered[~is_spot], labelled)
+    top, shares = likeliest(learnt.shared[:, : len(labels)], TOP_LABELS)
+    right = chances(learnt, top[:, 0], sample.links, answered.rows[~is_spot], answered[is_spot])
+
+    # The other labels share what the guess leaves, and none may pass it.
+    shares *= ((1 - right) / (1 - shares[:, 0]).clip(min=shares[:, 1:].sum(axis=1) + 1e-9))[:, None]
+    shares = np.minimum(shares, right[:, None])
+    shares[:, 0] = right
+    return Ranked(top, shares, learnt.shared)
+
+
+def _weigh(
+    unaided: Ranked,
+    names: Sequence[str],
+    answers: Mapping[int, str | None],
+    votes: Mapping[int, Vote],
+) -> dict[int, Proposal]:
+    """Each vote beside a guess that knows of no vote.
+
+    An LLM makes the same mistake on like texts. A guess that had learnt its other votes would
+    seem to confirm it.
+    """
+    use, voted = fit_use(votes, answers), {}
+    for row, vote in sorted(votes.items()):
+        guessed = unaided.of(row, names)
+        # The guess may have moved to a label that the LLM could not choose, such as a new one.
+        if row not in answers and vote.is_valid and next(iter(guessed)) in vote.offered:
+            label, confidence = vote.weighed(guessed, use)
+            voted[row] = Proposal(label, confidence, guessed, list(vote.offered), 1 - confidence)
+    return voted
+
+
+def _with_votes(
+    sample: Neighbourhood,
+    labels: Mapping[str, str],
+    answered: Answered,
+    unaided: Ranked,
+    voted: Mapping[int, Proposal],
+) -> Ranked:
+    """The voted texts teach the others, and keep their own confidence."""
+    positions = {name: position for position, name in enumerate(labels)}
+    for row, proposal in voted.items():
+        unaided.put_first(row, positions[proposal.label], proposal.confidence)
+    rows = np.array(list(voted))
+    teaching = np.setdiff1d(rows[unaided.shares[rows, 0] >= LEAST_TEACHING], spot_rows(len(sample)))
+    labelled = ModelLabelled(teaching, unaided.top[teaching, 0], unaided.shares[teaching, 0])
+    top, shares, rivals = rank(sample, labels, answered, labelled)
+    top[rows], shares[rows] = unaided.top[rows], unaided.shares[rows]
+    rivals[:] = 0
+    np.put_along_axis(rivals, top, shares, axis=1)
+    return Ranked(top, shares, rivals)
 
 
 def _proposal(best: list[str], shares: list[float]) -> Proposal:

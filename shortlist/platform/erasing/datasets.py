@@ -6,12 +6,13 @@ from django.db.models import Count, Exists, OuterRef, Q, Subquery
 
 from shortlist.platform.datasets.importing import PREVIEW_CHARACTERS
 from shortlist.platform.datasets.intake.table import PREVIEW_ROWS
-from shortlist.platform.erasing import experiments, live, runs
+from shortlist.platform.erasing import experiments, live, runs, votes
 from shortlist.platform.erasing.finding import Found, among
 from shortlist.platform.models import (
     ACTIVE,
     Annotation,
     Audit,
+    Consultation,
     Dataset,
     Doubt,
     Labelling,
@@ -40,6 +41,7 @@ def remove_found(project: Project, found: Found, lease: Lease) -> list[str]:
         ids, is_emptied = found.rows.get(dataset.pk, []), found.empties(dataset)
         if ids:
             keys = set(Row.objects.filter(pk__in=among(ids)).values_list("text_key", flat=True))
+            votes.remove_texts(dataset, keys)
             files += _start_labellings_over(dataset, keys, lease)
             files += experiments.remove_rows(dataset, ids, is_emptied=is_emptied)
             for run in Run.with_parts.filter(dataset=dataset, leader=None):
@@ -64,6 +66,7 @@ def _at_work_on(project: Project, found: Found) -> Iterator[Work]:
         trainings |= Q(with_reviews=True)
     for works in (
         Labelling.objects.filter(dataset__in=ids),
+        Consultation.objects.filter(labelling__dataset__in=ids),
         project.models.filter(trainings, file="").distinct(),
         project.runs.filter(dataset__in=ids),
         Audit.objects.filter(run__dataset__in=ids),

@@ -59,7 +59,7 @@ def erase_prompts(erasure: Erasure, marks: set[int], lease: Lease) -> int:
     tell whose texts those hold, so they all go.
     """
     calls = erasure.project.llm_calls.exclude(prompt=WITHOUT_TEXTS["prompt"])
-    count = _blank(_unused(calls.filter(created_at__lt=erasure.created_at)))
+    count = blank(_unused(calls.filter(created_at__lt=erasure.created_at)))
     if not marks:
         return count
     is_marked: Callable[[str], bool] = lru_cache(TEXTS_REMEMBERED)(lambda x: bears(marks, x))
@@ -69,7 +69,7 @@ def erase_prompts(erasure: Erasure, marks: set[int], lease: Lease) -> int:
         asked = map(json.loads, _QUOTED.findall(prompt.rpartition("\n")[2]))
         if any(map(is_marked, [*asked, *(example["text"] for example in examples)])):
             marked.append(pk)
-    return count + _blank(calls.filter(pk__in=among(marked)))
+    return count + blank(calls.filter(pk__in=among(marked)))
 
 
 def _unused(calls: QuerySet[LLMCall]) -> QuerySet[LLMCall]:
@@ -80,7 +80,7 @@ def _unused(calls: QuerySet[LLMCall]) -> QuerySet[LLMCall]:
     return calls
 
 
-def _blank(calls: QuerySet[LLMCall]) -> int:
+def blank(calls: QuerySet[LLMCall]) -> int:
     """The key is a hash of the prompt. Without it, the same question is asked anew."""
     key = Concat(Value("erased "), "pk", output_field=CharField())
     return calls.update(key=key, **WITHOUT_TEXTS)

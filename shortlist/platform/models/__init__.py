@@ -13,7 +13,7 @@ from shortlist.platform.models.audits import Audit, AuditRow
 from shortlist.platform.models.datasets import Dataset, Row, SetAsideRow
 from shortlist.platform.models.erasures import Erasure, Trail
 from shortlist.platform.models.experiments import Cell, CellPrediction, Experiment, Split
-from shortlist.platform.models.labellings import Labelling, Phase
+from shortlist.platform.models.labellings import Consultation, Labelling, Phase, Vote
 from shortlist.platform.models.live import LiveCheck, LiveRow, Notice, Tally, Watch, Week
 from shortlist.platform.models.llm import LLMCall, Pull, Server
 from shortlist.platform.models.projects import Activity, Alias, Field, Label, Member, Project, Role
@@ -42,6 +42,7 @@ __all__ = [
     "Cell",
     "CellPrediction",
     "Comparison",
+    "Consultation",
     "Dataset",
     "Delivery",
     "Doubt",
@@ -85,6 +86,7 @@ __all__ = [
     "Token",
     "Trail",
     "User",
+    "Vote",
     "Watch",
     "Webhook",
     "WebhookOrigin",

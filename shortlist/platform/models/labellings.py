@@ -2,6 +2,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
 from shortlist.platform.models.datasets import Dataset
+from shortlist.platform.models.llm import LLMCall
 from shortlist.platform.models.projects import Field, Project
 from shortlist.platform.models.runs import Run
 from shortlist.platform.models.work import Work
@@ -45,3 +46,53 @@ class Labelling(Work):
     @property
     def field(self) -> Field:
         return self.run.field
+
+
+class Consultation(Work):
+    """The LLM's part of a labelling. It is work of its own, so that nobody waits for the LLM.
+
+    It is active only while a round of votes is being asked for.
+    """
+
+    kind = "consultation"
+    is_announced = False
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    labelling = models.OneToOneField(Labelling, models.CASCADE, related_name="consultation")
+    llm = models.JSONField(null=True)  # as it was first found
+    # The labelling's steps write these: the rounds that it began, and those that it has learnt.
+    rounds = models.IntegerField(default=0)
+    learnt_rounds = models.IntegerField(default=0)
+    trial = models.JSONField(default=dict)
+
+    def __str__(self) -> str:
+        return f"The LLM's part in labelling {self.labelling.dataset}"
+
+
+class Vote(models.Model):
+    """A question about one text, and the LLM's answer. Labels are ids, as names may change."""
+
+    consultation = models.ForeignKey(
+        Consultation, models.CASCADE, related_name="votes", db_index=False
+    )
+    text_key = models.BigIntegerField()
+    round = models.IntegerField()
+    # The labels to choose among, and the probability that each was guessed to have.
+    offered = ArrayField(models.BigIntegerField())
+    probabilities = ArrayField(models.FloatField())
+    examples = models.JSONField()  # each one's text key, label and similarity
+
+    # None until it is asked.
+    call = models.ForeignKey(
+        LLMCall, models.DO_NOTHING, null=True, related_name="+", db_constraint=False
+    )
+    picked = models.BigIntegerField(null=True)  # None is an invalid answer
+    chances = models.JSONField(default=list)  # labels and the LLM's probabilities, if it gave any
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(fields=["consultation", "text_key"], name="one_vote_a_text"),
+        )
+
+    def __str__(self) -> str:
+        return f"Vote {self.pk}"

@@ -13,10 +13,20 @@ from shortlist.platform.cleaned import CleanedStart
 from shortlist.platform.errors import InputError
 from shortlist.platform.label_values import named
 from shortlist.platform.locks import lock_decisions
-from shortlist.platform.models import Dataset, Field, Labelling, Phase, Row, Run, Status, User
+from shortlist.platform.models import (
+    Dataset,
+    Field,
+    Labelling,
+    LLMPolicy,
+    Phase,
+    Row,
+    Run,
+    Status,
+    User,
+)
 from shortlist.platform.projects.labels import labels_in_use
 from shortlist.platform.projects.projects import next_number
-from shortlist.platform.review import annotations, audits, review_queue
+from shortlist.platform.review import annotations, audits, consultations, review_queue
 from shortlist.platform.runs.classifying import CHUNK_ROWS, Answers, NewRow, store_predictions
 from shortlist.platform.runs.runs import sample_rows
 from shortlist.platform.training import encoders, model_files
@@ -117,6 +127,7 @@ def read_sample(labelling: Labelling, lease: Lease) -> None:
 
 def guess_anew(labelling: Labelling, lease: Lease) -> None:
     from shortlist.classifiers.labelling import guess
+    from shortlist.platform.review.labelling_votes import Votes
 
     run, field = labelling.run, labelling.field
     if labelling.phase != Phase.LEARNING:
@@ -129,21 +140,25 @@ def guess_anew(labelling: Labelling, lease: Lease) -> None:
     rows = [NewRow(pk, "", key) for pk, key, _ in found]
     said = {key: ids for _, key, ids in found if ids is not None}
     said |= dict(annotations.standing(field).values_list("text_key", field.column))
-    today = field.current_labels()
+    today, consultation = field.current_labels(), consultations.consultation_of(labelling)
+    votes = Votes(labelling, consultation, today) if consultation else None
     names = {pk: label.name for pk, label in today.items()}
     in_use = sorted(set(today.values()), key=str)
     places = {key: place for place, key in enumerate(labelling.text_keys)}
     answers = {places[key]: named(ids, names) or None for key, ids in said.items() if key in places}
-    copies = Counter(row.text_key for row in rows)
+    counts = Counter(row.text_key for row in rows)
+    copies = [counts[key] for key in labelling.text_keys]
+    neighbourhood = model_files.neighbourhood_of(labelling)
     with model_files.encoder_errors():
         guesses = guess(
-            model_files.neighbourhood_of(labelling),
+            neighbourhood,
             {label.name: label.description for label in in_use},
             answers,
-            copies=[copies[key] for key in labelling.text_keys],
+            copies=copies,
             total_rows=run.total,
             target=run.model.target_accuracy,
             several=field.takes_several,
+            votes=votes.counted if votes else None,
         )
     predictions = guesses.predictions()
     for rank, place in enumerate(guesses.ask):
@@ -159,12 +174,20 @@ def guess_anew(labelling: Labelling, lease: Lease) -> None:
         )
     can_train = len(set(answers.values()) - {None}) > 1
     is_enough = guesses.audit_now and len(answers) >= labelling.fewest_answers
+    is_over = can_train and (is_enough or len(answers) == len(places))
+    if votes:
+        votes.record(rows, answers, guesses, lease)
+        with model_files.encoder_errors():
+            votes.go_on(neighbourhood, answers, guesses, copies, lease, is_learning=not is_over)
     with lease.commit():
         run.model.store(labels=snapshot(in_use, today, []))
         labelling.store(
             learnt_decisions=decision_count, learnt_labels=digest, answers_left=guesses.answers_left
         )
-        if can_train and (is_enough or len(answers) == len(places)):
+        if is_over:
+            # The audit waits for the model, and the model would wait for its own trial.
+            if consultation and consultations.has_let_down(consultation):
+                run.model.store(llm_policy=LLMPolicy.NEVER)
             run.model.store(status=Status.QUEUED, created_at=Now())
             labelling.store(phase=Phase.CLASSIFYING)
 
@@ -215,7 +238,15 @@ def _is_stale(labelling: Labelling, run: Run) -> bool:
         labelling.learnt_labels != _labels_digest(labelling)
         or change > GROWTH * labelling.learnt_decisions
         or (change > 0 and not review_queue.queue_of(run).exists())
+        or _has_new_votes(labelling)
     )
+
+
+def _has_new_votes(labelling: Labelling) -> bool:
+    consultation = consultations.consultation_of(labelling)
+    if consultation is None or consultation.learnt_rounds == consultation.rounds:
+        return False
+    return not consultations.unasked(consultation).exists()
 
 
 def _needs_another_round(labelling: Labelling, run: Run) -> bool:

@@ -15,6 +15,7 @@ from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.label_values import Names
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import (
+    Consultation,
     Dataset,
     Labelling,
     Phase,
@@ -33,6 +34,7 @@ from shortlist.platform.projects.projects import lock, require_ready
 from shortlist.platform.review import (
     annotations,
     audits,
+    consultations,
     labelling_steps,
     review_queue,
     reviews,
@@ -40,6 +42,7 @@ from shortlist.platform.review import (
 )
 from shortlist.platform.review.labelling_steps import answered, reserve_run
 from shortlist.platform.runs import pairs
+from shortlist.platform.training.fitting import wants_llm
 from shortlist.platform.training.training import PolicyChoices
 
 MOST_ROWS = 100
@@ -79,7 +82,12 @@ def create_labelling(
     labels.add_labels(user, chosen, label_names)
     run = reserve_run(user, dataset, chosen, choices)
     activity.record(user, project, "started", f"labelling “{dataset}”")
-    return Labelling.objects.create(project=project, dataset=dataset, run=run, created_by=user)
+    labelling = Labelling.objects.create(project=project, dataset=dataset, run=run, created_by=user)
+    if wants_llm(run.model) and not run.field.takes_several:
+        Consultation.objects.create(
+            project=project, labelling=labelling, status=Status.SUCCEEDED, created_by=user
+        )
+    return labelling
 
 
 @transaction.atomic
@@ -147,6 +155,13 @@ def state_of(labelling: Labelling) -> LabellingState:
     return LabellingState(work, needs_labels, finished, answered(labelling), left)
 
 
+def to_resume(labelling: Labelling) -> Work:
+    """Its LLM comes last, since nobody waits for that."""
+    work = state_of(labelling).work
+    works: list[Work | None] = [work, consultations.consultation_of(labelling)]
+    return next((each for each in works if each and each.status in consultations.STOPPED), work)
+
+
 @transaction.atomic
 def wake(labelling: Labelling) -> Labelling:
     """Queue it if answers or labels have given it something to do. The caller starts it."""
@@ -159,10 +174,24 @@ def wake(labelling: Labelling) -> Labelling:
     return labelling
 
 
+def wake_llm(labelling: Labelling) -> list[Consultation]:
+    """Its consultation, if a round has just given that something to do. The caller starts it."""
+    resting = Consultation.objects.filter(labelling=labelling, status=Status.SUCCEEDED)
+    return [
+        each
+        for each in resting
+        if consultations.plan(each) and resting.update(status=Status.QUEUED, finished_at=None)
+    ]
+
+
 def following(work: Work) -> list[Work]:
     """What may be able to go on now that `work` has ended."""
     if isinstance(work, Labelling):
         run = Run.objects.get(labelling=work.pk)
-        return [run.model, run]
+        return [run.model, run, *wake_llm(work)]
+    if isinstance(work, Consultation):
+        labelling = wake(work.labelling)
+        # One that is running may be ending too, and each would wait for the other's lock.
+        return [*wake_llm(labelling), *([labelling] if labelling.status == Status.QUEUED else [])]
     path = {"model": "run__model", "run": "run", "audit": "run__audit"}.get(work.kind)
     return [wake(each) for each in Labelling.objects.filter(**{path: work})] if path else []
