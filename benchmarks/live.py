@@ -32,8 +32,8 @@ from tests.system.stack import Api, Up, is_alive, until
 
 CALLERS = 16
 WARM_UP = 20
-# Four weeks of copies of the stored answers. Every other row has feedback, and each week has the
-# checks of the default share.
+# Four weeks of copies of the stored answers. Every other row has feedback from the user who then
+# reviews, and each week has the checks of the default share.
 FILL = """
     CREATE TEMP TABLE sample AS
     SELECT row_number() OVER () - 1 AS place, p.*, r.text, r.dataset_id, l.project_id,
@@ -56,9 +56,9 @@ FILL = """
     INSERT INTO platform_liverow (row_id, project_id, key, created_at)
     SELECT new_row, project_id, gen_random_uuid(), at FROM rows;
     INSERT INTO platform_annotation (id, project_id, field_id, text_key, row_id, label_id, source,
-        created_at)
+        created_at, user_id)
     SELECT decision, project_id, field_id, hashint8extended(new_row, 0), new_row, label_id,
-        'feedback', at FROM rows WHERE decision IS NOT NULL;
+        'feedback', at, (SELECT min(id) FROM platform_user) FROM rows WHERE decision IS NOT NULL;
     INSERT INTO platform_prediction (id, row_id, annotation_id, {columns})
     SELECT new_prediction, new_row, decision, {columns} FROM rows;
     INSERT INTO platform_tally (field_id, day, label, rows, accepted, labelled)
@@ -66,13 +66,13 @@ FILL = """
         count(*) FILTER (WHERE NOT needs_review), count(decision)
     FROM rows GROUP BY field_id, at::date, ROLLUP (label_id);
     INSERT INTO platform_week (field_id, run_id, model_number, start, target, asked_share, share,
-        last_answered, is_broken)
-    SELECT DISTINCT field_id, run_id, 1, date_trunc('week', at)::date, 0.95, 0.05, 0.05, 0, false
+        is_broken)
+    SELECT DISTINCT field_id, run_id, 1, date_trunc('week', at)::date, 0.95, 0.05, 0.05, false
     FROM rows ON CONFLICT DO NOTHING;
-    INSERT INTO platform_livecheck (week_id, prediction_id, day)
-    SELECT w.id, new_prediction, at::date
+    INSERT INTO platform_livecheck (week_id, prediction_id, day, was_accepted)
+    SELECT w.id, new_prediction, at::date, NOT needs_review
     FROM rows JOIN platform_week w ON w.start = date_trunc('week', at)::date
-    WHERE NOT needs_review AND random() < 0.05;
+    WHERE random() < 0.05;
     DROP TABLE filled, sample CASCADE;
 """
 COLUMNS = """
@@ -200,11 +200,14 @@ def signed_in(up: Up, password: str) -> httpx.Client:
 
 def pages(browser: httpx.Client, api: Api, project: str) -> None:
     live = api.get(f"{project}live/")
-    run, total = live["queues"][0]["run"], sum(day["rows"] for day in live["days"])
+    run, model = live["queues"][0]["run"], live["queues"][0]["model"]
+    total = sum(day["rows"] for day in live["days"])
     header(f"On {total:,} live rows", "Page", "Median of 9, ms", "Slowest, ms")
     for http, path in (
         (browser, f"/{project}live/"),
         (api.http, f"{project}live/"),
+        (browser, f"/{project}"),
+        (browser, f"/models/{model}/"),
         (browser, f"/{project}review/"),
         (browser, f"/runs/{run}/review/"),
         (browser, f"/runs/{run}/audit/"),

@@ -22,7 +22,7 @@ class KeepingSerializer(Input):
         required=False, help_text="Keep texts that have decisions beyond that, for training."
     )
     audit_share = serializers.FloatField(
-        required=False, help_text="The fraction of accepted rows that is drawn to be checked."
+        required=False, help_text="The fraction of rows that is drawn to be checked."
     )
     retrain_after = serializers.IntegerField(
         required=False, allow_null=True, help_text="A number of new decisions. Null for never."
@@ -35,7 +35,11 @@ class ChecksSerializer(Input):
     accuracy = serializers.FloatField(
         source="checks.accuracy",
         allow_null=True,
-        help_text="Of accepted rows, by their checks. One that was passed over counts as wrong.",
+        help_text="Of accepted rows, by their checks. One that was skipped counts as wrong.",
+    )
+    unsure_checked = serializers.IntegerField(source="unsure_checks.checked")
+    unsure_accuracy = serializers.FloatField(
+        source="unsure_checks.accuracy", allow_null=True, help_text="Of the rows sent to review."
     )
 
 
@@ -86,7 +90,7 @@ class NoticeSerializer(serializers.ModelSerializer[Notice]):
 
 
 class LiveSerializer(FieldLiveSerializer, KeepingSerializer):
-    queues = LiveQueueSerializer(many=True, help_text="One for each model that has answered.")
+    queues = LiveQueueSerializer(many=True, help_text="One for each model that has live rows.")
     notices = NoticeSerializer(many=True)
     fields = serializers.DictField(  # type: ignore[assignment]
         child=FieldLiveSerializer(), required=False, help_text="Only with several fields."

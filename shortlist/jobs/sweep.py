@@ -10,7 +10,7 @@ from shortlist import scratch
 from shortlist.jobs import control
 from shortlist.jobs.kinds import TABLES
 from shortlist.jobs.models import Job, Worker
-from shortlist.platform.live import expiry, tallies, watching
+from shortlist.platform.live import copies, expiry, tallies, watching
 from shortlist.platform.models import ACTIVE, Delivery, IdempotencyKey
 
 SWEEP_SECONDS = 15
@@ -36,5 +36,6 @@ def sweep() -> None:
     Delivery.objects.filter(finished_at__lt=Now() - timedelta(days=30)).delete()
     Session.objects.filter(expire_date__lt=Now()).delete()
     scratch.sweep()
+    copies.match_all()
     tallies.fold()
     expiry.expire()

@@ -46,12 +46,12 @@ class KeepingForm(Form):
         "until you delete that model or erase the text.",
     )
     audit_share = PercentField(
-        label="Accepted rows to check at random, %",
+        label="Rows to check at random, %",
         min_value=0,
         max_value=100,
         help_text="People label them without seeing the model's answer, which certifies each week. "
         f"From the second week on, the share is lowered to bring about {weeks.MOST_CHECKS} checks "
-        "a week at most.",
+        "of accepted rows a week at most.",
     )
     retrain_after = forms.IntegerField(
         label="Retrain after this many new decisions",

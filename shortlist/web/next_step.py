@@ -10,7 +10,7 @@ from shortlist.platform.review import annotations, labellings, verdicts
 from shortlist.platform.runs import comparisons
 from shortlist.platform.training.training_rows import unlearnt
 from shortlist.web.forms import labelled_datasets, ready_datasets, ready_models
-from shortlist.web.templatetags.shortlist import counted
+from shortlist.web.templatetags.shortlist import counted, up_to
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ def _with_model(project: Project, model: Model, runs: list[Any]) -> NextStep | N
         )
     # What a newer model has learnt was tried, so it is no reason to retrain again.
     if count := unlearnt(ready_models(project)[0]):
-        why = f"No model has seen the latest {count:,} of your team's decisions."
+        why = f"No model has seen the latest {up_to(count)} of your team's decisions."
         return NextStep(
             "Retrain", "Retrain with the reviews", why, f"Open {model}", _url("model", model)
         )

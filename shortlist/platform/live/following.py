@@ -12,8 +12,7 @@ from shortlist.platform.models import Annotation, Prediction, Source, Tally
 
 def follow(decision: Annotation, standing: Annotation | None, before: Mapping[int, int]) -> None:
     """Once it is made or undone. `before` has the decision that stood for each live prediction."""
-    had_label = Annotation.objects.filter(pk__in=set(before.values()) - {None})
-    labelling = set(had_label.exclude(label=None, tags=None).values_list("pk", flat=True))
+    said = {x.pk: x.ids for x in Annotation.objects.filter(pk__in=set(before.values()) - {None})}
     has_label = standing is not None and standing.ids is not None
     gained: Counter[date] = Counter()
     told = []
@@ -21,10 +20,11 @@ def follow(decision: Annotation, standing: Annotation | None, before: Mapping[in
     for pk, row, needs_review, day in rows.values_list(
         "pk", "row", "needs_review", TruncDate("row__live__created_at")
     ):
-        gained[day] += has_label - (before[pk] in labelling)
+        gained[day] += has_label - (said.get(before[pk]) is not None)
         is_own = row == decision.row_id
         if decision.source != Source.FEEDBACK:
-            is_news = is_own or needs_review
+            is_same = standing and before[pk] in said and said[before[pk]] == standing.ids
+            is_news = is_own or (needs_review and not is_same)
         else:  # Its sender knows. Only a copy that leaves or joins the queue is news.
             is_news = needs_review and not is_own and None in (before[pk], standing)
         told += [pk] * is_news

@@ -1,10 +1,12 @@
 """Retraining once enough decisions have come, and proposing the result. A person promotes it."""
 
+from contextlib import suppress
+
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
 
 from shortlist.platform.errors import InputError
-from shortlist.platform.live import notices
+from shortlist.platform.live import comparing, notices
 from shortlist.platform.models import ACTIVE, Comparison, Model, Notice, Project, User, Watch
 from shortlist.platform.projects import activity
 from shortlist.platform.review import annotations
@@ -12,6 +14,7 @@ from shortlist.platform.runs import comparisons
 from shortlist.platform.training import training
 
 MOST_NAMED = 10
+TOO_FEW = "Too few labelled rows are new to both. Answer more random checks of live rows."
 NOBODY = "The owner who asked for it is gone. Save the settings of live rows again."
 
 
@@ -58,51 +61,61 @@ def _retrain(watch: Watch, served: Model) -> None:
 
 
 def _compare(watch: Watch, served: Model, candidate: Model) -> None:
-    """On a file's rows that neither learnt. Live labels would not do: the new one learnt them."""
-    comparison = watch.comparison
-    if comparison is None or comparison.baseline.model != served:
-        try:
-            made = comparisons.create_comparison(
-                _asker(watch.project), watch.project, served, candidate
-            )
-        except (InputError, PermissionDenied) as refusal:
-            _conclude(
-                watch, candidate, f"{candidate} could not be compared with {served}. {refusal}"
-            )
-        else:
-            watch.store(comparison=made)
-    elif (run := comparison.unfinished_run) is None:
-        _conclude(watch, candidate, *_verdict(comparison))
-    elif not run.is_active:
-        _conclude(
-            watch, candidate, f"{candidate} could not be compared with {served}: {run} stopped."
-        )
+    try:
+        if watch.comparison is None or watch.comparison.baseline.model != served:
+            watch.store(comparison=_on_a_file(watch.project, served, candidate))
+        if run := watch.comparison and watch.comparison.unfinished_run:
+            if run.is_active:
+                return
+            raise InputError(f"{run} stopped.")
+        verdict = _verdict(served, candidate, watch.comparison)
+    except (InputError, PermissionDenied) as refusal:
+        verdict = f"{candidate} could not be compared with {served}. {refusal}", False
+    _conclude(watch, candidate, *verdict)
 
 
-def _verdict(comparison: Comparison) -> tuple[str, bool]:
-    """What to say, and whether to propose it. It is proposed unless something speaks against it."""
-    old, new = comparison.baseline.model, comparison.candidate.model
-    sides = comparisons.sides_of(comparison)
-    results = {field: x for field in sides if (x := comparisons.result_of(sides[field])) and x.rows}
-    if not results:
-        return f"{new} could not be compared with {old}: no labelled row is new to both.", False
-    figures = " ".join(
-        f"{f'In “{field}”, on' if len(sides) > 1 else 'On'} {x.rows:,} labelled rows that neither "
-        f"learnt, it is right on {x.candidate['accuracy']:.1%} against {x.baseline['accuracy']:.1%}"
-        f", and accepts {x.candidate['accepted_share']:.0%} against "
-        f"{x.baseline['accepted_share']:.0%}."
-        for field, x in results.items()
-    )
+def _on_a_file(project: Project, served: Model, candidate: Model) -> Comparison | None:
+    with suppress(InputError):  # No file may have labels.
+        return comparisons.create_comparison(_asker(project), project, served, candidate)
+    return None
+
+
+def _verdict(old: Model, new: Model, comparison: Comparison | None) -> tuple[str, bool]:
+    """What to say, and whether to propose it. It is proposed unless something speaks against it.
+
+    In each field, clear evidence from live rows outweighs a file's, which may be out of date.
+    """
+    sides = comparisons.sides_of(comparison) if comparison else {}
+    sentences, verdicts, accepts_none = [], {}, False
+    for part in new.parts:
+        on = f"In “{part.field}”, on" if new.part_count > 1 else "On"
+        if part.field in sides and (x := comparisons.result_of(sides[part.field])) and x.rows:
+            before, after = x.baseline, x.candidate
+            sentences.append(
+                f"{on} {x.rows:,} labelled rows that neither learnt, it is right on "
+                f"{after['accuracy']:.1%} against {before['accuracy']:.1%}, and accepts "
+                f"{after['accepted_share']:.0%} against {before['accepted_share']:.0%}."
+            )
+            verdicts[part] = x.verdict
+            accepts_none |= before["accepted_share"] > after["accepted_share"] == 0
+        if (earlier := old.part_for(part.field_id)) and (y := comparing.result_of(earlier, part)):
+            sentences.append(
+                f"{on} {y.checks:,} random checks of live rows that neither learnt, it is right on "
+                f"{y.candidate_accuracy:.1%} against {y.baseline_accuracy:.1%}"
+                f"{', without the LLM' if part.llm or earlier.llm else ''}."
+            )
+            if y.verdict != "unclear":
+                verdicts[part] = y.verdict
+    if not sentences:
+        raise InputError(TOO_FEW)
     if lost := [name for part in new.parts for name in part.report.get("lost_labels", [])]:
-        figures += f" It no longer knows {', '.join(f'“{name}”' for name in lost[:MOST_NAMED])}."
-    verdicts = {result.verdict for result in results.values()}
-    if "worse" in verdicts:
+        sentences.append(f"It no longer knows {', '.join(f'“{x}”' for x in lost[:MOST_NAMED])}.")
+    figures = " ".join(sentences)
+    if "worse" in verdicts.values():
         return f"{new} did worse than {old}, so it is not proposed. {figures}", False
-    if any(
-        x.baseline["accepted_share"] and not x.candidate["accepted_share"] for x in results.values()
-    ):
+    if accepts_none:
         return f"{new} accepts no row, so it is not proposed. {figures}", False
-    how = "did better than" if "better" in verdicts else "shows no clear difference from"
+    how = "did better than" if "better" in verdicts.values() else "shows no clear difference from"
     return f"{new} is proposed: it has learnt the new decisions, and {how} {old}. {figures}", True
 
 

@@ -7,7 +7,7 @@ from hashlib import blake2b
 from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 
 from shortlist.platform.models import Dataset, Prediction, Project, Row, Run
 from shortlist.platform.models.runs import IN_QUEUE
@@ -54,9 +54,9 @@ def since(run: Run, moment: datetime) -> QuerySet[Prediction]:
 
 
 def open_checks(run: Run) -> QuerySet[Prediction]:
-    """The newest week's first, and within a week in the order drawn."""
+    """Those of accepted rows first, then the newest week's, and then in the order drawn."""
     drawn = run.predictions.filter(live_check__week__in=run.weeks.all(), live_check__answer=None)
-    return drawn.order_by("-live_check__week_id", "live_check__id")
+    return drawn.order_by("-live_check__was_accepted", "-live_check__week_id", "live_check__id")
 
 
 def waiting_in(run: Run) -> Waiting:
@@ -72,7 +72,10 @@ def waiting_in(run: Run) -> Waiting:
 
 
 def waiting(project: Project) -> list[Waiting]:
-    return [waiting_in(run) for run in runs_of(project)]
+    """Of the models that still have rows."""
+    one_row = Prediction.objects.filter(run=OuterRef("pk")).order_by("row_id").values("row")[:1]
+    runs = runs_of(project).alias(one_row=Subquery(one_row)).exclude(one_row=None)
+    return [waiting_in(run) for run in runs]
 
 
 def pages_of(run: Run) -> Iterator[list[tuple[int, list[str]]]]:

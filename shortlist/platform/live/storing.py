@@ -22,11 +22,10 @@ from shortlist.platform import locks
 from shortlist.platform.errors import InputError
 from shortlist.platform.live import telling, weeks
 from shortlist.platform.live.rows import key_of
-from shortlist.platform.models import LLMCall, Model, Prediction, Role, Row, Run, User
+from shortlist.platform.models import Annotation, LLMCall, Model, Prediction, Role, Row, Run, User
 from shortlist.platform.models.annotations import PEOPLE
 from shortlist.platform.models.live import ALL_LABELS
 from shortlist.platform.projects.access import require
-from shortlist.platform.review import annotations
 from shortlist.platform.runs import pairs
 from shortlist.platform.runs.predictions import as_classified, columns_of, listed
 from shortlist.platform.training import model_files, serving
@@ -45,8 +44,8 @@ ADD_ROWS = """
         FROM json_to_recordset(%(rows)s)
             AS (place int, key uuid, item_id text, text text, text_key bigint)
     ), claimed AS (
-        INSERT INTO platform_liverow (row_id, project_id, key, created_at)
-        SELECT id, %(project)s, key, %(now)s FROM given ORDER BY key
+        INSERT INTO platform_liverow (row_id, project_id, key, created_at, is_unmatched)
+        SELECT id, %(project)s, key, %(now)s, %(unmatched)s FROM given ORDER BY key
         ON CONFLICT (key, project_id) DO NOTHING RETURNING row_id AS id
     ), added AS (
         INSERT INTO platform_row (id, dataset_id, position, text, text_key, item_id, cells)
@@ -54,9 +53,12 @@ ADD_ROWS = """
         FROM given JOIN claimed USING (id)
     )
     SELECT place, id, (
-        SELECT true FROM platform_annotation a
-        WHERE a.field_id = ANY(%(fields)s) AND a.text_key = given.text_key
-            AND a.source = ANY(%(sources)s::varchar[]) LIMIT 1
+        SELECT json_agg(standing) FROM (
+            SELECT DISTINCT ON (field_id) field_id, id, label_id, tags FROM platform_annotation
+            WHERE field_id = ANY(%(fields)s) AND text_key = given.text_key
+                AND source = ANY(%(sources)s::varchar[]) AND undone_at IS NULL
+            ORDER BY field_id, id DESC
+        ) standing
     ) FROM given JOIN claimed USING (id)
 """
 ADD_ANSWERS = """
@@ -68,22 +70,33 @@ ADD_ANSWERS = """
         INSERT INTO platform_tally (day, field_id, label, rows, accepted, labelled)
         SELECT %(day)s, * FROM json_to_recordset(%(tallies)s)
             AS (field bigint, label bigint, rows bigint, accepted bigint, labelled bigint)
-    ), drawn AS (
-        INSERT INTO platform_livecheck (day, week_id, prediction_id)
-        SELECT %(day)s, week, added.id
-        FROM json_to_recordset(%(checks)s) AS (week bigint, run_id bigint, row_id bigint)
-        JOIN added USING (run_id, row_id) ORDER BY row_id
-    )
+    ){drawn}
     SELECT run_id, row_id, id FROM added
 """
-FREE_KEYS = """
-    UPDATE platform_liverow l SET key = NULL
-    FROM unnest(%s::uuid[], %s::bigint[]) AS given (key, text_key)
-    WHERE l.project_id = %s AND l.key = given.key AND NOT EXISTS (
-        SELECT FROM platform_row r WHERE r.id = l.row_id AND r.text_key = given.text_key
+# Most calls draw nothing, and are spared the planning of this.
+ADD_CHECKS = """, drawn AS (
+        INSERT INTO platform_livecheck (day, week_id, prediction_id, was_accepted)
+        SELECT %(day)s, week, added.id, accepted FROM json_to_recordset(%(checks)s)
+            AS (week bigint, run_id bigint, row_id bigint, accepted boolean)
+        JOIN added USING (run_id, row_id) ORDER BY row_id
     )
-    RETURNING given.key
 """
+# It gives the rows that hold these keys with the same texts, and takes the keys from the others.
+FIND_OR_FREE = """
+    WITH known AS MATERIALIZED (
+        SELECT l.key, l.row_id, given.text_key = (
+            SELECT text_key FROM platform_row r WHERE r.id = l.row_id
+        ) AS is_same
+        FROM unnest(%s::uuid[], %s::bigint[]) AS given (key, text_key)
+        JOIN platform_liverow l ON l.key = given.key AND l.project_id = %s
+    ), freed AS (
+        UPDATE platform_liverow SET key = NULL
+        WHERE row_id = ANY(ARRAY(SELECT row_id FROM known WHERE is_same IS NOT TRUE))
+    )
+    SELECT key, row_id FROM known WHERE is_same
+"""
+# In the queue, drawn rows come before the model's own order, which would bias what they show.
+DRAWN_PRIORITY = 1.5
 _lots = random.SystemRandom()
 
 
@@ -100,7 +113,7 @@ class Destination(NamedTuple):
     dataset: int
     week: int
     share: float
-    # False while somebody is deciding or deleting. Copies of decided texts are then stored open.
+    # False while somebody is deciding or deleting. `copies` then reads them later.
     may_read_decisions: bool
 
 
@@ -150,12 +163,17 @@ def _keep(model: Model, answers: list[Prediction], keys: list[UUID | None]) -> l
         day = timezone.localdate(now := timezone.now())
         with transaction.atomic():
             if destinations := _destinations(model, day):
-                decided = _add_rows(model, destinations[0], answers, keys, now)
+                earlier, decided = _add_rows(model, destinations[0], answers, keys, now)
                 if new := [answer for answer in answers if answer.row.pk]:
                     _add_answers(model, destinations, new, decided, day)
                 break
         weeks.begin_week(model, day)
-    return _as_stored(model, answers, keys, {row.pk for row in decided})
+    # A decision in one field may have sent another to review.
+    changed = [row.pk for row in decided] if model.part_count > 1 else []
+    if not (earlier or changed):
+        return answers
+    rows = [answer.row.pk or earlier[key] for answer, key in zip(answers, keys, strict=True)]
+    return _as_stored(model, answers, rows, [*earlier.values(), *changed])
 
 
 def _destinations(model: Model, day: date) -> list[Destination]:
@@ -172,35 +190,41 @@ def _add_rows(
     answers: list[Prediction],
     keys: list[UUID | None],
     now: datetime,
-) -> list[Row]:
-    """The new rows get their ids. Gives those whose texts people may have decided."""
-    rows, decided = [answer.row for answer in answers], []
+) -> tuple[dict[UUID | None, int], list[Row]]:
+    """The new rows get their ids, and their answers the decisions that stand.
 
-    def add(places: list[int]) -> None:
+    Gives the ids of the other rows by their keys, and the new ones that have a decision.
+    """
+    rows, decided = [answer.row for answer in answers], []
+    earlier: dict[UUID | None, int] = {}
+    arguments = {
+        "project": model.project_id,
+        "dataset": destination.dataset,
+        "now": now,
+        "unmatched": not destination.may_read_decisions,
+        "fields": [part.field_id for part in model.parts],
+        "sources": PEOPLE,
+    }
+    # Between two statements, another caller may take a key, or its row may expire.
+    left = list(range(len(rows)))
+    while left:
         given = [
             {"place": at, "key": keys[at]}
             | {name: getattr(rows[at], name) for name in ("item_id", "text", "text_key")}
-            for at in places
+            for at in left
         ]
-        arguments = {
-            "rows": json.dumps(given, default=str),
-            "project": model.project_id,
-            "dataset": destination.dataset,
-            "now": now,
-            "fields": [part.field_id for part in model.parts],
-            "sources": PEOPLE,
-        }
-        for place, pk, is_decided in _fetch(ADD_ROWS, arguments):
+        added = _fetch(ADD_ROWS, arguments | {"rows": json.dumps(given, default=str)})
+        for place, pk, standing in added:
             rows[place].pk = pk
-            if is_decided and destination.may_read_decisions:
+            if standing and destination.may_read_decisions:
+                by_field = {each["field_id"]: Annotation(**each) for each in standing}
+                for each in answers[place].parts:
+                    each.annotation = by_field.get(each.run.model.field_id)
                 decided.append(rows[place])
-
-    add(list(range(len(rows))))
-    if known := {keys[at]: at for at, row in enumerate(rows) if not row.pk}:
-        asked = [list(known), [rows[at].text_key for at in known.values()], model.project_id]
-        if freed := _fetch(FREE_KEYS, asked):
-            add(sorted(known[key] for [key] in freed))
-    return decided
+        if known := {keys[at]: rows[at].text_key for at in left if not rows[at].pk}:
+            earlier.update(_fetch(FIND_OR_FREE, [[*known], [*known.values()], model.project_id]))
+        left = [at for at in left if not (rows[at].pk or keys[at] in earlier)]
+    return earlier, decided
 
 
 def _add_answers(
@@ -217,16 +241,17 @@ def _add_answers(
     records, tallies, checks = [], [], []
     for part, to, predictions in zip(model.parts, destinations, by_part, strict=True):
         predictions[0].run.pk = to.run  # They share it.
-        _close_decided(part, predictions, decided)
+        for each in predictions:
+            if lots[each.row.pk] < to.share:
+                check = {"week": to.week, "run_id": to.run, "row_id": each.row.pk}
+                checks.append(check | {"accepted": not each.needs_review})
+                each.priority = DRAWN_PRIORITY if each.needs_review else each.priority
         records += _records(part, to.run, predictions)
         tallies += _tallies(part, predictions)
-        checks += [
-            {"week": to.week, "run_id": to.run, "row_id": each.row.pk}
-            for each in predictions
-            if not each.needs_review and lots[each.row.pk] < to.share
-        ]
     lists = {"predictions": records, "tallies": tallies, "checks": checks}
-    statement = ADD_ANSWERS.format(columns=", ".join(records[0]))
+    statement = ADD_ANSWERS.format(
+        columns=", ".join(records[0]), drawn=ADD_CHECKS if checks else ""
+    )
     added = _fetch(statement, {name: json.dumps(lists[name]) for name in lists} | {"day": day})
     ids, everyone = {(run, row): pk for run, row, pk in added}, sum(by_part, ())
     for each in everyone:
@@ -249,14 +274,6 @@ def _add_calls(model: Model, asked: list[Prediction]) -> None:
         ids = {(digest, key): pk for digest, key, pk in stored.values_list("digest", "key", "pk")}
         for each, call in zip(asked, calls, strict=True):
             each.llm_call_id = ids[call.digest, call.key]
-
-
-def _close_decided(part: Model, predictions: Sequence[Prediction], decided: list[Row]) -> None:
-    if decided:
-        found = annotations.standing(part.field).filter(text_key__in={x.text_key for x in decided})
-        standing = {decision.text_key: decision for decision in found}
-        for each in predictions:
-            each.annotation = standing.get(each.row.text_key)
 
 
 def _follow_decided(run_id: int, predictions: Sequence[Prediction], decided: list[Row]) -> None:
@@ -300,27 +317,23 @@ def _tallies(part: Model, predictions: Sequence[Prediction]) -> list[dict[str, i
 
 
 def _as_stored(
-    model: Model, answers: list[Prediction], keys: list[UUID | None], decided: set[int]
+    model: Model, answers: list[Prediction], rows: list[int], wanted: list[int]
 ) -> list[Prediction]:
-    """Rows that had come before, or whose texts had, are read back.
+    """The answers to these rows, with those to the `wanted` ones read back.
 
     One whose model has been deleted since has no stored answer, and gets the new one.
     """
-    repeated = [key for key, answer in zip(keys, answers, strict=True) if not answer.row.pk]
-    if not (repeated or decided):
-        return answers
-    earlier = dict(model.project.live_rows.filter(key__in=repeated).values_list("key", "pk"))
     runs = Run.with_parts.filter(project=model.project_id, is_live=True).select_related("model")
     by_id = {run.pk: run for run in runs.defer("model__report", "model__policy")}
-    found = Prediction.objects.filter(run__in=by_id, row__in=[*earlier.values(), *decided])
+    found = Prediction.objects.filter(run__in=by_id, row__in=wanted)
     parts: dict[int, list[Prediction]] = {}
     for each in listed(found).order_by("run_id"):
         each.run = by_id[each.run_id]
         each.parts = parts.setdefault(each.row_id, [])
         each.parts.append(each)
     result = []
-    for key, answer in zip(keys, answers, strict=True):
-        stored = parts.get(answer.row.pk or earlier.get(key, 0), answer.parts)
+    for row, answer in zip(rows, answers, strict=True):
+        stored = parts.get(row, answer.parts)
         explained = {(x.run.model.field_id, x.predicted_label): x.explanation for x in answer.parts}
         for each in stored:
             each.explanation = explained.get((each.run.model.field_id, each.predicted_label))

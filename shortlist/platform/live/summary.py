@@ -22,6 +22,7 @@ class Day:
     # The rows that a review, a check or feedback has given a label, whenever that was.
     labelled: int
     checks: Checks
+    unsure_checks: Checks
     labels: Counter[str]
     # Those first found on this day.
     themes: list[Theme]
@@ -53,7 +54,7 @@ def summary_of(field: Field, until: date | None = None, days: int = DAYS) -> Sum
         if day <= last and (earlier := [each for each in counts if each <= day]):
             themes[earlier[-1]].append(theme)
     listed = [
-        Day(day, *counts[day], checks.get(day, Checks()), labels[day], themes[day])
+        Day(day, *counts[day], checks[day, True], checks[day, False], labels[day], themes[day])
         for day in counts
     ]
     return Summary(first, listed, weeks.states(field, first, last))

@@ -3,12 +3,13 @@
 `classifiers/promise/traffic.py` holds the test. Here a week is begun and its answers are read.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date, timedelta
 
 import numpy as np
 from django.db import transaction
-from django.db.models import Count, F, Max, Q, QuerySet
+from django.db.models import Count, Max, Q, QuerySet
 from django.utils import timezone
 
 from shortlist.classifiers.promise import traffic
@@ -21,6 +22,7 @@ from shortlist.platform.models import (
     LiveCheck,
     Model,
     Notice,
+    Prediction,
     Run,
     Source,
     Status,
@@ -28,7 +30,7 @@ from shortlist.platform.models import (
 )
 from shortlist.platform.projects.projects import lock, require_ready
 
-# The share is lowered if the last seven days' traffic would bring more checks than this.
+# The share is lowered if recent traffic would bring more checks of accepted rows than this a week.
 MOST_CHECKS = 300
 
 
@@ -37,18 +39,19 @@ class Checks:
     drawn: int = 0
     checked: int = 0
     right: int = 0
-    # Without an answer, although a later one has one. They count as wrong.
-    passed_over: int = 0
+    # By a reviewer, and still without an answer. They count as wrong.
+    skipped: int = 0
 
     @property
     def accuracy(self) -> float | None:
-        return self.right / (self.checked + self.passed_over) if self.checked else None
+        return self.right / (self.checked + self.skipped) if self.checked else None
 
 
 @dataclass(frozen=True)
 class WeekState:
     week: Week
     checks: Checks
+    unsure_checks: Checks
 
     @property
     def verdict(self) -> str:
@@ -85,7 +88,6 @@ def begin_week(model: Model, day: date) -> None:
             model=part, is_live=True, defaults=ready | shared | {"leader": leader}
         )
         leader = leader or run
-        accepted = tallies.last_week(part.field, day).accepted
         run.weeks.get_or_create(
             start=monday_of(day),
             asked_share=project.audit_share,
@@ -93,9 +95,21 @@ def begin_week(model: Model, day: date) -> None:
                 "field": part.field,
                 "model_number": part.number,
                 "target": part.target_accuracy,
-                "share": min(project.audit_share, MOST_CHECKS / max(1, accepted)),
+                "share": min(project.audit_share, MOST_CHECKS / _rows_a_week(part.field, day)),
             },
         )
+
+
+def _rows_a_week(field: Field, day: date) -> float:
+    """Accepted ones, if it accepts any, at the rate of the days before. Traffic may be new."""
+    if not (days := tallies.by_day(field, day - timedelta(days=7), day - timedelta(days=1))):
+        return 1
+    rows = sum(x.accepted for x in days.values()) or sum(x.rows for x in days.values())
+    return rows * 7 / (day - min(days)).days
+
+
+def note_skip(prediction: Prediction) -> None:
+    LiveCheck.objects.filter(prediction__in=prediction.parts).update(was_skipped=True)
 
 
 def answer_checks(decision: Annotation, predictions: list[int]) -> None:
@@ -118,11 +132,11 @@ def answer_checks(decision: Annotation, predictions: list[int]) -> None:
 
 
 def _judge(week: Week, model: Model) -> None:
-    week.last_answered = week.checks.exclude(answer=None).aggregate(id=Max("pk", default=0))["id"]
-    reached = week.checks.filter(pk__lte=week.last_answered).order_by("pk")
-    found = list(reached.values_list("is_right", flat=True))
+    checks = week.checks.filter(was_accepted=True)
+    last_wrong = checks.filter(is_right=False).aggregate(id=Max("pk", default=0))["id"]
+    found = checks.filter(pk__lte=last_wrong).order_by("pk").values_list("is_right", flat=True)
     week.is_broken = traffic.is_broken(week.target, np.array([each is False for each in found]))
-    week.save(update_fields=["last_answered", "is_broken"])
+    week.save(update_fields=["is_broken"])
     told = Notice.objects.filter(week=week).update(is_over=not week.is_broken)
     if week.is_broken and not told:
         notices.post(
@@ -139,19 +153,20 @@ def states(field: Field, first: date, last: date) -> list[WeekState]:
     """Of the weeks that hold these days, the newest first."""
     weeks = field.weeks.filter(start__range=(monday_of(first), last))
     checks = _counted(LiveCheck.objects.filter(week__in=weeks), "week")
-    return [WeekState(week, checks.get(week.pk, Checks())) for week in weeks]
+    return [WeekState(week, checks[week.pk, True], checks[week.pk, False]) for week in weeks]
 
 
-def checks_by_day(field: Field, first: date, last: date) -> dict[date, Checks]:
+def checks_by_day(field: Field, first: date, last: date) -> dict[tuple[date, bool], Checks]:
+    """By the day, and by whether their rows were accepted."""
     weeks = field.weeks.filter(start__range=(monday_of(first), last))
     return _counted(LiveCheck.objects.filter(week__in=weeks, day__range=(first, last)), "day")
 
 
 def _counted(checks: QuerySet[LiveCheck], by: str) -> dict:
-    groups = checks.values_list(by).annotate(
+    groups = checks.values_list(by, "was_accepted").annotate(
         drawn=Count("pk"),
         checked=Count("answer"),
         right=Count("pk", filter=Q(is_right=True)),
-        passed_over=Count("pk", filter=Q(answer=None, pk__lt=F("week__last_answered"))),
+        skipped=Count("pk", filter=Q(answer=None, was_skipped=True)),
     )
-    return {key: Checks(*counts) for key, *counts in groups}
+    return defaultdict(Checks, {(key, sure): Checks(*counts) for key, sure, *counts in groups})

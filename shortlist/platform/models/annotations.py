@@ -20,6 +20,8 @@ class Source(models.TextChoices):
 
 PEOPLE = [Source.QUEUE, Source.AUDIT, Source.CORRECTION, Source.FEEDBACK]
 BY_PEOPLE = Q(source__in=PEOPLE)
+# Without feedback, of which one user's token may send a million.
+BY_REVIEWERS = Q(source__in=[Source.QUEUE, Source.AUDIT, Source.CORRECTION])
 
 
 class Annotation(models.Model):
@@ -63,7 +65,10 @@ class Annotation(models.Model):
         ordering = ("-id",)
         indexes = (
             models.Index(fields=["field", "text_key"], condition=BY_PEOPLE, name="decision_text"),
-            models.Index(fields=["field", "user", "id"], condition=BY_PEOPLE, name="decision_user"),
+            models.Index(
+                fields=["field", "user", "id"], condition=BY_REVIEWERS, name="decision_user"
+            ),
+            models.Index(fields=["field", "created_at"], condition=BY_PEOPLE, name="decision_time"),
             models.Index(
                 fields=["field", "text_key"], condition=Q(source=Source.LLM), name="llm_label_text"
             ),

@@ -30,11 +30,16 @@ class LiveRow(models.Model):
     created_at = models.DateTimeField()
     # Its time is up, and only its text and people's decisions are kept, for training.
     is_expired = models.BooleanField(default=False, db_default=False)
+    # It came while the decisions were locked, so one on its text has yet to be looked for.
+    is_unmatched = models.BooleanField(default=False, db_default=False)
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=["key", "project"], name="one_row_an_id"),)
         indexes = (
             models.Index(fields=["project", "is_expired", "created_at"], name="live_row_age"),
+            models.Index(
+                fields=["project", "row"], condition=Q(is_unmatched=True), name="live_row_unmatched"
+            ),
         )
 
     def __str__(self) -> str:
@@ -80,11 +85,9 @@ class Week(models.Model):
     model_number = models.PositiveIntegerField()
     start = models.DateField()
     target = models.FloatField()
-    # Every accepted row has the same chance, so another share in the settings begins another audit.
+    # Every row has the same chance, so another share in the settings begins another audit.
     asked_share = models.FloatField()
     share = models.FloatField()
-    # The id of the last check that has an answer. Unanswered ones before it were passed over.
-    last_answered = models.BigIntegerField(default=0)
     is_broken = models.BooleanField(default=False)
 
     class Meta:
@@ -98,20 +101,27 @@ class Week(models.Model):
 
 
 class LiveCheck(models.Model):
-    """An accepted live row that was drawn. It outlasts its row. Ids give the order of the draw."""
+    """A live row that was drawn. It outlasts its row. Ids give the order of the draw."""
 
     week = models.ForeignKey(Week, models.CASCADE, related_name="checks", db_constraint=False)
     prediction = models.OneToOneField(
         Prediction, models.DO_NOTHING, related_name="live_check", db_constraint=False
     )
     day = models.DateField()
+    # Only these bear on the promise.
+    was_accepted = models.BooleanField(default=True, db_default=True)
+    was_skipped = models.BooleanField(default=False, db_default=False)
     # The id of the blind decision, and what it found.
     answer = models.BigIntegerField(null=True)
     is_right = models.BooleanField(null=True)
 
     class Meta:
         indexes = (
-            models.Index(fields=["-week", "id"], condition=Q(answer=None), name="live_check_open"),
+            models.Index(
+                fields=["-was_accepted", "-week", "id"],
+                condition=Q(answer=None),
+                name="live_check_open",
+            ),
         )
 
     def __str__(self) -> str:

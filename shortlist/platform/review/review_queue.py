@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from shortlist.classifiers.llm import Example
 from shortlist.platform.errors import InputError
+from shortlist.platform.live import copies, weeks
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Hold, Prediction, Role, Run, User
 from shortlist.platform.models.runs import IN_QUEUE
@@ -47,13 +48,15 @@ def hand_out(user: User, run: Run, count: int = 1, *, audit: bool = False) -> Ha
     lock_decisions(run.project_id)
     run = run.whole
     run.holds.filter(until__lte=timezone.now()).delete()
+    if run.is_live:
+        copies.match(run.project)
     parts = pairs.runs_downward(run)
     found = _unsure(user, parts, count) if run.is_live and not audit else []
     if not found:
         found = [check for part in parts for check in _free_checks(user, part, count)]
         blind = bool(found)
     elif blind := bool(checks := asked(found[0], blind=True)):
-        found = checks  # Reviewing one field would show the model's answer in the others.
+        found = checks  # A review would show the model's answer, in the other fields too.
     if blind and run.part_count > 1 and not run.is_live:
         lots = audits.lots_of(run)
         found.sort(key=lambda check: lots[check.row.position])
@@ -149,6 +152,8 @@ def skip(user: User, prediction: Prediction) -> None:
     prediction.holds.create(
         run=prediction.run.whole, user=user, skipped=True, until=timezone.now() + SKIP
     )
+    if prediction.run.is_live:
+        weeks.note_skip(prediction)
 
 
 def forget_skips(user: User, run: Run) -> None:

@@ -19,6 +19,7 @@ from shortlist.platform.models import (
     Status,
     User,
 )
+from shortlist.platform.models.annotations import BY_REVIEWERS
 from shortlist.platform.models.runs import CLASHED, CLOSED, UNCLOSED
 from shortlist.platform.projects import activity, fields
 from shortlist.platform.projects.access import require
@@ -125,7 +126,7 @@ def last_review(user: User, run: Run, *, audit: bool = False) -> Annotation | No
     """What undo would take back in the run, or in its audit: one's latest that still stands."""
     own = annotations.standing(run.project).filter(user=user, prediction__run__in=run.parts)
     # A checker may own the token that sends feedback, and must not see that.
-    own = own.filter(source=Source.AUDIT) if audit else own.exclude(source=Source.FEEDBACK)
+    own = own.filter(source=Source.AUDIT) if audit else own.filter(BY_REVIEWERS)
     return own.first()
 
 

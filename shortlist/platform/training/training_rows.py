@@ -12,6 +12,8 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from shortlist import classifiers
 from shortlist.platform.label_values import each_id, named
+from shortlist.platform.live import comparing
+from shortlist.platform.live.rows import MOST_COUNTED
 from shortlist.platform.llm import llm_labels
 from shortlist.platform.models import Annotation, Dataset, Field, Label, Model, Project, Source
 from shortlist.platform.review import annotations
@@ -68,6 +70,7 @@ def training_rows(model: Model, texts: dict[int, str]) -> TrainingRows:
     in_files = annotations.file_labels(model.whole.datasets.all()).filter(field=field)
     from_files = _read(field, in_files.order_by("-row__dataset_id", "row_id"), texts)
     standing = annotations.standing(field, model.learnt and model.learnt.until).order_by("id")
+    standing = standing.exclude(text_key__in=comparing.kept_from(model).values("text_key"))
     decisions = _read(field, standing, texts) if model.with_reviews else []
     known = model.learnt.keys if model.learnt else None
     modelled = _read(field, _llm_labels(field, known), texts) if model.with_reviews else []
@@ -145,7 +148,10 @@ def lost_labels(earlier: Model | None, field: Field, kept: set[Label]) -> list[L
 
 
 def unlearnt(model: Model) -> int:
-    """How many of the decisions that stand were made too late for this model, or left out of it."""
+    """How many of the decisions that stand were made too late for this model, or left out of it.
+
+    They are counted up to MOST_COUNTED.
+    """
     decisions = annotations.standing(model.project).filter(
         field__in=[part.field_id for part in model.parts]
     )
@@ -154,7 +160,7 @@ def unlearnt(model: Model) -> int:
         decisions = decisions.filter(
             created_at__gt=model.sharing_its_file().earliest("id").created_at
         )
-    return decisions.count()
+    return decisions.order_by()[:MOST_COUNTED].count()
 
 
 def new_llm_labels(model: Model) -> int:

@@ -9,7 +9,8 @@ from shortlist.jobs.sweep import sweep
 from shortlist.platform.live import storing, weeks
 from shortlist.platform.models import Annotation, Model, Tally, Week
 from shortlist.platform.projects import projects
-from tests.fixtures import sample
+from shortlist.platform.training import training
+from tests.fixtures import finish, sample
 from tests.platform.fields.tickets import only, tickets
 from tests.platform.live.calling import TICKETS, TRUTH, age
 from tests.web.visits import signed_in_as, url
@@ -85,15 +86,46 @@ def test_only_blind_checks_certify_a_week(caller, owner, project, served, monkey
     age(31)
     sweep()
     assert not Annotation.objects.filter(source="audit").exists()
-    assert (caller.live()["weeks"], caller.live()["queues"][0]["checks"]) == (before, 0)
+    assert (caller.live()["weeks"], caller.live()["queues"]) == (before, [])
     Week.objects.update(start=F("start") - timedelta(days=7))
-    Tally.objects.update(accepted=0)
-    Tally.objects.filter(label=0).update(accepted=10 * weeks.MOST_CHECKS)
+    # Traffic began two days ago, at a rate of ten times the most checks a week.
+    Tally.objects.update(accepted=0, day=F("day") - timedelta(days=2))
+    Tally.objects.filter(label=0).update(accepted=10 * weeks.MOST_CHECKS * 2 // 7)
     monkeypatch.setattr(storing, "_lots", random.Random(0))
     accepted = [x for x in caller.send(sample("train")[:600]) if not x["needs_review"]]
     assert 0.06 < caller.live()["weeks"][0]["drawn"] / len(accepted) < 0.14
-    found = [(each["audit_share"], each["is_over"]) for each in caller.live()["weeks"]]
+    found = [(round(each["audit_share"], 3), each["is_over"]) for each in caller.live()["weeks"]]
     assert found == [(0.1, False), (1, True)]
+
+
+def test_a_check_of_a_recurring_text_skips_no_other(caller, served, told):
+    caller.choose(audit_share=1)
+    answers = caller.send(TICKETS[:20])
+    sure, unsure = (next(x for x in answers if x["needs_review"] == y) for y in (False, True))
+    caller.send([sure | {"id": "sure"}, unsure | {"id": "unsure"}])
+    caller.review(caller.next(audit=True)["prediction"], sure["predicted_label"])
+    [week] = caller.live()["weeks"]
+    assert (week["checked"], week["accuracy"]) == (2, 1)
+
+    told("decided")
+    copies = [unsure["item_id"], "unsure"]
+    for label, heard in (("Invoice", copies), ("Invoice", copies[:1]), ("Return", copies)):
+        caller.review(unsure, label)
+        assert [each["item_id"] for each in told("decided")] == heard
+
+
+def test_a_model_that_accepts_nothing_is_checked_too(caller, owner, project, model, told):
+    projects.promote(owner, finish(training.derive_model(owner, model, target_coverage=0.999)))
+    caller.choose(audit_share=1)
+    unsure = [each for each in caller.send(TICKETS[:12]) if each["needs_review"]]
+    for place, row in enumerate(unsure[:8]):
+        handed = caller.next()
+        assert (handed["prediction"]["id"], handed["blind"]) == (row["id"], True)
+        caller.review(row, row["predicted_label"] if place < 2 else None)
+    [week], [day] = (caller.live()[name] for name in ("weeks", "days"))
+    assert (week["verdict"], week["checked"], told("broken")) == ("open", 0, [])
+    assert (day["accepted"], day["unsure_checked"], day["unsure_accuracy"]) == (0, 8, 0.25)
+    assert "Unsure rows: 25" in signed_in_as(owner).get(url("live", project)).text
 
 
 def test_a_broken_promise_is_told_once(caller, owner, project, served, told):

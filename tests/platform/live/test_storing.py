@@ -3,6 +3,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from django.db import connection, transaction
 
 from shortlist.jobs.sweep import sweep
@@ -11,7 +12,8 @@ from shortlist.platform.live.rows import rows_with_ids
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Annotation, LiveRow, LLMCall, Model, Prediction, Row, Tally
 from shortlist.platform.projects import deletion, projects
-from shortlist.platform.training import training
+from shortlist.platform.review import reviews
+from shortlist.platform.training import training, training_rows
 from tests.fixtures import finish, import_rows, trained
 from tests.platform.live.calling import TICKETS, age, items
 from tests.web.visits import signed_in_as, url
@@ -75,6 +77,49 @@ def test_callers_wait_neither_for_each_other_nor_for_a_reviewer(owner, project, 
         ids, *others = callers.map(send, [1, -1, 1, -1])
     assert others == [ids] * 3
     assert sorted(ids) == sorted(Prediction.objects.values_list("pk", flat=True))
+
+
+@pytest.mark.parametrize("by", ["sweep", "reviewer"])
+def test_a_copy_that_comes_during_a_decision_is_closed(caller, owner, project, served, told, by):
+    caller.choose(audit_share=0)
+    unsure = next(each for each in caller.send(TICKETS[:10]) if each["needs_review"])
+
+    def send():
+        try:
+            return caller.send([unsure | {"id": "copy"}])
+        finally:
+            connection.close()
+
+    with transaction.atomic(), ThreadPoolExecutor(1) as other:
+        reviews.review_prediction(owner, Prediction.objects.get(pk=unsure["id"]), "Invoice")
+        [copy] = other.submit(send).result()
+    assert copy["review"] is None
+    for _ in range(2):
+        sweep() if by == "sweep" else caller.next()
+    assert caller.get(f"predictions/{copy['id']}/")["reviewed_label"] == "Invoice"
+    assert [each["item_id"] for each in told("decided")] == [unsure["item_id"], "copy"]
+    assert caller.total("labelled") == 2
+
+
+def test_a_row_is_kept_if_its_id_expires_during_the_call(caller, served, monkeypatch):
+    caller.send(TICKETS[:1])
+    fetch = storing._fetch
+
+    def expire_first(statement, arguments):
+        if statement == storing.FIND_OR_FREE:
+            LiveRow.objects.all().delete()
+        return fetch(statement, arguments)
+
+    monkeypatch.setattr(storing, "_fetch", expire_first)
+    [answer] = caller.send([TICKETS[0] | {"text": "A new message"}])
+    assert LiveRow.objects.get().row.predictions.get().pk == answer["id"]
+
+
+def test_feedback_is_counted_only_so_far(caller, owner, project, served, monkeypatch):
+    caller.send(TICKETS[:5])
+    caller.feedback(*({"id": row["id"], "label": row["label"]} for row in TICKETS[:5]))
+    monkeypatch.setattr(training_rows, "MOST_COUNTED", 3)
+    assert training_rows.unlearnt(served) == 3
 
 
 def test_rows_expire_with_their_prompts(caller, owner, project, dataset, stand_in):

@@ -1,9 +1,15 @@
 """Shifts, new subjects and retraining."""
 
+from unittest.mock import patch
+
 from shortlist.jobs.sweep import sweep
+from shortlist.platform.errors import InputError
+from shortlist.platform.live import comparing
 from shortlist.platform.live.rows import runs_of, since
-from shortlist.platform.models import Model, Theme
-from shortlist.platform.projects import projects
+from shortlist.platform.models import Model, Theme, Watch
+from shortlist.platform.projects import labels, projects
+from shortlist.platform.review import reviews
+from shortlist.platform.runs import comparisons
 from shortlist.platform.training import training
 from tests.fixtures import sample, trained
 from tests.platform.live.calling import TICKETS, age, let_it_watch
@@ -63,3 +69,25 @@ def test_a_retrained_model_is_proposed_unless_it_is_worse(caller, owner, project
     let_it_watch(6)
     assert (told("proposed"), Model.objects.count()) == ([], 3)
     assert "did worse" in told("not_proposed")[0]["message"]
+
+
+def test_checks_show_what_a_retrained_model_gained(caller, owner, project, served, told):
+    labels.add_label(owner, project.field, "Cakes")
+    caller.choose(audit_share=1, retrain_after=len(CAKES))
+    drawn = caller.send([TICKETS[0], *CAKES])
+    run = runs_of(project).get()
+    reviews.review_many(owner, run, {each["id"]: "Cakes" for each in drawn[1:]})
+    assert comparing.result_of(served, served) is None  # The first check still waits.
+    reviews.review_many(owner, run, {drawn[0]["id"]: TICKETS[0]["label"]})
+    without_a_file = patch.object(comparisons, "create_comparison", side_effect=InputError("None"))
+    with without_a_file:
+        let_it_watch(3)
+    [message], newer = told("proposed"), Model.objects.get(parent=served)
+    checks = len(drawn) - newer.sources["reviews"]
+    assert f"did better than {served}. On {checks} random checks" in message["message"]
+
+    # Nothing is left out twice.
+    projects.promote(owner, newer)
+    newest = training.retrain_model(owner, newer)
+    Watch.objects.update(candidate=newest)
+    assert not comparing.kept_from(newest).exists()
