@@ -45,6 +45,9 @@ class TouchedSerializer(Input):
     runs = TouchedWorkSerializer(many=True)
     experiments = TouchedWorkSerializer(many=True)
     models = TouchedModelSerializer(many=True)
+    lost_texts = serializers.IntegerField(
+        help_text="Of deleted datasets and expired live rows. The models forget them too."
+    )
     uploads = NamedSerializer(
         many=True,
         help_text="Not imported. A preview lists those to search, a record the discarded.",

@@ -84,6 +84,7 @@ STEPS: dict[str, Callable[..., None]] = {
     "erase-rows": erasing.erase_rows,
     "recount": erasing.recount,
     "refit": refitting.refit,
+    "certify-refit": refitting.certify,
     "erase-traces": erasing.erase_traces,
     "pull": servers.download,
     "deliver": webhooks.deliver,
@@ -96,7 +97,6 @@ STEP_NAMES = {function: name for name, function in STEPS.items()}
 RESCUES: dict[str, Callable[..., list[Step]]] = {
     "classify": classifying.rescue_rows,
     "ask-llm": asking.rescue_groups,
-    "refit": refitting.rescue,
 }
 
 # These train, which cannot be cut into short steps.

@@ -41,7 +41,7 @@ def search_for(
     stripped = [value.strip(finding.SPACES) for value in values or ()]
     search = Search(project, Erasure.By.COLUMN, _checked(stripped, "values"), storable(column))
     # A dataset that has been deleted may have had it, and models may still know that one's texts.
-    if not finding.has_column(search) and not knowing.models_with_lost_texts(project, set()):
+    if not finding.has_column(search) and not knowing.stale(project, search.by, (), ()).models:
         raise InputError(
             f"No dataset has the column {quoted([search.column])}. Choose from "
             f"{quoted(columns_of(project), 30)}.",
@@ -57,13 +57,12 @@ def columns_of(project: Project) -> list[str]:
 
 def preview(search: Search) -> dict[str, Any]:
     """What erasing would touch now. Uploads and prompts are searched only by the erasure itself."""
-    found = finding.find(search)
-    models = {
-        *knowing.models_of(search.project, found.rows),
-        *knowing.models_with_lost_texts(search.project, found.gone),
-    }
-    return summary.of_rows(search.project, found) | {
-        "models": [summary.of_model(model, found) for model in sorted(models, key=lambda x: x.pk)],
+    project, found = search.project, finding.find(search)
+    files = knowing.files_of(project.models.filter(datasets__in=found.rows))
+    stale = knowing.stale(project, search.by, found.gone, files)
+    return summary.of_rows(project, found) | {
+        "models": [summary.of_model(model, found) for model in stale.models],
+        "lost_texts": stale.lost_texts,
         "uploads": [summary.named(each) for each in uploads.to_search(search, found)],
     }
 

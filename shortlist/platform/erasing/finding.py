@@ -16,6 +16,8 @@ from shortlist.platform.models import Dataset, Erasure, Project, Row, SetAsideRo
 # Every row answers to this column with its text, whatever its file called that.
 TEXT = "text"
 EMPTY = text_key("")
+# A dataset with more copies than this for each named row must have them from other people too.
+MOST_COPIES = 5
 SPACES = " \t\r\n\xa0"
 # E-mail addresses are the same in capitals. Ids that differ in them may be different people's.
 _COMPARED = "CASE WHEN strpos({0}, '@') > 0 THEN lower({0}) ELSE {0} END"
@@ -98,7 +100,7 @@ def find(search: Search) -> Found:
             found.rows[dataset].append(pk)
             named[key] += 1
     keys, taken = (named.keys() | search.text_keys) - {EMPTY}, set(found.row_ids)
-    copies, item_ids = [], defaultdict(set)
+    copies, item_ids, counts = [], defaultdict(set), Counter[tuple[int, int]]()
     for rows, _, says_whose in groups:
         alike = rows.filter(text_key__in=among(keys)).annotate(says_whose=says_whose)
         for pk, dataset, key, is_anothers, item_id in _listed(alike, "says_whose", "item_id"):
@@ -107,8 +109,10 @@ def find(search: Search) -> Found:
             copies.append((pk, dataset, key))
             if item_id:
                 item_ids[key].add(item_id)
-            # Callers have sent it more often than the rows that are named can explain.
-            if is_anothers or len(item_ids[key]) > named[key]:
+            counts[dataset, key] += 1
+            # It has come more often than the rows that are named can explain.
+            is_common = max(len(item_ids[key]), counts[dataset, key] / MOST_COPIES) > named[key]
+            if is_anothers or is_common:
                 found.shared.add(key)
     for pk, dataset, key in copies:
         if key not in found.shared:

@@ -2,33 +2,44 @@
 
 from collections.abc import Collection
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
+from django.db.models import QuerySet
 
-from shortlist.platform.models import Model, Project, Row
+from shortlist.platform.models import Erasure, Model, Project, Row
 from shortlist.platform.training import model_files
 
 
-def models_of(project: Project, datasets: Collection[int]) -> list[Model]:
-    """The fitted ones that learnt from these datasets. Unlabelled rows leave traces too."""
-    return list(project.models.exclude(file="").filter(datasets__in=datasets).distinct())
+class Stale(NamedTuple):
+    models: list[Model]
+    # Texts of deleted datasets and expired live rows that they know. A refit cannot keep those.
+    lost_texts: int
 
 
-def models_with_lost_texts(project: Project, gone: Collection[int]) -> list[Model]:
-    """Those that learnt a decision on a text that is `gone`, or that no row holds any more.
+def files_of(models: QuerySet[Model]) -> list[str]:
+    return sorted(set(models.exclude(file="").values_list("file", flat=True)))
 
-    Nobody can tell whose a text was once its dataset is deleted, so every erasure takes those.
+
+def stale(project: Project, by: str, gone: Collection[int], files: Collection[str]) -> Stale:
+    """The models with these `files`, whose datasets lose rows, and those that learnt a text `gone`.
+
+    Nobody can tell whose a lost text was, so a search for somebody's takes all that know one.
     """
-    if not (models := list(project.models.exclude(file="").filter(with_reviews=True))):
-        return []
-    kept = np.setdiff1d(keys_held(project), np.fromiter(gone, np.int64))
-
-    @cache
-    def has_lost(file: str) -> bool:
-        keys = model_files.keys_in(file)
-        return keys is None or not np.isin(keys, kept).all()
-
-    return [model for model in models if any(has_lost(part.file.name) for part in model.parts)]
+    if not (fitted := list(project.models.exclude(file="").order_by("pk"))):
+        return Stale([], 0)
+    erased, keys_in = np.fromiter(gone, np.int64), cache(model_files.keys_in)
+    accounted_for = np.append(keys_held(project), erased)
+    models, lost = [], set[int]()
+    for model in fitted:
+        read = [keys_in(str(part.file.name)) for part in model.parts if model.with_reviews]
+        keys = np.concatenate([erased[:0], *(each for each in read if each is not None)])
+        own = keys[~np.isin(keys, accounted_for)].tolist()
+        may_know = by != Erasure.By.DATASET and (own or any(each is None for each in read))
+        if may_know or model.file.name in files or np.isin(keys, erased).any():
+            models.append(model)
+            lost.update(own)
+    return Stale(models, len(lost))
 
 
 def keys_held(project: Project) -> np.ndarray:

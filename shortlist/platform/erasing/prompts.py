@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
 import numpy as np
-from django.db.models import CharField, Exists, ManyToOneRel, OuterRef, QuerySet, Value
-from django.db.models.functions import Concat
+from django.db.models import Exists, ManyToOneRel, OuterRef, QuerySet
 
 from shortlist.classifiers.reading import clean, sentences
 from shortlist.classifiers.texts import cut, text_key
 from shortlist.platform.erasing.finding import among
-from shortlist.platform.llm.llm_calls import WITHOUT_TEXTS
+from shortlist.platform.erasing.knowing import keys_held
+from shortlist.platform.llm.llm_calls import WITHOUT_TEXTS, blank
 from shortlist.platform.models import Erasure, LLMCall
 from shortlist.platform.work import Lease
 
@@ -55,21 +55,27 @@ def bears(marks: set[int], shown: str) -> bool:
 def erase_prompts(erasure: Erasure, marks: set[int], lease: Lease) -> int:
     """Each call keeps its label, tokens and time, which predictions and metrics rest on.
 
-    A call that nothing points to came from `classify`, a trial or something deleted. Nobody can
-    tell whose texts those hold, so they all go.
+    A call that nothing points to came from `classify`, a trial or something deleted. Unless rows
+    still hold all its texts, nobody can tell whose they are, so a search for somebody's takes it.
     """
     calls = erasure.project.llm_calls.exclude(prompt=WITHOUT_TEXTS["prompt"])
-    count = blank(_unused(calls.filter(created_at__lt=erasure.created_at)))
-    if not marks:
-        return count
+    unused = set[int]()
+    if erasure.by != Erasure.By.DATASET:
+        earlier = calls.filter(created_at__lt=erasure.created_at)
+        unused.update(_unused(earlier).values_list("pk", flat=True))
+    if not (marks or unused):
+        return 0
+    held = set(keys_held(erasure.project).tolist() if unused else ())
     is_marked: Callable[[str], bool] = lru_cache(TEXTS_REMEMBERED)(lambda x: bears(marks, x))
-    marked = []
+    going = []
     for pk, prompt, examples in calls.values_list("pk", "prompt", "examples").iterator(200):
         lease.check()
         asked = map(json.loads, _QUOTED.findall(prompt.rpartition("\n")[2]))
-        if any(map(is_marked, [*asked, *(example["text"] for example in examples)])):
-            marked.append(pk)
-    return count + blank(calls.filter(pk__in=among(marked)))
+        shown = [*asked, *(example["text"] for example in examples)]
+        is_unknown = pk in unused and not held.issuperset(map(text_key, shown))
+        if is_unknown or any(map(is_marked, shown)):
+            going.append(pk)
+    return blank(calls.filter(pk__in=among(going)))
 
 
 def _unused(calls: QuerySet[LLMCall]) -> QuerySet[LLMCall]:
@@ -78,12 +84,6 @@ def _unused(calls: QuerySet[LLMCall]) -> QuerySet[LLMCall]:
             rows = relation.field.model._base_manager
             calls = calls.filter(~Exists(rows.filter(**{relation.field.name: OuterRef("pk")})))
     return calls
-
-
-def blank(calls: QuerySet[LLMCall]) -> int:
-    """The key is a hash of the prompt. Without it, the same question is asked anew."""
-    key = Concat(Value("erased "), "pk", output_field=CharField())
-    return calls.update(key=key, **WITHOUT_TEXTS)
 
 
 def _sentences(text: str) -> list[str]:

@@ -5,27 +5,26 @@ transaction then writes that to every model that shared the file.
 """
 
 import time
+from contextlib import suppress
 from copy import copy
-from datetime import timedelta
 from typing import Any
 
 import numpy as np
-from django.db.models import Expression
+from django.db.models import Expression, QuerySet
 from django.utils import timezone
 
 from shortlist.classifiers import EncoderUnavailable
-from shortlist.classifiers.llm import Outage
+from shortlist.classifiers.llm import LLMRefused, Outage
 from shortlist.platform.erasing import knowing, prompts, runs, summary
 from shortlist.platform.errors import InputError
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Doubt, Erasure, LLMPolicy, Model, Status, Trail, Work
 from shortlist.platform.models.training import Learnt
 from shortlist.platform.projects.projects import lock
-from shortlist.platform.training import fitting, model_files
+from shortlist.platform.training import encoders, fitting, model_files
 from shortlist.platform.work import Lease, Step, WaitingError
 
-LLM_PATIENCE_SECONDS = 60
-ENCODER_PATIENCE = timedelta(hours=1)
+PATIENCE_SECONDS = 3600
 PROGRESS = {column.name for column in Work._meta.fields}
 
 
@@ -49,88 +48,127 @@ class Draft:
 
     @property
     def outcome(self) -> str:
-        has_lost_llm = any("llm_policy" in changes for changes in self.changes)
-        return "refitted_without_llm" if has_lost_llm else "refitted"
+        if any("llm_policy" in changes for changes in self.changes):
+            return "refitted_without_llm"
+        had, has = (any(x.report.get("encoder") for x in y) for y in (self.model.parts, self.parts))
+        return "refitted_without_encoder" if had and not has else "refitted"
+
+
+def next_step(erasure: Erasure, file: str) -> Step:
+    """`file` is that of the models' first part."""
+    if not _fit_for(erasure, file):
+        return Step(refit, {"file": file})
+    asks = any(part.llm for model in _sharing(erasure, file) for part in model.parts)
+    return Step(certify, {"file": file}, queue="llm" if asks else "cpu")
 
 
 def refit(erasure: Erasure, lease: Lease, file: str) -> None:
-    """`file` is that of the models' first part."""
-    models = list(erasure.project.models.filter(file=file).order_by("id"))
-    if not models:
+    """The first model was trained, and the others were derived from it."""
+    if not (model := _sharing(erasure, file).first()) or _fit_for(erasure, file):
         return
     try:
-        drafts = _drafts(models, lease)
-    except (InputError, WaitingError) as problem:
-        if isinstance(problem.__cause__, EncoderUnavailable | Outage):
-            if timezone.now() < erasure.created_at + ENCODER_PATIENCE:
-                raise WaitingError(str(problem), seconds=15) from problem
-        elif isinstance(problem, WaitingError):
-            raise
+        draft = _fit_patiently(erasure, model, lease)
+    except InputError as problem:
         _replace(erasure, lease, file, [], str(problem))
     else:
-        _replace(erasure, lease, file, drafts, "")
+        with lease.commit():
+            Trail.objects.filter(erasure=erasure).update(fits={file: draft.changes})
 
 
-def rescue(erasure: Erasure, lease: Lease, file: str) -> list[Step]:
-    _replace(erasure, lease, file, [], "The refit stopped its worker. The worker's log says why.")
-    return []
+def certify(erasure: Erasure, lease: Lease, file: str) -> None:
+    """A step of its own, so that waiting for an LLM costs neither the fit nor a worker."""
+    if not (fit := _fit_for(erasure, file)):
+        return
+    lease.progress("Testing the promise", 0, 0)
+    drafts = [Draft(model) for model in _sharing(erasure, file)]
+    for draft in drafts:
+        own = {} if draft is drafts[0] else {"report": {"encoder_problem": ""}}
+        for part, changes in zip(draft.parts, fit, strict=True):
+            part.store(**changes | own)
+        for place in range(len(draft.parts) if draft.model.is_ready else 0):
+            _certify_patiently(erasure, draft, place, lease)
+    _replace(erasure, lease, file, drafts, "")
 
 
-def _drafts(models: list[Model], lease: Lease) -> list[Draft]:
-    """The first model was trained, and the others were derived from it."""
-    if not models[0].datasets.exists():
+def drop_fits(erasure: Erasure) -> list[str]:
+    """Those of other erasures have read the rows that this one removes. Gives files to delete."""
+    trails = Trail.objects.filter(erasure__project=erasure.project)
+    files = [file for trail in trails.only("fits") for file in trail.files_of_fits]
+    trails.update(fits={})
+    return files
+
+
+def _sharing(erasure: Erasure, file: str) -> QuerySet[Model]:
+    return erasure.project.models.filter(file=file).order_by("id")
+
+
+def _fit_for(erasure: Erasure, file: str) -> list[dict[str, Any]]:
+    return list(Trail.objects.only("fits").get(erasure=erasure).fits.get(file, []))
+
+
+def _fit_patiently(erasure: Erasure, model: Model, lease: Lease) -> Draft:
+    if not model.datasets.exists():
         raise InputError("None of its datasets is left.")
-    first, *derived = drafts = [Draft(model) for model in models]
-    for part, real in zip(first.parts, first.model.parts, strict=True):
+    try:
+        # This loads its encoder, which a training would silently go without.
+        for part in model.parts:
+            with suppress(InputError):
+                model_files.fitted_of(part)
+        return _fit(model, model.encoder, lease)
+    except (InputError, WaitingError) as problem:
+        is_silent = isinstance(problem.__cause__, EncoderUnavailable | Outage | LLMRefused)
+        if not (is_silent or getattr(problem, "field", None) == "encoder"):
+            raise
+        _wait_for("encoder", erasure, model, problem, lease)
+    return _fit(model, encoders.NONE, lease)
+
+
+def _fit(model: Model, encoder: str, lease: Lease) -> Draft:
+    draft = Draft(model)
+    for part, real in zip(draft.parts, model.parts, strict=True):
         keys = model_files.keys_in(str(real.file.name))
-        until = first.model.finished_at or timezone.now()
+        until = model.finished_at or timezone.now()
         part.learnt = Learnt(until, None if keys is None else set(keys.tolist()))
+        part.encoder = encoder
         with lease.commit():
             Doubt.objects.filter(model__in=real.sharing_its_file()).delete()
-    fitting.fit(first.parts[0], lease)
-    for draft in derived:
-        for part, fitted in zip(draft.parts, first.changes, strict=True):
-            part.store(**fitted | {"report": {"encoder_problem": ""}})
-    deadline = None
-    for draft in drafts:
-        for place in range(len(draft.parts) if draft.model.is_ready else 0):
-            deadline = _certify(draft, place, lease, deadline)
-    return drafts
+    fitting.fit(draft.parts[0], lease)
+    return draft
 
 
-def _certify(draft: Draft, place: int, lease: Lease, deadline: float | None) -> float | None:
-    """A promise cannot rest on an LLM that was not tried, so the model goes without a silent one.
+def _certify_patiently(erasure: Erasure, draft: Draft, place: int, lease: Lease) -> None:
+    """A promise cannot rest on an LLM that was not tried."""
+    try:
+        fitting.certify(draft.parts[0], lease, place)
+    except (InputError, WaitingError) as problem:
+        if not draft.parts[place].llm:
+            raise
+        _wait_for("LLM", erasure, draft.model, problem, lease)
+        draft.store(place, llm=None, llm_policy=LLMPolicy.NEVER)
+        fitting.certify(draft.parts[0], lease, place)
 
-    The `deadline`, which it gives back, is set when the LLM first fails.
-    """
-    part = draft.parts[place]
-    while True:
-        try:
-            fitting.certify(draft.parts[0], lease, place)
-        except (InputError, WaitingError) as problem:
-            if not part.llm:
-                raise
-            deadline = deadline or time.monotonic() + LLM_PATIENCE_SECONDS
-            if isinstance(problem, InputError) or time.monotonic() >= deadline:
-                part.store(llm=None, llm_policy=LLMPolicy.NEVER)
-            else:
-                lease.progress("Waiting for the LLM", 0, 0)
-                time.sleep(1)
-        else:
-            return deadline
+
+def _wait_for(what: str, erasure: Erasure, model: Model, problem: Exception, lease: Lease) -> None:
+    """Returns only once patience is over, as an erasure has to end."""
+    trail = Trail.objects.only("waits").get(erasure=erasure)
+    if time.time() < trail.waits.setdefault(what, time.time()) + PATIENCE_SECONDS:
+        with lease.commit():
+            trail.save(update_fields=["waits"])
+        message = f"{problem} If that lasts for an hour, {model} is refitted without its {what}."
+        raise WaitingError(message, seconds=15) from problem
 
 
 def _replace(erasure: Erasure, lease: Lease, file: str, drafts: list[Draft], problem: str) -> None:
     """Without drafts, the models are withdrawn. One that was derived meanwhile has its own turn."""
     project = erasure.project
-    model = project.models.filter(file=file).first()
+    model = _sharing(erasure, file).first()
     old_files = [str(part.file.name) for part in model.parts] if model else []
     marks = _marks_of_strays(erasure, old_files, drafts)
     with lease.commit():
         lock_decisions(project.pk)
         lock(project)
         by_model, outcomes = {draft.model: draft for draft in drafts}, {}
-        for model in project.models.filter(file=file):
+        for model in _sharing(erasure, file):
             if draft := by_model.get(model):
                 outcomes[model] = draft.outcome
                 _take_over(model, draft, lease)
@@ -140,6 +178,9 @@ def _replace(erasure: Erasure, lease: Lease, file: str, drafts: list[Draft], pro
         trail = Trail.objects.get(erasure=erasure)
         trail.to_delete += old_files
         trail.marks = bytes(trail.marks) + marks
+        trail.fits = {}
+        if set(outcomes.values()) == {"refitted"}:
+            trail.waits = {}
         trail.save()
         summary.note_models(erasure, outcomes)
 

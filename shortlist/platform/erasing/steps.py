@@ -23,7 +23,7 @@ from shortlist.platform.erasing import (
 )
 from shortlist.platform.erasing.finding import Found, Search, among
 from shortlist.platform.locks import lock_decisions
-from shortlist.platform.models import ACTIVE, Erasure, Row, Run, Status, Trail
+from shortlist.platform.models import ACTIVE, Erasure, Row, Run, Trail
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.projects import lock
 from shortlist.platform.work import Lease, Step, WaitingError
@@ -41,7 +41,7 @@ def plan(erasure: Erasure) -> list[Step]:
     to_refit = Trail.objects.values_list("to_refit", flat=True).get(erasure=erasure)
     in_use = set(erasure.project.models.values_list("file", flat=True))
     if file := next(filter(in_use.__contains__, to_refit), None):
-        return [Step(refitting.refit, {"file": file})]
+        return [refitting.next_step(erasure, file)]
     return [Step(erase_traces)]
 
 
@@ -67,11 +67,11 @@ def erase_rows(erasure: Erasure, lease: Lease) -> None:
             trail.to_delete.append(dataset.file.name)
             dataset.delete()
         live.remove_deliveries(search, found, lease)
-        learners = list(project.models.filter(datasets__in=found.rows).distinct())
+        learners = list(project.models.filter(datasets__in=found.rows).values_list("pk", flat=True))
         trail.to_delete += datasets.remove_found(project, found, lease)
+        trail.to_delete += refitting.drop_fits(erasure)
         # Only now can no training still commit what it had read.
-        fitted = project.models.filter(pk__in=[model.pk for model in learners]).exclude(file="")
-        trail.to_refit = sorted(set(fitted.values_list("file", flat=True)))
+        trail.to_refit = knowing.files_of(project.models.filter(pk__in=learners))
         trail.to_recount = sorted(found.dataset_ids)
         trail.save()
         erasure.store(reached=Reached.COUNTS, touched=touched)
@@ -80,7 +80,7 @@ def erase_rows(erasure: Erasure, lease: Lease) -> None:
 def _hold_other_work(erasure: Erasure, lease: Lease) -> None:
     """From here on no step starts in the project, and no file becomes a dataset."""
     project = erasure.project
-    importing = project.datasets.filter(status__in=(Status.QUEUED, Status.RUNNING))
+    importing = project.datasets.filter(status__in=ACTIVE)
     earlier = importing.filter(created_at__lt=erasure.created_at).first()
     if earlier and erasure.reached == Reached.START:
         raise WaitingError(f"“{earlier}” is being imported, and may hold such rows.", seconds=1)
@@ -119,15 +119,15 @@ def recount(erasure: Erasure, lease: Lease) -> None:
                 if part := Run.with_parts.filter(pk=run).first():
                     runs.recount(part, lease)
     lease.progress("Looking into the models", 0, 0)
-    knowers = knowing.models_with_lost_texts(project, prompts.unpacked(trail.keys))
-    trail.to_refit = sorted({*trail.to_refit, *(model.file.name for model in knowers)})
+    stale = knowing.stale(project, erasure.by, prompts.unpacked(trail.keys), trail.to_refit)
+    trail.to_refit = sorted({str(model.file.name) for model in stale.models})
     if served := project.promoted_model:
         trail.to_refit.sort(key=lambda file: file != served.file.name)
     with lease.commit():
         trail.save(update_fields=["to_refit"])
-        stale = project.models.filter(file__in=trail.to_refit)
-        summary.note_models(erasure, dict.fromkeys(stale, "refit"))
-        erasure.store(reached=Reached.MODELS)
+        summary.note_models(erasure, dict.fromkeys(stale.models, "refit"))
+        touched = erasure.touched | {"lost_texts": stale.lost_texts}
+        erasure.store(reached=Reached.MODELS, touched=touched)
 
 
 def erase_traces(erasure: Erasure, lease: Lease) -> None:
@@ -144,7 +144,7 @@ def erase_traces(erasure: Erasure, lease: Lease) -> None:
     with lease.commit():
         added = {name: (erasure.touched[name] or 0) + count for name, count in counts.items()}
         erasure.store(touched=erasure.touched | added)
-    files.delete_files(project, trail.to_delete)
+    files.delete_files(erasure, trail.to_delete)
     with lease.commit():
         trail.delete()
         erasure.store(reached=Reached.END)

@@ -21,6 +21,7 @@ OUTCOMES = {
     "withdraw": "To be withdrawn, as none of its datasets is left",
     "refitted": "Refitted",
     "refitted_without_llm": "Refitted without its LLM, which did not answer",
+    "refitted_without_encoder": "Refitted without its encoder, which could not be loaded",
     "withdrawn": "Withdrawn, as it could not be refitted",
 }
 
@@ -60,6 +61,7 @@ def of_rows(project: Project, found: Found) -> dict[str, Any]:
             if each.train_id in found.rows or each.test_id in found.rows
         ],
         "models": [],
+        "lost_texts": 0,
         "uploads": [],
         "prompts": None,
         "replays": None,

@@ -1,7 +1,7 @@
 """Taking texts out of what an LLM was asked in labellings."""
 
 from shortlist.platform.erasing.finding import among
-from shortlist.platform.erasing.prompts import blank
+from shortlist.platform.llm.llm_calls import blank
 from shortlist.platform.models import Dataset, LLMCall, Vote
 
 

@@ -22,6 +22,7 @@ from shortlist.platform import locks
 from shortlist.platform.errors import InputError
 from shortlist.platform.live import telling, weeks
 from shortlist.platform.live.rows import key_of
+from shortlist.platform.llm import llm_calls
 from shortlist.platform.models import Annotation, LLMCall, Model, Prediction, Role, Row, Run, User
 from shortlist.platform.models.annotations import PEOPLE
 from shortlist.platform.models.live import ALL_LABELS
@@ -146,7 +147,12 @@ def classify(
         item.id or (retry_key and f"\0{user.pk} {place} {retry_key}")
         for place, item in enumerate(items)
     ]
-    return _keep(model, answers, [key_of(name) if name else None for name in names])
+    kept = _keep(model, answers, [key_of(name) if name else None for name in names])
+    calls = [part.llm_call_id for answer in answers for part in answer.parts if part.llm_call_id]
+    if calls and not model.sharing_its_file().exists():
+        # An erasure has replaced the model meanwhile, and may have searched the prompts already.
+        llm_calls.blank(LLMCall.objects.filter(pk__in=calls))
+    return kept
 
 
 def _require_one_text_an_id(items: Sequence[Item]) -> None:

@@ -51,7 +51,8 @@ def look(watch: Watch, lease: Lease) -> None:
     began = timezone.now()
     if _has_news(watch):
         for run in rows.runs_of(watch.project):
-            if rows.since(run, watch.looked_at).exists():
+            # An erasure may have withdrawn its model.
+            if run.model.is_ready and rows.since(run, watch.looked_at).exists():
                 for part in run.parts:
                     _look_at(part, lease)
     else:

@@ -6,7 +6,8 @@ from dataclasses import asdict
 from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.db.models import Avg
+from django.db.models import Avg, CharField, QuerySet, Value
+from django.db.models.functions import Concat
 from django.utils import timezone
 
 from shortlist.classifiers.llm import LLM, Answer, LLMRefused, Outage, Question, request_key
@@ -82,6 +83,12 @@ def _began(deadline: float | None) -> datetime:
     """When the question was put together: now, or at the start of a caller's request."""
     waited = deadline and settings.CLASSIFY_DEADLINE_SECONDS - (deadline - time.monotonic())
     return timezone.now() - timedelta(seconds=max(waited or 0, 0))
+
+
+def blank(calls: QuerySet[LLMCall]) -> int:
+    """The key is a hash of the prompt. Without it, the same question is asked anew."""
+    key = Concat(Value("erased "), "pk", output_field=CharField())
+    return calls.update(key=key, **WITHOUT_TEXTS)
 
 
 def answer_of(call: LLMCall) -> Answer:

@@ -54,6 +54,14 @@ class Trail(models.Model):
     to_recount = models.JSONField(default=list)
     to_refit = models.JSONField(default=list)
     to_delete = models.JSONField(default=list)
+    # By the file that it is to replace, what a refit has made of each part.
+    fits = models.JSONField(default=dict, db_default={})
+    # Since when refits have waited for an "encoder" or an "LLM", as Unix times.
+    waits = models.JSONField(default=dict, db_default={})
 
     def __str__(self) -> str:
         return f"Trail of erasure {self.erasure_id}"
+
+    @property
+    def files_of_fits(self) -> list[str]:
+        return [part["file"] for fit in self.fits.values() for part in fit]

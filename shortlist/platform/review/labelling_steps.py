@@ -57,9 +57,11 @@ def plan(labelling: Labelling) -> list[Step]:
 
 def reserve_run(user: User, dataset: Dataset, field: Field, choices: PolicyChoices) -> Run:
     """With its model. Both wait until the labelling has enough answers."""
+    model = reserve_model(user, dataset, field, **choices)
+    dataset.refresh_from_db(fields=["row_count"])  # Its lock may have waited for an erasure.
     return Run.objects.create(
         project=dataset.project,
-        model=reserve_model(user, dataset, field, **choices),
+        model=model,
         dataset=dataset,
         number=next_number(dataset.project, "run"),
         total=dataset.row_count,

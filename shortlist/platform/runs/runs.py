@@ -42,6 +42,7 @@ def create_run(
     number = next_number(project, "run")  # Its lock keeps both from being deleted meanwhile.
     require_ready(project, model, "model")
     require_ready(project, dataset, "dataset")
+    dataset.refresh_from_db(fields=["row_count"])  # The lock may have waited for an erasure.
     run = None
     for part in model.parts:
         made = Run.objects.create(

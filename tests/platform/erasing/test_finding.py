@@ -5,7 +5,7 @@ import random
 from django.utils import timezone
 
 from shortlist.classifiers.bases.passages import GAP
-from shortlist.classifiers.llm import Question
+from shortlist.classifiers.llm import Example, Question
 from shortlist.classifiers.reading import clean, sentences
 from shortlist.platform.datasets import datasets
 from shortlist.platform.erasing import prompts
@@ -30,6 +30,31 @@ def test_item_ids_are_not_a_files_ids(rest, owner, project):
     assert erase(rest, column="id", values=["7", "10"])["rows"] == 2
     assert erase(rest, column="text", values=["THANKS"])["rows"] == 1
     assert not project.datasets.exists()
+
+
+def test_a_text_that_a_file_has_very_often_is_not_hers_alone(rest):
+    texts = ["Thanks", "My wombatique"]
+    rest.upload([{"who": "her", "text": text} for text in texts], text_columns=["text"])
+    rest.upload([{"text": text} for text in [texts[0]] * 6 + [texts[1]] * 2])
+
+    touched = erase(rest, column="who", values=["her"])
+
+    assert (touched["rows"], touched["copies"], touched["shared_texts"]) == (4, 2, 1)
+    assert list(Row.objects.values_list("text", flat=True)) == ["Thanks"] * 6
+
+
+def test_a_mistyped_value_keeps_the_replies_on_texts_that_rows_hold(rest, project, stand_in):
+    rest.upload([{"who": "x", "text": "Hello there"}, {"who": "y", "text": "Good morning"}])
+    llm, held = slots.describe(STAND_IN_LLM), Example("Good morning", "a", 0.5)
+    for text, examples in (
+        ("Hello there", (held,)),
+        ("Hello there", (held, Example("wombatique", "b", 0.5))),
+        ("wombatique", ()),
+    ):
+        llm_calls.ask(project.pk, llm, Question(text, ("a", "b"), examples, "cicle"), lambda: None)
+
+    assert erase(rest, column="who", values=["z"])["prompts"] == 2
+    assert (places_with("wombatique"), "llmcall" in places_with("Hello there")) == (set(), True)
 
 
 def test_bad_requests_name_their_cause_and_start_nothing(rest, owner, project):

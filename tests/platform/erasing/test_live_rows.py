@@ -1,9 +1,15 @@
 """Live rows, by the caller's id and by their text."""
 
-from shortlist.platform.models import Delivery, LiveRow
+from datetime import timedelta
+
+from django.db.models import F
+
+from shortlist.platform.live import storing
+from shortlist.platform.models import Delivery, LiveRow, Model, Watch
 from tests.fixtures import work_off
 from tests.platform.erasing.searching import erase, places_with
-from tests.platform.erasing.test_models import SECRETS, labelled
+from tests.platform.erasing.test_models import HER, SECRETS, labelled
+from tests.platform.live.calling import let_it_watch
 from tests.platform.live.conftest import told
 from tests.web.visits import signed_in_as, url
 
@@ -53,3 +59,36 @@ def test_live_rows_go_with_their_ids_prompts_and_lessons(rest, owner, project, s
     ]
     work_off()
     assert signed_in_as(owner).get(url("live", project)).status_code == 200
+
+
+def test_a_prompt_that_is_stored_with_its_row_after_the_search_is_not_kept(
+    rest, stand_in, monkeypatch
+):
+    rows = labelled()
+    dataset = rest.upload([*rows, rows[0] | {"text": SECRETS[0], "who": "her"}])
+    model = rest.train(dataset, preset="cicle", target_coverage=0.999)
+    keep, prompts = storing._keep, []
+
+    def erase_first(served, answers, keys):
+        prompts.append(answers[0].llm_call.prompt)
+        erase(rest, **HER)
+        return keep(served, answers, keys)
+
+    monkeypatch.setattr(storing, "_keep", erase_first)
+    rest.post(f"models/{model['id']}/promote/")
+    rest.post(f"{rest.project}classify/", texts=["My blue one never came"], store=True)
+
+    assert "wombatique" in prompts[0]
+    assert (places_with("wombatique"), LiveRow.objects.count()) == (set(), 1)
+
+
+def test_the_watch_goes_on_past_a_withdrawn_model(rest, project):
+    dataset = rest.upload(labelled())
+    rest.post(f"models/{rest.train(dataset, preset='cicle')['id']}/promote/")
+    rest.post(f"{rest.project}classify/", texts=[f"Parcel {n}" for n in range(30)], store=True)
+    Watch.objects.update(looked_at=F("looked_at") - timedelta(hours=2))
+    Model.objects.update(status="failed", file="", policy=None)  # as an erasure leaves it
+
+    let_it_watch()
+
+    assert project.watch.is_ready, project.watch.error

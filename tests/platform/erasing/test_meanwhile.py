@@ -9,16 +9,14 @@ from shortlist.jobs.models import Job
 from shortlist.platform.datasets.export import downloads
 from shortlist.platform.erasing import steps
 from shortlist.platform.models import Audit, Dataset, Erasure, Model, Run
-from shortlist.platform.review import acceptance
+from shortlist.platform.review import acceptance, labellings
 from shortlist.platform.runs import classifying, runs
 from shortlist.platform.training import model_files
 from shortlist.web import predictions
 from tests.fixtures import csv_file, skip_waits, work_off
 from tests.platform.erasing.searching import erase, places_with
-from tests.platform.erasing.test_models import labelled
+from tests.platform.erasing.test_models import HER, labelled
 from tests.web.visits import signed_in_as, url
-
-HER = {"column": "who", "values": ["her"]}
 
 
 def with_hers(rows, positions):
@@ -105,6 +103,7 @@ def test_it_waits_for_an_import_and_holds_back_a_reread(rest, monkeypatch):
     rows = with_hers(labelled(20), {1})
     source = rest.upload(rows)
     coming = rest.post(f"{rest.project}datasets/", file=csv_file(with_hers(rows, {2})))
+    Dataset.objects.filter(pk=coming["id"]).update(status="waiting")  # as for an earlier erasure
     rest.post(f"{rest.project}erasures/", **HER)
     while Erasure.objects.get().status != "waiting":
         worker._run(leases.claim(Job.objects.filter(kind="erasure")))
@@ -123,6 +122,18 @@ def test_it_waits_for_an_import_and_holds_back_a_reread(rest, monkeypatch):
     assert places_with("wombatique") == set()
 
 
+def test_work_that_was_asked_for_during_an_erasure_counts_the_rows_that_are_left(rest, owner):
+    dataset = rest.upload(with_hers(labelled(), {1, 2, 3}))
+    model = Model.objects.get(pk=rest.train(rest.upload(labelled()), preset="cicle")["id"])
+    read_before = [Dataset.objects.get(pk=dataset["id"]) for _ in range(2)]
+    erase(rest, **HER)
+
+    run = runs.create_run(owner, model.project, model, read_before[0])
+    labelling = labellings.create_labelling(owner, model.project, read_before[1])
+
+    assert run.total == labelling.run.total == 37
+
+
 def test_every_step_can_die_before_or_after_its_commit(rest, monkeypatch):
     dataset = rest.upload(with_hers(labelled(), {1, 2, 3}))
     model = rest.train(dataset, preset="cicle")
@@ -138,7 +149,7 @@ def test_every_step_can_die_before_or_after_its_commit(rest, monkeypatch):
 
         return repeated
 
-    for name in ("erase-rows", "recount", "refit", "erase-traces"):
+    for name in ("erase-rows", "recount", "refit", "certify-refit", "erase-traces"):
         monkeypatch.setitem(kinds.STEPS, name, twice(kinds.STEPS[name]))
     touched = erase(rest, **HER)
 

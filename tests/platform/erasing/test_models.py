@@ -8,13 +8,14 @@ from pathlib import Path
 import pytest
 
 from shortlist.classifiers import model_file, text_key
-from shortlist.platform.erasing import refitting
 from shortlist.platform.models import Model
-from shortlist.platform.training import fitting, loaded, model_files
+from shortlist.platform.training import loaded, model_files
 from tests.fixtures import work_off
 from tests.platform.erasing.searching import erase, places_with
 from tests.platform.fields.tickets import tickets
+from tests.web.visits import signed_in_as, url
 
+HER = {"column": "who", "values": ["her"]}
 SECRETS = [f"My {word} wombatique never came" for word in ("blue", "tall", "second", "wooden")]
 
 
@@ -38,15 +39,24 @@ def taught(rest, **options):
     return rest.done(f"models/{first['id']}/retrain/", "models"), run, inbox
 
 
-def test_texts_of_a_deleted_dataset_leave_models_and_prompts(rest, stand_in):
+def test_texts_of_a_deleted_dataset_leave_models_and_prompts(rest, owner, project, stand_in):
     model, run, inbox = taught(rest, target_coverage=0.999)
     similar = rest.run(model, rest.upload([{"text": "It never came"}, {"text": "My blue one"}]))
     rest.call("delete", f"runs/{run['id']}/")
     rest.call("delete", f"datasets/{inbox['id']}/", 204)
     assert places_with("wombatique") == {"files", "llmcall"}
 
-    touched = erase(rest, column="email", values=["a@b.example"])
+    # Erasing a dataset is no search for a person, so it takes nothing else.
+    other = erase(rest, dataset=rest.upload([{"text": "Hello"}, {"text": "Good day"}])["id"])
+    assert (other["models"], other["prompts"], other["lost_texts"]) == ([], 0, 0)
+    search = {"column": "email", "values": ["a@b.example"]}
+    preview = rest.post(f"{rest.project}erasures/preview/", **search)
+    form = {"place": "column:email", "values": "a@b.example"}
+    assert "forget 4 texts" in signed_in_as(owner).post(url("preview-erasure", project), form).text
 
+    touched = erase(rest, **search)
+
+    assert preview["lost_texts"] == touched["lost_texts"] == len(SECRETS)
     assert (touched["rows"], [x["id"] for x in touched["models"]]) == (0, [model["id"]])
     assert places_with("wombatique") == set()
     assert len(rest.export(similar)) == 2
@@ -98,31 +108,6 @@ def test_a_model_without_enough_rows_is_withdrawn(rest):
     assert erase(rest, dataset=earlier["dataset"])["models"][0]["outcome"] == "withdrawn"
     assert rest.get(f"models/{earlier['id']}/")["dataset"] is None
     rest.post(f"{rest.project}classify/", status=409, texts=["Hello"])
-
-
-def test_the_model_answers_meanwhile_and_a_silent_llm_stops_nothing(rest, stand_in, monkeypatch):
-    rows = labelled()
-    dataset = rest.upload([*rows, rows[0] | {"text": SECRETS[0], "who": "her"}])
-    model = rest.train(dataset, preset="cicle", llm_policy="auto", target_coverage=0.999)
-    as_it_was, answers, fit = Model.objects.get(pk=model["id"]), [], fitting.fit
-
-    def fit_while_asked(*arguments):
-        fit(*arguments)
-        answers.append(rest.post(f"models/{model['id']}/classify/", texts=["My blue one"]))
-        stand_in.fault = "503"
-        as_it_was.project.llm_calls.update(digest="no stored answer will do")
-
-    monkeypatch.setattr(fitting, "fit", fit_while_asked)
-    monkeypatch.setattr(refitting, "LLM_PATIENCE_SECONDS", 0)
-
-    touched = erase(rest, column="who", values=["her"])
-
-    assert len(answers) == 1
-    assert touched["models"][0]["outcome"] == "refitted_without_llm"
-    assert places_with("wombatique") == set()
-    # A request that read the model's row before the refit, in a process that has not loaded it.
-    model_files._models._kept.clear()
-    assert model_files.classifier_of(as_it_was).predict(["Where is my parcel?"])
 
 
 @pytest.mark.parametrize("release", ["0.1.0", "0.2.0", "0.3.0"])
