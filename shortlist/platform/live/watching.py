@@ -6,7 +6,8 @@ from django.db.models import Exists, F, Func, OuterRef, Q
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from shortlist.platform.live import notices, retraining, rows, tallies
+from shortlist.platform.live import notices, retraining, rows, tallies, weeks
+from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import (
     ACTIVE,
     LiveRow,
@@ -50,6 +51,9 @@ def look(watch: Watch, lease: Lease) -> None:
         retraining.advance(watch)
     began = timezone.now()
     if _has_news(watch):
+        with lease.commit():
+            lock_decisions(watch.project_id)
+            weeks.thin_out(watch.project)
         for run in rows.runs_of(watch.project):
             # An erasure may have withdrawn its model.
             if run.model.is_ready and rows.since(run, watch.looked_at).exists():

@@ -3,6 +3,7 @@
 `classifiers/promise/traffic.py` holds the test. Here a week is begun and its answers are read.
 """
 
+import random
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -23,6 +24,7 @@ from shortlist.platform.models import (
     Model,
     Notice,
     Prediction,
+    Project,
     Run,
     Source,
     Status,
@@ -32,6 +34,7 @@ from shortlist.platform.projects.projects import lock, require_ready
 
 # The share is lowered if recent traffic would bring more checks of accepted rows than this a week.
 MOST_CHECKS = 300
+_lots = random.SystemRandom()
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,25 @@ def _rows_a_week(field: Field, day: date) -> float:
         return 1
     rows = sum(x.accepted for x in days.values()) or sum(x.rows for x in days.values())
     return rows * 7 / (day - min(days)).days
+
+
+def thin_out(project: Project) -> None:
+    """Where a week has drawn far more than anybody answers, keep a random part and draw less.
+
+    Answered checks go by the same lot, so that every row still had the same chance.
+    Call with the decisions locked.
+    """
+    running = Week.objects.filter(field__project=project, start=monday_of(timezone.localdate()))
+    for week in running.filter(is_broken=False):
+        accepted = week.checks.filter(was_accepted=True)
+        counted = accepted if accepted.exists() else week.checks.all()
+        if counted.filter(answer=None).count() > 2 * MOST_CHECKS:
+            kept = MOST_CHECKS / counted.count()
+            ids = week.checks.values_list("pk", flat=True)
+            going = [pk for pk in ids if _lots.random() >= kept]
+            week.checks.extra(where=["id = ANY(%s)"], params=[going]).delete()
+            week.share *= kept
+            week.save(update_fields=["share"])
 
 
 def note_skip(prediction: Prediction) -> None:

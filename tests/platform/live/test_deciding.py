@@ -3,11 +3,12 @@
 import random
 from datetime import timedelta
 
+import pytest
 from django.db.models import F
 
 from shortlist.jobs.sweep import sweep
-from shortlist.platform.live import storing, weeks
-from shortlist.platform.models import Annotation, Model, Tally, Week
+from shortlist.platform.live import storing, watching, weeks
+from shortlist.platform.models import Annotation, Model, Tally, Watch, Week
 from shortlist.platform.projects import projects
 from shortlist.platform.training import training
 from tests.fixtures import finish, sample
@@ -96,6 +97,22 @@ def test_only_blind_checks_certify_a_week(caller, owner, project, served, monkey
     assert 0.06 < caller.live()["weeks"][0]["drawn"] / len(accepted) < 0.14
     found = [(round(each["audit_share"], 3), each["is_over"]) for each in caller.live()["weeks"]]
     assert found == [(0.1, False), (1, True)]
+
+
+def test_a_week_that_draws_more_than_anybody_answers_is_thinned_out(caller, served, monkeypatch):
+    monkeypatch.setattr(weeks, "MOST_CHECKS", 30)
+    monkeypatch.setattr(weeks, "_lots", random.Random(0))
+    caller.choose(audit_share=1)
+    accepted = [x for x in caller.send(sample("train")[:300]) if not x["needs_review"]]
+    held = caller.next(audit=True)["prediction"]
+
+    watching.wake()
+    finish(Watch.objects.get())
+
+    [week] = caller.live()["weeks"]
+    assert week["audit_share"] == pytest.approx(30 / len(accepted))
+    assert 15 < week["drawn"] < 45 < 60 < len(accepted)
+    caller.review(held, "Invoice")
 
 
 def test_a_check_of_a_recurring_text_skips_no_other(caller, served, told):
