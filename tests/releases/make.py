@@ -12,7 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from shortlist.classifiers import DEFAULT_ENCODER
-from tests.stand_in import STAND_IN_LLM, StandIn
+from tests.stand_in import STAND_IN_LLM, StandIn, knows
 from tests.system.stack import Up, id_of, sample
 
 RELEASES = Path(__file__).parent
@@ -67,6 +67,36 @@ def run_with_fields(api):
     return api.finish(api.run(project, model, datasets[1]))
 
 
+def live_and_erased(api):
+    """A model that weighs an LLM's probabilities and has learnt its labels, with live rows."""
+    project, few, more = (
+        api.project("Live"),
+        sample("train.csv", 100),
+        sample("train.csv", 190)[100:],
+    )
+    plain = {"encoder": "none", "target_coverage": 0.95}
+    first = api.finish(
+        api.train(project, api.finish(api.upload(project, few)), llm=STAND_IN_LLM, **plain)
+    )
+    unlabelled = api.finish(api.upload(project, [{"text": row["text"]} for row in more]))
+    api.finish(api.run(project, first, unlabelled))
+    model = api.finish(f"models/{api.post(f'{first}retrain/')['id']}/")
+    report = api.get(model)["report"]
+    assert report["llm_labels_learnt"]
+    assert report["llm"]["used"]
+    assert report["trial"]["gives_probabilities"]
+    api.post(f"{model}promote/")
+    new = sample("test.csv", 12)
+    items = [{"id": f"T-{at}", "text": row["text"]} for at, row in enumerate(new)]
+    api.post(f"{project}classify/", items=items, store=True)
+    api.post(f"{project}feedback/", items=[{"id": "T-1", "label": new[1]["label"]}])
+    erasure = api.finish(f"erasures/{api.post(f'{project}erasures/', item_ids=['T-0'])['id']}/")
+    api.post("tokens/", name="Helpdesk", project=id_of(project), scope="classify")
+    live = api.get(f"{project}live/")
+    run = api.finish(api.run(project, model, api.finish(api.upload(project, new[1:]))))
+    return run, (model, erasure, f"runs/{live['queues'][0]['run']}/predictions/")
+
+
 def fill(api):
     project = api.project("Tickets")
     train = api.finish(api.upload(project, rows("train.csv", 60)))
@@ -87,8 +117,10 @@ def fill(api):
     api.post(f"predictions/{check['id']}/reviews/", label="Return")
     labelling = begin_labelling(api)
     runs.append(run_with_fields(api))
+    taught, kept = live_and_erased(api)
+    runs.append(taught)
     objects = (project, f"{project}labels/", train, f"{project}models/", experiment, *runs)
-    objects += (f"{runs[0]}audit/", labelling)
+    objects += (f"{runs[0]}audit/", labelling, *kept)
     return {
         "labelling": labelling,
         "objects": {path: api.get(path) for path in objects},
@@ -99,10 +131,14 @@ def fill(api):
 if __name__ == "__main__":
     release = RELEASES / version("shortlist")
     release.mkdir()
+    truth = {row["text"]: row["label"] for row in sample("train.csv", None)}
     with (
         tempfile.TemporaryDirectory() as folder,
-        StandIn() as llm,
+        StandIn(knows(truth)) as llm,
         Up(Path(folder), OLLAMA_HOST=llm.url, SHORTLIST_ENCODER="") as up,
     ):
+        llm.chances = lambda chat: {
+            name: 0.9 if name == llm.answer(chat) else 0.01 for name in chat.candidates
+        }
         (release / "answers.json").write_text(json.dumps(fill(up.api())) + "\n")
         up.run("backup", release / "backup.zip").check_returncode()
