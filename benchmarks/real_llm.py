@@ -16,16 +16,14 @@ from benchmarks.corpus import Rows, header, read, row
 from benchmarks.served import wait
 from tests.system.stack import Api, Up
 
-LABELLED, TESTED = 100, 300
-# The dataset, and which of its labels; none for all.
+LABELLED, TESTED = 100, 150
+# The dataset, and which of its labels.
 TASKS = {
     "joy-sadness": ("goemotions", ("joy", "sadness")),
     "approval-disapproval": ("goemotions", ("approval", "disapproval")),
-    "news": ("ag_news", ()),
-    "topics": ("sib_eng", ()),
 }
 PAPERS = {"methods": ["base", "random", "cicle", "meta-sel"]}
-PAPERS_LABELLED, PAPERS_TESTED = 1000, 60
+PAPERS_LABELLED, PAPERS_TESTED = 1000, 40
 
 
 def drawn(api: Api, project: str, file: Path, labels: tuple[str, ...], count: int) -> str:

@@ -14,6 +14,7 @@ from typing import Any, Protocol
 
 import numpy as np
 from scipy.stats import binom, norm
+from scipy.stats import t as student_t
 
 from shortlist.classifiers.fitted import Fitted
 from shortlist.classifiers.llm import promptings, weighing
@@ -44,6 +45,7 @@ MAX_TRIAL_CALLS = (
 )
 # The rounds before the last share the first of these, and together they come to 5%.
 EARLY_SIGNIFICANCE, SIGNIFICANCE = 0.001, 0.047
+LEANING = 0.25  # by a one-sided sign test
 ONE_EACH = "The trial needs one answer to each question that try_llm asks."
 
 
@@ -209,10 +211,14 @@ class Rounds:
         use = self._limited(LLMUse(None, FIRST_BY_VOTE, FIRST_BY_CHANCES, racing[-1]), [])
         asked: dict[Prompting, Asked] = {}
         right: list[bool] = []
+        insights: list[float] = []
         while True:
             rows = unsure[np.arange(len(unsure))[: len(right) + ROUND_ROWS]]
             asked |= {each: self._put(rows, each, asked.get(each)) for each in racing}
-            right += asked[use.prompting].right(self._with(use))[len(right) :].tolist()
+            judged, policy = asked[use.prompting], self._with(use)
+            cases = judged.cases(policy)[len(right) :]
+            insights += [weighing.insight(case) if case else 0.0 for case in cases]
+            right += judged.right(policy)[len(right) :].tolist()
             uses = {each: self._best_use(asked[each], each) for each in racing}
             gains = {each: self._gains(asked[each], uses[each]) for each in racing}
             chosen, racing = promptings.keep(gains)
@@ -224,8 +230,7 @@ class Rounds:
                 for each in racing
                 for policy in (self.standing, self._with(uses[each]))
             )
-            fixed, broken = _changes(before, np.array(right))
-            luck = binom.cdf(broken, fixed + broken, 0.5)  # a one-sided sign test
+            luck = _luck(np.array(insights), *_changes(before, np.array(right)))
             is_clear = len(right) >= RACING_ROWS and luck < EARLY_SIGNIFICANCE
             if not hopeful or is_clear or len(right) == len(unsure):
                 break
@@ -317,6 +322,18 @@ class Rounds:
                 if len(tried) > 1
             ],
         )
+
+
+def _luck(insights: np.ndarray, fixed: int, broken: int) -> float:
+    """The chance that an LLM which knows no more than the base classifier would do so well.
+
+    Few rows change their label, so a test of those alone misses a real gain where labelled rows are
+    few. They must still lean the right way, or the LLM would be paid just to agree.
+    """
+    if binom.cdf(broken, fixed + broken, 0.5) > LEANING:
+        return 1.0
+    error = max(insights.std(ddof=1) / np.sqrt(len(insights)), 1e-9)
+    return float(student_t.sf(insights.mean() / error, len(insights) - 1))
 
 
 def _seconds(asked: Asked) -> float:

@@ -37,9 +37,9 @@ class Weights:
 
 
 # Before any row is seen. The first suits an LLM that picks the right one of four labels two times
-# in three.
+# in three. The second allows for a small LLM's probabilities, which are far too sure.
 FIRST_BY_VOTE = Weights(6.0, 0.0, 3.0)
-FIRST_BY_CHANCES = Weights(1.5, 0.25, 1.0)
+FIRST_BY_CHANCES = Weights(2.0, 0.1, 1.5)
 SPREADS_BY_VOTE, SPREADS_BY_CHANCES = (2.0, 1.0, 1.0), (1.5, 0.3, 1.0)
 
 
@@ -97,6 +97,11 @@ def gain(case: Case, weights: Weights) -> float:
     """By how much the answer raises the logarithm of the true label's probability."""
     pairs = [(_after(each, weights)[true], each.base[true]) for each, true in _judged(case)]
     return sum(np.log(max(new, LEAST_COUNTED) / max(old, LEAST_COUNTED)) for new, old in pairs)
+
+
+def insight(case: Case) -> float:
+    """Whether the LLM's label is right, less the chance that the base classifier gave it."""
+    return sum((true == 0) - options.base[0] for options, true in _judged(case))
 
 
 def reach(cases: Sequence[Case], weights: Weights) -> float:

@@ -101,6 +101,22 @@ def test_a_useless_llm_is_given_up_after_one_round(lexical, ask):
     assert classifier.predict(TEXTS) == without_llm(lexical).predict(TEXTS)
 
 
+def test_an_llm_that_knows_nothing_new_is_seldom_used(lexical):
+    predictions = without_llm(lexical).policy.decide(lexical.tuning.scores, lexical.labels)
+    known = dict(zip(lexical.tuning.texts, predictions, strict=True))
+
+    def echoing(seed):
+        def ask(question):
+            chances = known[question.text].probabilities if question.text in known else {}
+            weights = [chances.get(label, 0.001) for label in question.candidates]
+            chance = random.Random(f"{seed} {question.text}")
+            return Answer(chance.choices(question.candidates, weights)[0])
+
+        return ask
+
+    assert sum(after_trial(lexical, echoing(seed))[0].policy.uses_llm for seed in range(8)) <= 1
+
+
 def test_a_forced_poor_llm_has_what_it_changes_sent_to_review(lexical):
     ask = stand_in(0.3)
     classifier, _ = after_trial(lexical, ask, llm_policy="always")
