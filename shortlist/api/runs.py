@@ -70,7 +70,11 @@ class RunChoiceSerializer(Input):
     model = Reference(Model)
     dataset = Reference(Dataset)
     max_llm_calls = serializers.IntegerField(
-        min_value=0, max_value=2**31 - 1, required=False, allow_null=True
+        min_value=0,
+        max_value=2**31 - 1,
+        required=False,
+        allow_null=True,
+        help_text="They go to the least sure rows. A run with a limit trains no student.",
     )
 
 

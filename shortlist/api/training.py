@@ -116,7 +116,8 @@ class NewModelSerializer(PolicySerializer, FittingSerializer):
     seed = serializers.IntegerField(min_value=0, max_value=2**32 - 1, required=False)
     per_class = serializers.BooleanField(required=False, help_text="Calibrate each label apart.")
     with_reviews = serializers.BooleanField(
-        default=True, help_text="Learn from people's reviews, audits and corrections too."
+        default=True,
+        help_text="Also learn from reviews, audits, corrections, feedback and an LLM's labels.",
     )
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
@@ -138,7 +139,10 @@ class TextsSerializer(ExplainSerializer):
         help_text="Instead of `texts`: each with your own `id`, for feedback and webhooks.",
     )  # fmt: skip
     store = serializers.BooleanField(
-        default=None, allow_null=True, help_text="Whether to keep them as live rows."
+        default=None,
+        allow_null=True,
+        help_text="Whether to keep them as live rows. A call to a project follows its `keeps_live` "
+        "by default. With false, not even the LLM's prompts are stored.",
     )
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:

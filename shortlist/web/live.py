@@ -50,8 +50,8 @@ class KeepingForm(Form):
         min_value=0,
         max_value=100,
         help_text="People label them without seeing the model's answer, which certifies each week. "
-        f"From the second week on, the share is lowered to bring about {weeks.MOST_CHECKS} checks "
-        "of accepted rows a week at most.",
+        f"With many rows, the share is lowered to bring about {weeks.MOST_CHECKS} checks of "
+        "accepted rows a week.",
     )
     retrain_after = forms.IntegerField(
         label="Retrain after this many new decisions",

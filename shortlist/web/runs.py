@@ -31,7 +31,8 @@ class RunForm(Form):
         min_value=0,
         max_value=2**31 - 1,
         widget=forms.NumberInput({"placeholder": "No limit"}),
-        help_text="They go to the rows where they help most. Other unsure rows go to review.",
+        help_text="They go to the least sure rows. If they run out, the run accepts only what it "
+        "would accept without the LLM.",
     )
 
     def __init__(self, project: Project, **arguments: Any) -> None:

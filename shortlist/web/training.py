@@ -72,7 +72,10 @@ class EffortField(forms.ChoiceField):
 class SourcesForm(Form):
     datasets = DatasetsField(label="Learn from")
     with_reviews = forms.BooleanField(
-        label="Learn from the team's reviews too", required=False, initial=True
+        label="Learn from the team's reviews too",
+        required=False,
+        initial=True,
+        help_text="And from feedback, and from what an LLM helped to label if that shows a gain.",
     )
 
     learnt: "forms.ModelMultipleChoiceField[Field]" = forms.ModelMultipleChoiceField(
