@@ -13,7 +13,7 @@ from scipy.stats import binomtest
 
 from benchmarks import corpus
 from benchmarks.corpus import Rows, header, read, row
-from benchmarks.served import wait
+from benchmarks.served import upload, wait
 from tests.system.stack import Api, Up
 
 LABELLED, TESTED = 100, 150
@@ -23,7 +23,7 @@ TASKS = {
     "approval-disapproval": ("goemotions", ("approval", "disapproval")),
 }
 PAPERS = {"methods": ["base", "random", "cicle", "meta-sel"]}
-PAPERS_LABELLED, PAPERS_TESTED = 1000, 40
+PAPERS_TESTED = 30
 
 
 def drawn(api: Api, project: str, file: Path, labels: tuple[str, ...], count: int) -> str:
@@ -62,7 +62,7 @@ def run_task(api: Api, data: Path, task: str) -> None:
 
 def compare_papers(api: Api, data: Path) -> None:
     project, folder = api.project("papers"), data / "hwu64"
-    train = drawn(api, project, folder / "train.csv", (), PAPERS_LABELLED)
+    train = upload(api, project, folder / "train.csv")
     test = drawn(api, project, folder / "test.csv", (), PAPERS_TESTED)
     ids: dict[str, Any] = {"train": api.get(train)["id"], "test": api.get(test)["id"]}
     experiment = api.post(f"{project}experiments/", **ids, **PAPERS)
