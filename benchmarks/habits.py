@@ -214,16 +214,19 @@ HABITS: dict[str, Callable[[int, Size], Outcome]] = {
     "Follow-ups quote their ticket": _threads(quoting=True),
     "Follow-ups reword their ticket, and a column names it": _threads(quoting=False),
     "Try an LLM that guesses": _llm(0),
+    "Try an LLM that knows half of the labels": _llm(0.5),
     "Try an LLM that knows nine labels in ten": _llm(0.9),
 }
 
 
-def run(trials: int = 50) -> None:
+def run(trials: int = 50, only: str = "") -> None:
     header(
         f"The promise of {TARGET:.0%} over {trials} trials of each habit",
         *("Habit", "Promised", "Mean accepted", "Failed", "Points overclaimed", "LLM used"),
     )
     for name, habit in HABITS.items():
+        if only not in name:
+            continue
         outcomes = [vars(habit(seed, Size())) for seed in range(trials)]
         mean = {key: np.mean([each[key] for each in outcomes]) for key in outcomes[0]}
         shares = (f"{mean[key]:.0%}" for key in ("promised", "accepted", "failed"))
@@ -233,4 +236,5 @@ def run(trials: int = 50) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=50)
-    run(parser.parse_args().trials)
+    parser.add_argument("--only", default="", help="the habits whose name holds this")
+    run(**vars(parser.parse_args()))

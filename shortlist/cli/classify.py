@@ -125,7 +125,9 @@ def classify(
                 raise click.ClickException(f"{train.name} has no labels. Give --label-column.")
         else:
             model = client.get(f"models/{model_id}/")
-            project, labelled = int(model["project"]), client.get(f"datasets/{model['dataset']}/")
+            project, labelled = int(model["project"]), {"preview": {}, "options": {}}
+            if model["dataset"]:  # An erasure may have taken it.
+                labelled = client.get(f"datasets/{model['dataset']}/")
         # Read before training, which may take minutes, so that a question comes at once.
         options: Json = {"label_column": _label_name(labelled)} | shared | input_option
         several = _has_several_fields(options) or (not train and "fields" in model)

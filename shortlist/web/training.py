@@ -11,6 +11,7 @@ from django.shortcuts import redirect, render
 
 from shortlist import classifiers
 from shortlist.jobs import control
+from shortlist.platform.llm import llm_labels
 from shortlist.platform.models import (
     Dataset,
     Effort,
@@ -246,7 +247,8 @@ def new(request: Request, project: Project) -> HttpResponse:
         parent=parent,
         earlier=earlier,
         has_labels=_teaching(project).exists(),
-        has_reviews=annotations.standing(project).exists(),
+        has_reviews=annotations.standing(project).exists()
+        or any(llm_labels.all_of(field).exists() for field in project.fields.all()),
         llms=form.llm_choices,
     )
 
