@@ -316,6 +316,6 @@ def test_what_an_experiment_stores_has_names_of_its_own():
     assert Variant.from_json(stored).to_json() == stored
     usual = {"describes": "candidates", "wants_chances": False}
     assert Question.from_json(question | {"descriptions": {}}, {}).to_json() == question | usual
-    question |= {"describes": "all", "wants_chances": True}
+    question |= {"describes": "all", "described": ["a"], "wants_chances": True}
     assert Question.from_json(question, {"a": "A"}).to_json() == question
     assert LLM.from_json(llm).to_json() == llm
