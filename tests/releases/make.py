@@ -86,6 +86,8 @@ def live_and_erased(api):
     assert report["llm"]["used"]
     assert report["trial"]["gives_probabilities"]
     api.post(f"{model}promote/")
+    # Or they would have expired by the time that a later release opens them.
+    api.http.patch(f"{project}live/", json={"live_days": 3650}).raise_for_status()
     new = sample("test.csv", 12)
     items = [{"id": f"T-{at}", "text": row["text"]} for at, row in enumerate(new)]
     api.post(f"{project}classify/", items=items, store=True)
