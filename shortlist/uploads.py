@@ -19,7 +19,7 @@ class UnnamedFileHandler(FileUploadHandler):
     def receive_data_chunk(self, raw_data: bytes, start: int) -> None:
         self.file.write(raw_data)
         if start // BYTES_A_TURN < self.file.tell() // BYTES_A_TURN:
-            lanes.change_to(lanes.PAGES)  # Other requests get their turn.
+            lanes.let_others_pass()
 
     def file_complete(self, file_size: int) -> UploadedFile:
         self.file.seek(0)

@@ -8,13 +8,15 @@ from django.shortcuts import get_object_or_404
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers, viewsets
+from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from shortlist.api.idempotency import answer_once
+from shortlist.api.idempotency import answer_once, project_id_in
 from shortlist.api.options import refuse_unknown
 from shortlist.api.schema import Schema
 from shortlist.jobs import control, health
+from shortlist.platform import lanes
 from shortlist.platform.datasets.export import FORMATS
 from shortlist.platform.datasets.intake import storable
 from shortlist.platform.models import Project, Run, User, Work
@@ -79,8 +81,11 @@ class Resource(viewsets.GenericViewSet[Any]):
         super().initial(request, *args, **kwargs)
         if self.action in self.action_map.values():
             self._refuse_undeclared(request)
-        keyed = request.method == "POST" and request.headers.get("Idempotency-Key")
-        if keyed and self.action and self.action not in self.repeatable:
+        if request.method in SAFE_METHODS or not self.action or self.action in self.repeatable:
+            return
+        if project_id := project_id_in(request, kwargs):
+            lanes.will_change(project_id)
+        if request.method == "POST" and request.headers.get("Idempotency-Key"):
             self.post = partial(answer_once, getattr(self, self.action))
 
     def _refuse_undeclared(self, request: Request) -> None:

@@ -31,23 +31,40 @@ class TouchedModelSerializer(NamedSerializer):
     outcome = serializers.ChoiceField(
         [*summary.OUTCOMES], help_text="The first two are yet to come."
     )
+    lost_labels = serializers.ListField(
+        child=serializers.CharField(), help_text="No row that remains teaches them."
+    )
+
+
+class UnsearchedSerializer(Input):
+    name = serializers.CharField()
+    reason = serializers.CharField()
+    columns = serializers.ListField(
+        child=serializers.CharField(), help_text="Its other columns that hold one of the values."
+    )
 
 
 class TouchedSerializer(Input):
     rows = serializers.IntegerField(help_text="With `live_rows` and `copies`.")
     live_rows = serializers.IntegerField()
+    expired_rows = serializers.IntegerField(help_text="Live rows that only models still hold.")
     copies = serializers.IntegerField(help_text="Rows that have the text of one that is named.")
     shared_texts = serializers.IntegerField(help_text="They stay, in somebody else's rows.")
     set_aside_rows = serializers.IntegerField()
     annotations = serializers.IntegerField()
+    answers = serializers.IntegerField(
+        allow_null=True, help_text="The annotations that people or programs gave."
+    )
     predictions = serializers.IntegerField()
     datasets = TouchedDatasetSerializer(many=True)
     runs = TouchedWorkSerializer(many=True)
     experiments = TouchedWorkSerializer(many=True)
     models = TouchedModelSerializer(many=True)
     lost_texts = serializers.IntegerField(
-        help_text="Of deleted datasets and expired live rows. The models forget them too."
+        help_text="Learnt from rows that went under 0.4.0 or earlier. A refit cannot keep them."
     )
+    programs = serializers.CharField(help_text="Which programs will get errors. Empty for none.")
+    unsearched = UnsearchedSerializer(many=True, help_text="Where it could not look.")
     uploads = NamedSerializer(
         many=True,
         help_text="Not imported. A preview lists those to search, a record the discarded.",

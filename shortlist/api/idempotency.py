@@ -29,7 +29,7 @@ def answer_once(handler: Callable[..., Response], request: Request, **path: Any)
             user=cast(User, request.user), key=key, defaults={"fingerprint": fingerprint}
         )
         if is_new:
-            stored.project_id = _project_id(request, path)
+            stored.project_id = project_id_in(request, path)
             response = handler(request, **path)
             # Secrets are shown once and never stored.
             stored.response = response.data and {
@@ -63,7 +63,8 @@ def _require_still_visible(request: Request, path: dict[str, Any], answer: Any) 
             view.find(_table(request, name), pk)
 
 
-def _project_id(request: Request, path: dict[str, Any]) -> int | None:
+def project_id_in(request: Request, path: dict[str, Any]) -> int | None:
+    """The project of what the path names, if that lies in one."""
     return next((project_id_of(_table(request, name), pk) for name, pk in path.items()), None)
 
 

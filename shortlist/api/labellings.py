@@ -119,6 +119,10 @@ class AnsweredSerializer(LabellingSerializer):
         child=serializers.IntegerField(), required=False,
         help_text="The rows that somebody else had answered first. Their answers stand.",
     )  # fmt: skip
+    unknown_ids = serializers.ListField(
+        child=serializers.IntegerField(), required=False,
+        help_text="No row has these ids, as after an erasure. The other answers are recorded.",
+    )  # fmt: skip
 
 
 class Labellings(WorkResource):
@@ -147,9 +151,9 @@ class Labellings(WorkResource):
         """If one label is unknown, none of the answers is recorded."""
         labelling, given = self.get_object(), self.read(AnswersSerializer)["answers"]
         said = {answer["id"]: answer["label"] for answer in given}
-        too_late = labellings.answer(self.user, labelling, said)
+        unrecorded = labellings.answer(self.user, labelling, said)
         control.follow_up(labelling.run)
-        return Response({**LabellingSerializer(self.get_object()).data, "too_late": too_late})
+        return Response({**LabellingSerializer(self.get_object()).data, **vars(unrecorded)})
 
     @extend_schema(request=None)
     def resume(self, request: Request, **path: int) -> Response:

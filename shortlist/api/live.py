@@ -29,6 +29,12 @@ class KeepingSerializer(Input):
     )
 
 
+class KeepingChangeSerializer(KeepingSerializer):
+    delete_answers = serializers.BooleanField(
+        default=False, help_text="Go ahead even if people's answers would be deleted sooner."
+    )
+
+
 class ChecksSerializer(Input):
     drawn = serializers.IntegerField(source="checks.drawn")
     checked = serializers.IntegerField(source="checks.checked")
@@ -125,7 +131,12 @@ class FeedbackSerializer(Input):
 
 class ReceiptSerializer(Input):
     recorded = serializers.IntegerField()
-    unchanged = serializers.IntegerField(help_text="The items that had these labels already.")
+    unchanged = serializers.IntegerField(
+        help_text="The items that had these labels already, or that a person has answered."
+    )
+    overruled_ids = serializers.ListField(
+        child=serializers.CharField(), help_text="A person chose another label, which stands."
+    )
     unknown_ids = serializers.ListField(
         child=serializers.CharField(), help_text="They were never stored, or have expired."
     )
@@ -155,10 +166,10 @@ class Live(Resource):
         """The live rows by day, their audit by week, and what waits for people."""
         return self.answer(self.get_object(**self.read_query(PeriodSerializer)))
 
-    @extend_schema(request=KeepingSerializer)
+    @extend_schema(request=KeepingChangeSerializer)
     def partial_update(self, request: Request, **path: int) -> Response:
         """Change what is kept. A shorter time deletes the older rows."""
-        keeping.change_keeping(self.user, self.project, **self.read(KeepingSerializer))
+        keeping.change_keeping(self.user, self.project, **self.read(KeepingChangeSerializer))
         return self.answer(self.get_object())
 
     @extend_schema(request=FeedbackSerializer, responses=ReceiptSerializer)

@@ -35,7 +35,7 @@ class OneOrSeveral(serializers.CharField):
 
 
 class ByField(serializers.DictField):
-    """Each part of a model, a run or a row's prediction, under its field's name."""
+    """Each part of a model, a run or a row's prediction, under the model's name for its field."""
 
     def __init__(self, child: serializers.BaseSerializer[Any]) -> None:
         super().__init__(child=child, required=False, help_text="Only with several fields.")
@@ -43,7 +43,7 @@ class ByField(serializers.DictField):
     def get_attribute(self, whole: Any) -> dict[str, Any]:
         if not whole.parts[1:]:
             raise SkipField
-        return {part.field.name: part for part in whole.parts}
+        return {part.field_name: part for part in whole.parts}
 
 
 class FieldChoiceSerializer(Input):

@@ -68,7 +68,8 @@ class Reviews(Resource):
     def list(self, request: Request, **path: int) -> Response:
         """What people said of this prediction's text in its field, in any run."""
         prediction = self.find(Prediction, path["prediction_id"])
-        said = annotations.decisions(prediction.field).filter(text_key=prediction.row.text_key)
+        keys = annotations.keys_of(prediction.row_id, prediction.row.text_key)
+        said = annotations.decisions(prediction.field).filter(text_key__in=keys)
         return self.answer_page(said.select_related("user", "label"))
 
     @extend_schema(request=NewReviewSerializer)
@@ -177,7 +178,7 @@ class Queue(Resource):
             )
             if run.part_count > 1:
                 answer["asked"] = [
-                    x.field.name for x in review_queue.asked(each, blind=handed.blind)
+                    x.field_name for x in review_queue.asked(each, blind=handed.blind)
                 ]
         return Response(answer)
 
@@ -189,7 +190,7 @@ class Queue(Resource):
     def audit(self, request: Request, **path: int) -> Response:
         """How far the audit is, and what it has certified."""
         states = {
-            part.field.name: vars(verdicts.audit_state(part)) for part in self.get_object().parts
+            part.field_name: vars(verdicts.audit_state(part)) for part in self.get_object().parts
         }
         first, *others = states.values()
         return self.answer(first | {"fields": states} if others else first)

@@ -32,9 +32,9 @@ class FieldModelSerializer(serializers.ModelSerializer[Model]):
     llm = serializers.CharField(source="llm_name")
     llm_digest = serializers.CharField(source="llm.digest", allow_null=True, default=None)
     labels = serializers.SerializerMethodField()
-    field: Any = serializers.StringRelatedField()
+    field = serializers.CharField(source="field_name")
     takes_several = serializers.BooleanField(source="field.takes_several")
-    lies_under: Any = serializers.StringRelatedField(allow_null=True)
+    lies_under = serializers.SerializerMethodField()
 
     class Meta:
         model = Model
@@ -45,6 +45,10 @@ class FieldModelSerializer(serializers.ModelSerializer[Model]):
 
     def get_labels(self, model: Model) -> list[str]:
         return [label["name"] for label in model.labels]
+
+    def get_lies_under(self, model: Model) -> str | None:
+        upper = model.part_for(model.lies_under_id) if model.lies_under_id else None
+        return upper.field_name if upper else None
 
 
 class ModelSerializer(FieldModelSerializer):
@@ -142,7 +146,7 @@ class TextsSerializer(ExplainSerializer):
         default=None,
         allow_null=True,
         help_text="Whether to keep them as live rows. A call to a project follows its `keeps_live` "
-        "by default. With false, not even the LLM's prompts are stored.",
+        "by default. With false, not even the LLM's labels are stored for reuse.",
     )
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
@@ -256,8 +260,8 @@ class ComparisonResultSerializer(ComparisonSerializer):
     def get_result(self, comparison: Comparison) -> dict[str, Any] | None:
         """It describes the first field, and `fields` any several."""
         results = {
-            field.name: asdict(result)
-            for field, sides in comparisons.sides_of(comparison).items()
+            sides.candidate.field_name: asdict(result)
+            for sides in comparisons.sides_of(comparison).values()
             if (result := comparisons.result_of(sides))
         }
         first = next(iter(results.values()), None)

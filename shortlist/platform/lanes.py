@@ -6,7 +6,7 @@ Outside the web server, and inside a transaction, a change of lane does nothing.
 """
 
 import threading
-from collections import deque
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from queue import SimpleQueue
@@ -19,29 +19,43 @@ Place = BaseDatabaseWrapper | None
 
 
 class Lane:
-    """First come, first served: with a semaphore, a thread that comes back would jump the line."""
+    """First come, first served: with a semaphore, a thread that comes back would jump the line.
 
-    def __init__(self, places: int) -> None:
+    The requests of one project take at most `most_each` of its places, and others pass the rest.
+    """
+
+    def __init__(self, places: int, most_each: int | None = None) -> None:
         self._free: list[Place] = [None] * places
-        self._line: deque[SimpleQueue[Place]] = deque()
+        self._most_each = most_each or places
+        self._taken = Counter[int | None]()
+        self._line: list[tuple[int | None, SimpleQueue[Place]]] = []
         self._lock = threading.Lock()
 
-    def take(self) -> Place:
+    def take(self, project_id: int | None = None) -> Place:
         with self._lock:
-            if self._free:
-                return self._free.pop()
-            self._line.append(turn := SimpleQueue[Place]())
+            self._line.append((project_id, turn := SimpleQueue[Place]()))
+            self._admit()
         return turn.get()
 
-    def give_back(self, place: Place) -> None:
+    def give_back(self, place: Place, project_id: int | None = None) -> None:
         with self._lock:
-            if self._line:
-                self._line.popleft().put(place)
-            else:
-                self._free.append(place)
+            self._free.append(place)
+            self._taken -= Counter([project_id])
+            self._admit()
+
+    def _admit(self) -> None:
+        """Each change frees one place or adds one request, so at most one can go ahead."""
+        for at, (project_id, turn) in enumerate(self._line if self._free else ()):
+            if self._taken[project_id] < self._most_each:
+                self._taken[project_id] += 1
+                del self._line[at]
+                turn.put(self._free.pop())
+                return
 
 
-PAGES = Lane(6)
+PAGES = Lane(4)
+# A request that changes a project may have to wait for one of its locks, and keeps its place then.
+CHANGES = Lane(6, most_each=2)
 EXPORTS = Lane(2)
 FEW_TEXTS = Lane(3)
 MANY_TEXTS = Lane(3)
@@ -51,6 +65,7 @@ LLM = Lane(8)
 class _Request(threading.local):
     is_served = False
     lane: Lane | None = None
+    project_id: int | None = None  # once it is known to change one
 
 
 _request = _Request()
@@ -65,7 +80,19 @@ def serving(lane: Lane) -> Iterator[None]:
         yield
     finally:
         _move(None)
-        _request.is_served = False
+        _request.is_served, _request.project_id = False, None
+
+
+def will_change(project_id: int) -> None:
+    """Move the request to where its waiting holds up no page and no other project."""
+    if _request.is_served and not connection.in_atomic_block:
+        _move(None)
+        _request.project_id = project_id
+        _move(CHANGES)
+
+
+def let_others_pass() -> None:
+    change_to(_request.lane)
 
 
 def change_to(lane: Lane | None) -> None:
@@ -100,9 +127,9 @@ def _move(lane: Lane | None) -> None:
             database.close_if_unusable_or_obsolete()
     finally:
         if left:
-            left.give_back(None if database.in_atomic_block else database)
+            left.give_back(None if database.in_atomic_block else database, _request.project_id)
     if lane:
-        place = lane.take()
+        place = lane.take(_request.project_id)
         _request.lane = lane
         if place is None:
             connections[DEFAULT_DB_ALIAS].inc_thread_sharing()

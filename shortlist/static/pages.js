@@ -41,6 +41,14 @@ document.addEventListener("keydown", ({ key }) => {
   }
 });
 
+// What a form has shown goes as soon as the form changes, even if it is still on its way.
+document.addEventListener("input", ({ target }) => {
+  const form = target.closest("[data-outdates]");
+  if (!form) return;
+  htmx.trigger(form, "htmx:abort");
+  document.getElementById(form.dataset.outdates).replaceChildren();
+});
+
 // A box that takes a pasted e-mail has several lines, but is sent like a field of one.
 document.addEventListener("keydown", (event) => {
   const isEnter = event.key === "Enter" && !event.shiftKey && !event.isComposing;

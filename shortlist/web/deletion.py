@@ -10,10 +10,13 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
+from shortlist.jobs import control
+from shortlist.platform.datasets.intake.options import quoted
 from shortlist.platform.errors import InputError
 from shortlist.platform.live import rows as live_rows
 from shortlist.platform.models import (
     Dataset,
+    Erasure,
     Experiment,
     Labelling,
     Model,
@@ -23,6 +26,7 @@ from shortlist.platform.models import (
     User,
 )
 from shortlist.platform.projects import deletion
+from shortlist.platform.review import annotations
 from shortlist.web.forms import Form
 from shortlist.web.pages import FORM, Request, about, show
 from shortlist.web.templatetags.shortlist import counted
@@ -42,6 +46,7 @@ def project(request: Request, project: Project) -> HttpResponse:
             deletion.delete_project(request.user, project)
             messages.success(request, f"“{project}” is deleted.")
             return redirect("projects")
+    answers = annotations.decisions(project).filter(undone_at=None).count()
     return show(
         request,
         "confirm.html",
@@ -50,19 +55,30 @@ def project(request: Request, project: Project) -> HttpResponse:
         form=form,
         subject=project,
         obstacle=deletion.obstacle(project),
-        consequences=["Its datasets, models, runs, reviews and files go with it, for everybody."],
+        consequences=[
+            f"Its datasets, models, runs, files and {counted(answers, 'answer')} go with it, for "
+            "everybody."
+        ],
         way_back=reverse("settings", args=[project.pk]),
     )
 
 
 @about(Dataset, Role.EDITOR, FORM)
 def dataset(request: Request, dataset: Dataset) -> HttpResponse:
-    consequences = ["Its rows and their labels go with it."]
+    consequences = ["Its rows and their labels go with it, and its texts leave stored LLM prompts."]
     if lost := deletion.decisions_lost_with(dataset).filter(undone_at=None).count():
         consequences.append(
-            f"You also lose {counted(lost, 'review')} of texts that no other dataset holds."
+            f"You also lose {counted(lost, 'answer')} to texts that no other dataset holds."
         )
-    erasable = dataset if dataset.is_ready else None
+    is_blocked = deletion.obstacle(dataset)
+    for each in () if is_blocked or request.method == "POST" else deletion.refits_after(dataset):
+        outcome = "is trained again without them"
+        if each.is_withdrawn:
+            outcome = "is withdrawn, so programs that call it get errors"
+        elif each.lost_labels:
+            outcome += f", so it no longer gives {quoted(each.lost_labels, 10)}"
+        consequences.append(f"{each.model} learnt some of its texts, and {outcome}.")
+    erasable = dataset if dataset.is_ready and is_blocked else None
     return _ask(request, dataset, "dataset", deletion.delete_dataset, consequences, erasable)
 
 
@@ -110,14 +126,15 @@ def _ask(
     request: Request,
     work: deletion.Deletable,
     kind: str,
-    delete: Callable[[User, Any], None],
+    delete: Callable[[User, Any], Erasure | None],
     consequences: list[str],
     erasable: Dataset | None = None,
 ) -> HttpResponse:
     form, way_back = Form.of(request), reverse(kind, args=[work.pk])
     if form.is_valid():
         with form.showing_refusals():
-            delete(request.user, work)
+            if erasure := delete(request.user, work):
+                control.start(erasure)
             messages.success(request, f"“{work}” is deleted.")
             return redirect("queues" if kind == "labelling" else f"{kind}s", work.project_id)
     return show(

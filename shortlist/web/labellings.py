@@ -10,7 +10,7 @@ from django.urls import path
 
 from shortlist.jobs import control
 from shortlist.platform.errors import InputError
-from shortlist.platform.models import Labelling, Project, Role
+from shortlist.platform.models import Field, Labelling, Project, Role
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
 from shortlist.platform.projects import fields, labels
 from shortlist.platform.review import consultations, labellings
@@ -23,17 +23,26 @@ from shortlist.web.training import TARGETS
 
 
 class NamesField(forms.CharField):
-    """One a line, as typed or pasted from a column. A single line may part them by commas."""
+    """One a line, as typed or pasted from a row or a column of a spreadsheet."""
 
     def clean(self, value: Any) -> list[str]:
-        typed = super().clean(value)
-        parts = re.split(r"[\n\t]" if "\n" in typed else r"[,;\t]", typed)
+        parts = re.split(r"[\n\t]", super().clean(value))
         names = [name for part in parts if (name := re.sub(r"^[-*•]\s+", "", part.strip()))]
         if any(len(name) > MAX_LABEL_LENGTH for name in names):
             raise forms.ValidationError(
                 f"A label's name takes at most {MAX_LABEL_LENGTH} characters."
             )
         return names
+
+
+def as_meant(names: list[str], field: Field) -> list[str]:
+    """One line that is to give a field its first labels must be a list, as it needs at least two.
+
+    Anywhere else a comma is part of a name, as in "Fees, charges and limits".
+    """
+    if len(names) != 1 or labels.labels_in_use(field).exists():
+        return names
+    return [name for part in re.split("[,;]", names[0]) if (name := part.strip())]
 
 
 class LabellingForm(Form):
@@ -78,7 +87,10 @@ def new(request: Request, project: Project) -> HttpResponse:
     form = LabellingForm.of(request, project=project, initial=initial)
     if form.is_valid():
         with form.showing_refusals():
-            labelling = labellings.create_labelling(request.user, project, **form.cleaned_data)
+            given = form.cleaned_data
+            field = fields.field_named(project.fields.all(), given.get("field", ""))
+            given["label_names"] = as_meant(given["label_names"], field)
+            labelling = labellings.create_labelling(request.user, project, **given)
             return redirect("labelling", control.start(labelling).pk)
     has_texts = ready_datasets(project).exists()
     return show(request, "review/new_labelling.html", project, form=form, has_texts=has_texts)
@@ -111,7 +123,7 @@ def add_labels(request: Request, labelling: Labelling) -> HttpResponse:
     if not (named or listed):
         raise InputError("Type a name first.")
     labellings.name_themes(request.user, labelling, named)
-    labels.add_labels(request.user, labelling.field, listed)
+    labels.add_labels(request.user, labelling.field, as_meant(listed, labelling.field))
     return redirect("labelling", labelling.pk)
 
 

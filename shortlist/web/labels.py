@@ -8,6 +8,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
+from shortlist.platform import lanes
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.models import Field, Label, Project, Role
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
@@ -57,6 +58,7 @@ def index(request: Request, project: Project) -> HttpResponse:
     field = field_asked(request, every)
     if form.is_bound:
         access.require(request.user, project, Role.EDITOR)
+        lanes.will_change(project.pk)
         if request.GET.get("field", str(field.pk)) != str(field.pk):
             raise ConflictError("That field has been removed.")
     if form.is_valid():

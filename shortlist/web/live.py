@@ -11,6 +11,7 @@ from django.urls import path
 from django.utils import timezone
 
 from shortlist.classifiers.promise.traffic import fewest_checks
+from shortlist.platform.errors import ConflictError
 from shortlist.platform.live import expiry, keeping, notices, rows, summary, tallies, weeks
 from shortlist.platform.live.summary import Day
 from shortlist.platform.models import Notice, Project, Role
@@ -36,10 +37,10 @@ class KeepingForm(Form):
         min_value=1,
         max_value=keeping.MOST_DAYS,
         help_text="Then each text is deleted, with the model's answer and what the LLM was asked. "
-        "A shorter time deletes the older rows at once. The daily figures stay.",
+        "The daily figures stay.",
     )
     keeps_labelled = forms.BooleanField(
-        label="Keep labelled texts beyond that, for training",
+        label="Keep answered texts beyond that, for training",
         required=False,
         help_text="Without this, reviews and feedback are deleted with their texts, and models "
         "trained after that do not learn them. Either way, a model that has learnt a text holds it "
@@ -107,12 +108,33 @@ def settings(request: Request, project: Project) -> HttpResponse:
     form = KeepingForm.of(
         request, initial=initial | {"audit_share": f"{100 * project.audit_share:g}"}
     )
+    loss = ""
     if form.is_valid():
+        # The button repeats the choices that it was shown for, so it confirms no others.
+        is_confirmed = request.POST.get("confirmed") == _at_stake(form)
         with form.showing_refusals():
-            keeping.change_keeping(request.user, project, **form.cleaned_data)
-            messages.success(request, "Saved.")
-            return redirect("live", project.pk)
-    return show(request, "live/settings.html", project, section="settings", form=form)
+            try:
+                keeping.change_keeping(
+                    request.user, project, delete_answers=is_confirmed, **form.cleaned_data
+                )
+            except ConflictError as question:
+                loss = str(question)
+            else:
+                messages.success(request, "Saved.")
+                return redirect("live", project.pk)
+    context = {"form": form, "loss": loss, "at_stake": loss and _at_stake(form)}
+    return show(request, "live/settings.html", project, section="settings", **context)
+
+
+def _at_stake(form: KeepingForm) -> str:
+    return f"{form.cleaned_data['live_days']} {form.cleaned_data['keeps_labelled']}"
+
+
+@about(Notice, Role.OWNER, POST)
+def promote(request: Request, notice: Notice) -> HttpResponse:
+    notices.accept_proposal(request.user, notice)
+    messages.success(request, f"The project now serves {notice.model}.")
+    return back(request)
 
 
 @about(Notice, Role.EDITOR, POST)
@@ -124,5 +146,6 @@ def dismiss(request: Request, notice: Notice) -> HttpResponse:
 urlpatterns = [
     path("projects/<int:pk>/live/", index, name="live"),
     path("projects/<int:pk>/settings/live/", settings, name="live-settings"),
+    path("notices/<int:pk>/promote/", promote, name="promote-proposed"),
     path("notices/<int:pk>/dismiss/", dismiss, name="dismiss-notice"),
 ]

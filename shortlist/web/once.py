@@ -13,6 +13,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 
+from shortlist.platform import lanes
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.models import IdempotencyKey, User
 
@@ -42,7 +43,8 @@ def act_once(
             return redirect(sent.response)
         if time.monotonic() > deadline:
             raise ConflictError("That form had already been sent. Look here for its result.")
-        time.sleep(0.05)
+        with lanes.aside():
+            time.sleep(0.05)
 
 
 def _remembered(sent: IdempotencyKey, act: Callable[[], HttpResponseBase]) -> HttpResponseBase:

@@ -14,6 +14,7 @@ from django.views.decorators.cache import never_cache
 from django_htmx.http import HttpResponseClientRefresh
 from django_htmx.middleware import HtmxDetails
 
+from shortlist.platform import lanes
 from shortlist.platform.errors import InputError
 from shortlist.platform.models import (
     BulkAccept,
@@ -86,7 +87,10 @@ def about(
         def looked_up(request: Request, pk: int, **arguments: Any) -> HttpResponseBase:
             subject = get_object_or_404(access.visible(request.user, table, parts=True), pk=pk)
             if role != Role.VIEWER:
-                access.require(request.user, _project_of(subject), role)
+                access.require(request.user, project := _project_of(subject), role)
+                # Showing a row to a reviewer is a change too, since it holds that row for them.
+                if request.method == "POST" or role == Role.REVIEWER:
+                    lanes.will_change(project.pk)
             if isinstance(subject, Dataset | Run) and subject.is_live and not live:
                 return redirect("live", subject.project_id)
             return view(request, subject, **arguments)

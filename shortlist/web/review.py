@@ -1,13 +1,15 @@
 """The review screen, for a run's queue and for its audit."""
 
 from contextlib import suppress
+from functools import wraps
 from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.http import HttpResponse
+from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
+from django_htmx.http import HttpResponseClientRefresh
 
 from shortlist.jobs import control
 from shortlist.platform.errors import ConflictError, InputError
@@ -19,7 +21,7 @@ from shortlist.platform.review import audits, doubts, review_queue, reviews, ver
 from shortlist.platform.review.review_queue import Handed
 from shortlist.web.choices import choices_for
 from shortlist.web.forms import Form, ready_models
-from shortlist.web.pages import POST, Request, about, back, show
+from shortlist.web.pages import POST, Request, View, about, back, show
 from shortlist.web.paging import page_of, whole_number
 from shortlist.web.runs import listed_runs, show_run, with_progress
 
@@ -134,6 +136,23 @@ def similar(request: Request, prediction: Prediction) -> HttpResponse:
     return render(request, "review/similar.html", {"examples": examples})
 
 
+def unless_erased(view: View) -> View:
+    """An answer to a row that has been erased or has expired meanwhile leads on to the next one."""
+
+    @wraps(view)
+    def guarded(request: Request, pk: int) -> HttpResponseBase:
+        try:
+            return view(request, pk=pk)
+        except Http404:
+            if request.POST.get("screen") not in SCREENS:
+                raise
+            messages.info(request, "That row is no longer there, so nothing was saved for it.")
+            return HttpResponseClientRefresh() if request.htmx else back(request)
+
+    return guarded
+
+
+@unless_erased
 @about(Prediction, Role.REVIEWER, POST)
 def decide(request: Request, prediction: Prediction) -> HttpResponse:
     form = DecisionForm.of(request, field=prediction.field)
@@ -152,6 +171,7 @@ def decide(request: Request, prediction: Prediction) -> HttpResponse:
     return _go_on(request, prediction)
 
 
+@unless_erased
 @about(Prediction, Role.REVIEWER, POST)
 def skip(request: Request, prediction: Prediction) -> HttpResponse:
     review_queue.skip(request.user, prediction)

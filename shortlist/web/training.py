@@ -175,7 +175,7 @@ class DeriveForm(Form):
         """A label and a measure without a target drop the one that they have."""
         given = {name: value for name, value in self.checked().items() if value}
         name, measure = given.pop("label", ""), given.pop("measure", "")
-        given["field"] = model.field.name
+        given["field"] = model.field_name
         target = given.pop("label_target", None)
         if name or measure or target:
             name = labels.find_label(model.field, name).name

@@ -6,6 +6,7 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from shortlist.jobs import control
 from shortlist.jobs.kinds import TABLES
+from shortlist.platform import lanes
 from shortlist.platform.models import Audit, Delivery, Pull, Watch, Work
 from shortlist.platform.projects import access
 from shortlist.web.pages import POST, Request, back, signed_in
@@ -39,4 +40,7 @@ def _find(request: Request, kind: str, pk: int) -> Work:
     if table is Pull:
         access.require_staff(request.user)
         return get_object_or_404(Pull, pk=pk)
-    return get_object_or_404(access.visible(request.user, table), pk=pk)
+    work = get_object_or_404(access.visible(request.user, table), pk=pk)
+    if request.method == "POST" and (project_id := access.project_id_of(table, pk)):
+        lanes.will_change(project_id)
+    return work

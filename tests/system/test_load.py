@@ -11,12 +11,13 @@ import pytest
 
 from shortlist.home import private_database_url
 from shortlist.local.processes import Service, answers, free_port
+from shortlist.platform.locks import DECISIONS
 from tests.stand_in import STAND_IN_LLM
 from tests.system.stack import SHORTLIST, Up, id_of, sample, until
 
 # More than the sockets' buffers hold, so that a download which nobody reads does stall.
 LARGE = [{"text": f"{number} {'word ' * 200}"} for number in range(10_000)]
-MOST_WEB_CONNECTIONS = 22
+MOST_WEB_CONNECTIONS = 26
 
 
 @pytest.fixture(scope="module")
@@ -107,6 +108,22 @@ def test_pages_answer_beside_a_hundred_stalled_clients(up, api, project, large):
         assert [path for path in (up.home.parent / "tmp").rglob("*") if path.is_file()] == []
     assert_site_answers(up, api)
     assert api.get(f"{project}datasets/")["results"][0]["id"] == id_of(large)
+
+
+def test_people_who_wait_for_one_project_hold_up_nobody_else(up, api, project, labelled):
+    run = api.finish(api.run(project, api.finish(api.train(project, labelled)), labelled))
+    other = api.project("Another")
+    with ThreadPoolExecutor(20) as pool, database(up) as connection:
+        connection.execute("SELECT pg_advisory_lock(%s, %s)", [DECISIONS, id_of(project)])
+        reviewers = [pool.submit(api.post, f"{run}next/") for _ in range(20)]
+        waiting = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+        until(lambda: connection.execute(waiting).fetchone()[0] >= 2, "the reviewers to wait")
+
+        assert_site_answers(up, api)
+        assert api.post(f"{other}labels/", name="Late")["name"] == "Late"
+        assert api.get(run)["status"] == "succeeded"
+        assert not any(each.done() for each in reviewers)
+    assert all("prediction" in each.result() for each in reviewers)
 
 
 def test_clients_that_stall_or_trickle_are_dropped(up, api, project, large, tmp_path):

@@ -70,6 +70,18 @@ def test_an_impatient_user_does_nothing_twice_and_sees_no_fragment(server, open_
     sees(page, "already been sent")
     assert [token["name"] for token in api.get("tokens/")["results"]].count("Nightly") == 1
 
+    # An owner looks up one customer, and then corrects the box to another.
+    page.goto(f"/{project}erasures/")
+    page.get_by_label("Look in").select_option("column:id")
+    first, second = (row["id"] for row in sample("train.csv", 2))
+    for value in (first, second):
+        page.get_by_label("For these values").fill(value)
+        expect(page.get_by_role("button", name="Erase 1 row")).to_have_count(0)
+        click(page, "See what would be erased")
+        expect(page.get_by_role("button", name=f"Erase 1 row of “{value}”")).to_be_visible()
+    page.get_by_label("Look in").select_option("column:text")
+    expect(page.get_by_role("button", name="Erase 1 row")).to_have_count(0)
+
     page.goto(f"/{run}review/")
     api.http.delete(f"runs/{id_of(run)}/").raise_for_status()
     page.keyboard.press("1")

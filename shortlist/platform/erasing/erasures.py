@@ -1,14 +1,14 @@
 """Asking for an erasure, and seeing first what it would touch."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from django.db import transaction
 
 from shortlist.platform.datasets.intake import storable
 from shortlist.platform.datasets.intake.options import quoted
-from shortlist.platform.erasing import finding, knowing, summary, uploads
-from shortlist.platform.erasing.finding import Search
+from shortlist.platform.erasing import finding, knowing, prompts, refitting, summary, uploads
+from shortlist.platform.erasing.finding import Found, Search
 from shortlist.platform.errors import InputError
 from shortlist.platform.models import ACTIVE, Dataset, Erasure, Project, Role, Trail, User, Work
 from shortlist.platform.projects import activity
@@ -40,8 +40,7 @@ def search_for(
         raise InputError("Name the column that holds these values.", "column")
     stripped = [value.strip(finding.SPACES) for value in values or ()]
     search = Search(project, Erasure.By.COLUMN, _checked(stripped, "values"), storable(column))
-    # A dataset that has been deleted may have had it, and models may still know that one's texts.
-    if not finding.has_column(search) and not knowing.stale(project, search.by, (), ()).models:
+    if not finding.has_column(search):
         raise InputError(
             f"No dataset has the column {quoted([search.column])}. Choose from "
             f"{quoted(columns_of(project), 30)}.",
@@ -59,12 +58,10 @@ def preview(search: Search) -> dict[str, Any]:
     """What erasing would touch now. Uploads and prompts are searched only by the erasure itself."""
     project, found = search.project, finding.find(search)
     files = knowing.files_of(project.models.filter(datasets__in=found.rows))
-    stale = knowing.stale(project, search.by, found.gone, files)
-    return summary.of_rows(project, found) | {
-        "models": [summary.of_model(model, found) for model in stale.models],
-        "lost_texts": stale.lost_texts,
-        "uploads": [summary.named(each) for each in uploads.to_search(search, found)],
-    }
+    touched = summary.of_rows(search, found)
+    uploaded = [summary.named(each) for each in uploads.to_search(search, found)]
+    models = knowing.look_into_models(project, found, files)
+    return summary.with_models(touched, search, models) | {"uploads": uploaded}
 
 
 @transaction.atomic
@@ -78,6 +75,23 @@ def create_erasure(user: User, search: Search) -> Erasure:
     )
     Trail.objects.create(erasure=erasure, values=search.values)
     activity.record(user, search.project, "started", erasure)
+    return erasure
+
+
+def after_deletion(user: User, dataset: Dataset, keys: Collection[int]) -> Erasure:
+    """Take the texts with these keys out of models and prompts, as their dataset goes."""
+    touched = summary.of_rows(Search(dataset.project, Erasure.By.DATASET, []), Found())
+    whole = summary.named(dataset) | {"rows": dataset.row_count, "deleted": True}
+    erasure = Erasure.objects.create(
+        project=dataset.project,
+        by=Erasure.By.DATASET,
+        value_count=1,
+        reached=Erasure.Reached.COUNTS,
+        touched=touched | {"rows": dataset.row_count, "datasets": [whole]},
+        created_by=user,
+    )
+    to_delete = refitting.drop_fits(erasure)
+    Trail.objects.create(erasure=erasure, keys=prompts.packed(keys), to_delete=to_delete)
     return erasure
 
 

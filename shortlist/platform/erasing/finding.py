@@ -11,6 +11,8 @@ from django.db.models import BooleanField, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
 from shortlist.classifiers.texts import text_key
+from shortlist.platform.live import learnt_answers
+from shortlist.platform.live.rows import key_of
 from shortlist.platform.models import Dataset, Erasure, Project, Row, SetAsideRow
 
 # Every row answers to this column with its text, whatever its file called that.
@@ -20,14 +22,19 @@ EMPTY = text_key("")
 MOST_COPIES = 5
 SPACES = " \t\r\n\xa0"
 # E-mail addresses are the same in capitals. Ids that differ in them may be different people's.
-_COMPARED = "CASE WHEN strpos({0}, '@') > 0 THEN lower({0}) ELSE {0} END"
-_AMONG_VALUES = f"IN (SELECT {_COMPARED.format('v')} FROM unnest(%s::text[]) v)"
+_COMPARED = "replace(CASE WHEN strpos({0}, '@') > 0 THEN lower({0}) ELSE {0} END, chr(13), '')"
 _DELIMITERS = re.compile(r"[,;|\t\n\"]")
 
 
 def among(ids: Iterable[int]) -> RawSQL:
     """For `__in`, as one array: Django takes long over a list of thousands."""
     return RawSQL("SELECT unnest(%s::bigint[])", ["{" + ",".join(map(str, ids)) + "}"])
+
+
+def is_among_values(cell: str) -> str:
+    """SQL that compares a cell as `_as_compared` does. Its one parameter is the list of values."""
+    trimmed = _COMPARED.format(f"btrim({cell}, '{SPACES}')")
+    return f"{trimmed} IN (SELECT {_COMPARED.format('v')} FROM unnest(%s::text[]) v)"
 
 
 @dataclass(frozen=True)
@@ -47,21 +54,28 @@ class Search:
         wanted = self.column.strip().casefold()
         return folded.index(wanted) if wanted in folded else None
 
+    @property
+    def is_for_texts(self) -> bool:
+        return self.place_in([TEXT]) is not None
+
     @cached_property
     def text_keys(self) -> set[int]:
         """Of the values, if they are texts."""
-        return set() if self.place_in([TEXT]) is None else set(map(text_key, self.values))
+        return set(map(text_key, self.values)) if self.is_for_texts else set()
 
     @cached_property
     def _compared(self) -> set[str]:
         return set(map(_as_compared, self.values))
 
-    def is_in(self, cells: list[str], columns: Sequence[str], keys: set[int]) -> bool:
-        """Whether a row that was not imported has one of the values, or a text with such a key."""
-        if (place := self.place_in(columns)) is not None:
+    def is_in(self, cells: list[str], columns: Sequence[str] | None, keys: set[int]) -> bool:
+        """Whether a row that was not imported has one of the values, or a text with such a key.
+
+        `columns` is None where the file's header has not been found.
+        """
+        if (place := self.place_in([self.column] if columns is None else columns)) is not None:
             # In a row that is out of shape, the value may be anywhere, and run into its neighbours.
             pieces = cells[place : place + 1]
-            if len(cells) != len(columns):
+            if columns is None or len(cells) != len(columns):
                 pieces = [*cells, *(piece for cell in cells for piece in _DELIMITERS.split(cell))]
             if not self._compared.isdisjoint(map(_as_compared, pieces)):
                 return True
@@ -78,6 +92,9 @@ class Found:
     # The keys of the texts that no row will hold, and of those that somebody else's rows will.
     gone: set[int] = field(default_factory=set)
     shared: set[int] = field(default_factory=set)
+    # The ids of what is kept of expired live rows for the models that learnt them.
+    learnt_answers: list[int] = field(default_factory=list)
+    expired_rows: int = 0
 
     @property
     def dataset_ids(self) -> set[int]:
@@ -99,6 +116,11 @@ def find(search: Search) -> Found:
         for pk, dataset, key in _listed(rows.filter(is_named)):
             found.rows[dataset].append(pk)
             named[key] += 1
+    expired = learnt_answers.of_project(search.project)
+    ids = set(map(key_of, search.values)) if search.by == Erasure.By.ITEM_IDS else set()
+    named.update(
+        key for _, key in expired.filter(key__in=ids).values_list("key", "text_key").distinct()
+    )
     keys, taken = (named.keys() | search.text_keys) - {EMPTY}, set(found.row_ids)
     copies, item_ids, counts = [], defaultdict(set), Counter[tuple[int, int]]()
     for rows, _, says_whose in groups:
@@ -114,14 +136,27 @@ def find(search: Search) -> Found:
             is_common = max(len(item_ids[key]), counts[dataset, key] / MOST_COPIES) > named[key]
             if is_anothers or is_common:
                 found.shared.add(key)
+    learnt = list(expired.filter(text_key__in=among(keys)).values_list("pk", "key", "text_key"))
+    found.shared.update(key for _, whose, key in learnt if ids and whose and whose not in ids)
     for pk, dataset, key in copies:
         if key not in found.shared:
             found.rows[dataset].append(pk)
             found.copies += 1
     found.gone = keys - found.shared
+    going = [(pk, whose, key) for pk, whose, key in learnt if whose in ids or key in found.gone]
+    found.learnt_answers = [pk for pk, _, _ in going]
+    found.expired_rows = len({(whose, key) for _, whose, key in going})
     if search.by != Erasure.By.DATASET:
         _find_set_aside(search, found)
     return found
+
+
+def names_a_row(search: Search) -> bool:
+    expired = learnt_answers.of_project(search.project).filter(text_key__in=search.text_keys)
+    return (
+        any(rows.filter(is_named).exists() for rows, is_named, _ in _groups(search))
+        or expired.exists()
+    )
 
 
 def has_column(search: Search) -> bool:
@@ -149,9 +184,8 @@ def _groups(search: Search) -> Iterator[tuple[QuerySet[Row], Any, Any]]:
         elif place is None:
             yield rows, by_text, _whether("false")
         else:
-            cell = f"btrim(cells ->> {place}, '{SPACES}')"
-            is_named = _whether(f"{_COMPARED.format(cell)} {_AMONG_VALUES}", search.values)
-            yield rows, by_text | is_named, _whether(f"{cell} <> ''")
+            is_named = _whether(is_among_values(cell := f"cells ->> {place}"), search.values)
+            yield rows, by_text | is_named, _whether(f"btrim({cell}, '{SPACES}') <> ''")
 
 
 def _whether(sql: str, *parameters: Any) -> RawSQL:
@@ -171,5 +205,5 @@ def _find_set_aside(search: Search, found: Found) -> None:
 
 
 def _as_compared(value: str) -> str:
-    value = value.strip(SPACES)
+    value = value.strip(SPACES).replace("\r", "")
     return value.lower() if "@" in value else value

@@ -9,14 +9,12 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
 import numpy as np
-from django.db.models import Exists, ManyToOneRel, OuterRef, QuerySet
 
 from shortlist.classifiers.reading import clean, sentences
 from shortlist.classifiers.texts import cut, text_key
 from shortlist.platform.erasing.finding import among
-from shortlist.platform.erasing.knowing import keys_held
-from shortlist.platform.llm.llm_calls import WITHOUT_TEXTS, blank
-from shortlist.platform.models import Erasure, LLMCall
+from shortlist.platform.llm import llm_calls
+from shortlist.platform.models import Erasure
 from shortlist.platform.work import Lease
 
 # No prompt shortens a text of fewer characters.
@@ -53,37 +51,18 @@ def bears(marks: set[int], shown: str) -> bool:
 
 
 def erase_prompts(erasure: Erasure, marks: set[int], lease: Lease) -> int:
-    """Each call keeps its label, tokens and time, which predictions and metrics rest on.
-
-    A call that nothing points to came from `classify`, a trial or something deleted. Unless rows
-    still hold all its texts, nobody can tell whose they are, so a search for somebody's takes it.
-    """
-    calls = erasure.project.llm_calls.exclude(prompt=WITHOUT_TEXTS["prompt"])
-    unused = set[int]()
-    if erasure.by != Erasure.By.DATASET:
-        earlier = calls.filter(created_at__lt=erasure.created_at)
-        unused.update(_unused(earlier).values_list("pk", flat=True))
-    if not (marks or unused):
-        return 0
-    held = set(keys_held(erasure.project).tolist() if unused else ())
+    """Each call keeps its label, tokens and time, which predictions and metrics rest on."""
+    calls, going = llm_calls.with_texts(erasure.project_id), []
     is_marked: Callable[[str], bool] = lru_cache(TEXTS_REMEMBERED)(lambda x: bears(marks, x))
-    going = []
-    for pk, prompt, examples in calls.values_list("pk", "prompt", "examples").iterator(200):
+    listed = calls.values_list("pk", "prompt", "examples")
+    for pk, prompt, examples in listed.iterator(200) if marks else ():
         lease.check()
         asked = map(json.loads, _QUOTED.findall(prompt.rpartition("\n")[2]))
-        shown = [*asked, *(example["text"] for example in examples)]
-        is_unknown = pk in unused and not held.issuperset(map(text_key, shown))
-        if is_unknown or any(map(is_marked, shown)):
+        if any(map(is_marked, [*asked, *(example["text"] for example in examples)])):
             going.append(pk)
-    return blank(calls.filter(pk__in=among(going)))
-
-
-def _unused(calls: QuerySet[LLMCall]) -> QuerySet[LLMCall]:
-    for relation in LLMCall._meta.get_fields(include_hidden=True):
-        if isinstance(relation, ManyToOneRel):
-            rows = relation.field.model._base_manager
-            calls = calls.filter(~Exists(rows.filter(**{relation.field.name: OuterRef("pk")})))
-    return calls
+    count = llm_calls.blank(calls.filter(pk__in=among(going)))
+    llm_calls.drop_unused_texts(erasure.project_id)
+    return count
 
 
 def _sentences(text: str) -> list[str]:

@@ -10,6 +10,7 @@ from copy import copy
 from typing import Any
 
 import numpy as np
+from django.core.files.storage import default_storage
 from django.db.models import Expression, QuerySet
 from django.utils import timezone
 
@@ -25,7 +26,8 @@ from shortlist.platform.training import encoders, fitting, model_files
 from shortlist.platform.work import Lease, Step, WaitingError
 
 PATIENCE_SECONDS = 3600
-PROGRESS = {column.name for column in Work._meta.fields}
+# A refit leaves these as they are.
+KEPT = {"learnt_at", *(column.name for column in Work._meta.fields)}
 
 
 class Draft:
@@ -43,7 +45,7 @@ class Draft:
         for name, value in fields.items():
             if not isinstance(value, Expression):
                 setattr(self.parts[place], name, value)
-            if name not in PROGRESS:
+            if name not in KEPT:
                 self.changes[place][name] = value
 
     @property
@@ -72,7 +74,10 @@ def refit(erasure: Erasure, lease: Lease, file: str) -> None:
         _replace(erasure, lease, file, [], str(problem))
     else:
         with lease.commit():
-            Trail.objects.filter(erasure=erasure).update(fits={file: draft.changes})
+            is_kept = Trail.objects.filter(erasure=erasure).update(fits={file: draft.changes})
+        if not is_kept:  # The project has been deleted meanwhile.
+            for changes in draft.changes:
+                default_storage.delete(changes["file"])
 
 
 def certify(erasure: Erasure, lease: Lease, file: str) -> None:
@@ -127,7 +132,7 @@ def _fit(model: Model, encoder: str, lease: Lease) -> Draft:
     draft = Draft(model)
     for part, real in zip(draft.parts, model.parts, strict=True):
         keys = model_files.keys_in(str(real.file.name))
-        until = model.finished_at or timezone.now()
+        until = real.learnt_at or timezone.now()
         part.learnt = Learnt(until, None if keys is None else set(keys.tolist()))
         part.encoder = encoder
         with lease.commit():
@@ -187,8 +192,7 @@ def _replace(erasure: Erasure, lease: Lease, file: str, drafts: list[Draft], pro
 
 def _marks_of_strays(erasure: Erasure, files: list[str], drafts: list[Draft]) -> bytes:
     """Texts of deleted datasets had no rows to take marks from, but prompts may show them."""
-    trail = Trail.objects.only("keys").get(erasure=erasure)
-    known = np.append(knowing.keys_held(erasure.project), np.frombuffer(trail.keys, "<i8"))
+    known = knowing.keys_held(erasure.project)
     texts: set[str] = set()
     for place, file in enumerate(files):
         keys = model_files.keys_in(file)

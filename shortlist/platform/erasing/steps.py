@@ -22,8 +22,9 @@ from shortlist.platform.erasing import (
     uploads,
 )
 from shortlist.platform.erasing.finding import Found, Search, among
+from shortlist.platform.live import learnt_answers
 from shortlist.platform.locks import lock_decisions
-from shortlist.platform.models import ACTIVE, Erasure, Row, Run, Trail
+from shortlist.platform.models import ACTIVE, Erasure, LearntAnswer, Row, Run, Trail
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.projects import lock
 from shortlist.platform.work import Lease, Step, WaitingError
@@ -54,10 +55,11 @@ def erase_rows(erasure: Erasure, lease: Lease) -> None:
     lease.progress("Looking for the rows", 0, 0)
     search = Search(project, erasure.by, trail.values, erasure.column)
     found = finding.find(search)
-    discarded = uploads.to_discard(erasure, search, found, lease)
+    discarded, unread = uploads.search_them(erasure, search, found, lease)
     trail.values, trail.keys = [], prompts.packed(found.gone)
     trail.marks = prompts.packed(prompts.marks_of(_texts(search, found)))
-    touched = summary.of_rows(project, found) | {"uploads": list(map(summary.named, discarded))}
+    touched = summary.of_rows(search, found) | {"uploads": list(map(summary.named, discarded))}
+    touched["unsearched"] += unread
     lease.progress("Erasing the rows", 0, 0)
     with lease.commit():
         lock_decisions(project.pk)
@@ -69,6 +71,7 @@ def erase_rows(erasure: Erasure, lease: Lease) -> None:
         live.remove_deliveries(search, found, lease)
         learners = list(project.models.filter(datasets__in=found.rows).values_list("pk", flat=True))
         trail.to_delete += datasets.remove_found(project, found, lease)
+        LearntAnswer.objects.filter(pk__in=among(found.learnt_answers)).delete()
         trail.to_delete += refitting.drop_fits(erasure)
         # Only now can no training still commit what it had read.
         trail.to_refit = knowing.files_of(project.models.filter(pk__in=learners))
@@ -100,6 +103,8 @@ def _texts(search: Search, found: Found) -> Iterator[str]:
     for key, text in rows.values_list("text_key", "text").iterator(500):
         if key in found.gone:
             yield text
+    expired = LearntAnswer.objects.filter(pk__in=among(found.learnt_answers))
+    yield from expired.filter(text_key__in=among(found.gone)).values_list("text", flat=True)
 
 
 def recount(erasure: Erasure, lease: Lease) -> None:
@@ -119,14 +124,21 @@ def recount(erasure: Erasure, lease: Lease) -> None:
                 if part := Run.with_parts.filter(pk=run).first():
                     runs.recount(part, lease)
     lease.progress("Looking into the models", 0, 0)
-    stale = knowing.stale(project, erasure.by, prompts.unpacked(trail.keys), trail.to_refit)
-    trail.to_refit = sorted({str(model.file.name) for model in stale.models})
+    if trail.keys and erasure.by == Erasure.By.DATASET:
+        with lease.commit():
+            # These may have read answers that have gone since, and have no file yet to look into.
+            fitting = project.models.filter(file="", with_reviews=True, status__in=ACTIVE)
+            for model in fitting.filter(started_at__lt=erasure.created_at):
+                lease.restart(model)
+    found = Found(gone=prompts.unpacked(trail.keys))
+    models = knowing.look_into_models(project, found, trail.to_refit)
+    trail.to_refit = sorted({str(each.model.file.name) for each in models.to_refit})
     if served := project.promoted_model:
         trail.to_refit.sort(key=lambda file: file != served.file.name)
+    search = Search(project, erasure.by, [], erasure.column)
     with lease.commit():
         trail.save(update_fields=["to_refit"])
-        summary.note_models(erasure, dict.fromkeys(stale.models, "refit"))
-        touched = erasure.touched | {"lost_texts": stale.lost_texts}
+        touched = summary.with_models(erasure.touched, search, models)
         erasure.store(reached=Reached.MODELS, touched=touched)
 
 
@@ -146,6 +158,7 @@ def erase_traces(erasure: Erasure, lease: Lease) -> None:
         erasure.store(touched=erasure.touched | added)
     files.delete_files(erasure, trail.to_delete)
     with lease.commit():
+        learnt_answers.drop_unneeded(project)
         trail.delete()
         erasure.store(reached=Reached.END)
         rows = erasure.touched["rows"]

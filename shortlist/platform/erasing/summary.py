@@ -2,23 +2,25 @@
 
 from typing import Any
 
-from shortlist.platform.erasing.finding import Found, among
+from shortlist.platform.erasing import unsearched
+from shortlist.platform.erasing.finding import Found, Search, among
+from shortlist.platform.erasing.knowing import Knowing
 from shortlist.platform.models import (
     Annotation,
     Dataset,
     Erasure,
     Model,
     Prediction,
-    Project,
     Run,
     Source,
     Work,
 )
+from shortlist.platform.models.annotations import BY_PEOPLE
 
 # What becomes of a model.
 OUTCOMES = {
     "refit": "To be refitted",
-    "withdraw": "To be withdrawn, as none of its datasets is left",
+    "withdraw": "To be withdrawn, as too little is left to learn from",
     "refitted": "Refitted",
     "refitted_without_llm": "Refitted without its LLM, which did not answer",
     "refitted_without_encoder": "Refitted without its encoder, which could not be loaded",
@@ -26,9 +28,9 @@ OUTCOMES = {
 }
 
 
-def of_rows(project: Project, found: Found) -> dict[str, Any]:
-    """Call while they are there."""
-    ids = among(found.row_ids)
+def of_rows(search: Search, found: Found) -> dict[str, Any]:
+    """Call while the rows are still there."""
+    project, ids = search.project, among(found.row_ids)
     datasets = project.datasets.filter(pk__in=found.dataset_ids).defer("preview", "report")
     emptied = {dataset.pk for dataset in datasets if found.empties(dataset)}
     parts = list(Run.with_parts.filter(dataset__in=found.rows).defer("metrics"))
@@ -38,10 +40,12 @@ def of_rows(project: Project, found: Found) -> dict[str, Any]:
     return {
         "rows": len(found.row_ids),
         "live_rows": sum(len(found.rows[pk]) for pk in live),
+        "expired_rows": found.expired_rows,
         "copies": found.copies,
         "shared_texts": len(found.shared),
         "set_aside_rows": sum(map(len, found.set_aside.values())),
         "annotations": said.count() - kept.count(),
+        "answers": said.filter(BY_PEOPLE, undone_at=None).exclude(pk__in=kept).count(),
         "predictions": sum(
             Prediction.objects.filter(run=part, row__in=among(found.rows[part.dataset_id])).count()
             for part in parts
@@ -63,20 +67,61 @@ def of_rows(project: Project, found: Found) -> dict[str, Any]:
         "models": [],
         "lost_texts": 0,
         "uploads": [],
+        "unsearched": list(unsearched.places(search)),
+        "programs": "",
         "prompts": None,
         "replays": None,
     }
 
 
-def of_model(model: Model, found: Found) -> dict[str, Any]:
-    """In a preview. Only the refit can tell whether the rows that remain are enough."""
-    is_bereft = all(map(found.empties, model.datasets.defer("preview", "report")))
-    return named(model) | {"outcome": "withdraw" if is_bereft else "refit"}
+def with_models(touched: dict[str, Any], search: Search, knowing: Knowing) -> dict[str, Any]:
+    """Add what is foreseen for the models, before any of them is refitted."""
+    refitted = {each.model for each in knowing.to_refit}
+    is_for_somebody = search.by != Erasure.By.DATASET and not search.is_for_texts
+    untraced = [
+        {
+            "name": str(model),
+            "reason": f"It learnt {len(keys):,} text{'s' * (len(keys) > 1)} whose rows went under "
+            "an earlier release, which kept no trace of whose they were. Replace it by retraining.",
+            "columns": [],
+        }
+        for model, keys in knowing.untraced.items()
+        if is_for_somebody and model not in refitted
+    ]
+    return touched | {
+        "models": [
+            named(each.model)
+            | {
+                "outcome": "withdraw" if each.is_withdrawn else "refit",
+                "lost_labels": each.lost_labels,
+            }
+            for each in knowing.to_refit
+        ],
+        "lost_texts": knowing.lost_texts,
+        "unsearched": [*touched["unsearched"], *untraced],
+        "programs": _for_programs(search, [x.model for x in knowing.to_refit if x.is_withdrawn]),
+    }
+
+
+def _for_programs(search: Search, withdrawn: list[Model]) -> str:
+    """A sentence on the errors that programs will get. It is empty if they get none."""
+    if not withdrawn:
+        return ""
+    project = search.project
+    by_id = f"Programs that call {' or '.join(map(str, withdrawn))} by its id will get errors."
+    if project.promoted_model not in withdrawn:
+        return by_id
+    earlier = project.promotions.filter(rolled_back=False).exclude(model__in=withdrawn).first()
+    if earlier:
+        return f"{by_id} Those that call the project will be answered by {earlier.model}."
+    return f"{by_id} So will those that call the project, until an owner promotes another model."
 
 
 def note_models(erasure: Erasure, outcomes: dict[Model, str]) -> None:
     models = {each["id"]: each for each in erasure.touched["models"]}
-    models |= {model.pk: named(model) | {"outcome": each} for model, each in outcomes.items()}
+    for model, outcome in outcomes.items():
+        foreseen = models.get(model.pk, {"lost_labels": []})
+        models[model.pk] = foreseen | named(model) | {"outcome": outcome}
     erasure.store(touched=erasure.touched | {"models": [models[pk] for pk in sorted(models)]})
 
 

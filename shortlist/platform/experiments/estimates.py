@@ -72,7 +72,9 @@ def estimate_experiment(
             llm = slots.describe(name, grid.thinking)
             if grid.thinking:
                 # Thinking dwarfs the rest of a call, and Ollama does not count its tokens.
-                timed = llm_calls.ask(project.pk, llm, probe, lambda: None, deadline)
+                timed = llm_calls.ask(
+                    project.pk, llm, probe, lambda: None, deadline, is_shown=False
+                )
                 seconds += timed.seconds * sum(calls)
                 continue
             pace = _pace(project, llm, probe, deadline)
@@ -128,7 +130,7 @@ def _pace(project: Project, llm: LLM, probe: Question, deadline: float) -> float
     """The LLM's seconds for each weighted token."""
     timed = project.llm_calls.filter(digest=llm.digest, prompt_tokens__gt=0).order_by("key")
     if not timed.exists():
-        llm_calls.ask(project.pk, llm, probe, lambda: None, deadline)
+        llm_calls.ask(project.pk, llm, probe, lambda: None, deadline, is_shown=False)
     calls = list(timed.values_list("seconds", "prompt_tokens", "reply_tokens")[:200])
     if not calls:
         raise WaitingError("Its server reports no token counts.")

@@ -35,9 +35,8 @@ def kept_from(model: Model) -> QuerySet[Annotation]:
     served = model.whole.parent
     if not (served and Watch.objects.filter(candidate=model.whole).exists()):
         return Annotation.objects.none()
-    fitted_at = served.sharing_its_file().earliest("id").created_at
     older = annotations.decisions(model.project).filter(
-        text_key=OuterRef("text_key"), created_at__lt=fitted_at
+        text_key=OuterRef("text_key"), created_at__lt=served.learnt_at
     )
     checks = LiveCheck.objects.filter(week__field__project=model.project_id)
     return _half_of(Annotation.objects.filter(~Exists(older), pk__in=checks.values("answer")))

@@ -42,8 +42,7 @@ def match(project: Project) -> None:
             decided = {row: standing[key] for row, key in keys.items() if key in standing}
             closed.update(keys[row] for row in _close(part, decided))
         if run.part_count > 1:
-            for key in closed:
-                pairs.review_clashes(run, key)
+            pairs.review_clashes(run, closed)
 
 
 def _close(run: Run, decided: dict[int, Annotation]) -> list[int]:

@@ -9,10 +9,11 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
+from shortlist.platform.live import learnt_answers
+from shortlist.platform.llm import llm_calls
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import (
     Annotation,
-    CellPrediction,
     Hold,
     LiveRow,
     Model,
@@ -50,6 +51,24 @@ def decisions_soon_lost(project: Project) -> int:
     return going.order_by()[:MOST_COUNTED].count()
 
 
+def answers_at_stake(project: Project, *, days: int, keeps_labelled: bool) -> tuple[int, int]:
+    """The answers that these settings would delete sooner than the present ones do.
+
+    Gives those that would go at once, and all of them.
+    """
+    if keeps_labelled or (not project.keeps_labelled and days >= project.live_days):
+        return 0, 0
+    in_files = Row.objects.filter(
+        dataset__project=project, dataset__is_live=False, text_key=OuterRef("text_key")
+    )
+    going = annotations.standing(project).filter(~Exists(in_files), row__live__project=project)
+    cutoff = timezone.now() - timedelta(days=days)
+    newer = Row.objects.filter(
+        live__project=project, live__created_at__gte=cutoff, text_key=OuterRef("text_key")
+    )
+    return going.filter(~Exists(newer), row__live__created_at__lt=cutoff).count(), going.count()
+
+
 def _cutoff(project: Project) -> datetime:
     return timezone.now() - timedelta(days=project.live_days)
 
@@ -81,6 +100,7 @@ def _expire_some(project_id: int) -> None:
 
 def _delete_rows(project: Project, ids: Collection[int]) -> None:
     """A decision stays if another row holds its text."""
+    learnt_answers.keep(project, ids)
     LiveRow.objects.filter(pk__in=ids).delete()
     Row.objects.filter(pk__in=ids).delete()
     said = Annotation.objects.filter(row__in=ids)
@@ -110,7 +130,4 @@ def _delete_answers(project: Project, predictions: QuerySet[Any]) -> None:
     Hold.objects.filter(prediction__in=predictions).delete()
     predictions.delete()
     if calls:
-        in_runs = Prediction.objects.filter(llm_call=OuterRef("pk"))
-        in_cells = CellPrediction.objects.filter(cell__project=project, call=OuterRef("pk"))
-        unused = project.llm_calls.filter(~Exists(in_runs), ~Exists(in_cells), pk__in=calls)
-        unused.delete()
+        llm_calls.unused(project.llm_calls.filter(pk__in=calls)).delete()

@@ -1,8 +1,9 @@
-"""What a decision means for the live rows that hold its text."""
+"""What decisions mean for the live rows that hold their texts."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from datetime import date
+from typing import NamedTuple
 
 from django.db.models.functions import TruncDate
 
@@ -10,28 +11,41 @@ from shortlist.platform.live import telling, weeks
 from shortlist.platform.models import Annotation, Prediction, Source, Tally
 
 
-def follow(decision: Annotation, standing: Annotation | None, before: Mapping[int, int]) -> None:
-    """Once it is made or undone. `before` has the decision that stood for each live prediction."""
-    said = {x.pk: x.ids for x in Annotation.objects.filter(pk__in=set(before.values()) - {None})}
-    has_label = standing is not None and standing.ids is not None
+class Change(NamedTuple):
+    """What a decision that was made or undone has done to one live prediction."""
+
+    decision: Annotation
+    before: int | None  # the id of the decision that stood
+    standing: Annotation | None
+
+
+def follow(decisions: Sequence[Annotation], changes: Mapping[int, Change]) -> None:
+    """The decisions are in one field, and `changes` is keyed by the ids of predictions."""
+    earlier = Annotation.objects.filter(pk__in={x.before for x in changes.values() if x.before})
+    said, own = {each.pk: each.ids for each in earlier}, {each.row_id for each in decisions}
     gained: Counter[date] = Counter()
     told = []
-    rows = Prediction.objects.filter(pk__in=before, row__live__isnull=False)
+    rows = Prediction.objects.filter(pk__in=changes, row__live__isnull=False)
     for pk, row, needs_review, day in rows.values_list(
         "pk", "row", "needs_review", TruncDate("row__live__created_at")
     ):
-        gained[day] += has_label - (said.get(before[pk]) is not None)
-        is_own = row == decision.row_id
+        decision, before, standing = changes[pk]
+        has_label = standing is not None and standing.ids is not None
+        gained[day] += has_label - (said.get(before or 0) is not None)
         if decision.source != Source.FEEDBACK:
-            is_same = standing and before[pk] in said and said[before[pk]] == standing.ids
-            is_news = is_own or (needs_review and not is_same)
+            is_same = standing and before in said and said[before] == standing.ids
+            is_news = row in own or (needs_review and not is_same)
         else:  # Its sender knows. Only a copy that leaves or joins the queue is news.
-            is_news = needs_review and not is_own and None in (before[pk], standing)
+            is_news = needs_review and row not in own and None in (before, standing)
         told += [pk] * is_news
     Tally.objects.bulk_create(
-        Tally(field_id=decision.field_id, day=day, labelled=count)
+        Tally(field_id=decisions[0].field_id, day=day, labelled=count)
         for day, count in gained.items()
         if count
     )
-    weeks.answer_checks(decision, list(before))
-    telling.tell(decision.project_id, told)
+    by_decision = defaultdict(list)
+    for pk, change in changes.items():
+        by_decision[change.decision].append(pk)
+    for decision, predictions in by_decision.items():
+        weeks.answer_checks(decision, predictions)
+    telling.tell(decisions[0].project_id, told)

@@ -1,73 +1,117 @@
 """Retraining once enough decisions have come, and proposing the result. A person promotes it."""
 
 from contextlib import suppress
+from datetime import timedelta
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
+from django.utils import timezone
 
 from shortlist.platform.errors import InputError
 from shortlist.platform.live import comparing, notices
-from shortlist.platform.models import ACTIVE, Comparison, Model, Notice, Project, User, Watch
+from shortlist.platform.models import (
+    ACTIVE,
+    Comparison,
+    Model,
+    Notice,
+    Project,
+    Role,
+    Status,
+    User,
+    Watch,
+    Work,
+)
 from shortlist.platform.projects import activity
+from shortlist.platform.projects.access import role_in
 from shortlist.platform.review import annotations
 from shortlist.platform.runs import comparisons
 from shortlist.platform.training import training
 
 MOST_NAMED = 10
 TOO_FEW = "Too few labelled rows are new to both. Answer more random checks of live rows."
-NOBODY = "The owner who asked for it is gone. Save the settings of live rows again."
+NOBODY = "The project has no active owner in whose name to train."
+# After a setback it waits as long as the setbacks have lasted, but within these bounds.
+SHORTEST_WAIT, LONGEST_WAIT = timedelta(seconds=30), timedelta(hours=6)
 
 
 def advance(watch: Watch) -> None:
     """One move: train, compare or conclude. The sweep starts the work that it creates."""
     project = watch.project
     served, candidate = project.promoted_model, watch.candidate
-    if served is None or (candidate and candidate.promotions.exists()):
-        watch.store(candidate=None, comparison=None)
+    if served is None or (candidate and candidate.parent_id != served.pk):
+        _forget(watch)
+    elif watch.retry_at and timezone.now() < watch.retry_at:
+        return
     elif candidate is None:
         if project.retrain_after and _has_enough(watch, served, project.retrain_after):
             _retrain(watch, served)
     elif candidate.is_ready:
         _compare(watch, served, candidate)
+    elif candidate.status == Status.CANCELLED:
+        _conclude(watch, candidate, f"{candidate} could not be trained. It was cancelled.")
     elif not candidate.is_active:
-        why = candidate.error or "It was cancelled."
-        _conclude(watch, candidate, f"{candidate} could not be trained. {why}")
+        _try_again(watch, candidate, f"{candidate} could not be trained. {candidate.error}")
 
 
 def _has_enough(watch: Watch, served: Model, wanted: int) -> bool:
     """Of decisions that neither the served model nor the last retraining has seen."""
     if watch.project.models.filter(status__in=ACTIVE).exists():
         return False
-    fitted_at = served.sharing_its_file().earliest("id").created_at
     new = annotations.standing(watch.project).filter(
         field__in=[part.field_id for part in served.parts],
         pk__gt=watch.seen_decision,
-        created_at__gt=fitted_at,
+        created_at__gt=served.learnt_at,
     )
     return new.order_by()[:wanted].count() == wanted
 
 
 def _retrain(watch: Watch, served: Model) -> None:
     project = watch.project
-    watch.store(seen_decision=annotations.decisions(project).values_list("pk", flat=True)[0])
+    newest = annotations.decisions(project).values_list("pk", flat=True)[0]
     try:
         with transaction.atomic():
             candidate = training.retrain_model(_asker(project), served)
     except (InputError, PermissionDenied) as refusal:
-        _conclude(watch, served, f"{served} could not be retrained. {refusal}")
+        _set_back(watch, served, f"{served} could not be retrained. {refusal}")
         return
-    activity.record(project.retrains_as, project, "set", f"the rule that started {candidate}")
-    watch.store(candidate=candidate, comparison=None)
+    activity.record(candidate.created_by, project, "set", f"the rule that started {candidate}")
+    watch.store(candidate=candidate, comparison=None, seen_decision=newest, retry_at=None)
+
+
+def _try_again(watch: Watch, failed: Work, message: str) -> None:
+    """Note that the work has failed or, once the wait after that is over, let it go on."""
+    assert watch.candidate is not None
+    if not watch.project.retrain_after:
+        _conclude(watch, watch.candidate, message)
+    elif watch.retry_at is None:
+        _set_back(watch, watch.candidate, message)
+    else:
+        failed.store(status=Status.QUEUED, error="", finished_at=None)
+        watch.store(retry_at=None)
+
+
+def _set_back(watch: Watch, model: Model, message: str) -> None:
+    """The cause may pass, so the retraining is only put off. People are told of it once."""
+    now = timezone.now()
+    if watch.set_back_at is None:
+        _tell(watch, model, f"{message} Shortlist will try again.", Notice.Kind.NOT_PROPOSED)
+    since = watch.set_back_at or now
+    watch.store(
+        set_back_at=since, retry_at=now + min(max(now - since, SHORTEST_WAIT), LONGEST_WAIT)
+    )
 
 
 def _compare(watch: Watch, served: Model, candidate: Model) -> None:
     try:
-        if watch.comparison is None or watch.comparison.baseline.model != served:
+        if watch.comparison is None:
             watch.store(comparison=_on_a_file(watch.project, served, candidate))
         if run := watch.comparison and watch.comparison.unfinished_run:
-            if run.is_active:
-                return
-            raise InputError(f"{run} stopped.")
+            if run.status == Status.CANCELLED:
+                raise InputError(f"{run} was cancelled.")
+            if not run.is_active:
+                why = f"{candidate} could not be compared with {served}. {run.error}"
+                _try_again(watch, run, why)
+            return
         verdict = _verdict(served, candidate, watch.comparison)
     except (InputError, PermissionDenied) as refusal:
         verdict = f"{candidate} could not be compared with {served}. {refusal}", False
@@ -120,14 +164,24 @@ def _verdict(old: Model, new: Model, comparison: Comparison | None) -> tuple[str
 
 
 def _conclude(watch: Watch, model: Model, message: str, is_proposed: bool = False) -> None:
-    kinds = Notice.Kind
-    watch.project.notices.filter(kind__in=[kinds.PROPOSED, kinds.NOT_PROPOSED]).update(is_over=True)
-    kind = kinds.PROPOSED if is_proposed else kinds.NOT_PROPOSED
+    _tell(watch, model, message, Notice.Kind.PROPOSED if is_proposed else Notice.Kind.NOT_PROPOSED)
+    _forget(watch)
+
+
+def _tell(watch: Watch, model: Model, message: str, kind: Notice.Kind) -> None:
+    kinds = [Notice.Kind.PROPOSED, Notice.Kind.NOT_PROPOSED]
+    watch.project.notices.filter(kind__in=kinds).update(is_over=True)
     notices.post(kind, model, message, comparison=watch.comparison)
-    watch.store(candidate=None, comparison=None)
+
+
+def _forget(watch: Watch) -> None:
+    watch.store(candidate=None, comparison=None, set_back_at=None, retry_at=None)
 
 
 def _asker(project: Project) -> User:
-    if not (project.retrains_as and project.retrains_as.is_active):
-        raise PermissionDenied(NOBODY)
-    return project.retrains_as
+    """The rule belongs to the project, so it goes on when the owner who set it has left."""
+    owners = User.objects.filter(memberships__project=project, memberships__role=Role.OWNER)
+    for user in filter(None, [project.retrains_as, *owners.order_by("pk")]):
+        if user.is_active and role_in(user, project) == Role.OWNER:
+            return user
+    raise PermissionDenied(NOBODY)

@@ -45,8 +45,8 @@ ADD_ROWS = """
         FROM json_to_recordset(%(rows)s)
             AS (place int, key uuid, item_id text, text text, text_key bigint)
     ), claimed AS (
-        INSERT INTO platform_liverow (row_id, project_id, key, created_at, is_unmatched)
-        SELECT id, %(project)s, key, %(now)s, %(unmatched)s FROM given ORDER BY key
+        INSERT INTO platform_liverow (row_id, project_id, field_id, key, created_at, is_unmatched)
+        SELECT id, %(project)s, %(first_field)s, key, %(now)s, %(unmatched)s FROM given ORDER BY key
         ON CONFLICT (key, project_id) DO NOTHING RETURNING row_id AS id
     ), added AS (
         INSERT INTO platform_row (id, dataset_id, position, text, text_key, item_id, cells)
@@ -127,7 +127,7 @@ def classify(
     explain: bool = False,
     retry_key: str = "",
 ) -> list[Prediction]:
-    """As `serving.classify`. None for `store` keeps no row, but the LLM's answers for reuse.
+    """As `serving.classify`. None for `store` keeps no text, but the LLM's labels for reuse.
 
     An id that was stored with the same text gets its stored answer. With another text it names the
     new row from then on. Items without ids are known again by the call's `retry_key`.
@@ -205,6 +205,7 @@ def _add_rows(
     earlier: dict[UUID | None, int] = {}
     arguments = {
         "project": model.project_id,
+        "first_field": model.field_id,
         "dataset": destination.dataset,
         "now": now,
         "unmatched": not destination.may_read_decisions,
@@ -243,7 +244,7 @@ def _add_answers(
     """One lot decides a row's checks in all fields, so that one reading serves them all."""
     lots = {answer.row.pk: _lots.random() for answer in answers}
     by_part = list(zip(*(answer.parts for answer in answers), strict=True))
-    _add_calls(model, [each for predictions in by_part for each in predictions if each.llm_call])
+    _add_calls([each for predictions in by_part for each in predictions if each.llm_call])
     records, tallies, checks = [], [], []
     for part, to, predictions in zip(model.parts, destinations, by_part, strict=True):
         predictions[0].run.pk = to.run  # They share it.
@@ -266,28 +267,19 @@ def _add_answers(
         _follow_decided(destinations[0].run, everyone, decided)
 
 
-def _add_calls(model: Model, asked: list[Prediction]) -> None:
+def _add_calls(asked: list[Prediction]) -> None:
     """A prompt is stored with its row, so that it expires with it."""
     calls = [each.llm_call for each in asked if each.llm_call]
-    if calls:
-        distinct = {(call.digest, call.key): call for call in calls}
-        for call in calls:
-            call.pk = None  # One that was reused may have expired or been erased since.
-        LLMCall.objects.bulk_create([distinct[x] for x in sorted(distinct)], ignore_conflicts=True)
-        stored = model.project.llm_calls.filter(
-            digest__in={call.digest for call in calls}, key__in={call.key for call in calls}
-        )
-        ids = {(digest, key): pk for digest, key, pk in stored.values_list("digest", "key", "pk")}
-        for each, call in zip(asked, calls, strict=True):
-            each.llm_call_id = ids[call.digest, call.key]
+    llm_calls.store_with_texts(calls)
+    for each, call in zip(asked, calls, strict=True):
+        each.llm_call = call
 
 
 def _follow_decided(run_id: int, predictions: Sequence[Prediction], decided: list[Row]) -> None:
     """A caller who waits for the decision on an unsure row hears of one that was made before."""
     if predictions[0].run.model.part_count > 1:
         run = Run.with_parts.get(pk=run_id)
-        for key in {row.text_key for row in decided}:
-            pairs.review_clashes(run, key)
+        pairs.review_clashes(run, {row.text_key for row in decided})
     if closed := [each.pk for each in predictions if each.annotation_id and each.needs_review]:
         telling.tell(predictions[0].run.model.project_id, closed)
 

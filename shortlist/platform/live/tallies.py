@@ -54,8 +54,12 @@ def last_day(field: Field, until: date) -> date | None:
 
 
 def labels_by_day(field: Field, first: date, last: date) -> dict[date, Counter[str]]:
-    """The rows that each label was predicted for, by its name of today."""
-    names = field.current_names()
+    """The rows that each label was predicted for, by its name of today.
+
+    Merged tags stay apart, because the counts cannot tell how many rows had both.
+    """
+    each_own = dict(field.labels.values_list("pk", "name"))
+    names = each_own if field.takes_several else field.current_names()
     found: defaultdict[date, Counter[str]] = defaultdict(Counter)
     groups = _between(field, first, last).values_list("day", "label").annotate(Sum("rows"))
     for day, label, rows in groups:

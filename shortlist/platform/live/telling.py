@@ -30,7 +30,7 @@ def _message(prediction: Prediction) -> dict[str, Any]:
         "event": "live.reopened" if label is None else "live.decided",
         "id": prediction.pk,
         "item_id": prediction.row.item_id or None,
-        "field": prediction.field.name,
+        "field": prediction.field_name,
         "label": None if label is None else shown(label),
         "predicted_label": shown(prediction.predicted_label),
         "source": None if label is None else source,

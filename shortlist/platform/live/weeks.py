@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from shortlist.classifiers.promise import traffic
 from shortlist.platform.label_values import named
-from shortlist.platform.live import keeping, notices, tallies
+from shortlist.platform.live import notices, tallies
 from shortlist.platform.models import (
     Annotation,
     Dataset,
@@ -28,6 +28,7 @@ from shortlist.platform.models import (
     Run,
     Source,
     Status,
+    Watch,
     Week,
 )
 from shortlist.platform.projects.projects import lock, require_ready
@@ -79,7 +80,7 @@ def begin_week(model: Model, day: date) -> None:
     project = model.project
     lock(project)
     require_ready(project, model, "model")
-    keeping.ensure_watch(project)
+    Watch.ensure(project)
     ready = {"status": Status.SUCCEEDED}
     dataset, _ = Dataset.with_live.get_or_create(
         project=project, is_live=True, defaults=ready | {"name": "Live rows"}

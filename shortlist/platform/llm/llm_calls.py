@@ -1,16 +1,19 @@
 """Asking the LLM, once for each distinct request within a project."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from copy import copy
 from dataclasses import asdict
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.conf import settings
-from django.db.models import Avg, CharField, QuerySet, Value
+from django.db.models import Avg, CharField, Exists, ManyToOneRel, OuterRef, QuerySet, Value
 from django.db.models.functions import Concat
 from django.utils import timezone
 
 from shortlist.classifiers.llm import LLM, Answer, LLMRefused, Outage, Question, request_key
+from shortlist.classifiers.llm.prompts import STYLES, build_prompt
 from shortlist.platform.errors import InputError
 from shortlist.platform.llm import slots
 from shortlist.platform.models import Erasure, LLMCall
@@ -18,7 +21,8 @@ from shortlist.platform.work import WaitingError
 
 JOB_SECONDS = 5
 MOST_CALLS_A_JOB = 25
-WITHOUT_TEXTS = {"prompt": "(erased)", "reply": "(erased)", "examples": []}
+WITHOUT_TEXTS = {"prompt": "(not kept)", "reply": "(not kept)", "examples": []}
+ERASED = {"prompt": "(erased)", "reply": "(erased)", "examples": []}
 
 
 def ask(
@@ -28,12 +32,15 @@ def ask(
     check: Callable[[], None],
     deadline: float | None = None,
     unstored: dict[str, LLMCall] | None = None,
+    *,
+    is_shown: bool = True,
 ) -> LLMCall:
     """The stored call for this question, made now if need be. Never call it in a transaction.
 
     Raises WaitingError when no server answers, or none before `deadline` (in `time.monotonic`),
     and InputError when none ever will. `check` may raise to give up the wait for a slot.
-    Given `unstored`, a new call goes there instead of into the table.
+    Given `unstored`, a new call goes there instead of into the table. The table holds the texts of
+    a call only if it `is_shown` on some page.
     """
     key = request_key(llm, question)
     if unstored and key in unstored:
@@ -53,7 +60,17 @@ def ask(
         check()
         seconds_left()
 
-    while not (call := stored.first()):
+    def keep(call: LLMCall) -> None:
+        if is_shown:
+            store_with_texts([call])
+        else:
+            vars(call).update(WITHOUT_TEXTS)
+            LLMCall.objects.bulk_create([call], ignore_conflicts=True)
+        # An erasure that has searched the prompts meanwhile cannot have seen this one.
+        if is_shown and Erasure.objects.filter(project=project_id, swept_at__gte=began).exists():
+            stored.update(**ERASED)
+
+    while not (call := _reusable(stored, question)):
         try:
             with slots.slot(llm, keep_waiting) as host:
                 answer = host.client.ask(llm, question, seconds_left())
@@ -67,16 +84,44 @@ def ask(
             failed.add(host.url)
             continue
         if slots.still_serves(host, llm):
-            fields = asdict(answer)
-            examples = [asdict(question.examples[place]) for place in fields.pop("examples_shown")]
-            call = LLMCall(**identity, **fields, examples=examples)
+            examples = _examples(question, answer.examples_shown)
+            call = LLMCall(**identity, **asdict(answer), examples=examples)
             if unstored is not None:
                 return unstored.setdefault(key, call)
-            LLMCall.objects.bulk_create([call], ignore_conflicts=True)
-            # An erasure that has searched the prompts meanwhile cannot have seen this one.
-            if Erasure.objects.filter(project=project_id, swept_at__gte=began).exists():
-                stored.update(**WITHOUT_TEXTS)
+            keep(call)
+    if is_shown and call.prompt == WITHOUT_TEXTS["prompt"]:
+        call.prompt = build_prompt(question, call.examples_shown)
+        call.examples = _examples(question, call.examples_shown)
+        if unstored is None:
+            keep(call)
     return call
+
+
+def store_with_texts(calls: Collection[LLMCall]) -> None:
+    """Store these calls and set their ids. One that is stored without its texts gains them."""
+    distinct = {(call.digest, call.key): copy(call) for call in calls}
+    for call in distinct.values():
+        call.pk = None  # One that was reused may have expired or been erased since.
+    LLMCall.objects.bulk_create(
+        [distinct[each] for each in sorted(distinct)],
+        update_conflicts=True,
+        update_fields=["prompt", "examples"],
+        unique_fields=["project", "digest", "key"],
+    )
+    for call in calls:
+        call.pk = distinct[call.digest, call.key].pk
+
+
+def _reusable(stored: QuerySet[LLMCall], question: Question) -> LLMCall | None:
+    """A reply with reasoning is more than a label, so without its texts it is of no use."""
+    if STYLES[question.style].reasons:
+        blank(stored.filter(reply=WITHOUT_TEXTS["reply"]))
+    return stored.first()
+
+
+def _examples(question: Question, shown: list[int] | None) -> list[dict[str, Any]]:
+    places = range(len(question.examples)) if shown is None else shown
+    return [asdict(question.examples[place]) for place in places]
 
 
 def _began(deadline: float | None) -> datetime:
@@ -88,7 +133,26 @@ def _began(deadline: float | None) -> datetime:
 def blank(calls: QuerySet[LLMCall]) -> int:
     """The key is a hash of the prompt. Without it, the same question is asked anew."""
     key = Concat(Value("erased "), "pk", output_field=CharField())
-    return calls.update(key=key, **WITHOUT_TEXTS)
+    return calls.update(key=key, **ERASED)
+
+
+def with_texts(project_id: int) -> QuerySet[LLMCall]:
+    gone = [WITHOUT_TEXTS["prompt"], ERASED["prompt"]]
+    return LLMCall.objects.filter(project=project_id).exclude(prompt__in=gone)
+
+
+def unused(calls: QuerySet[LLMCall]) -> QuerySet[LLMCall]:
+    """The calls that no prediction, vote or experiment points to, and so no page shows."""
+    for relation in LLMCall._meta.get_fields(include_hidden=True):
+        if isinstance(relation, ManyToOneRel):
+            rows = relation.field.model._base_manager
+            calls = calls.filter(~Exists(rows.filter(**{relation.field.name: OuterRef("pk")})))
+    return calls
+
+
+def drop_unused_texts(project_id: int) -> None:
+    """Call when texts leave a project. The labels stay, so that nothing is asked a second time."""
+    unused(with_texts(project_id)).update(**WITHOUT_TEXTS)
 
 
 def answer_of(call: LLMCall) -> Answer:
@@ -97,7 +161,7 @@ def answer_of(call: LLMCall) -> Answer:
         problem=call.problem,
         reply=call.reply,
         prompt=call.prompt,
-        examples_shown=list(range(len(call.examples))),
+        examples_shown=call.examples_shown or list(range(len(call.examples))),
         prompt_tokens=call.prompt_tokens,
         reply_tokens=call.reply_tokens,
         seconds=call.seconds,

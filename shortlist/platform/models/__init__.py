@@ -14,7 +14,15 @@ from shortlist.platform.models.datasets import Dataset, Row, SetAsideRow
 from shortlist.platform.models.erasures import Erasure, Trail
 from shortlist.platform.models.experiments import Cell, CellPrediction, Experiment, Split
 from shortlist.platform.models.labellings import Consultation, Labelling, Phase, Vote
-from shortlist.platform.models.live import LiveCheck, LiveRow, Notice, Tally, Watch, Week
+from shortlist.platform.models.live import (
+    LearntAnswer,
+    LiveCheck,
+    LiveRow,
+    Notice,
+    Tally,
+    Watch,
+    Week,
+)
 from shortlist.platform.models.llm import LLMCall, Pull, Server
 from shortlist.platform.models.projects import Activity, Alias, Field, Label, Member, Project, Role
 from shortlist.platform.models.reviews import BulkAccept, Hold
@@ -58,6 +66,7 @@ __all__ = [
     "LLMPolicy",
     "Label",
     "Labelling",
+    "LearntAnswer",
     "LiveCheck",
     "LiveRow",
     "Member",

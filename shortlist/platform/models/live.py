@@ -1,7 +1,7 @@
 """What live rows need beside the tables that all rows use.
 
 Their texts are the rows of one unlisted dataset a project, and each model's answers are the
-predictions of one unlisted run. No table here holds a text or a caller's id.
+predictions of one unlisted run. No table here holds a caller's id.
 """
 
 from django.db import models
@@ -12,7 +12,7 @@ from shortlist.platform.models.datasets import Row
 from shortlist.platform.models.projects import Field, Project
 from shortlist.platform.models.runs import Comparison, Prediction, Run
 from shortlist.platform.models.training import Model
-from shortlist.platform.models.work import Work
+from shortlist.platform.models.work import Status, Work
 
 ALL_LABELS = 0
 
@@ -27,6 +27,10 @@ class LiveRow(models.Model):
     )
     # A digest of the caller's id. Null without one, and once the id has come with another text.
     key = models.UUIDField(null=True)
+    # The first field of the model that answered it, which a feedback's bare `label` is about.
+    field = models.ForeignKey(
+        Field, models.DO_NOTHING, null=True, related_name="+", db_index=False, db_constraint=False
+    )
     created_at = models.DateTimeField()
     # Its time is up, and only its text and people's decisions are kept, for training.
     is_expired = models.BooleanField(default=False, db_default=False)
@@ -44,6 +48,28 @@ class LiveRow(models.Model):
 
     def __str__(self) -> str:
         return f"Live row {self.pk}"
+
+
+class LearntAnswer(models.Model):
+    """An answer whose live row has expired, kept only while a model that may have learnt it exists.
+
+    That model holds the text anyway. With this, an erasure can tell whose the text is, and a refit
+    can keep the texts of everybody else. No page shows it, and no new model learns it.
+    """
+
+    field = models.ForeignKey(Field, models.CASCADE, related_name="learnt_answers")
+    # The digest of the id that its row came with, as in `LiveRow.key`.
+    key = models.UUIDField(null=True)
+    text = models.TextField()
+    text_key = models.BigIntegerField()
+    ids = models.JSONField(null=True)  # of its label or tags
+    source = models.CharField(max_length=10)
+    answered_at = models.DateTimeField()
+    undone_at = models.DateTimeField(null=True)
+    expired_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"Learnt answer {self.pk}"
 
 
 class Tally(models.Model):
@@ -141,9 +167,16 @@ class Watch(Work):
     seen_decision = models.BigIntegerField(default=0)
     candidate = models.ForeignKey(Model, models.SET_NULL, null=True, related_name="+")
     comparison = models.ForeignKey(Comparison, models.SET_NULL, null=True, related_name="+")
+    # Since when that retraining has been failing, and when it is tried again.
+    set_back_at = models.DateTimeField(null=True)
+    retry_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return "The watch over live rows"
+
+    @classmethod
+    def ensure(cls, project: Project) -> None:
+        cls.objects.get_or_create(project=project, defaults={"status": Status.SUCCEEDED})
 
 
 class Notice(models.Model):

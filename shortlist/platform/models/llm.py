@@ -31,7 +31,11 @@ class Pull(Work):
 
 
 class LLMCall(models.Model):
-    """One request and its answer. The same request is never sent twice within a project."""
+    """One request and its answer. The same request is never sent twice within a project.
+
+    It holds its prompt, examples and reply only where a page can show them. The others keep just
+    the label and the cost, which is all that answering the same request again takes.
+    """
 
     project = models.ForeignKey(
         Project, models.DO_NOTHING, related_name="llm_calls", db_index=False
@@ -40,6 +44,8 @@ class LLMCall(models.Model):
     key = models.CharField(max_length=64)
     # Those that the prompt showed: text, label and similarity.
     examples = models.JSONField(default=list)
+    # Their places among the question's examples. Null stands for all of them.
+    examples_shown = models.JSONField(null=True)
     label = models.TextField(null=True)  # noqa: DJ001 (None is an invalid answer)
     chances = models.JSONField(null=True)  # its probability for each candidate, if it gave any
     problem = models.TextField(blank=True)

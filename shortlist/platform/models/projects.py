@@ -31,9 +31,10 @@ class Project(models.Model):
     # stay beyond that.
     keeps_live = models.BooleanField(default=False, db_default=False)
     live_days = models.PositiveIntegerField(default=30, db_default=30)
-    keeps_labelled = models.BooleanField(default=False, db_default=False)
+    keeps_labelled = models.BooleanField(default=True, db_default=True)
     audit_share = models.FloatField(default=0.05, db_default=0.05)
-    # After so many new decisions a model is trained, in the name of the owner who asked for that.
+    # After so many new decisions a model is trained, in the name of the owner who asked for that
+    # or, once that person has gone, of another owner.
     retrain_after = models.PositiveIntegerField(null=True)
     retrains_as = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)

@@ -84,6 +84,10 @@ class Run(WorkInParts):
         return self.model.field
 
     @property
+    def field_name(self) -> str:
+        return self.model.field_name
+
+    @property
     def labelled_count(self) -> int:
         """The rows that the file labels in this part's field."""
         return self.dataset.labelled_in(self.model.field_id)
@@ -235,6 +239,10 @@ class Prediction(models.Model):
     @property
     def field(self) -> Field:
         return self.run.field
+
+    @property
+    def field_name(self) -> str:
+        return self.run.field_name
 
     @property
     def is_open(self) -> bool:

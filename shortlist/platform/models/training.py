@@ -42,6 +42,8 @@ class Model(WorkInParts):
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="models")
     field = models.ForeignKey(Field, models.CASCADE, related_name="+")
+    # The field's name when the model was asked for. Programs go on getting that name.
+    field_name = models.CharField(max_length=200, default="")
     # Only the leader has these.
     datasets = models.ManyToManyField(Dataset, through="ModelDataset", related_name="models")
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children")
@@ -69,6 +71,8 @@ class Model(WorkInParts):
     labels = models.JSONField(default=list)
     # What it learnt from: counts of rows, of people's decisions, and of corrections among those.
     sources = models.JSONField(default=dict)
+    # When its fit read people's decisions. A derived or refitted model keeps that time.
+    learnt_at = models.DateTimeField(null=True)
     policy = models.JSONField(null=True)
     # The field that this one lies under, and for each of that one's labels those that can occur.
     lies_under = models.ForeignKey(Field, models.CASCADE, null=True, related_name="+")

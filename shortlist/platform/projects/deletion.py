@@ -10,13 +10,18 @@ from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 
+from shortlist.platform.datasets.intake.options import quoted
+from shortlist.platform.erasing import erasures, knowing
+from shortlist.platform.erasing.finding import Found
 from shortlist.platform.errors import ConflictError
-from shortlist.platform.live import expiry
+from shortlist.platform.live import expiry, learnt_answers
+from shortlist.platform.llm import llm_calls
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import (
     ACTIVE,
     Annotation,
     Dataset,
+    Erasure,
     Experiment,
     Labelling,
     Model,
@@ -25,7 +30,9 @@ from shortlist.platform.models import (
     Role,
     Row,
     Run,
+    Source,
     Status,
+    Trail,
     User,
 )
 from shortlist.platform.projects import activity
@@ -39,7 +46,8 @@ Deletable = Dataset | Experiment | Labelling | Model | Run
 def obstacle(subject: Deletable | Project) -> str:
     """Why it cannot be deleted now; empty if it can."""
     if isinstance(subject, Project):
-        if erasure := subject.erasures.filter(status__in=ACTIVE).first():
+        removing = (Erasure.Reached.START, Erasure.Reached.ROWS)
+        if erasure := subject.erasures.filter(status__in=ACTIVE, reached__in=removing).first():
             return f"{erasure} is under way. Wait for it to end."
         tables = (
             subject.datasets,
@@ -68,9 +76,40 @@ def obstacle(subject: Deletable | Project) -> str:
     elif isinstance(subject, Run):
         users = [*Labelling.objects.filter(run=subject)]
     if not users:
-        return ""
+        return _harm_to_the_served_model(subject) if isinstance(subject, Dataset) else ""
     more = f" and {len(users) - 10} more" if len(users) > 10 else ""
     return f"“{subject}” is used by {', '.join(map(str, users[:10]))}{more}. Delete those first."
+
+
+def _harm_to_the_served_model(dataset: Dataset) -> str:
+    """Only an owner decides what programs are answered, so this takes an erasure."""
+    served = dataset.project.promoted_model
+    if not (
+        served and (harm := next((x for x in refits_after(dataset) if x.model == served), None))
+    ):
+        return ""
+    if not (harm.is_withdrawn or harm.lost_labels):
+        return ""
+    what = "be withdrawn" if harm.is_withdrawn else f"no longer give {quoted(harm.lost_labels, 10)}"
+    return (
+        f"The promoted {served} learnt from answers to its texts, and without them would {what}. "
+        "An owner can erase the dataset all the same, or promote another model first."
+    )
+
+
+def refits_after(dataset: Dataset) -> list[knowing.Forecast]:
+    """The models that must be fitted again once the dataset has gone, since they hold its texts."""
+    if not (keys := _taught_only_by(dataset)):
+        return []
+    return knowing.look_into_models(dataset.project, Found(gone=keys), ()).to_refit
+
+
+def _taught_only_by(dataset: Dataset) -> set[int]:
+    """The keys of its texts that people or an LLM labelled, and that nothing else holds."""
+    said = Annotation.objects.filter(row__dataset=dataset).exclude(source=Source.FILE)
+    expired = learnt_answers.of_project(dataset.project).filter(text_key=OuterRef("text_key"))
+    alone = said.filter(~Exists(_elsewhere(dataset)), ~Exists(expired))
+    return set(alone.values_list("text_key", flat=True))
 
 
 def decisions_lost_with(dataset: Dataset) -> QuerySet[Annotation]:
@@ -98,17 +137,25 @@ def delete_model(user: User, model: Model) -> None:
         else:
             remove_files([part.file.name])
     model.delete()
+    learnt_answers.drop_unneeded(model.project)
+    llm_calls.drop_unused_texts(model.project_id)
 
 
 @transaction.atomic
-def delete_dataset(user: User, dataset: Dataset) -> None:
+def delete_dataset(user: User, dataset: Dataset) -> Erasure | None:
+    """Gives the erasure that takes its texts out of models, if one may hold any. Start that."""
     _prepare(user, dataset)
+    keys = _taught_only_by(dataset)
+    learners = dataset.project.models.filter(with_reviews=True).exclude(status=Status.NEEDS_INPUT)
+    erasure = erasures.after_deletion(user, dataset, keys) if keys and learners.exists() else None
+    llm_calls.drop_unused_texts(dataset.project_id)
     decisions_lost_with(dataset).delete()
     _decisions_on(dataset).update(row=Subquery(_elsewhere(dataset).values("pk")[:1]))
     Annotation.objects.filter(row__dataset=dataset).delete()  # its file's labels, and an LLM's
     dataset.rows.all().delete()
     remove_files([dataset.file.name])
     dataset.delete()
+    return erasure
 
 
 @transaction.atomic
@@ -143,6 +190,8 @@ def delete_project(user: User, project: Project) -> None:
     models = Model.with_parts.filter(project=project)
     for with_files in (project.datasets, models, project.cells, project.labellings):
         remove_files(with_files.values_list("file", flat=True))
+    for trail in Trail.objects.filter(erasure__project=project):
+        remove_files([*trail.to_delete, *trail.files_of_fits])
     Annotation.objects.filter(row__dataset__project=project).delete()
     Prediction.objects.filter(run__project=project).delete()
     Row.objects.filter(dataset__project=project).delete()

@@ -48,9 +48,14 @@ def field_named(fields: Iterable[Field], name: str, option: str = "field") -> Fi
 
 
 def part_named(whole: InParts, name: str, option: str = "field") -> InParts:
-    """The part of a model, a run or a row's prediction for the field of that name."""
+    """The part of a model, a run or a row's prediction for the field of that name.
+
+    The model's own name for a field comes first, since another field may have taken it since.
+    """
     if not name:
         return whole
+    if own := next((x for x in whole.parts if label_key(x.field_name) == label_key(name)), None):
+        return own
     by_field = {part.field: part for part in whole.parts}
     return by_field[field_named(by_field, name, option)]
 

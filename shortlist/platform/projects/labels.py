@@ -17,7 +17,9 @@ from shortlist.platform.models import (
     Model,
     Project,
     Role,
+    Run,
     Source,
+    Status,
     User,
 )
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
@@ -163,14 +165,18 @@ def merge_label(user: User, label: Label, into: Label) -> Label:
 
 
 def unused_labels(project: Project) -> QuerySet[Label]:
-    """Those that no file, person or model uses, nor any label merged into them."""
+    """Those that no file, person or model uses, nor any label merged into them.
+
+    A labelling's guesses are no use: it makes them anew.
+    """
     counting = Annotation.objects.filter(undone_at=None).exclude(source=Source.LLM)
     said = counting.filter(label=OuterRef("pk"))
     needed = set(project.labels.filter(Exists(said)).values_list("pk", flat=True))
     tagged = counting.filter(tags__isnull=False, tags__contains=[OuterRef("pk")])
     tags = project.labels.filter(Exists(tagged), field__takes_several=True)
     needed.update(tags.values_list("pk", flat=True))
-    for snapshot in Model.with_parts.filter(project=project).values_list("labels", flat=True):
+    models = Model.with_parts.filter(project=project).exclude(status=Status.NEEDS_INPUT)
+    for snapshot in models.values_list("labels", flat=True):
         needed.update(pk for label in snapshot for pk in label["ids"])
     today = project.current_labels()
     return labels_in_use(project).exclude(pk__in={today[pk].pk for pk in needed})
@@ -192,9 +198,24 @@ def remove_labels(user: User, project: Project, labels: Sequence[Label]) -> None
     ids = list(going.values_list("pk", flat=True))
     # Only undone ones are left, and an LLM's.
     Annotation.objects.filter(Q(label__in=ids) | Q(tags__isnull=False, tags__overlap=ids)).delete()
+    for run in project.runs.filter(model__status=Status.NEEDS_INPUT).select_related("model"):
+        _take_back_guesses(run, set(ids))
     going.delete()
     named = f"the label “{labels[0]}”" if len(labels) == 1 else f"{len(labels):,} unused labels"
     activity.record(user, project, "removed", named)
+
+
+def _take_back_guesses(run: Run, ids: set[int]) -> None:
+    """The rows of a labelling that were guessed with these labels wait for its next guesses."""
+    gone = [each for each in run.model.labels if each["ids"][0] in ids]
+    if names := [each["name"] for each in gone]:
+        mentions = Q(shortlist__overlap=names) | Q(top_labels__overlap=names)
+        for name in names:
+            mentions |= Q(predicted_label__contains=name) | Q(base_label__contains=name)
+        run.predictions.filter(mentions).update(
+            predicted_label="", base_label="", shortlist=[], top_labels=[], top_probabilities=[]
+        )
+        run.model.store(labels=[each for each in run.model.labels if each not in gone])
 
 
 def _checked(name: str) -> str:

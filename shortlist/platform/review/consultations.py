@@ -74,7 +74,7 @@ def _ask(consultation: Consultation, vote: Vote, lease: Lease) -> None:
     today = labelling.field.current_labels()
     offered = {today[pk].name: today[pk] for pk in vote.offered if pk in today}
     texts = _texts(labelling, [vote.text_key, *(key for key, _, _ in vote.examples)])
-    is_answered = annotations.standing(labelling.field).filter(text_key=vote.text_key).exists()
+    is_answered = annotations.reviews(labelling.field).filter(text_key=vote.text_key).exists()
     is_pointless = is_answered and consultation.trial.get("verdict") == "use"
     if is_pointless or len(offered) < 2 or vote.text_key not in texts:
         with _writing(consultation, lease):

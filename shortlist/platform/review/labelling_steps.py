@@ -24,10 +24,17 @@ from shortlist.platform.models import (
     Status,
     User,
 )
+from shortlist.platform.models.annotations import BY_REVIEWERS
 from shortlist.platform.projects.labels import labels_in_use
 from shortlist.platform.projects.projects import next_number
 from shortlist.platform.review import annotations, audits, consultations, review_queue
-from shortlist.platform.runs.classifying import CHUNK_ROWS, Answers, NewRow, store_predictions
+from shortlist.platform.runs.classifying import (
+    CHUNK_ROWS,
+    Answers,
+    NewRow,
+    store_predictions,
+    writing,
+)
 from shortlist.platform.runs.runs import sample_rows
 from shortlist.platform.training import encoders, model_files
 from shortlist.platform.training.fitting import snapshot
@@ -73,7 +80,7 @@ def reserve_run(user: User, dataset: Dataset, field: Field, choices: PolicyChoic
 def answered(labelling: Labelling) -> int:
     """How many of the dataset's texts people have decided."""
     in_dataset = labelling.dataset.rows.filter(text_key=OuterRef("text_key"))
-    return annotations.standing(labelling.field).filter(Exists(in_dataset)).count()
+    return annotations.reviews(labelling.field).filter(Exists(in_dataset)).count()
 
 
 def open_texts(run: Run) -> int:
@@ -141,7 +148,7 @@ def guess_anew(labelling: Labelling, lease: Lease) -> None:
     found = sample.values_list("pk", "text_key", annotations.file_label_of(field, "pk"))
     rows = [NewRow(pk, "", key) for pk, key, _ in found]
     said = {key: ids for _, key, ids in found if ids is not None}
-    said |= dict(annotations.standing(field).values_list("text_key", field.column))
+    said |= dict(annotations.reviews(field).values_list("text_key", field.column))
     today, consultation = field.current_labels(), consultations.consultation_of(labelling)
     votes = Votes(labelling, consultation, today) if consultation else None
     names = {pk: label.name for pk, label in today.items()}
@@ -166,14 +173,24 @@ def guess_anew(labelling: Labelling, lease: Lease) -> None:
     for rank, place in enumerate(guesses.ask):
         predictions[place] = replace(predictions[place], priority=3 - rank / len(guesses.ask))
 
-    with lease.commit():
+    def has_lost_a_label() -> bool:
+        """Call within `writing`. If one has been removed, the plan asks for new guesses."""
+        return field.labels.filter(pk__in=today).count() < len(today)
+
+    with writing(run, lease):
+        if has_lost_a_label():
+            return
+        run.model.refresh_from_db(fields=["labels"])
         run.model.store(labels=snapshot(in_use, today, run.model.labels))
     for start in range(0, len(rows), CHUNK_ROWS):
         chunk = rows[start : start + CHUNK_ROWS]
-        guessed = [predictions[places[row.text_key]] for row in chunk]
-        store_predictions(
-            run, lease, chunk, [Answers(run, guessed, [0] * len(chunk))], replaces=True
+        guessed = Answers(
+            run, [predictions[places[row.text_key]] for row in chunk], [0] * len(chunk)
         )
+        with writing(run, lease):
+            if has_lost_a_label():
+                return
+            store_predictions(run, lease, chunk, [guessed], replaces=True)
     can_train = len(set(answers.values()) - {None}) > 1
     is_enough = guesses.audit_now and len(answers) >= labelling.fewest_answers
     is_over = can_train and (is_enough or len(answers) == len(places))
@@ -181,7 +198,9 @@ def guess_anew(labelling: Labelling, lease: Lease) -> None:
         votes.record(rows, answers, guesses, lease)
         with model_files.encoder_errors():
             votes.go_on(neighbourhood, answers, guesses, copies, lease, is_learning=not is_over)
-    with lease.commit():
+    with writing(run, lease):
+        if has_lost_a_label():
+            return
         run.model.store(labels=snapshot(in_use, today, []))
         labelling.store(
             learnt_decisions=decision_count, learnt_labels=digest, answers_left=guesses.answers_left
@@ -261,7 +280,7 @@ def _needs_another_round(labelling: Labelling, run: Run) -> bool:
 
 
 def _decision_count(labelling: Labelling) -> int:
-    return annotations.decisions(labelling.field).filter(undone_at=None).count()
+    return annotations.decisions(labelling.field).filter(BY_REVIEWERS, undone_at=None).count()
 
 
 def _labels_digest(labelling: Labelling) -> str:

@@ -49,6 +49,14 @@ MOST_ROWS = 100
 
 
 @dataclass(frozen=True)
+class Unrecorded:
+    """The ids of rows that somebody else had answered first, and of rows that have been erased."""
+
+    too_late: list[int]
+    unknown_ids: list[int]
+
+
+@dataclass(frozen=True)
 class LabellingState:
     # What the workers are busy with for it, or what has failed; otherwise the labelling itself.
     work: Work
@@ -100,7 +108,7 @@ def name_themes(user: User, labelling: Labelling, names: Mapping[int, str]) -> N
         return  # That text may have other tags too, so it is left to people.
     for place, name in names.items():
         row = labelling.dataset.rows.get(pk=labelling.themes[place]["typical"][0])
-        if not annotations.standing(field).filter(text_key=row.text_key).exists():
+        if not annotations.reviews(field).filter(text_key=row.text_key).exists():
             decision = annotations.record(user, field, row, made[name].pk, Source.QUEUE)
             pairs.review_clashes_with(decision)
 
@@ -127,16 +135,24 @@ def hand_out(user: User, labelling: Labelling, count: int) -> review_queue.Hande
 
 
 @transaction.atomic
-def answer(user: User, labelling: Labelling, answers: Mapping[int, Names]) -> list[int]:
-    """Gives the rows that somebody else had answered first. Some may be of an earlier round."""
-    earlier = Prediction.objects.filter(
-        pk__in=answers, run__dataset=labelling.dataset_id, run__model__field=labelling.field
+def answer(user: User, labelling: Labelling, answers: Mapping[int, Names]) -> Unrecorded:
+    """Record the answers, of which some may be to rows of an earlier round."""
+    require(user, labelling.project, Role.REVIEWER)
+    lock_decisions(labelling.project_id)
+    found = Prediction.objects.filter(pk__in=answers, run__project=labelling.project_id)
+    runs = {each.pk: each.run for each in found.only("run").prefetch_related("run__model")}
+    by_run: defaultdict[Run, dict[int, Names]] = defaultdict(dict)
+    for pk, run in runs.items():
+        if (run.dataset_id, run.model.field_id) != (labelling.dataset_id, labelling.field.pk):
+            raise InputError(f"This labelling has no row with the id {pk}.", "id")
+    for pk in filter(runs.__contains__, answers):
+        by_run[runs[pk]][pk] = answers[pk]
+    return Unrecorded(
+        too_late=[
+            pk for run, said in by_run.items() for pk in reviews.review_many(user, run, said)
+        ],
+        unknown_ids=[pk for pk in answers if pk not in runs],
     )
-    runs = {each.pk: each.run for each in earlier.only("run").prefetch_related("run")}
-    by_run: defaultdict[Run, dict[int, Names]] = defaultdict(dict, {labelling.run: {}})
-    for pk, label in answers.items():
-        by_run[runs.get(pk, labelling.run)][pk] = label
-    return [pk for run, said in by_run.items() for pk in reviews.review_many(user, run, said)]
 
 
 def state_of(labelling: Labelling) -> LabellingState:

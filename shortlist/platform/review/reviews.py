@@ -90,7 +90,8 @@ def _decide(
     standing = prediction.annotation
     # A check is made even of a text that was reviewed meanwhile, and may not see the review.
     is_check = blind and audits.open_checks(run).filter(pk=pk).exists()
-    if standing and not is_check and standing.user_id != user.pk and standing.pk != replaces:
+    is_anothers = standing and standing.source != Source.FEEDBACK and standing.user_id != user.pk
+    if standing and is_anothers and not is_check and standing.pk != replaces:
         who, what = standing.user or "Somebody", in_words(standing.label_name) or "none of these"
         raise ConflictError(
             f"{who} has already chosen “{what}” for this text, in review {standing.pk}.",

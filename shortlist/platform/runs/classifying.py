@@ -136,14 +136,16 @@ def store_predictions(
         ids = {(part_id, row_id): pk for part_id, row_id, pk, _ in found}
         were_done = {row for _, row in ids} - {row for _, row, _, gain in found if gain is not None}
         earlier.delete()
-        keys = {row.text_key for row in rows}
+        keys = [annotations.keys_of(row.id, row.text_key) for row in rows]
         for part, records in by_part.items():
-            decisions = annotations.standing(part.field).filter(text_key__in=keys)
+            decisions = annotations.reviews(part.field).filter(text_key__in=set().union(*keys))
             decided = dict(decisions.values_list("text_key", "pk"))
-            for row, record in zip(rows, records, strict=True):
-                record["annotation_id"] = decided.get(row.text_key)
+            # After an erasure, rows with and without a prediction can share a chunk.
+            new = _new_ids(sum((part.pk, row.id) not in ids for row in rows) if ids else 0)
+            for row, own, record in zip(rows, keys, records, strict=True):
+                record["annotation_id"] = decided.get(own[0]) or decided.get(own[-1])
                 if ids:
-                    record["id"] = ids[part.pk, row.id]
+                    record["id"] = ids.get((part.pk, row.id)) or new.pop()
             with cursor.copy(
                 f"COPY platform_prediction ({', '.join(records[0])}) FROM STDIN"
             ) as copy:
@@ -156,6 +158,15 @@ def store_predictions(
             if record["llm_gain"] is not None
         }
         run.store(done=F("done") + len(rows) - len(waiting) - len(were_done))
+
+
+def _new_ids(count: int) -> list[int]:
+    if not count:
+        return []
+    with connection.cursor() as cursor:
+        sequence = "pg_get_serial_sequence('platform_prediction', 'id')"
+        cursor.execute(f"SELECT nextval({sequence}) FROM generate_series(1, %s)", [count])
+        return [pk for (pk,) in cursor]
 
 
 def _records(rows: list[NewRow], answers: Answers) -> list[dict[str, Any]]:

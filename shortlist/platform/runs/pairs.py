@@ -3,7 +3,7 @@
 The classifier never gives a pair that cannot occur, but an LLM or a person answers one field alone.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from django.db.models import F, FilteredRelation, Q
 
@@ -66,16 +66,18 @@ def each_pair(run: Run) -> Iterator[tuple[Run, Run]]:
             yield by_field[part.model.lies_under_id], part
 
 
-def review_clashes_with(decision: Annotation) -> None:
-    """In every run that holds its text, once it is made or undone."""
-    holding = Row.objects.filter(text_key=decision.text_key).values("dataset")
+def review_clashes_with(*decisions: Annotation) -> None:
+    """In every run that holds their texts, once they are made or undone."""
+    if not (keys := {each.row.text_key for each in decisions}):
+        return
+    holding = Row.objects.filter(text_key__in=keys).values("dataset")
     for run in Run.with_parts.filter(
-        project=decision.project_id, leader=None, part_count__gt=1, dataset__in=holding
+        project=decisions[0].project_id, leader=None, part_count__gt=1, dataset__in=holding
     ):
-        review_clashes(run, decision.text_key)
+        review_clashes(run, keys)
 
 
-def review_clashes(run: Run, text_key: int | None = None) -> None:
+def review_clashes(run: Run, text_keys: Collection[int] | None = None) -> None:
     """Where a person's answer rules out the model's in another field, send that one to review.
 
     One that is no longer ruled out stands as it did before. Call with the decisions locked.
@@ -87,18 +89,18 @@ def review_clashes(run: Run, text_key: int | None = None) -> None:
             for name, possible in lower.model.pairs.items()
             for below in possible
         }
-        for said, below, pk in _decided_beside(upper, lower, text_key):
+        for said, below, pk in _decided_beside(upper, lower, text_keys):
             if (said, below) not in known:
                 clashing[lower].add(pk)
         # That no lower label fits, or a new one does, says nothing against the upper one.
         placed = {below for _, below in known}
-        for said, over, pk in _decided_beside(lower, upper, text_key):
+        for said, over, pk in _decided_beside(lower, upper, text_keys):
             if said in placed and (over, said) not in known:
                 clashing[upper].add(pk)
     for part, ids in clashing.items():
         waiting = part.predictions.filter(CLASHED, annotation=None)
-        if text_key is not None:
-            waiting = waiting.filter(row__text_key=text_key)
+        if text_keys is not None:
+            waiting = waiting.filter(row__text_key__in=text_keys)
         reasons = dict(waiting.values_list("pk", "review_reason"))
         if over_now := reasons.keys() - ids:
             rows = part.predictions.filter(pk__in=over_now)
@@ -111,12 +113,12 @@ def review_clashes(run: Run, text_key: int | None = None) -> None:
 
 
 def _decided_beside(
-    decided: Run, other: Run, text_key: int | None
+    decided: Run, other: Run, text_keys: Collection[int] | None
 ) -> Iterator[tuple[int | None, int, int]]:
     """A person's label, and the label and id of the row's undecided prediction in `other`."""
     rows = decided.predictions.filter(annotation__isnull=False)
-    if text_key is not None:
-        rows = rows.filter(row__text_key=text_key)
+    if text_keys is not None:
+        rows = rows.filter(row__text_key__in=text_keys)
     beside = FilteredRelation("row__predictions", condition=Q(row__predictions__run=other.pk))
     found = rows.annotate(beside=beside).filter(
         beside__annotation=None, beside__llm_gain=None, beside__predicted_label__gt=""

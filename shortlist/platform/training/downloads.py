@@ -54,7 +54,7 @@ def _parts(model: Model) -> Iterator[tuple[download.Part, IO[bytes]]]:
 def _described(part: Model) -> download.Part:
     assert part.policy is not None
     return download.Part(
-        field=part.field.name,
+        field=part.field_name,
         settings={
             "preset": part.preset,
             "encoder": part.encoder,

@@ -124,6 +124,7 @@ def _store_fit(part: Model, said: TrainingRows, fitted: "classifiers.Fitted", fi
         file=file,
         labels=snapshot(learnt, said.labels, part.labels),
         sources=_sources(said, fitted),
+        learnt_at=said.read_at,
         report={"encoder_problem": "", "lost_labels": list(map(str, lost))},
     )
 
@@ -165,7 +166,7 @@ def _try_llm(part: Model, fitted: "classifiers.Fitted", lease: Lease) -> list[An
         model.begin_stage("Trying the LLM on unsure rows")
         answers = []
         for question in questions:
-            call = llm_calls.ask(model.project_id, llm, question, lease.check)
+            call = llm_calls.ask(model.project_id, llm, question, lease.check, is_shown=False)
             answers.append(llm_calls.answer_of(call))
             with lease.commit():
                 model.store(done=model.done + 1)

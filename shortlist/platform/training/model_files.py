@@ -76,6 +76,11 @@ def keys_in(name: str) -> "np.ndarray | None":
     return found[0] if found else None
 
 
+def labels_in(name: str) -> list[str]:
+    """The labels that a model's file can give."""
+    return [label for labels in _pieces(name, "labels") for label in labels]
+
+
 def texts_in(name: str) -> set[str]:
     """Those that a model's file can put into a prompt."""
     return {text for each in _pieces(name, "pool", "tuning", "calibration") for text in each.texts}

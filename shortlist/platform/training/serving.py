@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from django.conf import settings
 
@@ -30,7 +31,7 @@ def classify(
     """The first field's predictions, each with its `parts`. None is stored. Any member may ask.
 
     A text that the LLM does not answer in time gets the base label as a fallback, for review.
-    Without `keep_calls`, its prompts are not stored either.
+    With `keep_calls`, the LLM's labels are stored for reuse, without any text.
     """
     require_ready(model.project, model, "model")
     if len(texts) > MAX_TEXTS:
@@ -98,10 +99,9 @@ def _ask(
     calls: list[LLMCall | None] = [None] * len(questions)
     unstored: dict[str, LLMCall] | None = None if keep_calls else {}
     if questions:
+        ask = partial(llm_calls.ask, model.project_id, llm_of(model), is_shown=not keep_calls)
         with lanes.within(lanes.LLM):
             for place, question in enumerate(questions):
                 with suppress(WaitingError):
-                    calls[place] = llm_calls.ask(
-                        model.project_id, llm_of(model), question, lambda: None, deadline, unstored
-                    )
+                    calls[place] = ask(question, lambda: None, deadline, unstored)
     return calls

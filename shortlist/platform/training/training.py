@@ -24,7 +24,7 @@ from shortlist.platform.models import (
 )
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
-from shortlist.platform.projects.fields import field_named, refresh
+from shortlist.platform.projects.fields import field_named, part_named, refresh
 from shortlist.platform.projects.projects import next_number, require_ready
 from shortlist.platform.training import encoders, label_targets
 from shortlist.platform.training.fitting import wants_llm
@@ -122,11 +122,12 @@ def derive_model(
     if not parent.file:
         raise ConflictError(f"{parent} has not been fitted yet.")
     learnt = [part.field for part in parent.parts]
-    parts = _parts_of(_child_of(parent), learnt, (*POLICY, "labels", "sources", "unasked_errors"))
+    fit = ("field_name", "labels", "sources", "learnt_at", "unasked_errors")
+    parts = _parts_of(_child_of(parent), learnt, (*POLICY, *fit))
     for part, earlier in zip(parts, parent.parts, strict=True):
         part.file = earlier.file.name
         part.report = {"encoder_problem": earlier.report.get("encoder_problem", "")}
-    only = field_named(learnt, field) if field else None
+    only = part_named(parent, field).field if field else None
     return _save_new(user, parts, list(parent.whole.datasets.all()), choices, only)
 
 
@@ -146,7 +147,7 @@ def _parts_of(model: Model, fields: Sequence[Field], inherited: Sequence[str] = 
     parts = []
     for field in fields:
         parts.append(part := copy(model))
-        part.field, part.part_count = field, len(fields)
+        part.field, part.field_name, part.part_count = field, field.name, len(fields)
         if earlier := model.parent and model.parent.part_for(field.pk):
             part.unasked_errors = earlier.report.get("llm", {}).get("unasked_errors")
             for name in inherited:

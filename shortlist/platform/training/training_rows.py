@@ -9,10 +9,11 @@ from itertools import combinations
 from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, QuerySet
+from django.utils import timezone
 
 from shortlist import classifiers
 from shortlist.platform.label_values import each_id, named
-from shortlist.platform.live import comparing
+from shortlist.platform.live import comparing, learnt_answers
 from shortlist.platform.live.rows import MOST_COUNTED
 from shortlist.platform.llm import llm_labels
 from shortlist.platform.models import Annotation, Dataset, Field, Label, Model, Project, Source
@@ -51,6 +52,7 @@ class TrainingRows:
     llm_labels: list[Said]
     # Read once, so that a merge or a rename during training leaves the model whole.
     labels: dict[int, Label]
+    read_at: datetime
 
 
 @dataclass(frozen=True)
@@ -74,17 +76,30 @@ def training_rows(model: Model, texts: dict[int, str]) -> TrainingRows:
     decisions = _read(field, standing, texts) if model.with_reviews else []
     known = model.learnt.keys if model.learnt else None
     modelled = _read(field, _llm_labels(field, known), texts) if model.with_reviews else []
-    labels = _labels_as_learnt(model) if model.learnt else field.current_labels()
+    if model.learnt and model.with_reviews:
+        # They come first, so that a decision on a row that still holds the text replaces them.
+        expired = learnt_answers.standing(field, model.learnt.until)
+        decisions[:0] = [(x.ids, x.source, 0, x.text_key, x.text, "", None, 0) for x in expired]
+    labels = labels_as_learnt(model) if model.learnt else field.current_labels()
     names = {pk: label.name for pk, label in labels.items()}
 
     def said(found: list[tuple]) -> list[Said]:
         return [Said(named(ids, names), *rest) for ids, *rest in found]
 
-    decided = [x for x in said(decisions) if known is None or not x.label or x.text_key in known]
-    return TrainingRows(_without_reexports(said(from_files)), decided, said(modelled), labels)
+    rows = _without_reexports(said(from_files))
+    labelled = {row.text_key for row in rows}
+    decided = [
+        each
+        for each in said(decisions)
+        if (known is None or not each.label or each.text_key in known)
+        # A program's feedback does not overrule the label that people gave a text in a file.
+        and not (each.source == Source.FEEDBACK and each.text_key in labelled)
+    ]
+    read_at = model.learnt.until if model.learnt else timezone.now()
+    return TrainingRows(rows, decided, said(modelled), labels, read_at)
 
 
-def _labels_as_learnt(model: Model) -> dict[int, Label]:
+def labels_as_learnt(model: Model) -> dict[int, Label]:
     """Callers go on getting the names that they got, whatever has been renamed or merged since."""
     learnt = {
         pk: Label(pk=each["ids"][0], name=each["name"], description=each["description"])
@@ -156,10 +171,7 @@ def unlearnt(model: Model) -> int:
         field__in=[part.field_id for part in model.parts]
     )
     if model.with_reviews:
-        # Models that share a file learnt from the decisions made before the first of them.
-        decisions = decisions.filter(
-            created_at__gt=model.sharing_its_file().earliest("id").created_at
-        )
+        decisions = decisions.filter(created_at__gt=model.learnt_at or model.created_at)
     return decisions.order_by()[:MOST_COUNTED].count()
 
 
@@ -169,8 +181,7 @@ def new_llm_labels(model: Model) -> int:
 
     if not classifiers.PRESETS[model.preset].promises:
         return 0
-    since = model.sharing_its_file().earliest("id").created_at
-    count = llm_labels.all_of(model.field).filter(created_at__gt=since).count()
+    count = llm_labels.all_of(model.field).filter(created_at__gt=model.learnt_at).count()
     fewest_fitted = model.report["distinct_texts"] - model.report["held_out_rows"]
     return count if min(count, room_beside(fewest_fitted)) >= FEWEST_LLM_LABELS else 0
 

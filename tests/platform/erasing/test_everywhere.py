@@ -96,7 +96,7 @@ def test_erasing_a_customer(rest, owner, project, stand_in):
     assert not Trail.objects.exists()
     counts = {"rows": 25, "copies": 1, "shared_texts": 2, "set_aside_rows": 1}
     assert touched == touched | counts
-    later = ("models", "uploads", "prompts", "replays")
+    later = ("models", "uploads", "prompts", "replays", "unsearched")
     assert preview == touched | {name: preview[name] for name in later}
     ids = [each["id"] for each in (first, retrained, derived)]
     assert [x["id"] for x in preview["models"]] == ids

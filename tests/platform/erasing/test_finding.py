@@ -2,6 +2,8 @@
 
 import random
 
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
 from shortlist.classifiers.bases.passages import GAP
@@ -10,8 +12,8 @@ from shortlist.classifiers.reading import clean, sentences
 from shortlist.platform.datasets import datasets
 from shortlist.platform.erasing import prompts
 from shortlist.platform.llm import llm_calls, slots
-from shortlist.platform.models import Row
-from tests.fixtures import sample
+from shortlist.platform.models import Erasure, Row
+from tests.fixtures import csv_file, sample, work_off
 from tests.platform.erasing.searching import erase, places_with
 from tests.stand_in import STAND_IN_LLM
 from tests.web.visits import refusals, signed_in_as, url
@@ -43,18 +45,74 @@ def test_a_text_that_a_file_has_very_often_is_not_hers_alone(rest):
     assert list(Row.objects.values_list("text", flat=True)) == ["Thanks"] * 6
 
 
-def test_a_mistyped_value_keeps_the_replies_on_texts_that_rows_hold(rest, project, stand_in):
+def test_a_mistyped_value_costs_no_stored_answer_of_the_llm(rest, project, stand_in):
     rest.upload([{"who": "x", "text": "Hello there"}, {"who": "y", "text": "Good morning"}])
-    llm, held = slots.describe(STAND_IN_LLM), Example("Good morning", "a", 0.5)
-    for text, examples in (
-        ("Hello there", (held,)),
-        ("Hello there", (held, Example("wombatique", "b", 0.5))),
-        ("wombatique", ()),
-    ):
-        llm_calls.ask(project.pk, llm, Question(text, ("a", "b"), examples, "cicle"), lambda: None)
+    llm = slots.describe(STAND_IN_LLM)
+    question = Question("Hello there", ("a", "b"), (Example("wombatique", "b", 0.5),), "cicle")
+    first = llm_calls.ask(project.pk, llm, question, lambda: None)
 
-    assert erase(rest, column="who", values=["z"])["prompts"] == 2
-    assert (places_with("wombatique"), "llmcall" in places_with("Hello there")) == (set(), True)
+    assert erase(rest, column="who", values=["z"])["prompts"] == 0
+
+    assert places_with("wombatique") == set()  # No page showed that prompt.
+    stand_in.fault = "503"
+    again = llm_calls.ask(project.pk, llm, question, lambda: None)
+    assert (again.pk, again.prompt, again.examples) == (first.pk, first.prompt, first.examples)
+
+
+def test_it_names_the_files_that_it_could_not_search(rest, owner):
+    texts = [{"text": "Hello there"}, {"text": "Good morning"}]
+    rest.upload([texts[0] | {"customer": "zofia@a.example"}, texts[1] | {"customer": "b"}])
+    for name, value in (("march.csv", "Zofia@a.example"), ("april.csv", "c")):
+        rows = [{"text": f"{name} {x['text']}", "email": value} for x in texts]
+        rest.upload(None, file=csv_file(rows, name), text_columns=["text"], label_column="")
+
+    touched = erase(rest, column="customer", values=["zofia@a.example"])
+
+    assert [(x["name"], x["columns"]) for x in touched["unsearched"]] == [
+        ("march.csv", ["email"]),
+        ("april.csv", []),
+    ]
+    page = signed_in_as(owner).get(url("erasure", Erasure.objects.get())).text
+    assert "Done, except in 2 places" in page
+    assert "Erase by that too" in page
+    assert erase(rest, column="text", values=["Good morning"])["unsearched"] == []
+
+
+def test_an_upload_that_waits_on_a_question_goes_only_if_it_holds_the_value(rest):
+    rest.upload([{"who": "her", "text": "Hello there"}, {"who": "y", "text": "Good morning"}])
+
+    def waiting(who):
+        rows = [{"who": who, "text": f"Parcel {n}"} for n in range(3)]
+        return rest.upload(rows, text_columns=["body"], ends="needs_input")["id"]
+
+    hers, anothers = waiting("her"), waiting("y")
+    pdf = SimpleUploadedFile("scan.pdf", b"%PDF-1.7 and so on")
+    unreadable = rest.upload(None, file=pdf, ends="failed")["id"]
+
+    touched = erase(rest, column="who", values=["her"])
+
+    assert [each["id"] for each in touched["uploads"]] == [hers]
+    assert [each["name"] for each in touched["unsearched"]] == ["scan.pdf"]
+    for pk, status in ((hers, 404), (anothers, 200), (unreadable, 200)):
+        rest.get(f"datasets/{pk}/", status=status)
+
+
+@pytest.mark.parametrize("column", ["text", "body"])
+def test_the_page_takes_a_text_of_several_lines(rest, owner, project, column):
+    mail = "Hello,\nmy wombatique is late.\nThanks"
+    rest.upload([{"body": x} for x in (mail, "Thanks", "Hello,", "Bye")], text_columns=["body"])
+    browser, form = signed_in_as(owner), {"place": f"column:{column}"}
+
+    def look(values):
+        return browser.post(url("preview-erasure", project), form | {"values": values}).text
+
+    assert "Erase 2 rows of “Thanks” and 1 other value" in look("Thanks\r\nBye")
+    typed = mail.replace("\n", "\r\n")
+    assert "Erase 1 row of “Hello," in look(typed)
+    for _ in range(2):  # The second tab must not take the text apart, now that its row has gone.
+        browser.post(url("erasures", project), form | {"values": typed, "value_count": 1})
+        work_off()
+    assert sorted(Row.objects.values_list("text", flat=True)) == ["Bye", "Hello,", "Thanks"]
 
 
 def test_bad_requests_name_their_cause_and_start_nothing(rest, owner, project):

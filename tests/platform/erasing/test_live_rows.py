@@ -4,13 +4,15 @@ from datetime import timedelta
 
 from django.db.models import F
 
+from shortlist.jobs.sweep import sweep
 from shortlist.platform.live import storing
 from shortlist.platform.models import Delivery, LiveRow, Model, Watch
 from tests.fixtures import work_off
 from tests.platform.erasing.searching import erase, places_with
 from tests.platform.erasing.test_models import HER, SECRETS, labelled
-from tests.platform.live.calling import let_it_watch
+from tests.platform.live.calling import age, let_it_watch
 from tests.platform.live.conftest import told
+from tests.platform.live.test_watching import CAKES
 from tests.web.visits import signed_in_as, url
 
 __all__ = ["told"]
@@ -59,6 +61,55 @@ def test_live_rows_go_with_their_ids_prompts_and_lessons(rest, owner, project, s
     ]
     work_off()
     assert signed_in_as(owner).get(url("live", project)).status_code == 200
+
+
+def test_a_label_that_expired_rows_taught_outlasts_an_erasure(rest, owner, project):
+    first = rest.train(rest.upload(labelled()), preset="cicle")
+    rest.post(f"models/{first['id']}/promote/")
+    rest.post(f"{rest.project}labels/", name="Cakes")
+    rest.call("patch", f"{rest.project}live/", keeps_labelled=False)
+    items = [*CAKES[:30], {"id": "zanzibarq", "text": "A wombatique wedding cake"}]
+    rest.post(f"{rest.project}classify/", items=items, store=True)
+    rest.post(f"{rest.project}feedback/", items=[{"id": x["id"], "label": "Cakes"} for x in items])
+    served = rest.done(f"models/{first['id']}/retrain/", "models")
+    rest.post(f"models/{served['id']}/promote/")
+    age(31)
+    sweep()
+    assert not LiveRow.objects.exists()
+    assert places_with("zanzibarq") == set()
+
+    def cakes():
+        answers = rest.post(f"{rest.project}classify/", items=CAKES[30:])["predictions"]
+        return {each["predicted_label"] for each in answers}
+
+    assert (erase(rest, item_ids=["nobody"])["models"], cakes()) == ([], {"Cakes"})
+    touched = erase(rest, item_ids=["zanzibarq"])
+    assert (touched["expired_rows"], touched["models"][0]["lost_labels"]) == (1, [])
+    assert (places_with("wombatique"), cakes()) == (set(), {"Cakes"})
+    assert (erase(rest, column="who", values=["c3"])["lost_texts"], cakes()) == (0, {"Cakes"})
+
+    # No new model learns them, and they go with the last model that did.
+    newer = rest.done(f"models/{served['id']}/retrain/", "models")
+    assert "Cakes" not in newer["labels"]
+    rest.post(f"models/{first['id']}/promote/")
+    rest.call("delete", f"models/{newer['id']}/")
+    assert "learntanswer" in places_with("wedding cake")
+    rest.call("delete", f"models/{served['id']}/")
+    assert places_with("wedding cake") == set()
+
+
+def test_a_plain_call_keeps_no_text_and_its_answer_is_reused(rest, stand_in):
+    model = rest.train(rest.upload(labelled()), preset="cicle", target_coverage=0.999)
+    [plain] = rest.post(f"models/{model['id']}/classify/", texts=SECRETS[:1])["predictions"]
+    assert (plain["decided_by"], places_with("wombatique")) == ("llm", set())
+
+    stand_in.fault = "503"
+    [kept] = rest.post(f"models/{model['id']}/classify/", texts=SECRETS[:1], store=True)[
+        "predictions"
+    ]
+
+    assert kept["predicted_label"] == plain["predicted_label"]
+    assert SECRETS[0] in rest.get(f"predictions/{kept['id']}/")["llm_call"]["prompt"]
 
 
 def test_a_prompt_that_is_stored_with_its_row_after_the_search_is_not_kept(

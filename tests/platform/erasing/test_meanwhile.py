@@ -3,13 +3,14 @@
 import contextlib
 
 import pytest
+from django.db import transaction
 
 from shortlist.jobs import kinds, leases, worker
 from shortlist.jobs.models import Job
 from shortlist.platform.datasets.export import downloads
 from shortlist.platform.erasing import steps
 from shortlist.platform.models import Audit, Dataset, Erasure, Model, Run
-from shortlist.platform.review import acceptance, labellings
+from shortlist.platform.review import acceptance, labelling_steps, labellings
 from shortlist.platform.runs import classifying, runs
 from shortlist.platform.training import model_files
 from shortlist.web import predictions
@@ -86,9 +87,7 @@ def test_a_training_that_has_read_the_rows_starts_again(rest, monkeypatch):
 
     def erase_first(*arguments):
         monkeypatch.setattr(model_files, "store_fitted", store)
-        rest.post(f"{rest.project}erasures/", **HER)
-        while Erasure.objects.get().is_active:
-            worker._run(leases.claim(Job.objects.filter(kind="erasure")))
+        erase_now(rest, **HER)
         return store(*arguments)
 
     monkeypatch.setattr(model_files, "store_fitted", erase_first)
@@ -97,6 +96,37 @@ def test_a_training_that_has_read_the_rows_starts_again(rest, monkeypatch):
     assert Erasure.objects.get().is_ready
     assert model["sources"]["rows"] == 37
     assert places_with("wombatique") == set()
+
+
+def test_a_labelling_goes_on_past_an_erasure(rest, monkeypatch):
+    monkeypatch.setattr(labelling_steps, "CHUNK_ROWS", 10)
+    rows = with_hers(labelled(), {1, 2, 3})
+    dataset = rest.upload(rows, label_column="")
+    store = labelling_steps.store_predictions
+
+    def erase_after_the_first_guesses(*arguments, **options):
+        monkeypatch.setattr(labelling_steps, "store_predictions", store)
+        store(*arguments, **options)
+        transaction.on_commit(lambda: erase_now(rest, **HER))
+
+    monkeypatch.setattr(labelling_steps, "store_predictions", erase_after_the_first_guesses)
+    names = sorted({row["label"] for row in rows})
+    made = rest.done(
+        f"{rest.project}labellings/", "labellings", dataset=dataset["id"], labels=names
+    )
+    assert Run.objects.get(pk=made["run"]).predictions.count() == 37
+
+    handed = rest.post(f"labellings/{made['id']}/next/", rows=5)["rows"]
+    erase(rest, column="text", values=[handed[2]["text"]])
+    answers = [{"id": row["id"], "label": names[0]} for row in handed]
+    receipt = rest.post(f"labellings/{made['id']}/answers/", answers=answers)
+    assert (receipt["answered"], receipt["unknown_ids"]) == (4, [handed[2]["id"]])
+
+
+def erase_now(rest, **search):
+    rest.post(f"{rest.project}erasures/", **search)
+    while Erasure.objects.get().is_active:
+        worker._run(leases.claim(Job.objects.filter(kind="erasure")))
 
 
 def test_it_waits_for_an_import_and_holds_back_a_reread(rest, monkeypatch):

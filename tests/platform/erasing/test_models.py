@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from shortlist.classifiers import model_file, text_key
-from shortlist.platform.models import Model
+from shortlist.platform.models import Annotation, Model, Row
 from shortlist.platform.training import loaded, model_files
 from tests.fixtures import work_off
 from tests.platform.erasing.searching import erase, places_with
@@ -24,18 +24,18 @@ def labelled(count=40):
     return [{"text": x["text"], "label": x["topic"], "who": f"c{n}"} for n, x in enumerate(rows)]
 
 
-def review_all(rest, run):
+def review_all(rest, run, label="Late delivery"):
     for prediction in rest.listed(f"runs/{run['id']}/predictions/"):
-        rest.post(f"predictions/{prediction['id']}/reviews/", label="Late delivery")
+        rest.post(f"predictions/{prediction['id']}/reviews/", label=label)
 
 
-def taught(rest, **options):
+def taught(rest, label="Late delivery", **options):
     """A model that has learnt the secrets from reviews, with their run and dataset."""
     first = rest.train(rest.upload(labelled()), preset="cicle", **options)
     inbox = rest.upload(
         [{"text": text, "email": "a@b.example"} for text in SECRETS], label_column=""
     )
-    review_all(rest, run := rest.run(first, inbox))
+    review_all(rest, run := rest.run(first, inbox), label)
     return rest.done(f"models/{first['id']}/retrain/", "models"), run, inbox
 
 
@@ -43,25 +43,63 @@ def test_texts_of_a_deleted_dataset_leave_models_and_prompts(rest, owner, projec
     model, run, inbox = taught(rest, target_coverage=0.999)
     similar = rest.run(model, rest.upload([{"text": "It never came"}, {"text": "My blue one"}]))
     rest.call("delete", f"runs/{run['id']}/")
+    [first, _] = rest.listed(f"runs/{similar['id']}/predictions/")
+    assert "wombatique" in str(rest.get(f"predictions/{first['id']}/")["similar_examples"])
+    assert places_with("wombatique") == {"files", "llmcall", "row", "dataset"}
+    page = signed_in_as(owner).get(url("delete-dataset", inbox["id"])).text
+    assert "You also lose 4 answers" in page
+    assert "Model 2 learnt some of its texts, and is trained again without them." in page
+
     rest.call("delete", f"datasets/{inbox['id']}/", 204)
-    assert places_with("wombatique") == {"files", "llmcall"}
+    work_off()
 
-    # Erasing a dataset is no search for a person, so it takes nothing else.
-    other = erase(rest, dataset=rest.upload([{"text": "Hello"}, {"text": "Good day"}])["id"])
-    assert (other["models"], other["prompts"], other["lost_texts"]) == ([], 0, 0)
-    search = {"column": "email", "values": ["a@b.example"]}
-    preview = rest.post(f"{rest.project}erasures/preview/", **search)
-    form = {"place": "column:email", "values": "a@b.example"}
-    assert "forget 4 texts" in signed_in_as(owner).post(url("preview-erasure", project), form).text
-
-    touched = erase(rest, **search)
-
-    assert preview["lost_texts"] == touched["lost_texts"] == len(SECRETS)
-    assert (touched["rows"], [x["id"] for x in touched["models"]]) == (0, [model["id"]])
     assert places_with("wombatique") == set()
+    assert "wombatique" not in str(rest.get(f"predictions/{first['id']}/"))
     assert len(rest.export(similar)) == 2
     refusal = rest.post(f"{rest.project}erasures/", status=400, column="email", values=["x"])
     assert "No dataset has the column “email”" in refusal["error"]
+
+
+def test_a_deletion_cannot_take_a_label_from_the_promoted_model(rest, owner, project):
+    rest.post(f"{rest.project}labels/", name="Wombats")
+    model, run, inbox = taught(rest, label="Wombats")
+    rest.post(f"models/{model['id']}/promote/")
+    rest.call("delete", f"runs/{run['id']}/")
+
+    assert (
+        "no longer give “Wombats”" in rest.call("delete", f"datasets/{inbox['id']}/", 409)["error"]
+    )
+
+    preview = rest.post(f"{rest.project}erasures/preview/", dataset=inbox["id"])
+    assert (preview["models"][0]["lost_labels"], preview["programs"]) == (["Wombats"], "")
+    assert "will no longer give" in signed_in_as(owner).get(url("erase-dataset", inbox["id"])).text
+    assert erase(rest, dataset=inbox["id"])["models"][0]["lost_labels"] == ["Wombats"]
+    assert "Wombats" not in model_files.fitted_of(Model.objects.get(pk=model["id"])).labels
+
+
+def test_a_project_can_be_deleted_right_after_its_dataset(rest):
+    _, run, inbox = taught(rest)
+    for path in (f"runs/{run['id']}/", f"datasets/{inbox['id']}/", rest.project):
+        rest.call("delete", path, 204)
+    work_off()
+    assert places_with("wombatique") == set()
+
+
+def test_texts_that_an_earlier_release_left_in_a_model_are_named_and_spared(rest):
+    model, run, inbox = taught(rest)
+    rest.call("delete", f"runs/{run['id']}/")
+    Annotation.objects.filter(row__dataset=inbox["id"]).delete()
+    Row.objects.filter(dataset=inbox["id"]).delete()
+
+    touched = erase(rest, column="who", values=["nobody"])
+
+    assert (touched["models"], touched["lost_texts"]) == ([], 0)
+    assert "It learnt 4 texts" in touched["unsearched"][-1]["reason"]
+    assert (
+        rest.post(f"{rest.project}erasures/preview/", column="who", values=["c1"])["lost_texts"]
+        == 4
+    )
+    assert [x["id"] for x in erase(rest, column="text", values=SECRETS)["models"]] == [model["id"]]
 
 
 def test_deleting_a_dataset_with_what_was_learnt_teaches_nothing_new(rest):
@@ -96,7 +134,14 @@ def test_a_model_without_enough_rows_is_withdrawn(rest):
     for model in (earlier, served):
         rest.post(f"models/{model['id']}/promote/")
 
-    touched = erase(rest, column="who", values=["her"])
+    preview = rest.post(f"{rest.project}erasures/preview/", **HER)
+    touched = erase(rest, **HER)
+
+    assert preview["models"][0]["outcome"] == "withdraw"
+    assert preview["programs"] == (
+        "Programs that call Model 2 by its id will get errors. Those that call the project will be "
+        "answered by Model 1."
+    )
 
     assert [(x["id"], x["outcome"]) for x in touched["models"]] == [(served["id"], "withdrawn")]
     assert "Every row has the label “Usual”" in rest.get(f"models/{served['id']}/")["error"]
@@ -105,7 +150,9 @@ def test_a_model_without_enough_rows_is_withdrawn(rest):
     assert rest.get(f"predictions/{first['id']}/")["similar_examples"] == []
     assert places_with("wombatique") == set()
 
-    assert erase(rest, dataset=earlier["dataset"])["models"][0]["outcome"] == "withdrawn"
+    touched = erase(rest, dataset=earlier["dataset"])
+    assert touched["models"][0]["outcome"] == "withdrawn"
+    assert "So will those that call the project" in touched["programs"]
     assert rest.get(f"models/{earlier['id']}/")["dataset"] is None
     rest.post(f"{rest.project}classify/", status=409, texts=["Hello"])
 

@@ -142,3 +142,26 @@ def test_an_llm_that_changes_the_upper_field_leaves_no_impossible_pair(rest, sta
     assert_possible(
         rest.post(f"models/{model['id']}/classify/", texts=list(TRUTH)[:8])["predictions"]
     )
+
+
+def test_a_model_keeps_its_names_for_fields(rest, project, learnt):
+    model = rest.train(learnt)
+    rest.post(f"models/{model['id']}/promote/")
+    run = rest.run(model, learnt)
+
+    def answers():
+        return rest.post(f"{rest.project}classify/", texts=["Where is my parcel?"]), rest.export(
+            run
+        )
+
+    before, names = answers(), list(model["fields"])
+    first, second = project.fields.all()[:2]
+    for field, name in ((second, "department"), (first, second.name)):
+        rest.call("patch", f"fields/{field.pk}/", name=name)
+
+    assert answers()[0] == before[0]
+    assert [list(row) for row in answers()[1]] == [list(row) for row in before[1]]
+    [row, *_] = rest.listed(f"runs/{run['id']}/predictions/", field=second.name)
+    assert row["id"] == row["fields"][second.name]["id"]
+    assert list(rest.done(f"models/{model['id']}/derive/", "models")["fields"]) == names
+    assert "department" in rest.done(f"models/{model['id']}/retrain/", "models")["fields"]

@@ -38,7 +38,7 @@ def test_the_caller_hears_of_each_decision(caller, owner, project, served, told)
     refused = caller.feedback(said, {"id": "copy", "label": "Cakes"}, status=400)
     assert "Item “copy”: This project has no label “Cakes”" in refused["error"]
     receipt = caller.feedback(said, {"id": 404, "label": "Return"})
-    assert receipt == {"recorded": 1, "unchanged": 0, "unknown_ids": ["404"]}
+    assert receipt == {"recorded": 1, "unchanged": 0, "unknown_ids": ["404"], "overruled_ids": []}
     assert (told("decided"), caller.total("labelled")) == ([], 1)
     caller.review(other, "Invoice")
     assert caller.feedback(said)["unchanged"] == 1
@@ -55,7 +55,7 @@ def test_the_caller_hears_of_each_decision(caller, owner, project, served, told)
 
 def test_only_blind_checks_certify_a_week(caller, owner, project, served, monkeypatch):
     Model.objects.update(target_accuracy=0.5)
-    caller.choose(audit_share=1)
+    caller.choose(audit_share=1, keeps_labelled=False)
     sure = {x["id"]: x for x in caller.send(TICKETS[:30]) if not x["needs_review"]}
     right = [{"id": x["item_id"], "label": x["predicted_label"]} for x in sure.values()]
     caller.feedback(*right)

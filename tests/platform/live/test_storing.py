@@ -144,7 +144,7 @@ def test_rows_expire_with_their_prompts(caller, owner, project, dataset, stand_i
     assert Prediction.objects.get().pk == copy["id"]
     assert copied["text"] in caller.get(f"predictions/{copy['id']}/")["llm_call"]["prompt"]
     assert caller.feedback({"id": alone["item_id"], "label": "Return"})["unknown_ids"]
-    caller.choose(keeps_labelled=False)
+    caller.choose(keeps_labelled=False, delete_answers=True)
     assert "2 decisions on live rows" in signed_in_as(owner).get(url("live", project)).text
     sweep()
     assert Annotation.objects.get(source="feedback").row.item_id == "copy"
@@ -155,6 +155,31 @@ def test_rows_expire_with_their_prompts(caller, owner, project, dataset, stand_i
     assert (Row.objects.count(), LLMCall.objects.count()) == (rows + 1, calls)
     assert not Annotation.objects.get(source="feedback").row.is_live
     assert (caller.total("rows"), LiveRow.objects.count()) == (16, 0)
+
+
+def test_answers_outlast_their_days_unless_an_owner_confirms(caller, owner, project, served):
+    caller.send(TICKETS[:5])
+    caller.feedback(*({"id": row["id"], "label": row["label"]} for row in TICKETS[:3]))
+    age(10)
+    caller.choose(live_days=2)
+    sweep()
+    browser, answers = signed_in_as(owner), Annotation.objects.filter(source="feedback")
+    assert answers.count() == LiveRow.objects.count() == 3
+    assert "Answered ones stay for good" in browser.get(url("live", project)).text
+
+    refusal = caller.choose(keeps_labelled=False, status=409)["error"]
+    assert "This deletes 3 answers on live rows: at once" in refusal
+    form = {"live_days": 2, "audit_share": 5}
+    asked = browser.post(url("live-settings", project), form)
+    assert refusal in asked.text
+    # The confirmation was for two days.
+    confirmed = form | {"confirmed": asked.context["at_stake"]}
+    assert refusal in browser.post(url("live-settings", project), confirmed | {"live_days": 1}).text
+    sweep()
+    assert answers.count() == 3
+    assert browser.post(url("live-settings", project), confirmed).status_code == 302
+    sweep()
+    assert not answers.exists()
 
 
 def test_rows_outlast_promotions_and_their_model(caller, owner, project, served):

@@ -2,18 +2,21 @@
 
 from unittest.mock import patch
 
+from django.utils import timezone
+
 from shortlist.jobs.sweep import sweep
 from shortlist.platform.errors import InputError
 from shortlist.platform.live import comparing
 from shortlist.platform.live.rows import runs_of, since
 from shortlist.platform.models import Model, Theme, Watch
-from shortlist.platform.projects import labels, projects
+from shortlist.platform.projects import labels, members, projects
 from shortlist.platform.review import reviews
 from shortlist.platform.runs import comparisons
 from shortlist.platform.training import training
-from tests.fixtures import sample, trained
+from tests.fixtures import finish, sample, skip_waits, trained
 from tests.platform.live.calling import TICKETS, age, let_it_watch
-from tests.web.visits import signed_in_as, url
+from tests.stand_in import STAND_IN_LLM
+from tests.web.visits import refusals, signed_in_as, url
 
 KINDS = ["lemon", "walnut", "ginger", "mango", "fudge", "plum"]
 PARTS = ["frosting", "tiers", "topper", "sponge", "icing", "piping", "glaze", "filling"]
@@ -62,13 +65,64 @@ def test_a_retrained_model_is_proposed_unless_it_is_worse(caller, owner, project
     projects.promote(owner, newer)
     assert caller.live()["notices"] == []
 
-    # Half of what the model was fitted on is now said to be about one thing.
+    # Texts like half of those that the model was fitted on are now said to be about one thing.
     misleading = [row for row in sample("train")[:400] if row["label"] < "P"][:120]
-    caller.send(misleading)
+    caller.send([row | {"text": f"{row['text']} Thanks again."} for row in misleading])
     caller.feedback(*({"id": row["id"], "label": "Wrong item"} for row in misleading))
     let_it_watch(6)
     assert (told("proposed"), Model.objects.count()) == ([], 3)
     assert "did worse" in told("not_proposed")[0]["message"]
+
+
+def ten_decisions(caller, start=0):
+    caller.choose(retrain_after=10)
+    caller.send(rows := TICKETS[start : start + 10])
+    caller.feedback(*({"id": row["id"], "label": row["label"]} for row in rows))
+
+
+def test_a_proposal_ends_when_another_model_is_promoted(caller, owner, project, served):
+    ten_decisions(caller)
+    let_it_watch(6)
+    [notice] = caller.live()["notices"]
+    newest = finish(training.derive_model(owner, served, target_coverage=0.7))
+    projects.promote(owner, newest)
+
+    assert caller.live()["notices"] == []
+    stale_tab = signed_in_as(owner).post(url("promote-proposed", notice["id"]))
+    assert f"has gone on to {newest}" in refusals(stale_tab)[0]
+    assert project.promoted_model == newest
+    projects.roll_back(owner, project)
+    signed_in_as(owner).post(url("promote-proposed", notice["id"]))
+    assert project.promoted_model.pk == notice["model"]
+
+
+def test_retraining_outlasts_its_owner_and_a_missing_llm(
+    caller, team, project, dataset, stand_in, told
+):
+    owner, heir = team["owner"], team["editor"]
+    projects.promote(
+        owner, trained(training.create_model(owner, project, [dataset], preset="cicle"))
+    )
+    ten_decisions(caller)
+    members.set_member(owner, project, heir.username, "owner")
+    project.members.filter(user=owner).delete()
+    away = stand_in.models.pop(STAND_IN_LLM)
+
+    def let_time_pass():
+        for _ in range(6):
+            let_it_watch()
+            Watch.objects.exclude(retry_at=None).update(retry_at=timezone.now())
+
+    let_time_pass()
+    [message] = told("not_proposed")
+    assert "will try again" in message["message"]
+    stand_in.models[STAND_IN_LLM] = away
+    skip_waits()
+    let_time_pass()
+
+    newer = Model.objects.get(parent__isnull=False)
+    assert (newer.is_ready, newer.created_by) == (True, heir)
+    assert [each["model"] for each in told("proposed")] == [newer.pk]
 
 
 def test_checks_show_what_a_retrained_model_gained(caller, owner, project, served, told):

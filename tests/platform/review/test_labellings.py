@@ -147,3 +147,22 @@ def test_a_labelling_is_deleted_with_its_guesses_but_not_its_answers(api, owner,
     again = finish(labellings.create_labelling(owner, project, texts))
     assert labellings.state_of(again).answered == 5
     deletion.delete_project(owner, project)
+
+
+def test_a_new_label_keeps_its_comma_and_can_be_removed_again(api, owner, project, texts):
+    browser = signed_in_as(owner)
+    form = {"dataset": texts.pk, "label_names": "Invoice, Return", "target_accuracy": 95}
+    browser.post(url("new-labelling", project), form)
+    labelling = project.labellings.get()
+    browser.post(url("labelling-labels", labelling), {"names": "Fees, charges and limits"})
+    work_off()
+    names = ["Fees, charges and limits", "Invoice", "Return"]
+    assert [label["name"] for label in project.runs.get().model.labels] == names
+
+    added = project.labels.get(name=names[0])
+    assert api.delete(f"/api/v1/labels/{added.pk}/").status_code == 204
+
+    assert browser.get(url("labelling", labelling)).status_code == 200
+    work_off()
+    guessed = set(labelling.run.predictions.values_list("predicted_label", flat=True))
+    assert guessed == set(names[1:])
