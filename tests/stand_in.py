@@ -86,6 +86,8 @@ class StandIn:
         self.details = {}  # tag to extra fields in /api/tags and /api/show, such as remote_host
         self.reply_fields = {}  # replace those of a chat response, such as done_reason
         self.refuses = {}  # a field of a chat request to the status and words that refuse it
+        self.intercept = None  # may give a chat request its response: status, body, any headers
+        self.listings = 0  # requests for the list of models
         self.loaded = {}  # tag to its entry in /api/ps
         self.load_seconds = 0.0
         self.loads = 0
@@ -133,10 +135,11 @@ class StandIn:
         self.stop()
 
     def respond(self, path, request):
-        """The status, and the body as JSON or as bytes."""
+        """The status, the body as JSON or as bytes, and perhaps headers."""
         if path == "/api/version":
             return 200, {"version": self.version}
         if path == "/api/tags":
+            self.listings += 1
             return 200, {"models": [self._listing(tag) for tag in self.models]}
         if path == "/api/ps":
             return 200, {"models": list(self.loaded.values())}
@@ -151,7 +154,7 @@ class StandIn:
             return 200, {"embeddings": [bag_of_words(text) for text in request["input"]]}
         if path == "/api/chat":
             with self._busy():
-                return self._chat(request)
+                return self._intercepted(request) or self._chat(request)
         return 404, b"404 page not found"
 
     def _listing(self, tag):
@@ -172,6 +175,9 @@ class StandIn:
             "model_info": {"general.architecture": "x", "x.context_length": self.context_tokens},
             **self.details.get(tag, {}),
         }
+
+    def _intercepted(self, request):
+        return self.intercept and self.intercept(request)
 
     def _chat(self, request):
         while self.fault == "hang" and self._server:
@@ -231,19 +237,23 @@ class CompatibleStandIn(StandIn):
     def __init__(self, *arguments, **named):
         super().__init__(*arguments, **named)
         del self.models[STAND_IN_EMBEDDER]
+        self.base = "/v1"
         self.pages = {}  # path to status and body, such as those of /props
 
     @property
     def url(self):
-        return f"{super().url}/v1"
+        return f"{super().url}{self.base}"
 
     def respond(self, path, request):
-        if path == "/v1/models":
+        if path == f"{self.base}/models":
+            self.listings += 1
             return 200, {"data": [self._listing(name) for name in self.models]}
-        if path != "/v1/chat/completions":
+        if path != f"{self.base}/chat/completions":
             return self.pages.get(path, (404, b"Not Found"))
-        schema = request["response_format"]["json_schema"]["schema"]
         with self._busy():
+            if response := self._intercepted(request):
+                return response
+            schema = request["response_format"]["json_schema"]["schema"]
             context = {"num_ctx": self.context_tokens}
             status, body = self._chat(request | {"format": schema, "options": context})
         if isinstance(body, bytes):
@@ -264,6 +274,11 @@ class CompatibleStandIn(StandIn):
             "max_model_len": self.context_tokens,
             **self.details.get(name, {}),
         }
+
+
+def failing_on(words, *response):
+    """An `intercept` that gives this response wherever the prompt holds the words."""
+    return lambda request: response if words in request["messages"][0]["content"] else None
 
 
 def tokens_of(label, chances):
@@ -306,11 +321,13 @@ class Handler(BaseHTTPRequestHandler):
         size = int(self.headers.get("Content-Length", 0))
         request = json.loads(self.rfile.read(size) or "{}")
         self.server.stand_in.headers = dict(self.headers)
-        status, body = self.server.stand_in.respond(self.path, request)
+        status, body, *headers = self.server.stand_in.respond(self.path, request)
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(data)))
+        for name, value in dict(*headers).items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(data)
 

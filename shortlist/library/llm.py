@@ -21,6 +21,7 @@ from shortlist.classifiers.llm import (
 LOCAL_OLLAMA = "127.0.0.1"
 TIMEOUT_SECONDS = 180.0
 PAUSES_SECONDS = (1, 4, 15)
+LONGEST_PAUSE_SECONDS = 120  # If a server asks for more, the caller hears of it at once.
 
 
 def ollamas_at(llm_server: str | None) -> list[OllamaServer]:
@@ -55,7 +56,9 @@ def _patiently(server: LLMServer, llm: LLM, question: Question) -> Answer:
         try:
             return server.ask(llm, question, TIMEOUT_SECONDS)
         except Outage:
-            time.sleep(pause)
+            if (asked := server.seconds_to_wait()) > LONGEST_PAUSE_SECONDS:
+                break
+            time.sleep(max(pause, asked))
     return server.ask(llm, question, TIMEOUT_SECONDS)
 
 

@@ -2,19 +2,19 @@
 
 import re
 import time
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import httpx
 
-from shortlist.classifiers.llm import chat, identity, network, prompts
+from shortlist.classifiers.llm import chat, concessions, identity, network
 from shortlist.classifiers.llm.identity import Listed
 from shortlist.classifiers.llm.names import COMPATIBLE_PATH, names_cloud, ollama_tag
-from shortlist.classifiers.llm.questions import LLM, Outage, Question
+from shortlist.classifiers.llm.questions import LLM, LLMRefused, Outage, Question
 from shortlist.classifiers.llm.replies import Reply, storable
 from shortlist.classifiers.llm.server import (
     CONTEXT_TOKENS,
-    LOGPROBS,
     LOOKUP_SECONDS,
     Details,
     LLMServer,
@@ -22,26 +22,25 @@ from shortlist.classifiers.llm.server import (
     thinking_allowance,
 )
 
-PROBE = Question("The parcel came late, but it was worth it.", ("happy", "unhappy"), (), "cicle")
 PROBE_TOKENS = 16
 PROBE_SECONDS = 20.0
 NAMES_SHOWN = 5
+# Other weights take a restart or a load here. A list of bare names cannot show them at all.
+FACTS_SECONDS, NAMES_SECONDS = 4.0, 300.0
+AZURE_DEPLOYMENTS = "/deployments?api-version=2023-03-15-preview"  # Later versions lack the page.
+ESCAPED = re.compile(r'["\\\x00-\x1f]')  # OpenAI refuses these in the values of a strict schema.
+LOOP_CHARACTERS = 16
 
 
 class CompatibleServer(LLMServer):
     kind = "OpenAI-compatible"
     title = "The LLM server"
     chat_path = "/chat/completions"
-    optional = {
-        ("reasoning_effort",): re.compile(r"reasoning.effort", re.IGNORECASE),
-        ("repeat_penalty", "repetition_penalty"): re.compile(r"(repeat|repetition)_penalty"),
-        ("chat_template_kwargs",): re.compile(r"chat_template|enable_thinking"),
-        ("seed",): re.compile(r"\bseed\b"),
-        **LOGPROBS,
-    }
+    concessions = concessions.COMPATIBLE
 
     def __init__(self, url: str, token: str = "", allow_cloud: bool = False) -> None:
         super().__init__(url, token, allow_cloud)
+        self._token, self._lists_facts = token, True
         if not allow_cloud:
             self._client.event_hooks = {"request": [self._keep_inside]}
 
@@ -51,7 +50,12 @@ class CompatibleServer(LLMServer):
             network.require_own(self.url, network.resolve(self._host))
 
     def digests(self) -> dict[str, str]:
-        return {model.name: model.digest for model in self._usable()}
+        models = self._usable()
+        self._lists_facts = any(model.has_facts for model in models)
+        return {model.name: model.digest for model in models}
+
+    def listing_seconds(self) -> float:
+        return FACTS_SECONDS if self._lists_facts else NAMES_SECONDS
 
     def llm_names(self) -> list[str]:
         return sorted(model.name for model in self._usable())
@@ -83,21 +87,29 @@ class CompatibleServer(LLMServer):
 
     def _thinks(self, llm: LLM) -> bool:
         """Only a question shows it: on some servers a schema rules thinking out."""
-        request = self._request(llm, PROBE, prompts.build_prompt(PROBE))
+        request = self._harmless_request(llm, "cicle", wants_chances=False)
         deadline = time.monotonic() + PROBE_SECONDS
-        reply = self._complete(llm, request | {"max_tokens": PROBE_TOKENS}, deadline)
+        reply = self._probe(llm, request | {"max_tokens": PROBE_TOKENS}, deadline)
         thought = reply.thinking.strip()
         return bool(thought and not thought.startswith("{")) or "<think>" in reply.content
 
+    def _complete(self, llm: LLM, request: dict[str, Any], deadline: float) -> Reply:
+        """Some LLMs loop on the white space that vLLM's grammar allows, but not without it."""
+        reply = super()._complete(llm, request, deadline)
+        if reply.done_reason == "length" and reply.content[-LOOP_CHARACTERS:].isspace():
+            free = {name: value for name, value in request.items() if name != "response_format"}
+            return super()._complete(llm, free, deadline)
+        return reply
+
     def _request(self, llm: LLM, question: Question, prompt: str) -> dict[str, Any]:
         schema = chat.reply_schema(question) | {"additionalProperties": False}
-        thinks = bool(llm.think)
+        thinks, strict = bool(llm.think), not any(map(ESCAPED.search, question.candidates))
         return {
             "model": llm.tag,
             "messages": [{"role": "user", "content": prompt}],
             "response_format": {
                 "type": "json_schema",
-                "json_schema": {"name": "answer", "strict": True, "schema": schema},
+                "json_schema": {"name": "answer", "strict": strict, "schema": schema},
             },
             "stream": False,
             "max_tokens": chat.reply_budget(llm, question),
@@ -113,7 +125,7 @@ class CompatibleServer(LLMServer):
         choice, usage = response["choices"][0], response.get("usage") or {}
         message = choice["message"]
         return Reply(
-            content=storable(message["content"] or ""),
+            content=storable(message["content"] or message.get("refusal") or ""),
             thinking=storable(message.get("reasoning_content") or message.get("reasoning") or ""),
             done_reason=choice.get("finish_reason") or "",
             prompt_tokens=int(usage.get("prompt_tokens") or 0),
@@ -137,11 +149,20 @@ class CompatibleServer(LLMServer):
         if "organization_owner" in owners:
             models = self._native("/api/v1/models").get("models") or []
             return [identity.on_lm_studio(entry, models) for entry in entries]
+        if any("lifecycle_status" in entry for entry in entries):
+            entries = self._azure_deployments() or entries
         return [identity.elsewhere(entry) for entry in entries]
 
-    def _native(self, path: str) -> Any:
+    def _azure_deployments(self) -> list[Any]:
+        """Azure lists the models that could be deployed, while a request names a deployment."""
+        with suppress(LLMRefused):  # Without the page, one that is named after its model works.
+            return self._native(AZURE_DEPLOYMENTS, {"api-key": self._token}).get("data") or []
+        return []
+
+    def _native(self, path: str, headers: dict[str, str] | None = None) -> Any:
         """From beside /v1. Empty if the server has no such page, or a proxy keeps it back."""
-        response = self._send(self.url.removesuffix(COMPATIBLE_PATH) + path, None, LOOKUP_SECONDS)
+        url = self.url.removesuffix(COMPATIBLE_PATH) + path
+        response = self._send(url, None, LOOKUP_SECONDS, headers)
         # Neither a passing fault nor a wrong token must look like other weights.
         if response.is_server_error or response.status_code in (401, 408, 429):
             self._check(response)

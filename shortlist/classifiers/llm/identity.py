@@ -35,6 +35,10 @@ class Listed:
         return hashlib.sha256(known.encode()).hexdigest()
 
     @property
+    def has_facts(self) -> bool:
+        return bool(self._known)
+
+    @property
     def in_words(self) -> str:
         facts = [
             f"{name} {value:,}" if isinstance(value, int) else f"{name} {value}"

@@ -15,6 +15,7 @@ GGUF = ".gguf"
 LATEST = ":latest"
 OLLAMA_PORT = 11434
 COMPATIBLE_PATH = "/v1"
+COMPATIBLE_ENDINGS = (COMPATIBLE_PATH, "/openai")  # Gemini and DeepInfra have the second.
 LONGEST_TAG_PART = 80
 
 

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from shortlist.classifiers.llm import chat, ollama_package
+from shortlist.classifiers.llm.faults import Fault
 from shortlist.classifiers.llm.names import llm_name, names_cloud, ollama_tag
 from shortlist.classifiers.llm.questions import LLM, Answer, LLMRefused, Outage, Question
 from shortlist.classifiers.llm.replies import Reply, storable
@@ -51,6 +52,9 @@ class OllamaServer(LLMServer):
     def digests(self) -> dict[str, str]:
         self._version()  # So that an old server takes no calls for an LLM that another described.
         return {tag: digest for tag, digest, cloud in self._models() if self._permits(cloud)}
+
+    def listing_seconds(self) -> float:
+        return 0.0  # A pull swaps the weights between two answers, and the list costs little.
 
     def llm_names(self) -> list[str]:
         with self._reading():
@@ -237,4 +241,4 @@ class OllamaServer(LLMServer):
             except ollama_package.package().ResponseError as error:
                 if error.status_code < 0:  # An error in a stream arrives under status 200.
                     raise LLMRefused(f"Ollama could not {task}: {error.error}") from error
-                raise self._failure(error.status_code, str(error.error)) from error
+                raise Fault(error.status_code, str(error.error)).error(str(self)) from error

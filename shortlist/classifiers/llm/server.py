@@ -1,38 +1,41 @@
 """What every kind of LLM server does alike: connecting, fitting a prompt, and failing."""
 
 import json
-import re
+import math
+import secrets
 import ssl
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import httpx
 
 from shortlist.classifiers.llm import chat, network, prompts
 from shortlist.classifiers.llm.chances import read_chances
+from shortlist.classifiers.llm.concessions import NO_CHANCES, Concession, conceded, negotiate
+from shortlist.classifiers.llm.faults import (
+    ContextOverflow,
+    Fault,
+    Unanswered,
+    fault_of,
+    seconds_asked,
+)
 from shortlist.classifiers.llm.names import names_cloud, server_url
 from shortlist.classifiers.llm.questions import LLM, Answer, LLMRefused, Outage, Question
-from shortlist.classifiers.llm.replies import Reply, check_reply, storable
+from shortlist.classifiers.llm.replies import Reply, check_reply
 
 CONTEXT_TOKENS = 8192
 THINKING_TOKENS = 2048  # Some models think although told not to.
 CONNECT_SECONDS = 5.0
 LOOKUP_SECONDS = 10.0
 KEEP_AFTER_OVERFLOW = 0.7
-OVERFLOW = re.compile(
-    r"context[ _](length|size|window)|prompt (is )?too long|maximum model length", re.IGNORECASE
-)
-# Fields of a chat request that can be done without, and how a refusal would name them.
-Dispensable = dict[tuple[str, ...], re.Pattern[str]]
-LOGPROBS: Dispensable = {("logprobs", "top_logprobs"): re.compile(r"log.?prob", re.IGNORECASE)}
-
-
-class ContextOverflow(LLMRefused):
-    """The prompt and its reply do not fit the context."""
+SLOWER_AGAIN = 1.5  # A question that is sent again may take this many times as long.
+CONCEDE_SECONDS = 3600  # After this, a server is offered again what it refused.
+FAILED_ON_TEXT = "The LLM's server failed on this text, although it answers others."
 
 
 class NotServed(LLMRefused):
@@ -55,14 +58,15 @@ class LLMServer(ABC):
     kind: str  # for people and REST
     title: str  # begins a sentence
     chat_path: str
-    optional: Dispensable = LOGPROBS
+    concessions: Sequence[Concession] = (NO_CHANCES,)
 
     def __init__(self, url: str, token: str = "", allow_cloud: bool = False) -> None:
         address = server_url(url)
         self.url = str(address).rstrip("/")
         self.allow_cloud = allow_cloud
         self._host = address.raw_host.decode()
-        self._refused_fields: dict[str, set[str]] = {}  # by digest
+        self._conceded: dict[LLM, tuple[list[Concession], float]] = {}  # and until when
+        self._away_until = 0.0
         self._transport = httpx.HTTPTransport(
             verify=ssl.create_default_context(), limits=httpx.Limits(max_connections=None)
         )
@@ -83,6 +87,10 @@ class LLMServer(ABC):
     @abstractmethod
     def digests(self) -> dict[str, str]:
         """Tag to digest, for every model that may be used."""
+
+    @abstractmethod
+    def listing_seconds(self) -> float:
+        """For how long what `digests` last gave may be taken to say which weights answer."""
 
     @abstractmethod
     def llm_names(self) -> list[str]: ...
@@ -108,6 +116,10 @@ class LLMServer(ABC):
         """Whether its name now leads out of the operator's own network."""
         return not all(map(network.is_own, network.resolve(self._host)))
 
+    def seconds_to_wait(self) -> float:
+        """What is left of the time for which it asked, with `Retry-After`, to be left alone."""
+        return max(self._away_until - time.monotonic(), 0.0)
+
     def describe(self, name: str, thinking: bool = False) -> LLM:
         llm = self._describe(name)
         if not thinking:
@@ -124,9 +136,34 @@ class LLMServer(ABC):
         return thinker
 
     def ask(self, llm: LLM, question: Question, timeout_seconds: float) -> Answer:
-        """Ask with as many of the examples as fit. The text itself is never shortened."""
+        """A fault of this one text gives an answer without a label, and raises nothing.
+
+        A status cannot tell such a fault from the server's own. So a harmless question follows
+        each failure, and the text is blamed only if the server answers that one every time.
+        """
         self._refuse_cloud(llm.name, names_cloud(llm.tag))
+        if seconds := math.ceil(self.seconds_to_wait()):
+            raise Outage(f"{self} has asked for a pause, which ends in {seconds:,} s.")
         deadline = time.monotonic() + timeout_seconds
+        # The fault may pass, or an example may have caused it.
+        for attempt in (question, question, replace(question, examples=())):
+            started, made = time.monotonic(), self._concessions_for(llm)
+            try:
+                return self._ask_what_fits(llm, attempt, deadline)
+            except Unanswered as failure:
+                answer = _failed(attempt, failure.fault, time.monotonic() - started)
+            alike = self._harmless_request(
+                llm, question.style, wants_chances=question.wants_chances
+            )
+            self._probe(llm, alike, deadline)
+            # If a slow failure ran into the deadline, it would pass for an outage again and again.
+            is_late = deadline - time.monotonic() < SLOWER_AGAIN * answer.seconds
+            if is_late and made == self._concessions_for(llm):
+                break
+        return answer
+
+    def _ask_what_fits(self, llm: LLM, question: Question, deadline: float) -> Answer:
+        """Ask with as many of the examples as fit. The text itself is never shortened."""
         bare_tokens = prompts.estimate_tokens(prompts.build_prompt(question, []))
         room: float = llm.num_ctx - chat.reply_budget(llm, question) - bare_tokens
         costs = prompts.example_costs(question)
@@ -166,26 +203,47 @@ class LLMServer(ABC):
         )
 
     def _complete(self, llm: LLM, request: dict[str, Any], deadline: float) -> Reply:
-        """Leaves out the optional fields that the server refuses, and remembers them."""
-        refused = set(self._refused_fields.get(llm.digest, ()))
-        with self._reading():
-            while True:
-                body = {name: value for name, value in request.items() if name not in refused}
-                response = self._send(self.chat_path, body, max(deadline - time.monotonic(), 0.001))
-                if not (suspects := self._suspects(response, body)):
-                    break
-                refused.update(suspects)
-            self._check(response)
-            self._refused_fields[llm.digest] = refused
-            return self._reply(response.json())
+        return self._post(conceded(request, self._concessions_for(llm)), deadline)
 
-    def _suspects(self, response: httpx.Response, body: dict[str, Any]) -> tuple[str, ...]:
-        """The optional fields to try without: those that an error names, or else the first."""
-        if response.status_code not in (400, 422, 500, 501) or OVERFLOW.search(response.text):
-            return ()
-        sent = [fields for fields in self.optional if fields[0] in body]
-        named = [fields for fields in sent if self.optional[fields].search(response.text)]
-        return next(iter(named if named or response.is_server_error else sent), ())
+    def _harmless_request(self, llm: LLM, style: str, *, wants_chances: bool) -> dict[str, Any]:
+        """Its text is new each time, because a gateway's cache could answer for a dead server."""
+        text = f"Parcel {secrets.randbelow(10**6)} came late, but it was worth it."
+        question = Question(text, ("happy", "unhappy"), (), style, wants_chances=wants_chances)
+        return self._request(llm, question, prompts.build_prompt(question))
+
+    def _probe(self, llm: LLM, request: dict[str, Any], deadline: float) -> Reply:
+        """Send a harmless request, and learn which of its fields the server refuses."""
+        made, send = self._concessions_for(llm), partial(self._post, deadline=deadline)
+        try:
+            reply, needed = negotiate(send, request, made, self.concessions)
+        except Unanswered as failure:
+            self._conceded.pop(llm, None)  # Another server may stand at this address by now.
+            raise failure.error from failure
+        if needed != made:
+            self._conceded[llm] = needed, time.monotonic() + CONCEDE_SECONDS
+        return reply
+
+    def _concessions_for(self, llm: LLM) -> list[Concession]:
+        made, until = self._conceded.get(llm, ([], 0.0))
+        return made if time.monotonic() < until else []
+
+    def _post(self, request: dict[str, Any], deadline: float) -> Reply:
+        """Raises Unanswered, unless the failure can only be the server's."""
+        try:
+            with self._reading():
+                seconds = max(deadline - time.monotonic(), 0.001)
+                response = self._send(self.chat_path, request, seconds)
+                if not (fault := fault_of(response)):
+                    return self._reply(response.json())
+        except Outage as outage:
+            # An overloaded server times out on a long prompt, and may still answer a short one.
+            if isinstance(outage.__cause__, httpx.TimeoutException | httpx.ConnectError):
+                raise
+            raise Unanswered(outage) from outage
+        error = fault.error(str(self))
+        if fault.may_be_the_texts and not _asks_for_pause(response):
+            raise Unanswered(error, fault)
+        raise error
 
     def _permits(self, cloud: bool) -> bool:
         return self.allow_cloud or not cloud
@@ -202,26 +260,23 @@ class LLMServer(ABC):
         self._check(response)
         return response.json()
 
-    def _send(self, path: str, body: object, seconds: float) -> httpx.Response:
-        return self._client.request(
+    def _send(
+        self, path: str, body: object, seconds: float, headers: dict[str, str] | None = None
+    ) -> httpx.Response:
+        response = self._client.request(
             "GET" if body is None else "POST",
             path,
             content=None if body is None else json.dumps(body),
-            headers={"Content-Type": "application/json"},
+            headers={"Content-Type": "application/json", **(headers or {})},
             timeout=timeout_of(seconds),
         )
+        if _asks_for_pause(response):
+            self._away_until = max(self._away_until, time.monotonic() + seconds_asked(response))
+        return response
 
     def _check(self, response: httpx.Response) -> None:
-        if not response.is_success:
-            raise self._failure(response.status_code, _error_of(response))
-
-    def _failure(self, status: int, said: str) -> Exception:
-        message = f"{self} answered {status}: {storable(said)[:200]}"
-        if status in (400, 413, 422) and OVERFLOW.search(said):
-            return ContextOverflow(message)
-        # A 404 comes from a server that has lost the model, or from a proxy with no server.
-        is_outage = status >= 500 or status in (404, 408, 429)
-        return Outage(message) if is_outage else LLMRefused(message)
+        if fault := fault_of(response):
+            raise fault.error(str(self))
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -244,12 +299,17 @@ def thinking_allowance(num_ctx: int) -> int:
     return min(THINKING_TOKENS, num_ctx // 4)
 
 
-def _error_of(response: httpx.Response) -> str:
-    """Servers put it in `error`, in `error.message` or in `message`."""
-    try:
-        said = response.json()
-    except ValueError:
-        said = None
-    for name in ("error", "message"):
-        said = said.get(name, said) if isinstance(said, dict) else said
-    return said if said and isinstance(said, str) else response.reason_phrase
+def _asks_for_pause(response: httpx.Response) -> bool:
+    return (response.is_server_error or response.status_code == 429) and seconds_asked(response) > 0
+
+
+def _failed(question: Question, fault: Fault | None, seconds: float) -> Answer:
+    """The server's words may quote the text, so they go in the reply, which an erasure blanks."""
+    return Answer(
+        label=None,
+        problem=FAILED_ON_TEXT,
+        reply=f"{fault.status}: {fault.words}" if fault else "The response was broken.",
+        prompt=prompts.build_prompt(question),
+        examples_shown=list(range(len(question.examples))),
+        seconds=seconds,
+    )

@@ -4,6 +4,7 @@ A slot is a PostgreSQL advisory lock, so the limit holds across all workers and 
 the slot of a killed process is free at once. The lock belongs to the session, not to a transaction.
 """
 
+import math
 import random
 import threading
 import time
@@ -22,6 +23,7 @@ from shortlist.platform.llm.servers import Host, hosts
 from shortlist.platform.work import WaitingError
 
 RECHECK_SECONDS = 4
+WAIT_SECONDS = 5
 NO_SERVER = "No LLM server is set up. Start Shortlist with --llm NAME, or set OLLAMA_HOST."
 
 
@@ -32,6 +34,7 @@ class Health:
     digests: dict[str, str] = field(default_factory=dict)
     problem: str = ""
     checked_at: float | None = None
+    listed_at: float = -math.inf  # when the server last gave `digests`
     checking: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -40,18 +43,18 @@ _health: dict[str, Health] = defaultdict(Health)
 
 def describe(name: str, thinking: bool = False) -> LLM:
     """The LLM as the first server that has it describes it."""
-    outages, absences, refusals = [], [], []
+    outages, absences, refusals = {}, [], []
     for host in hosts():
         try:
             return host.client.describe(name, thinking)
         except Outage as outage:
-            outages.append(str(outage))
+            outages[host] = str(outage)
         except NotServed as absence:
             absences.append(str(absence))
         except LLMRefused as refusal:
             refusals.append(str(refusal))
     if outages:
-        raise WaitingError(" ".join(outages))
+        raise _waiting_for(outages)
     raise InputError(next(iter(refusals + absences), NO_SERVER), "llm")
 
 
@@ -61,9 +64,10 @@ def mark_down(host: Host, problem: str) -> None:
 
 
 def still_serves(host: Host, llm: LLM) -> bool:
-    """Ask afresh. A reply names no digest, so this is how an answer is tied to its weights."""
-    _check(host)
-    return _serves(host, llm)
+    """A reply names no digest, so a recent list of models is what ties an answer to its weights."""
+    health = _health[host.url]
+    is_recent = time.monotonic() - health.listed_at < host.client.listing_seconds()
+    return (is_recent or _check(host)) and health.digests.get(llm.tag) == llm.digest
 
 
 @contextmanager
@@ -90,19 +94,24 @@ def _serving(llm: LLM) -> list[Host]:
         _check_when_due(host)
     if serving := [host for host in known if _serves(host, llm)]:
         return serving
-    states = [_health[host.url] for host in known]
-    if problems := [state.problem for state in states if state.problem]:
-        raise WaitingError(" ".join(problems))
+    if problems := {host: problem for host in known if (problem := _health[host.url].problem)}:
+        raise _waiting_for(problems)
     # Asked afresh, lest a tag that was pulled just before training pass for a changed one.
-    if serving := [host for host in known if still_serves(host, llm)]:
+    if serving := [host for host in known if _check(host) and _serves(host, llm)]:
         return serving
-    if any(llm.tag in state.digests for state in states):
+    if any(llm.tag in _health[host.url].digests for host in known):
         raise InputError(
             f"The weights of {llm.name} have changed since this model was trained, so what was "
             "measured no longer holds. Train a new model, or restore the old weights and resume."
         )
     missing = f"No LLM server has {llm.name}. Pull it or serve it again."
     raise WaitingError(missing if known else NO_SERVER)
+
+
+def _waiting_for(problems: dict[Host, str]) -> WaitingError:
+    """The work comes back when the first of these servers is willing to be asked."""
+    asked = min(host.client.seconds_to_wait() for host in problems)
+    return WaitingError(" ".join(problems.values()), seconds=max(asked, WAIT_SECONDS))
 
 
 def _serves(host: Host, llm: LLM) -> bool:
@@ -115,19 +124,29 @@ def _check_when_due(host: Host) -> None:
     # One thread asks. The others go on with what is known, so a server that hangs holds up one.
     if health.checking.acquire(blocking=health.checked_at is None):
         try:
-            if health.checked_at is None or time.monotonic() - health.checked_at > RECHECK_SECONDS:
+            if _is_due(host, health):
                 _check(host)
         finally:
             health.checking.release()
 
 
-def _check(host: Host) -> None:
-    health = _health[host.url]
+def _is_due(host: Host, health: Health) -> bool:
+    if health.checked_at is None:
+        return True
+    trusted = 0 if health.problem else host.client.listing_seconds()
+    is_old = time.monotonic() - health.checked_at > max(trusted, RECHECK_SECONDS)
+    return is_old and not host.client.seconds_to_wait()
+
+
+def _check(host: Host) -> bool:
+    """Says whether the server listed its models."""
+    health, problem = _health[host.url], ""
     try:
-        health.digests, health.problem = host.client.digests(), ""
-    except (Outage, LLMRefused) as problem:
-        health.problem = str(problem)
-    health.checked_at = time.monotonic()
+        health.digests, health.listed_at = host.client.digests(), time.monotonic()
+    except (Outage, LLMRefused) as failure:
+        problem = str(failure)
+    health.problem, health.checked_at = problem, time.monotonic()
+    return not problem
 
 
 def _key(host: Host, number: int) -> int:

@@ -47,7 +47,7 @@ def test_a_broken_one_is_an_outage_that_does_not_blame_ollama(stand_in, server, 
     stand_in.fault = fault
     with pytest.raises(Outage, match=f"^The LLM server at {stand_in.url}"):
         ask(server, seconds=0.2)
-    assert stand_in.calls <= 1
+    assert stand_in.calls <= 2  # The second is the harmless question.
 
 
 def test_examples_are_dropped_until_they_fit(stand_in, server):
@@ -66,7 +66,7 @@ def test_chances_are_read_where_they_are_given_and_done_without_elsewhere(kind):
         stand_in.refuses = {"logprobs": (500, "Log probabilities are not supported")}
         answers = [ask(server, question) for _ in range(2)]
     assert [(answer.label, answer.chances) for answer in answers] == [("refund", None)] * 2
-    assert stand_in.calls == 5  # It was refused only once.
+    assert stand_in.calls == 7  # One question and one harmless one were refused, and no more.
 
 
 def test_only_the_fields_that_a_server_refuses_are_left_out(stand_in, server):
@@ -75,7 +75,7 @@ def test_only_the_fields_that_a_server_refuses_are_left_out(stand_in, server):
         ask(server)
     stand_in.refuses = {"reasoning_effort": (400, "Input should be 'low', 'medium' or 'high'")}
     assert ask(server).label == "refund"
-    assert {"chat_template_kwargs", "seed"} < set(stand_in.answered[0].request)
+    assert {"chat_template_kwargs", "seed"} < set(stand_in.answered[-1].request)
 
 
 def test_thinking_is_allowed_only_where_a_question_shows_it(stand_in, server):
@@ -109,6 +109,43 @@ def test_lm_studios_model_is_known_by_its_quantisation_loaded_or_not(stand_in, s
     stand_in.pages["/api/v1/models"] = 503, {}
     with pytest.raises(Outage):
         server.digests()
+
+
+def test_an_address_that_ends_in_openai_is_of_this_kind(stand_in):
+    stand_in.base = "/v1beta/openai"
+    with closing(open_server(stand_in.url + "/")) as server:
+        assert ask(server).label == "refund"
+
+
+def test_azures_llms_are_its_deployments(stand_in):
+    stand_in.base, stand_in.models = "/openai/v1", {"gpt-4o": None, "o3": None}
+    stand_in.details["gpt-4o"] = {"lifecycle_status": "generally-available"}
+    page = "/openai/deployments?api-version=2023-03-15-preview"
+    with closing(open_server(stand_in.url, "ours")) as server:
+        stand_in.pages[page] = 401, {}
+        before = server.digests()
+        stand_in.pages[page] = 200, {"data": [{"id": "support"}, {"id": "gpt-4o"}]}
+        assert server.llm_names() == ["gpt-4o", "support"]
+        assert stand_in.headers["api-key"] == "ours"
+        assert server.digests()["gpt-4o"] == before["gpt-4o"]
+        assert server.ask(server.describe("support"), QUESTION, 10).label == "refund"
+
+
+def test_a_schema_is_strict_unless_a_label_rules_that_out(stand_in, server):
+    for label in ("Größe 5", '5" screen'):
+        assert ask(server, replace(QUESTION, candidates=(label,), examples=())).label == label
+    formats = [chat.request["response_format"] for chat in stand_in.answered]
+    assert [each["json_schema"]["strict"] for each in formats] == [True, False]
+
+
+def test_a_reply_that_loops_on_white_space_is_asked_for_without_the_schema(stand_in, server):
+    def loops(request):
+        looped = {"message": {"content": '{\n"label":' + " \n" * 40}, "finish_reason": "length"}
+        free = {"message": {"content": '{"label": "delivery"}'}, "finish_reason": "stop"}
+        return 200, {"choices": [looped if "response_format" in request else free]}
+
+    stand_in.intercept = loops
+    assert (ask(server).label, stand_in.calls) == ("delivery", 2)
 
 
 @pytest.mark.parametrize(

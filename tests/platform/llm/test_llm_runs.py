@@ -4,16 +4,19 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.db import connection
+from django.utils import timezone
 
 from shortlist.classifiers.llm import Question
+from shortlist.classifiers.llm.prompts import quote
 from shortlist.jobs import control
+from shortlist.jobs.models import Job
 from shortlist.jobs.worker import work_once
 from shortlist.platform.llm import llm_calls, servers, slots
 from shortlist.platform.models import LLMCall
 from shortlist.platform.runs import runs
 from shortlist.platform.training import serving, training
 from tests.fixtures import finish, import_rows, sample, skip_waits, work_off
-from tests.stand_in import STAND_IN_LLM, CompatibleStandIn, StandIn, knows
+from tests.stand_in import STAND_IN_LLM, CompatibleStandIn, StandIn, failing_on, knows
 
 
 @pytest.fixture
@@ -94,6 +97,41 @@ def test_outages_are_waited_out(asking, stand_in, settings):
     assert finish(asking).metrics["routes"]["fallback"] == 0
 
 
+@pytest.mark.parametrize("status", [403, 500])
+def test_a_text_that_the_server_fails_on_costs_only_its_rows(asking, stand_in, status):
+    text, other = sorted(unsure_texts(asking))[:2]
+    stand_in.intercept = failing_on(quote(text), status, {"error": "Not this one"})
+    served = serving.classify(asking.model, [text, other], keep_calls=False)
+    assert [each.decided_by for each in served] == ["fallback", "llm"]
+
+    fallbacks = finish(asking).predictions.filter(decided_by="fallback")
+    assert [(p.row.text, p.review_reason, p.llm_call.reply) for p in fallbacks] == [
+        (text, "llm_invalid", f"{status}: Not this one")
+    ] * 2
+
+
+def test_a_run_stays_away_for_as_long_as_the_server_asks(asking, stand_in, monkeypatch):
+    monkeypatch.setattr(slots, "RECHECK_SECONDS", 0)
+    stand_in.intercept = lambda _: (429, {"error": "Slow down"}, {"Retry-After": "900"})
+    assert "Slow down" in finish(asking, "waiting").error
+    soonest = Job.objects.earliest("ready_at").ready_at
+    assert 600 < (soonest - timezone.now()).total_seconds() <= 900
+    listings = stand_in.listings
+    [row] = serving.classify(asking.model, [min(unsure_texts(asking))])
+    assert (row.decided_by, stand_in.calls, stand_in.listings) == ("fallback", 1, listings)
+    servers._client.cache_clear()  # A later test's server may get the same port.
+
+
+def test_a_gateways_models_are_not_listed_after_each_answer(project, settings, monkeypatch):
+    monkeypatch.setattr(slots, "RECHECK_SECONDS", 0)
+    with CompatibleStandIn() as gateway:
+        settings.OLLAMA_HOSTS, gateway.models[STAND_IN_LLM] = [gateway.url], None
+        llm = slots.describe(STAND_IN_LLM)
+        for text in "abcde":
+            llm_calls.ask(project.pk, llm, Question(text, ("a", "b"), (), "cicle"), lambda: None)
+    assert (gateway.calls, gateway.listings) == (5, 2)
+
+
 def test_changed_weights_stop_the_run_and_none_of_their_answers_is_kept(asking, stand_in):
     work_once("llm")
     before = LLMCall.objects.count()
@@ -158,6 +196,7 @@ def test_a_run_on_a_compatible_server_waits_reuses_and_notices_other_weights(
         assert finish(run).llm_calls == server.calls == len(unsure_texts(run)) > 5
         assert finish(runs.create_run(owner, project, model, unseen)).llm_calls == 0
         server.models[STAND_IN_LLM] = "other weights"
+        skip_waits()  # A restart with other weights outlasts the list of models.
         fresh = import_rows(owner, project, sample("test")[30:60])
         assert "weights" in finish(runs.create_run(owner, project, model, fresh), "failed").error
 
