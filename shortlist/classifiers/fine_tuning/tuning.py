@@ -1,5 +1,6 @@
 """From labelled texts to the trainer's job, and from its result to an encoder."""
 
+import logging
 import math
 import os
 from collections.abc import Sequence
@@ -16,8 +17,17 @@ from shortlist.classifiers.errors import CannotFineTune
 from shortlist.classifiers.fine_tuning import recipe
 from shortlist.classifiers.fine_tuning.children import ChildFailed, run_child
 from shortlist.classifiers.fine_tuning.pytorch import python_with_torch
-from shortlist.classifiers.fine_tuning.trainer.job import TUNED, Job, Recipe, read_arrays, read_done
+from shortlist.classifiers.fine_tuning.trainer.job import (
+    ON_GPU,
+    TUNED,
+    Job,
+    Recipe,
+    read_arrays,
+    read_done,
+)
 from shortlist.classifiers.progress import Progress
+
+logger = logging.getLogger(__name__)
 
 STAGE = "Fine-tuning the encoder"
 LOW_PRIORITY = ["nice"]
@@ -117,13 +127,29 @@ def _read(
 
 
 def _train(python: list[str], job: Job, progress: Progress) -> dict[str, np.ndarray]:
-    threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(recipe.threads()))
+    """PyTorch also offers a GPU that is full or that its build lacks, and only training shows it.
+
+    Such a failure can come at any step and can kill the trainer, so a new one starts over.
+    """
     with scratch.folder() as folder:
         job.write(folder)
-        run_child(
-            [*LOW_PRIORITY, *python, "-m", "trainer", folder],
-            lambda: progress(read_done(folder)),
-            folder=Path(__file__).parent,
-            environment=os.environ | ENVIRONMENT | threads,
-        )
+        try:
+            _run_trainer(python, folder, progress, {})
+        except ChildFailed as error:
+            if not (folder / ON_GPU).exists():
+                raise
+            logger.warning("Fine-tuning failed on the GPU (%s), so the processor does it.", error)
+            _run_trainer(python, folder, progress, {"CUDA_VISIBLE_DEVICES": ""})
         return read_arrays(folder / TUNED)
+
+
+def _run_trainer(
+    python: list[str], folder: Path, progress: Progress, variables: dict[str, str]
+) -> None:
+    threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(recipe.threads()))
+    run_child(
+        [*LOW_PRIORITY, *python, "-m", "trainer", folder],
+        lambda: progress(read_done(folder)),
+        folder=Path(__file__).parent,
+        environment=os.environ | ENVIRONMENT | threads | variables,
+    )

@@ -39,6 +39,20 @@ for folder in map(pathlib.Path, sys.argv[1:]):
     numpy.save(folder / "vectors.npy", vectors.detach().numpy())
 """
 
+# With it, PyTorch offers a GPU on which nothing can be put, unless the GPU is hidden.
+FULL_GPU = """
+import os, runpy, sys, torch
+as_tensor = torch.as_tensor
+def on_full_gpu(array, device):
+    if device == "cuda":
+        raise torch.OutOfMemoryError("CUDA out of memory")
+    return as_tensor(array)
+torch.as_tensor = on_full_gpu
+torch.cuda.is_available = lambda: os.environ.get("CUDA_VISIBLE_DEVICES") != ""
+sys.argv = sys.argv[2:]
+runpy.run_module("trainer", run_name="__main__")
+"""
+
 
 def test_the_mirror_gives_the_runtimes_vectors(tmp_path, in_floats):
     options = [{}, {"kind": "mpnet"}, {"hidden_act": "relu"}, {"hidden_act": "gelu_new"}]
@@ -78,6 +92,17 @@ def test_tuning_learns_what_the_frozen_encoder_does_not_show(tiny, targets):
     assert reports[-1] == ("Fine-tuning the encoder", 1)
     shares = [share for _, share in reports]
     assert shares == sorted(shares)
+
+
+def test_a_gpu_that_fails_leaves_the_work_to_the_processor(tiny, monkeypatch, caplog):
+    python = [*python_with_torch(Progress()), "-c", FULL_GPU]
+    monkeypatch.setattr(tuning, "python_with_torch", lambda _: python)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+
+    tuned = fine_tune(tiny, TEXTS[:16], THIRD_WORD[:16], Progress(), seed=0)
+
+    assert (tuned.encode(TEXTS[:3]) != tiny.encode(TEXTS[:3])).any()
+    assert "failed on the GPU (CUDA out of memory)" in caplog.text
 
 
 def test_a_model_file_brings_the_tuned_weights_back(encoder):

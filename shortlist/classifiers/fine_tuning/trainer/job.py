@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 RECIPE, ROWS, WEIGHTS, DONE, TUNED = "recipe.json", "rows.npz", "weights.npz", "done", "tuned.npz"
+ON_GPU = "on-gpu"  # The trainer makes this file before it uses a GPU.
 
 
 @dataclass(frozen=True)

@@ -79,11 +79,11 @@ class Optimiser:
             each.grad = None
 
 
-def train(job: Job, report: Callable[[float], None]) -> dict[str, np.ndarray]:
+def train(job: Job, device: str, report: Callable[[float], None]) -> dict[str, np.ndarray]:
     """The weights that have changed."""
     torch.set_flush_denormal(True)  # Processors are slow on such small numbers.
     recipe = job.recipe
-    mirror = Mirror(job, "cuda" if torch.cuda.is_available() else "cpu")
+    mirror = Mirror(job, device)
     targets = mirror.tensor(job.targets)
 
     first = min(len(targets), max(STARTING_ROWS, STARTING_ROWS_A_LABEL * recipe.labels))
