@@ -38,7 +38,8 @@ x-ollama: &ollama
     - ollama:/root/.ollama
   healthcheck:
     <<: *health
-    test: [CMD, ollama, list]
+    # At the image's own 0.0.0.0, the check would go through a proxy that Docker has configured.
+    test: [CMD, env, "OLLAMA_HOST=127.0.0.1:11434", ollama, list]
 
 services:
   web:
@@ -55,7 +56,10 @@ services:
         - CMD
         - python
         - -c
-        - import urllib.request; urllib.request.urlopen("http://127.0.0.1:8000/healthz")
+        # Docker puts a configured proxy into every container, and the check must not use it.
+        - >-
+          from urllib.request import ProxyHandler, build_opener;
+          build_opener(ProxyHandler({})).open("http://127.0.0.1:8000/healthz")
 
   # The workers wait for web, which applies the migrations.
   cpu-worker:

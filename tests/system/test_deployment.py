@@ -17,7 +17,7 @@ from shortlist.local.postgres import postgres
 from shortlist.local.processes import Service, answers, free_port
 from shortlist.local.redis import redis
 from shortlist.programs import install
-from tests.stand_in import STAND_IN_LLM, StandIn
+from tests.stand_in import STAND_IN_LLM, CompatibleStandIn, StandIn
 from tests.system.object_store import BUCKET, object_store
 from tests.system.stack import Api, new_token, sample, shortlist, until
 
@@ -55,6 +55,17 @@ def test_compose_publishes_only_the_web_port_and_checks_every_service(services):
     assert [port["host_ip"] for port in services["web"]["ports"]] == ["127.0.0.1"]
     assert [name for name, service in services.items() if "healthcheck" not in service] == []
     assert services["ollama-gpu"]["profiles"] == ["gpu"]
+
+
+def test_the_web_servers_health_check_goes_past_a_proxy(services):
+    with CompatibleStandIn() as web, StandIn() as proxy:
+        program = services["web"]["healthcheck"]["test"][-1].replace("8000", str(web.port))
+        for status in (200, 503):
+            web.pages["/healthz"] = status, {}
+            command = [sys.executable, "-c", program]
+            check = subprocess.run(command, env={"HTTP_PROXY": proxy.url}, check=False)
+            assert (check.returncode == 0) is (status == 200)
+    assert proxy.headers == {}
 
 
 @pytest.mark.parametrize("missing", SECRETS)
