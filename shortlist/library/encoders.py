@@ -16,7 +16,7 @@ from shortlist.classifiers import (
     Settings,
     load_encoder,
 )
-from shortlist.classifiers.encoders import ONNX_MEAN
+from shortlist.classifiers.encoders import ONNX_MEAN, OnlyForStoredModels
 from shortlist.library import llm
 
 Place = str | PathLike[str]
@@ -49,7 +49,7 @@ def finder(
         try:
             return _open(address, llm_server)
         except EncoderUnavailable as problem:
-            if address.startswith("ollama:"):
+            if address.startswith("ollama:") or isinstance(problem, OnlyForStoredModels):
                 raise
             cause = "That was a folder where it was trained." if name[0] == "/" else problem
             raise EncoderUnavailable(

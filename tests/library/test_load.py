@@ -147,6 +147,22 @@ def test_an_encoder_of_the_servers_can_be_named(
     assert set(shortlist.load(path, llm_server=stand_in.url).predict(texts)) <= set(colours)
 
 
+@pytest.mark.parametrize(("trained_in", "moved_to"), [("e5-tiny", "copy"), ("tiny", "for-e5")])
+def test_an_encoder_keeps_its_prefix_in_a_folder_of_any_name(
+    api, owner, project, settings, tmp_path, trained_in, moved_to
+):
+    Transformer(folder := tmp_path / trained_in)
+    settings.ENCODER, texts = str(folder), ["red", "red red", "blue", "blue green"]
+    dataset = import_rows(owner, project, [{"text": text, "label": text[0]} for text in texts])
+    path = saved(api, finish(training.create_model(owner, project, [dataset], llm="")).pk, tmp_path)
+    expected = shortlist.load(path).predict_proba(["green red"])
+
+    loaded = shortlist.load(path, encoder=folder.rename(tmp_path / moved_to))
+
+    for each in (loaded, pickle.loads(pickle.dumps(loaded))):
+        assert (each.predict_proba(["green red"]) == expected).all()
+
+
 def test_a_download_from_a_bucket_is_whole_or_refused(store, api, owner, project, tmp_path):  # noqa: F811
     dataset = import_rows(owner, project, [{"text": x, "label": x} for x in ("red", "blue")])
     model = training.create_model(owner, project, [dataset], preset="cicle")

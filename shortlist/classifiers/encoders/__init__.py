@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shortlist.classifiers.encoders.encoder import Encoder, Encoding
+from shortlist.classifiers.encoders.encoder import Encoder, Encoding, OnlyForStoredModels, reopen
 
 if TYPE_CHECKING:
     from shortlist.classifiers.llm import OllamaServer
@@ -13,11 +13,14 @@ if TYPE_CHECKING:
 __all__ = [
     "DEFAULT_ENCODER",
     "MULTILINGUAL_ENCODER",
+    "NO_ONNX_MEAN",
     "ONNX_MEAN",
     "TONE_ENCODER",
     "Encoder",
     "Encoding",
+    "OnlyForStoredModels",
     "load_encoder",
+    "reopen",
 ]
 
 # ONNX Runtime reports its use to Microsoft, unless this is set when it is imported.
@@ -31,8 +34,10 @@ COMMITS = {
     MULTILINGUAL_ENCODER: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
     TONE_ENCODER: "ffb93f3bd4047442299a41ebb6fa998a38507c52",
 }
-# Ends an address that means the ONNX file and the mean of its tokens, whatever else lies beside it.
+# In a stored model, an address that ends in this means the ONNX file and the mean of its tokens,
+# whatever else lies beside it.
 ONNX_MEAN = "#onnx-mean"
+NO_ONNX_MEAN = f"A new model cannot use {ONNX_MEAN}. Name the encoder without it."
 
 
 def load_encoder(

@@ -16,8 +16,6 @@ DESCRIPTIONS = re.compile(
     r"|\d+_\w+/(config\.json|model\.safetensors)"
 )
 MAX_TOKENS = 256
-# E5 encoders were trained with a prefix, but their files do not say so.
-E5, E5_PREFIX = re.compile(r"(^|[-_])e5([-_]|$)", re.IGNORECASE), "query: "
 USUAL_MODULES = [{"type": "Pooling", "path": "1_Pooling"}]
 
 
@@ -27,6 +25,7 @@ class Description:
     lower_case: bool = False
     prefix: str = ""
     pooling: Pooling = field(default_factory=Pooling)
+    has_pooling: bool = False  # whether a file names the pooling
     files: tuple[Path, ...] = ()  # that it was read from
 
 
@@ -37,7 +36,7 @@ def read_json(path: Path) -> Any:
         raise ValueError(f"{path.name} is not JSON: {error}") from error
 
 
-def read_description(folder: Path, name: str) -> Description:
+def read_description(folder: Path) -> Description:
     files = []
 
     def read(file: str) -> Any:
@@ -48,7 +47,7 @@ def read_description(folder: Path, name: str) -> Description:
 
     reading = read("sentence_bert_config.json")
     longest = reading.get("max_seq_length") or read("tokenizer_config.json").get("model_max_length")
-    prefix = _prefix(read("config_sentence_transformers.json"), name)
+    prefix = _prefix(read("config_sentence_transformers.json"))
     pooling: dict[str, Any] = {}
     steps: list[Step] = []
     for module in read("modules.json") or USUAL_MODULES:
@@ -67,15 +66,15 @@ def read_description(folder: Path, name: str) -> Description:
         lower_case=bool(reading.get("do_lower_case")),
         prefix=prefix,
         pooling=Pooling(_modes(pooling), pooling.get("include_prompt", True), tuple(steps)),
+        has_pooling=bool(pooling),
         files=tuple(files),
     )
 
 
-def _prefix(config: dict[str, Any], name: str) -> str:
+def _prefix(config: dict[str, Any]) -> str:
     """A prompt for queries or passages is for searching, and is not taken unless it is default."""
     prompts = {key.lower(): prompt for key, prompt in (config.get("prompts") or {}).items()}
-    declared = prompts.get((config.get("default_prompt_name") or "classification").lower())
-    return declared or (E5_PREFIX if E5.search(Path(name).name) else "")
+    return prompts.get((config.get("default_prompt_name") or "classification").lower()) or ""
 
 
 def _modes(config: dict[str, Any]) -> tuple[str, ...]:

@@ -1,9 +1,11 @@
 """What every encoder does."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
+
+from shortlist.classifiers.errors import EncoderUnavailable
 
 Rows = Sequence[int] | np.ndarray
 
@@ -41,6 +43,10 @@ class Encoder(ABC):
     def begin(self, texts: Sequence[str]) -> Encoding:
         """Splits the texts into tokens once, for both `words` and `layers`."""
 
+    def as_stored(self, digest: str) -> "Encoder":
+        """The same weights, with the prefix and the output that gave this digest, if any did."""
+        return self
+
     def token_counts(self, texts: Sequence[str]) -> list[int] | None:
         """How well the tokenizer fits the texts, if that can be seen."""
         return None
@@ -53,3 +59,17 @@ class Encoder(ABC):
 
     def encode_words(self, texts: Sequence[str]) -> np.ndarray:
         return self.begin(texts).words()
+
+
+class OnlyForStoredModels(EncoderUnavailable):
+    """No new model may use this encoder, but one that was trained with it keeps its answers."""
+
+    as_stored: Callable[[str], Encoder]
+
+
+def reopen(load: Callable[[str], Encoder], address: str, digest: str) -> Encoder:
+    """The encoder that a stored file names. Its digest differs if the weights have changed."""
+    try:
+        return load(address).as_stored(digest)
+    except OnlyForStoredModels as refusal:
+        return refusal.as_stored(digest)

@@ -30,6 +30,7 @@ class OnnxEncoder(LocalEncoder):
         description: Description,
         threads: int,
         file: OnnxFile,
+        output: int,
     ) -> None:
         super().__init__(identity, tokens, description, threads)
         outline = file.outline().graph
@@ -39,6 +40,7 @@ class OnnxEncoder(LocalEncoder):
 
         def build(in_integers: bool) -> onnx.ModelProto:
             model = file.outline()
+            del model.graph.output[output + 1 :], model.graph.output[:output]
             _show_middle_layer(model.graph)
             if self.word_vectors is not None:
                 _take_word_vectors(model.graph, table, self.word_vectors.shape[1])
@@ -119,7 +121,7 @@ def _multiplications(graph: onnx.GraphProto) -> int:
 
 
 def _show_middle_layer(graph: onnx.GraphProto) -> None:
-    """Leave the graph its first output, and add the tokens that enter its middle block.
+    """Add to the graph's outputs the tokens that enter its middle block.
 
     They keep wording and grammar that the last layer has dropped. A transformer block's input is
     known by feeding three matrices: queries, keys and values.
@@ -131,7 +133,6 @@ def _show_middle_layer(graph: onnx.GraphProto) -> None:
         if node.op_type == "MatMul" and node.input[1] in constants
     )
     blocks = [name for name, count in uses.items() if count == 3]
-    del graph.output[1:]
     if blocks:
         middle = blocks[len(blocks) // 2]
         graph.output.append(helper.make_tensor_value_info(middle, TensorProto.FLOAT, None))

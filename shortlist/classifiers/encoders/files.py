@@ -1,6 +1,5 @@
 """Finding an encoder's files, in a folder or on the Hugging Face hub."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,9 +10,8 @@ from huggingface_hub import (
     list_repo_files,
     try_to_load_from_cache,
 )
-from huggingface_hub.errors import HFValidationError
 
-from shortlist.classifiers.encoders import COMMITS, DEFAULT_ENCODER, ONNX_MEAN
+from shortlist.classifiers.encoders import COMMITS, ONNX_MEAN
 from shortlist.classifiers.encoders.description import CONFIG, DESCRIPTIONS, read_json
 from shortlist.classifiers.encoders.network import objection
 from shortlist.classifiers.encoders.onnx_file import external_files
@@ -25,8 +23,6 @@ TOKENIZER = "tokenizer.json"
 # Marks a download as whole. Without it, a file that is not cached may still be on the hub.
 COMPLETE = ".shortlist-complete"
 HUB_TIMEOUT_SECONDS = 20
-# Another repository with the same encoder as an ONNX file.
-EXPORTS = {DEFAULT_ENCODER: "Xenova/all-MiniLM-L6-v2"}
 
 
 @dataclass(frozen=True)
@@ -73,10 +69,6 @@ def find_source(address: str, cache: Path | None) -> Source:
         folder = _snapshot(name, revision or COMMITS.get(name, "main"), cache)
         return Source(name, f"{name}@{folder.name}", folder, fixed=True)
     except Exception as error:  # the hub's errors and its HTTP client's share no narrower base
-        for repository in (name, EXPORTS.get(name, name)):
-            if name == address and _has_onnx_alone(repository, cache):
-                # A machine without a network may have no more. The address says what was used.
-                return find_source(repository + ONNX_MEAN, cache)
         reason = str(error).partition("\n")[0] or type(error).__name__
         raise EncoderUnavailable(
             f"The encoder {name} could not be downloaded from Hugging Face ({reason}). "
@@ -108,15 +100,6 @@ def _snapshot(repository: str, revision: str, cache: Path | None) -> Path:
     return folder
 
 
-def _has_onnx_alone(repository: str, cache: Path | None) -> bool:
-    """Whether only `_onnx_alone` has run. A download that broke off leaves more files."""
-    with suppress(HFValidationError):
-        graph = _cached(repository, ONNX, "main", cache)
-        beside = {path.name for path in graph.parents[1].iterdir()} if graph else set()
-        return beside == {"onnx", TOKENIZER}
-    return False
-
-
 def _onnx_alone(repository: str, revision: str, cache: Path | None) -> Path:
     folder = _fetch(repository, ONNX, revision, cache).parents[1]
     _fetch(repository, TOKENIZER, folder.name, cache)
@@ -124,15 +107,11 @@ def _onnx_alone(repository: str, revision: str, cache: Path | None) -> Path:
 
 
 def _fetch(repository: str, file: str, revision: str, cache: Path | None) -> Path:
-    if cached := _cached(repository, file, revision, cache):
-        return cached
+    cached = try_to_load_from_cache(repository, file, revision=revision, cache_dir=cache)
+    if isinstance(cached, str):
+        return Path(cached)
     _reach(repository, file, revision)
     return Path(hf_hub_download(repository, file, revision=revision, cache_dir=cache))
-
-
-def _cached(repository: str, file: str, revision: str, cache: Path | None) -> Path | None:
-    found = try_to_load_from_cache(repository, file, revision=revision, cache_dir=cache)
-    return Path(found) if isinstance(found, str) else None
 
 
 def _reach(repository: str, file: str, revision: str) -> None:

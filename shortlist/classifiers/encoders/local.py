@@ -23,6 +23,7 @@ class Identity:
     name: str
     address: str
     digest: str
+    reopen: Callable[[str], Encoder] | None = None  # It opens the same files for another digest.
 
 
 class LocalEncoder(Encoder):
@@ -35,8 +36,12 @@ class LocalEncoder(Encoder):
         self, identity: Identity, tokens: Tokens, description: Description, threads: int
     ) -> None:
         self.name, self.address, self.digest = identity.name, identity.address, identity.digest
+        self._reopen = identity.reopen
         self.tokens, self.description = tokens, description
         self.threads = threads or os.cpu_count() or 1
+
+    def as_stored(self, digest: str) -> Encoder:
+        return self._reopen(digest) if self._reopen and digest != self.digest else self
 
     def token_counts(self, texts: Sequence[str]) -> list[int]:
         return [self.tokens.count(text) for text in texts]

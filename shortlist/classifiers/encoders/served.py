@@ -1,13 +1,16 @@
 """An embedding model served by Ollama, on every server that has its weights."""
 
+import hashlib
 import random
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 
 import numpy as np
 
 from shortlist.classifiers.encoders.encoder import Encoder, Encoding, Rows
+from shortlist.classifiers.encoders.prefixes import known_prefix
 from shortlist.classifiers.errors import EncoderUnavailable
 from shortlist.classifiers.llm import LLMRefused, NotServed, OllamaServer, Outage
 from shortlist.classifiers.llm.ollama_server import EMBED_BATCH
@@ -27,7 +30,8 @@ class OllamaEncoder(Encoder):
         problems = []
         for server in servers():
             try:
-                _, self.digest = server.find(self._model)
+                _, self._weights = server.find(self._model)
+                self._put_first(known_prefix(self._model))
                 self._embed(["Can this model embed?"], [server])
                 return
             except (Outage, LLMRefused) as problem:
@@ -36,12 +40,19 @@ class OllamaEncoder(Encoder):
         reason = " ".join(problems) or "It needs an Ollama server: set OLLAMA_HOST."
         raise EncoderUnavailable(f"The encoder {name} cannot be used: {reason}")
 
+    def as_stored(self, digest: str) -> Encoder:
+        if digest == self.digest:
+            return self
+        bare = copy(self)
+        bare._put_first("")
+        return bare
+
     def begin(self, texts: Sequence[str]) -> Encoding:
         return _Served(texts, self)
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
         """Each server takes a share. Raises Outage while none answers, as an LLM call does."""
-        texts = [text[:MAX_CHARACTERS] for text in texts]
+        texts = [self._prefix + text[:MAX_CHARACTERS] for text in texts]
         servers = list(self._servers())
         random.shuffle(servers)
         fit = [each for each in servers if self._avoid_until.get(each.url, 0) < time.monotonic()]
@@ -55,12 +66,16 @@ class OllamaEncoder(Encoder):
         with ThreadPoolExecutor(shares) as threads:
             return np.concatenate(list(threads.map(embed, range(shares))))
 
+    def _put_first(self, prefix: str) -> None:
+        with_prefix = hashlib.sha256(f"{self._weights} {prefix}".encode()).hexdigest()
+        self._prefix, self.digest = prefix, with_prefix if prefix else self._weights
+
     def _embed(self, texts: Sequence[str], servers: Sequence[OllamaServer]) -> np.ndarray:
         """On the first of the servers that can."""
         problems: list[Exception] = []
         for server in servers:
             try:
-                if server.find(self._model)[1] != self.digest:
+                if server.find(self._model)[1] != self._weights:
                     raise NotServed(
                         f"{server} has other weights for {self._model} than those in use. "
                         "Restore them, or restart Shortlist and train a new model."

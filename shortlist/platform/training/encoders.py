@@ -5,7 +5,13 @@ from statistics import fmean
 from django.conf import settings
 
 from shortlist import classifiers
-from shortlist.classifiers.encoders import MULTILINGUAL_ENCODER, TONE_ENCODER
+from shortlist.classifiers.encoders import (
+    MULTILINGUAL_ENCODER,
+    NO_ONNX_MEAN,
+    ONNX_MEAN,
+    TONE_ENCODER,
+    OnlyForStoredModels,
+)
 from shortlist.classifiers.fine_tuning import estimate_seconds
 from shortlist.platform.errors import InputError
 from shortlist.platform.models import ACTIVE, Effort, InTraining, Model, Status, User
@@ -46,6 +52,8 @@ def check(user: User, model: Model) -> None:
                 "effort" if model.effort == Effort.THOROUGH else "encoder",
             )
         return
+    if model.encoder.endswith(ONNX_MEAN):
+        raise InputError(NO_ONNX_MEAN, "encoder")
     is_inherited = model.parent is not None and model.parent.encoder == model.encoder
     _require_allowed(model.encoder, is_vouched_for=is_inherited or may_name_any(user))
     if model.effort == Effort.THOROUGH and not _names_for(model):
@@ -73,13 +81,22 @@ def _names_for(model: Model) -> list[str]:
 def offered_to(model: Model) -> "classifiers.Encoders":
     """Training goes on without a listed encoder that cannot be loaded, but not a named one."""
     names = _names_for(model)
+    load = _load_for_refit if model.is_ready else model_files.encoder_at
     if not (names and model.encoder):
-        return classifiers.Encoders(names, model_files.encoder_at)
+        return classifiers.Encoders(names, load)
     _require_allowed(model.encoder, is_vouched_for=True)  # The list may have changed since.
     try:
-        return classifiers.Encoders.only(model_files.encoder_at(model.encoder))
+        return classifiers.Encoders.only(load(model.encoder))
     except classifiers.EncoderUnavailable as problem:
         raise InputError(str(problem)) from problem
+
+
+def _load_for_refit(name: str) -> "classifiers.Encoder":
+    """A model that is refitted after an erasure keeps an encoder that new models are refused."""
+    try:
+        return model_files.encoder_at(name)
+    except OnlyForStoredModels as refusal:
+        return refusal.as_stored("")
 
 
 def is_worth_fine_tuning(model: Model) -> bool:

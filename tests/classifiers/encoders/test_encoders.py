@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 
 from shortlist import home
 from shortlist.classifiers import DEFAULT_ENCODER, EncoderUnavailable, Settings, fit, load_encoder
-from shortlist.classifiers.encoders import COMMITS
+from shortlist.classifiers.encoders import COMMITS, TONE_ENCODER, reopen
 from shortlist.classifiers.encoders.files import find_source
 from shortlist.classifiers.llm import OllamaServer, Outage
 from tests.classifiers.rows import sample, synthetic, without_llm
@@ -110,6 +110,25 @@ def test_an_ollama_model_can_be_the_encoder():
             load_encoder("ollama:absent", ollama=server)
     with pytest.raises(EncoderUnavailable, match="OLLAMA_HOST"):
         load_encoder(name)
+
+
+def test_e5_is_known_in_a_folder_of_any_name(tmp_path):
+    cache, folder = home.cache() / "encoders", tmp_path / "encoder"
+    folder.mkdir()
+    for path in find_source(TONE_ENCODER, cache).folder.iterdir():
+        (folder / path.name).symlink_to(path)
+
+    assert load_encoder(str(folder)).description.prefix == "query: "
+
+
+def test_an_ollama_model_gets_its_prefix_unless_a_stored_model_went_without():
+    with StandIn() as stand_in:
+        stand_in.models["nomic-embed-text:latest"] = weights = "n" * 64
+        encoder = load_encoder("ollama:nomic-embed-text", ollama=OllamaServer(stand_in.url))
+        for digest, read in ((encoder.digest, "classification: late"), (weights, "late")):
+            stored = reopen(lambda _: encoder, encoder.address, digest)
+            assert stored.digest == digest
+            assert stored.encode(["late"])[0] == pytest.approx(bag_of_words(read))
 
 
 def test_an_ollama_encoder_uses_every_server_that_has_its_weights():

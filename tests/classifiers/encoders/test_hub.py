@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from shortlist.classifiers import DEFAULT_ENCODER, EncoderUnavailable, load_encoder
-from shortlist.classifiers.encoders import ONNX_MEAN, files
+from shortlist.classifiers import EncoderUnavailable, load_encoder
+from shortlist.classifiers.encoders import ONNX_MEAN, files, reopen
 from tests.classifiers.encoders.test_onnx_files import EXTERNAL
 from tests.classifiers.encoders.tiny import Transformer, write_json, write_onnx
 
@@ -46,7 +46,7 @@ def hub(tmp_path, monkeypatch):
 
 def publish_onnx(folder, **saving):
     (folder / "onnx").mkdir(parents=True)
-    write_onnx(folder / "onnx", **saving)
+    write_onnx(folder / "onnx", pooling=None, **saving)
     (folder / "onnx/tokenizer.json").rename(folder / "tokenizer.json")
     write_json(folder / "1_Pooling/config.json", {"pooling_mode": "cls"})
 
@@ -79,22 +79,16 @@ def test_a_download_that_broke_off_is_finished_before_the_encoder_is_used(hub, t
     assert first == pytest.approx(both)
 
 
-def test_what_an_earlier_release_cached_serves_without_a_network(hub, tmp_path):
+def test_what_an_earlier_release_cached_serves_only_its_models(hub, tmp_path):
     publish_onnx(tmp_path / FIRST)
-    earlier = hub.load(f"org/tiny{ONNX_MEAN}")
+    earlier = reopen(hub.load, f"org/tiny{ONNX_MEAN}", "")
 
     hub.up = False
-    assert hub.load("org/tiny") is earlier
+    assert reopen(hub.load, earlier.address, earlier.digest).digest == earlier.digest
+    with pytest.raises(EncoderUnavailable, match="could not be downloaded"):
+        hub.load("org/tiny")
     hub.up = True
     assert hub.load("org/tiny").digest != earlier.digest
-
-
-def test_the_earlier_default_stands_in_for_one_that_cannot_be_downloaded(hub, tmp_path):
-    publish_onnx(tmp_path / FIRST)
-    earlier = hub.load(f"Xenova/all-MiniLM-L6-v2{ONNX_MEAN}")
-    hub.up = False
-
-    assert hub.load(DEFAULT_ENCODER) is earlier
 
 
 @pytest.mark.parametrize("name", ["org/tiny", "not a name", "org/tiny@", "@"])

@@ -60,21 +60,36 @@ def write_tokenizer(folder, marks=True):
     tokenizer.save(str(folder / "tokenizer.json"))
 
 
-def write_onnx(folder, opset=17, seed=0, **saving):
-    """Writes an embedding table and one matrix, and returns the exact vector of each word."""
+def write_onnx(folder, opset=17, seed=0, outputs=("tokens",), pooling="mean", **saving):
+    """Writes an embedding table and one matrix, and returns the exact vector of each word.
+
+    An output with "tokens" or "state" in its name has those. Any other has their largest values.
+    """
     table, matrix = np.split(np.random.default_rng(seed).normal(size=(40, 32)).astype("f"), [8])
+    nodes = [
+        helper.make_node("Gather", ["table", "input_ids"], ["embedded"]),
+        helper.make_node("MatMul", ["embedded", "matrix"], ["product"]),
+    ]
+    results = []
+    for name in outputs:
+        if "tokens" in name or "state" in name:
+            node, shape = helper.make_node("Identity", ["product"], [name]), ["batch", "length", 32]
+        else:
+            node = helper.make_node("ReduceMax", ["product"], [name], axes=[1], keepdims=0)
+            shape = ["batch", 32]
+        nodes.append(node)
+        results.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, shape))
     graph = helper.make_graph(
-        [
-            helper.make_node("Gather", ["table", "input_ids"], ["embedded"]),
-            helper.make_node("MatMul", ["embedded", "matrix"], ["tokens"]),
-        ],
+        nodes,
         "tiny",
         [helper.make_tensor_value_info("input_ids", TensorProto.INT64, ["batch", "length"])],
-        [helper.make_tensor_value_info("tokens", TensorProto.FLOAT, ["batch", "length", 32])],
+        results,
         [numpy_helper.from_array(table, "table"), numpy_helper.from_array(matrix, "matrix")],
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=9)
     onnx.save(model, folder / "model.onnx", **saving)
+    if pooling:
+        write_json(folder / "1_Pooling/config.json", {"pooling_mode": pooling})
     write_tokenizer(folder, marks=False)
     return dict(zip(WORDS, table @ matrix, strict=True))
 

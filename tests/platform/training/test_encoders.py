@@ -13,6 +13,7 @@ from shortlist.jobs.worker import work_once
 from shortlist.platform.errors import InputError
 from shortlist.platform.projects import members
 from shortlist.platform.training import encoders, training
+from tests.classifiers.encoders.tiny import write_onnx
 from tests.fixtures import client_for, finish, import_rows, sample
 from tests.stand_in import STAND_IN_EMBEDDER
 from tests.web.visits import refusals, signed_in_as, url
@@ -39,6 +40,7 @@ def test_only_staff_name_other_encoders_and_nobody_beyond_the_operators_list(
     assert post("editor", encoder=built_in)["encoder"] == built_in
     assert "Only staff" in post("editor", encoder=folder)["fields"]["encoder"][0]
     assert "Only staff" in post("editor", encoder=f"{built_in}@other")["error"]
+    assert "without it" in post("staff", encoder=f"{folder}#onnx-mean")["fields"]["encoder"][0]
     retrain = f"models/{post('staff', encoder=folder, effort='thorough')['id']}/retrain/"
     assert {"encoder": folder, "effort": "thorough"}.items() <= post("editor", retrain).items()
     assert "Only staff" in post("editor", retrain, encoder=f"{folder}/other")["error"]
@@ -69,6 +71,20 @@ def test_a_named_encoder_must_load_but_a_listed_one_need_not(
     page = signed_in_as(owner).get(url("model", model)).text
     assert f'{SERVED} <span class="badge good">Chosen' in page
     assert "must hold tokenizer.json" in page
+
+
+def test_only_a_refit_may_use_an_encoder_that_new_models_are_refused(
+    owner, project, dataset, settings, tmp_path
+):
+    write_onnx(tmp_path, pooling=None)
+    settings.ENCODER = str(tmp_path)
+    model = finish(
+        training.create_model(owner, project, [dataset], encoder=str(tmp_path)), "failed"
+    )
+    assert "1_Pooling" in model.error
+
+    model.store(status="succeeded")
+    assert encoders.offered_to(model).load(str(tmp_path)).name == str(tmp_path)
 
 
 def test_a_model_that_falls_short_is_offered_a_thorough_training(
