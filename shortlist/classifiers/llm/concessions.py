@@ -31,8 +31,10 @@ COMPATIBLE = (
     Concession(r"penalt", without=("presence_penalty", "frequency_penalty")),
     Concession(r"\bseed\b", without=("seed",)),
     Concession(r"max_(completion_)?tokens", renamed={"max_tokens": "max_completion_tokens"}),
-    # A model that cannot stop thinking names its levels, and would otherwise think at length.
-    Concession(r"reasoning.effort.{0,200}\blow\b", changed={"reasoning_effort": ("none", "low")}),
+    # A model that cannot stop thinking would think at length if it were given no level.
+    Concession(
+        r"reasoning.effort.{0,200}\b(none|low)", changed={"reasoning_effort": ("none", "low")}
+    ),
     Concession(r"reasoning.effort", without=("reasoning_effort",)),
     Concession(r"chat_template|enable_thinking", without=("chat_template_kwargs",)),
     NO_CHANCES,
@@ -64,7 +66,7 @@ def negotiate(
             break
         except Unanswered as refusal:
             useful = [each for each in possible if each.applied_to(body) != body]
-            if named := next((each for each in useful if _is_named(each, refusal)), None):
+            if named := _first_named(useful, refusal):
                 needed.append(named)
             elif useful and _is_bad_request(refusal):
                 needed.append(useful[0])
@@ -82,9 +84,12 @@ def negotiate(
     return reply, needed
 
 
-def _is_named(concession: Concession, refusal: Unanswered) -> bool:
+def _first_named(concessions: Sequence[Concession], refusal: Unanswered) -> Concession | None:
+    """A refusal names its cause first, and may go on to explain it by other fields."""
     body = refusal.fault.body if refusal.fault else ""
-    return bool(re.search(concession.named_by, body, re.IGNORECASE))
+    found = [(re.search(each.named_by, body, re.IGNORECASE), each) for each in concessions]
+    places = [(match.start(), each) for match, each in found if match]
+    return min(places, key=lambda place: place[0])[1] if places else None
 
 
 def _is_bad_request(refusal: Unanswered) -> bool:

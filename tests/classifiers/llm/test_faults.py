@@ -50,7 +50,7 @@ def server(stand_in):
 @pytest.fixture
 def clock(monkeypatch):
     """The client's time, which passes only when a test or a pause moves it."""
-    clock = SimpleNamespace(now=time.monotonic(), pauses=[])
+    clock = SimpleNamespace(now=0.0, pauses=[])
 
     def sleep(seconds):
         clock.pauses.append(seconds)
@@ -152,11 +152,13 @@ def reasoning_model(request):
             return 400, error(f"Unknown parameter: '{name}'.")
     if "max_tokens" in request:
         return 400, error("'max_tokens' is not supported. Use 'max_completion_tokens' instead.")
-    for name in ("temperature", "presence_penalty", "frequency_penalty"):
+    for name in ("presence_penalty", "frequency_penalty"):
         if name in request:
             return 400, error("This is not supported with this model.", param=name)
     if request.get("reasoning_effort") == "none":
-        return 400, error("'reasoning_effort' does not support 'none'. It takes 'low' or 'high'.")
+        return 400, error("'reasoning_effort' does not support 'none' with this model.")
+    if "temperature" in request:
+        return 400, error("The temperature must be 1, unless reasoning_effort is 'none'.")
     return None
 
 
@@ -205,4 +207,4 @@ def test_the_library_waits_as_told_and_goes_on_past_a_failed_text(stand_in, cloc
         stand_in.intercept = in_turn((503, {}, {"Retry-After": "3000"}))
         with pytest.raises(Outage, match="ends in 3,000 s"):
             ask_all([replace(QUESTION, text="much later")])
-    assert clock.pauses == [pytest.approx(40)]
+    assert clock.pauses == [40]
