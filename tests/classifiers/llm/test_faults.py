@@ -1,20 +1,20 @@
 """Telling a fault of one text from a refused field, and both from a server that is down."""
 
 import time
-from contextlib import closing
 from dataclasses import replace
 from email.utils import formatdate
 from types import SimpleNamespace
 
 import pytest
 
-from shortlist.classifiers.llm import Example, LLMRefused, Outage, open_server
+from shortlist.classifiers.llm import Example, LLMRefused, Outage
 from shortlist.classifiers.llm import server as server_module
 from shortlist.library import llm as library
-from tests.classifiers.llm.test_compatible_server import ask
+from tests.classifiers.llm import test_compatible_server as compatible
 from tests.classifiers.llm.test_server import QUESTION
-from tests.stand_in import STAND_IN_LLM, CompatibleStandIn, failing_on, first_example
+from tests.stand_in import STAND_IN_LLM, failing_on
 
+ask, server, stand_in = compatible.ask, compatible.server, compatible.stand_in
 RUDE = replace(QUESTION, text="a rude word")
 OPTIONAL = {"temperature", "seed", "max_tokens", "reasoning_effort", "presence_penalty"}
 
@@ -33,18 +33,6 @@ FAULTS_OF_A_TEXT = [
     (200, {"choices": [{"message": {}, "finish_reason": "content_filter"}]}, "content_filter"),
     (200, {"choices": []}, "broken"),
 ]
-
-
-@pytest.fixture
-def stand_in():
-    with CompatibleStandIn(first_example) as stand_in:
-        yield stand_in
-
-
-@pytest.fixture
-def server(stand_in):
-    with closing(open_server(stand_in.url)) as server:
-        yield server
 
 
 @pytest.fixture
