@@ -5,7 +5,7 @@ from functools import partial
 from typing import TypeVar
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
 from shortlist.jobs.broker import wake
@@ -38,10 +38,28 @@ MOST_WAKE_UPS = 16
 def start(work: AnyWork) -> AnyWork:
     """Hand active work that has no jobs to the workers. Otherwise nothing happens."""
     work = work.whole
-    if lock(work) in ACTIVE and not jobs_of(work).exists():
-        Job.objects.create(kind=work.kind, work_id=work.pk)
-        transaction.on_commit(partial(wake, "cpu"))
+    if lock(work) not in ACTIVE or jobs_of(work).exists():
+        return work
+    if not isinstance(work, Delivery):
+        _queue([Job.of(work)])
+    # The plan of a delivery takes no time, so no CPU worker is needed to ask it.
+    elif steps := webhooks.plan(work):
+        add_steps(work, steps)
+    else:
+        end(work, Status.SUCCEEDED)
     return work
+
+
+@transaction.atomic
+def start_deliveries(deliveries: QuerySet[Delivery]) -> None:
+    """Start these all at once. One call can make thousands, which is too many for `start`."""
+    jobs = Job.objects.filter(kind=Delivery.kind, work_id=OuterRef("pk"))
+    idle = deliveries.filter(~Exists(jobs), status=Status.QUEUED).order_by("pk")
+    locked = idle.select_for_update(no_key=True, skip_locked=True, of=["self"])
+    # Only a second look sees the jobs that others added just before these rows were locked.
+    due = idle.filter(pk__in=list(locked.values_list("pk", flat=True)))
+    due = due.select_related("webhook").defer("payload")
+    _queue([_job(each, step) for each in due for step in webhooks.plan(each)])
 
 
 @transaction.atomic
@@ -83,27 +101,29 @@ def follow_up(run: Run) -> None:
         for work in (labellings.wake(labelling), *labellings.wake_llm(labelling)):
             start(work)
     if run.is_live:
-        told = Delivery.objects.filter(webhook__project=run.project_id, status=Status.QUEUED)
-        for delivery in told[:MOST_WAKE_UPS]:  # The sweep starts the others.
-            start(delivery)
+        start_deliveries(Delivery.objects.filter(webhook__project=run.project_id))
 
 
 def add_steps(work: Work, steps: list[Step], *, turn: int | None = None, attempts: int = 0) -> None:
     """Call with the work locked."""
-    jobs = (
-        Job(
-            kind=work.kind,
-            work_id=work.pk,
-            step=STEP_NAMES[step.function],
-            arguments=step.arguments,
-            queue=step.queue,
-            turn=place if turn is None else turn,
-            attempts=attempts,
-        )
-        for place, step in enumerate(steps)
+    turns = range(len(steps)) if turn is None else [turn] * len(steps)
+    _queue([_job(work, *pair, attempts) for pair in zip(steps, turns, strict=True)])
+
+
+def _job(work: Work, step: Step, turn: int = 0, attempts: int = 0) -> Job:
+    return Job.of(
+        work,
+        step=STEP_NAMES[step.function],
+        arguments=step.arguments,
+        queue=step.queue,
+        turn=turn,
+        attempts=attempts,
     )
+
+
+def _queue(jobs: list[Job]) -> None:
     Job.objects.bulk_create(jobs, batch_size=1000)
-    for queue, count in Counter(step.queue for step in steps).items():
+    for queue, count in Counter(job.queue for job in jobs).items():
         transaction.on_commit(partial(wake, queue, min(count, MOST_WAKE_UPS)))
 
 

@@ -26,10 +26,15 @@ class LeaseLostError(Exception):
 
 
 @transaction.atomic
-def claim(jobs: QuerySet[Job]) -> Job | None:
-    """Take the next of `jobs` that is ready. That includes one whose lease has run out."""
-    ready = jobs.filter(ready_at__lte=Now()).order_by("turn", "id")
-    job = ready.select_for_update(skip_locked=True).first()
+def claim(jobs: QuerySet[Job], after_project: int = -1) -> Job | None:
+    """Take the next of `jobs` that is ready. That includes one whose lease has run out.
+
+    Projects take turns in the order of their ids, and `after_project` is the one that had the last.
+    So the number of a project's jobs makes no difference to any other project.
+    """
+    ready = jobs.filter(ready_at__lte=Now()).order_by("project_id", "turn", "id")
+    ready = ready.select_for_update(skip_locked=True)
+    job = ready.filter(project_id__gt=after_project).first() or ready.first()
     if job:
         job.lease = uuid.uuid4()
         job.attempts += 1
@@ -74,7 +79,7 @@ class JobLease:
         status = lock(other)
         jobs_of(other).delete()
         if status in ACTIVE:
-            Job.objects.create(kind=other.kind, work_id=other.pk)
+            Job.of(other).save()
 
     def stop_waiting(self) -> None:
         row_of(self.work).filter(status=Status.WAITING).update(

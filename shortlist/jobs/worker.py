@@ -30,6 +30,8 @@ CRASHED = (
     f"The worker stopped {MOST_ATTEMPTS} times on the same step. "
     "It may have run out of memory; the worker's log says more."
 )
+# For each queue, the project whose job this process took last.
+_last_project: dict[str, int] = {}
 
 
 def work_once(queue: str) -> bool:
@@ -37,8 +39,9 @@ def work_once(queue: str) -> bool:
     try:
         health.report_for_duty(queue)
         sweep.sweep_when_due()
-        with claim_within_limit(_claimable(queue)) as job:
+        with claim_within_limit(_claimable(queue), _last_project.get(queue, -1)) as job:
             if job:
+                _last_project[queue] = job.project_id
                 _run(job)
     except (OperationalError, InterfaceError):
         logger.warning("PostgreSQL does not answer. Jobs go on when it is back.")

@@ -1,5 +1,6 @@
 """Telling other programs that work has finished, and what becomes of live rows."""
 
+import asyncio
 import hashlib
 import hmac
 import json
@@ -8,6 +9,7 @@ import ssl
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import httpx
@@ -109,6 +111,8 @@ def plan(delivery: Delivery) -> list[Step]:
 
 
 def deliver(delivery: Delivery, lease: Lease) -> None:
+    if delivery.done:
+        return
     problem = _post(delivery)
     with lease.commit():
         delivery.store(tries=delivery.tries + 1, done=0 if problem else 1)
@@ -129,17 +133,28 @@ def _post(delivery: Delivery) -> str:
         "Shortlist-Signature": f"sha256={signature.hexdigest()}",
     }
     try:
-        with httpx.stream(
-            "POST",
-            delivery.webhook.url,
-            content=body,
-            headers=headers,
-            timeout=TIMEOUT_SECONDS,
-            verify=ssl.create_default_context(),
-        ) as response:
-            return "" if response.is_success else f"The receiver answered {response.status_code}."
+        status = asyncio.run(_status_of(delivery.webhook.url, body, headers))
+    except TimeoutError:
+        return f"The receiver did not answer within {TIMEOUT_SECONDS} seconds."
     except httpx.HTTPError as error:
         return f"The receiver could not be reached ({type(error).__name__})."
+    return "" if httpx.codes.is_success(status) else f"The receiver answered {status}."
+
+
+async def _status_of(url: str, body: str, headers: dict[str, str]) -> int:
+    """The timeouts of httpx start anew with each byte, so a trickle would never meet them."""
+    async with (
+        asyncio.timeout(TIMEOUT_SECONDS),
+        httpx.AsyncClient(verify=_trusted_authorities(), timeout=None) as client,
+        client.stream("POST", url, content=body, headers=headers) as response,
+    ):
+        return response.status_code
+
+
+@cache
+def _trusted_authorities() -> ssl.SSLContext:
+    """Reading the system's certificates takes far longer than sending a message."""
+    return ssl.create_default_context()
 
 
 def _origin_of(url: str, field: str) -> str:

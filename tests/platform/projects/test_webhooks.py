@@ -2,13 +2,15 @@ import hashlib
 import hmac
 import json
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from shortlist.jobs import control
 from shortlist.platform.errors import InputError
 from shortlist.platform.projects import webhooks
-from tests.fixtures import client_for, import_rows, sample, skip_waits, work_off
+from tests.fixtures import client_for, finish, import_rows, sample, skip_waits, work_off
 from tests.web.visits import refusals, signed_in_as, url
 
 
@@ -21,10 +23,15 @@ def receiver():
             )
             self.send_response(server.statuses.pop(0) if server.statuses else 500)
             self.send_header("Location", "/elsewhere")
-            self.end_headers()
+            with suppress(ConnectionError):
+                for _ in range(server.trickles):
+                    self.send_header("Patience", "please")
+                    self.flush_headers()
+                    threading.Event().wait(0.01)
+                self.end_headers()
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.received, server.statuses = [], []
+        server.received, server.statuses, server.trickles = [], [], 0
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
@@ -68,6 +75,24 @@ def test_retries_end(owner, project, webhook, receiver):
     import_rows(owner, project, sample("new"))
     retry_for_long()
     assert (len(receiver.received), webhook.deliveries.get().status) == (8, "failed")
+
+
+def test_a_receiver_that_trickles_its_answer_is_given_up(project, webhook, receiver, monkeypatch):
+    monkeypatch.setattr(webhooks, "TIMEOUT_SECONDS", 0.3)
+    receiver.statuses, receiver.trickles = [204], 500
+    [delivery] = webhooks.send(project.pk, [{"event": "test"}])
+    assert "did not answer within" in finish(delivery, "waiting").error
+
+
+def test_messages_need_no_cpu_worker_and_go_oldest_first(project, webhook, receiver):
+    receiver.statuses += [204] * 3
+    first, *_ = webhooks.send(project.pk, [{"number": number} for number in range(3)])
+    control.start(first)
+    for _ in range(2):
+        control.start_deliveries(webhook.deliveries.all())
+    work_off(["llm"])
+    assert [json.loads(body)["number"] for _, body in receiver.received] == [0, 1, 2]
+    assert {delivery.status for delivery in webhook.deliveries.all()} == {"succeeded"}
 
 
 def test_only_allowed_origins_can_be_named(owner, project, webhook, receiver):
