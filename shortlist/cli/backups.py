@@ -1,4 +1,4 @@
-"""One zip file that holds the database and every stored file."""
+"""One zip file that holds the database and every stored file that it names."""
 
 import os
 import shutil
@@ -6,7 +6,7 @@ import subprocess
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -18,37 +18,93 @@ from shortlist.platform.work import WaitingError
 
 DUMP = "database.dump"
 FILES = "files/"
+MOST_MOMENTS = 20
+MOST_LISTED = 20
 
 
 @click.command()
 @click.argument("archive", type=click.Path(dir_okay=False, path_type=Path))
 def backup(archive: Path) -> None:
     """Write the database and the stored files to ARCHIVE, a zip file. Shortlist may be running."""
-    from django.core.files.storage import default_storage
-
     if archive.exists():
         raise click.ClickException(f"{archive} exists already. Choose another name.")
     # The draft is closed to other accounts, and gets its name only when it is whole.
     with django_ready(), _outages_explained(), scratch.folder(archive.parent) as folder:
         _require_tables()
-        draft = folder / "draft"
+        draft, dump = folder / "draft", folder / DUMP
         draft.touch(mode=0o600)
-        dump = folder / DUMP
-        # The database goes first: a file is stored before the row that names it.
-        _run_postgres_tool("pg_dump", "--format=custom", f"--file={dump}")
-        copied = 0
-        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as contents:
-            contents.write(dump, DUMP, zipfile.ZIP_STORED)
-            for name in _stored_files():
-                with (
-                    suppress(FileNotFoundError),  # Imported or deleted since it was listed.
-                    default_storage.open(name) as source,
-                    contents.open(FILES + name, "w", force_zip64=True) as target,
-                ):
-                    shutil.copyfileobj(source, target)
-                    copied += 1
+        copies = _dump_with_its_files(dump, folder)
+        with draft.open("wb") as file:
+            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as contents:
+                contents.write(dump, DUMP, zipfile.ZIP_STORED)
+                dump.unlink()
+                for name, copy in copies.items():
+                    contents.write(copy, FILES + name)
+                    copy.unlink()
+            os.fsync(file)
         draft.rename(archive)
-    click.echo(f"Wrote the database and {copied:,} files to {archive}")
+    click.echo(f"Wrote the database and {len(copies):,} files to {archive}")
+
+
+def _dump_with_its_files(dump: Path, folder: Path) -> dict[str, Path]:
+    """Dump the database at a moment of which every file could be copied into `folder`.
+
+    Shortlist goes on deleting files meanwhile. If one is gone, a later moment is tried, for which
+    only the files that are new since then have to be copied. Returns the copies by their names.
+    """
+    from shortlist.platform.storage.named import named_files
+
+    copies: dict[str, Path] = {}
+    gone: set[str] = set()
+    for _ in range(MOST_MOMENTS):
+        with _snapshot() as snapshot:
+            named = named_files()
+            # These were gone before this moment began, so no deletion explains it.
+            if lost := gone & named.keys():
+                raise click.ClickException(
+                    f"No backup was written, as it would not be whole. {_missing(lost, named)}\n"
+                    "Check that SHORTLIST_HOME and SHORTLIST_S3_BUCKET are those of the server. If "
+                    "they are, put the files back, or delete what they belong to."
+                )
+            for name in sorted(named.keys() - copies.keys()):
+                try:
+                    copies[name] = _copy(name, folder / str(len(copies)))
+                except FileNotFoundError:
+                    gone.add(name)
+            if gone.isdisjoint(named):
+                options = "--format=custom", f"--snapshot={snapshot}", f"--file={dump}"
+                _run_postgres_tool("pg_dump", *options)
+                return {name: copies[name] for name in sorted(named)}
+    raise click.ClickException(
+        f"No backup was written: {MOST_MOMENTS} times, a file was deleted before it could be "
+        "copied. Try again when fewer uploads, erasures and experiments are under way."
+    )
+
+
+@contextmanager
+def _snapshot() -> Iterator[str]:
+    """Within it the database stands still, also for a `pg_dump` that is given its name."""
+    from django.db import connection, transaction
+
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+        cursor.execute("SELECT pg_export_snapshot()")
+        yield cursor.fetchone()[0]
+
+
+def _copy(name: str, copy: Path) -> Path:
+    from django.core.files.storage import default_storage
+
+    with default_storage.open(name) as source, copy.open("wb") as target:
+        shutil.copyfileobj(source, target)
+    return copy
+
+
+def _missing(names: set[str], named: dict[str, str]) -> str:
+    lines = [f"\n  {name}, of {named[name]}" for name in sorted(names)[:MOST_LISTED]]
+    more = f"\n  and {len(names) - MOST_LISTED:,} more" if len(names) > MOST_LISTED else ""
+    return f"The database names files that are missing:{''.join(lines)}{more}"
 
 
 @click.command()
@@ -65,11 +121,10 @@ def restore(archive: Path) -> None:
                 "The database is in use, and restore never overwrites one. "
                 "Set SHORTLIST_HOME to a new folder, or DATABASE_URL to an empty database."
             )
-        members = [member for member in contents.namelist() if member.startswith(FILES)]
-        for member in members:
-            name = member.removeprefix(FILES)
+        names = {each.removeprefix(FILES) for each in contents.namelist() if each.startswith(FILES)}
+        for name in sorted(names):
             default_storage.delete(name)  # Left by a restore that was interrupted.
-            with contents.open(member) as source:
+            with contents.open(FILES + name) as source:
                 default_storage.save(name, File(source))
         # The database goes last and in one transaction, so a failed restore can be repeated.
         with scratch.folder(home()) as folder:
@@ -79,7 +134,12 @@ def restore(archive: Path) -> None:
             )
         with connection.cursor() as cursor:
             cursor.execute("ANALYZE")  # A dump holds no statistics for the query planner.
-    click.echo(f"Restored the database and {len(members):,} files from {archive}")
+        from shortlist.platform.storage.named import named_files
+
+        named = named_files()
+    click.echo(f"Restored the database and {len(names):,} files from {archive}")
+    if lost := named.keys() - names:
+        click.echo(f"The archive was not whole. {_missing(lost, named)}", err=True)
 
 
 @contextmanager
@@ -107,18 +167,6 @@ def _open_backup(archive: Path) -> zipfile.ZipFile:
     except (zipfile.BadZipFile, zlib.error):
         pass
     raise click.ClickException(f"{archive} is damaged, or was not written by `shortlist backup`.")
-
-
-def _stored_files(folder: str = "") -> Iterator[str]:
-    from django.core.files.storage import default_storage
-
-    try:
-        folders, files = default_storage.listdir(folder)
-    except FileNotFoundError:  # Nothing has been stored yet.
-        return
-    yield from (folder + name for name in files)
-    for name in folders:
-        yield from _stored_files(f"{folder}{name}/")
 
 
 def _run_postgres_tool(program: str, *arguments: str) -> None:

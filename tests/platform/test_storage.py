@@ -5,6 +5,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from botocore.config import Config
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
 
 from shortlist.platform.datasets import datasets
 from shortlist.platform.runs import runs
@@ -24,8 +26,19 @@ class Store(BaseHTTPRequestHandler):
             return
         if store.fault == "hangs up" or (store.fault and self.command == "PUT"):
             return
+        if "?" in self.path:  # A listing, which may as well be empty.
+            self.send_response(200)
+            self.send_header("Connection", "close")
+            self.end_headers()
+            self.wfile.write(b"<ListBucketResult/>")
+            return
         if self.command == "PUT":
             store.files[self.path] = sent
+        elif self.command == "DELETE" or (store.fault == "deletes" and self.command == "GET"):
+            store.files.pop(self.path, None)
+        if self.path not in store.files and self.command != "DELETE":
+            self.send_error(404)
+            return
         content = store.files[self.path] if self.command in ("GET", "HEAD") else b""
         self.send_response(200)
         self.send_header("Content-Length", str(len(content)))
@@ -85,6 +98,13 @@ def test_all_work_waits_for_the_bucket_and_rest_says_unavailable(store, owner, p
     for work in works:
         finish(work)
     assert run.predictions.exclude(review_reason="failed").count() == 60
+
+
+def test_a_file_that_is_deleted_as_its_download_begins_is_missing_and_no_outage(store):
+    name = default_storage.save("a file", ContentFile(b"content"))
+    store.fault = "deletes"
+    with pytest.raises(FileNotFoundError):
+        default_storage.open(name)
 
 
 def test_a_folder_that_cannot_be_used_is_an_outage_too(owner, project, settings, tmp_path):

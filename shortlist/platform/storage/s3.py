@@ -1,5 +1,6 @@
 """Storage in a bucket. It needs the `s3` extra."""
 
+from http import HTTPStatus
 from typing import Any
 
 from boto3.exceptions import Boto3Error
@@ -28,4 +29,11 @@ class Bucket(Guarded, S3Storage):
 
     def _open(self, name: str, mode: str = "rb") -> File:
         """Downloads the file now, where an outage is caught, and not at its first read."""
-        return super()._open(name, mode).open()
+        file = super()._open(name, mode)
+        try:
+            return file.open()
+        except ClientError as error:
+            # It can be deleted between the look-up and the download.
+            if error.response["ResponseMetadata"]["HTTPStatusCode"] == HTTPStatus.NOT_FOUND:
+                raise FileNotFoundError(name) from error
+            raise
