@@ -157,6 +157,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 "shortlist.web.single_sign_on.ways_in",
+                "shortlist.web.accounts.token_warnings",
             ]
         },
     }

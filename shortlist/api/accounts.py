@@ -1,5 +1,7 @@
 """The caller's tokens, and the users whom staff look after."""
 
+from typing import cast
+
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -7,19 +9,24 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import Input, Reference, Resource
-from shortlist.platform.models import Project, Scope, Token, User
+from shortlist.platform.models import Project, Role, Scope, Token, User
 from shortlist.platform.projects import accounts, passwords
 from shortlist.platform.projects.access import require_staff
 
 
 class TokenSerializer(serializers.ModelSerializer[Token]):
     secret = serializers.CharField(read_only=True, help_text="Given once, when the token is made.")
+    username = serializers.CharField(source="user.username", help_text="You, or a program.")
+    works_until = serializers.DateTimeField(
+        help_text="When it expires, or when it is paused unless its user signs in."
+    )
+    warning = serializers.CharField(help_text="Empty unless it stops soon.")
 
     class Meta:
         model = Token
         fields = (
             "id", "name", "prefix", "secret", "project", "scope", "expires_at", "created_at",
-            "used_at",
+            "used_at", "username", "has_fixed_end", "works_until", "warning",
         )  # fmt: skip
 
 
@@ -29,7 +36,16 @@ class NewTokenSerializer(Input):
         Project, required=False, allow_null=True, help_text="The only project that it reaches."
     )
     scope = serializers.ChoiceField(Scope.choices, required=False)
-    expires_at = serializers.DateTimeField(required=False, allow_null=True)
+    expires_at = serializers.DateTimeField(
+        required=False,
+        allow_null=True,
+        help_text="A fixed end. Without one, it expires after a year unless it is renewed.",
+    )
+    role = serializers.ChoiceField(
+        Role.choices,
+        required=False,
+        help_text="Gives it to the project's program called `name`, which has this role.",
+    )
 
 
 class Tokens(Resource):
@@ -37,16 +53,22 @@ class Tokens(Resource):
     serializer_class = TokenSerializer
 
     def rows(self) -> QuerySet[Token]:
-        return self.user.tokens.all()
+        return accounts.tokens_of(self.user)
 
     @extend_schema(request=NewTokenSerializer)
     def create(self, request: Request) -> Response:
-        """A token that is limited or expires cannot make one."""
-        token, secret = accounts.create_token(self.user, **self.read(NewTokenSerializer))
+        """A token that is limited or has a fixed end cannot make one."""
+        given, caller = self.read(NewTokenSerializer), cast(Token, request.auth)
+        token, secret = accounts.create_token(self.user, **given, by_token=caller)
         return Response({**TokenSerializer(token).data, "secret": secret}, 201)
 
+    @extend_schema(request=None)
+    def renew(self, request: Request, **path: int) -> Response:
+        """Let it work for a year from now, with the same secret."""
+        return self.answer(accounts.renew_token(self.user, self.get_object()))
+
     def destroy(self, request: Request, **path: int) -> Response:
-        self.get_object().delete()
+        accounts.revoke_token(self.user, self.get_object())
         return Response(status=204)
 
 
@@ -63,7 +85,7 @@ class Users(Resource):
 
     def rows(self) -> QuerySet[User]:
         require_staff(self.user)
-        return User.objects.all()
+        return User.objects.people()
 
     def me(self, request: Request) -> Response:
         return self.answer(self.user)

@@ -33,6 +33,8 @@ class BearerAuthentication(TokenAuthentication):
     def authenticate(self, request: Request) -> tuple[User, Token] | None:
         found = super().authenticate(request)
         if found:
+            view = (request.parser_context or {})["view"]
+            view.headers.update(_headers_about(found[1]))  # The view adds them to any answer.
             _keep_to_limits(found[1], request)
         return found
 
@@ -43,8 +45,13 @@ class BearerAuthentication(TokenAuthentication):
         return token.user, token
 
 
+def _headers_about(token: Token) -> dict[str, str]:
+    headers = {"Shortlist-Token-Works-Until": f"{token.works_until:%Y-%m-%dT%H:%M:%SZ}"}
+    return headers | ({"Shortlist-Token-Warning": token.warning} if token.stops_soon else {})
+
+
 def _keep_to_limits(token: Token, request: Request) -> None:
-    if not (token.is_limited or token.expires_at):
+    if not (token.is_limited or token.has_fixed_end):
         return
     call, view = _call_of(request), (request.parser_context or {})["view"]
     table = getattr(view, "table", None)
@@ -52,7 +59,8 @@ def _keep_to_limits(token: Token, request: Request) -> None:
         raise PermissionDenied("This token can only classify and send feedback.")
     if table in WAYS_IN and not call.startswith("GET "):
         raise PermissionDenied(
-            "A token that is limited or expires cannot make or revoke tokens, nor make links."
+            "A token that is limited or has a fixed end cannot make, renew or revoke tokens, "
+            "nor make links."
         )
     if token.project_id is None or call in NAMING_NOTHING:
         return

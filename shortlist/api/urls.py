@@ -121,6 +121,7 @@ calls = [
     call("me/", Users, get="me"),
     call("tokens/", Tokens, **LIST),
     call("tokens/<int:id>/", Tokens, delete="destroy"),
+    call("tokens/<int:id>/renew/", Tokens, post="renew"),
     call("users/", Users, **LIST),
     call("users/<int:id>/password-link/", Users, post="password_link"),
     call("system/", Servers, get="system"),

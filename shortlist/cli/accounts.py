@@ -127,19 +127,44 @@ def sign_in(name: str) -> None:
     default="all",
     help="With classify, it can only classify and send feedback.",
 )
-@click.option("--days", type=click.IntRange(1, 36500), help="It expires after so many days.")
-def token(name: str, project: int | None, scope: str, days: int | None) -> None:
+@click.option(
+    "--days",
+    type=click.IntRange(1, 36500),
+    help="It ends for good after so many days.  [default: after a year, unless it is renewed]",
+)
+@click.option(
+    "--role",
+    type=click.Choice(["viewer", "reviewer", "editor", "owner"]),
+    help="It belongs to a program with this role in --project, and outlasts the user's leaving.",
+)
+@click.option("--for", "purpose", metavar="TEXT", help="The name of the token, and of its program.")
+def token(
+    name: str,
+    project: int | None,
+    scope: str,
+    days: int | None,
+    role: str | None,
+    purpose: str | None,
+) -> None:
     """Print a new API token for a user, and nothing else."""
+    if role and not (project and purpose):
+        raise click.UsageError("With --role, also give --project, and --for to name the program.")
     with _tables_ready():
+        from django.core.exceptions import PermissionDenied
+
+        from shortlist.platform.errors import InputError
         from shortlist.platform.models import Project
         from shortlist.platform.projects.access import visible
         from shortlist.platform.projects.accounts import create_token, in_days
 
-        account = _active_user(name)
+        account, purpose = _active_user(name), (purpose or "command line")[:200]
         only = None if project is None else visible(account, Project).filter(pk=project).first()
         if project is not None and only is None:
             raise click.ClickException(f"{account} has no project with the id {project}.")
-        _, secret = create_token(account, "command line", only, scope, in_days(days))
+        try:
+            _, secret = create_token(account, purpose, only, scope, in_days(days), role or "")
+        except (InputError, PermissionDenied) as refusal:
+            raise click.ClickException(str(refusal)) from refusal
     click.echo(secret)
 
 

@@ -3,6 +3,7 @@
 import random
 import time
 import uuid
+import warnings
 from collections.abc import Callable
 from typing import IO, Any, TypeVar
 
@@ -87,6 +88,9 @@ class Connection:
             try:
                 with self._http.stream(method, path, headers=headers, **content) as response:
                     self._has_answered = True
+                    if warning := response.headers.get("Shortlist-Token-Warning"):
+                        # Python shows the same words once, and these change each day.
+                        warnings.warn(f"Shortlist: {one_line(warning)}", stacklevel=1)
                     if response.is_success:
                         return read(response)
                     response.read()
@@ -127,7 +131,7 @@ class Connection:
         if response.status_code == httpx.codes.UNAUTHORIZED:
             return (
                 f"The server refused the token. {body.get('error')} "
-                "Set SHORTLIST_TOKEN to one from `shortlist token NAME`."
+                "To use another, set SHORTLIST_TOKEN to one from `shortlist token NAME`."
             )
         if response.status_code == httpx.codes.NOT_FOUND:
             return (

@@ -1,5 +1,6 @@
 """Signing in, passwords and API tokens."""
 
+from functools import cache
 from typing import Any
 
 from django import forms
@@ -9,11 +10,13 @@ from django.contrib.auth import login, update_session_auth_hash, views
 from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.template.defaultfilters import date
 from django.urls import path
+from django.utils.timezone import localtime
 from django.views.decorators.cache import never_cache
 
 from shortlist.platform.errors import ConflictError
-from shortlist.platform.models import Project, Scope
+from shortlist.platform.models import Project, Role, Scope, Token
 from shortlist.platform.models.accounts import User, name_key
 from shortlist.platform.projects import access, accounts, operator_links, passwords
 from shortlist.web.forms import GONE, Form
@@ -22,12 +25,13 @@ from shortlist.web.pages import FORM, POST, Request, signed_in
 from shortlist.web.single_sign_on import enter, start_connecting
 
 LIFETIMES = {
-    "": "Never",
+    "": "Unless renewed each year",
     "7": "In a week",
     "30": "In 30 days",
     "90": "In 90 days",
     "365": "In a year",
 }
+HOLDERS = {"": "You"} | {role: f"The project, as {role}" for role in Role.values}
 
 
 class SignInForm(AuthenticationForm):
@@ -91,6 +95,13 @@ class TokenForm(Form):
     days = forms.TypedChoiceField(
         label="It expires", choices=LIFETIMES.items(), coerce=int, empty_value=None, required=False
     )
+    role = forms.ChoiceField(
+        label="It belongs to",
+        choices=HOLDERS.items(),
+        required=False,
+        help_text="Your own tokens stop when you leave. An owner can give a token to the project "
+        "instead: its program then becomes a member, and every owner can renew it.",
+    )
 
     def __init__(self, user: User, **arguments: Any) -> None:
         super().__init__(**arguments)
@@ -118,18 +129,39 @@ def tokens(request: Request) -> HttpResponse:
     if form.is_valid():
         given = form.cleaned_data
         limits = given["project"], given["scope"] or Scope.ALL, accounts.in_days(given["days"])
-        _, secret = accounts.create_token(request.user, given["name"], *limits)
-        form = TokenForm(request.user)
-    held = request.user.tokens.select_related("project")
-    context = {"form": form, "secret": secret, "tokens": held}
+        with form.showing_refusals():
+            _, secret = accounts.create_token(request.user, given["name"], *limits, given["role"])
+            form = TokenForm(request.user)
+    context = {"form": form, "secret": secret, "tokens": accounts.tokens_of(request.user)}
     page = render(request, "accounts/tokens.html", context)
     return ShownOnce(page.content) if secret else page
 
 
+def token_warnings(request: HttpRequest) -> dict[str, Any]:
+    """For every template. The database is asked only by those that show the warning."""
+
+    @cache
+    def stopping_tokens() -> list[Token]:
+        user = getattr(request, "user", None)
+        return accounts.tokens_that_stop_soon(user) if isinstance(user, User) else []
+
+    return {"stopping_tokens": stopping_tokens}
+
+
+@signed_in(POST)
+def renew_token(request: Request, pk: int) -> HttpResponse:
+    token = get_object_or_404(accounts.tokens_of(request.user), pk=pk)
+    until = date(localtime(accounts.renew_token(request.user, token).expires_at), "j M Y")
+    messages.success(
+        request, f"The token “{token}” now expires on {until}. Its secret is the same."
+    )
+    return redirect("tokens")
+
+
 @signed_in(POST)
 def revoke_token(request: Request, pk: int) -> HttpResponse:
-    token = get_object_or_404(request.user.tokens, pk=pk)
-    token.delete()
+    token = get_object_or_404(accounts.tokens_of(request.user), pk=pk)
+    accounts.revoke_token(request.user, token)
     messages.success(request, f"The token “{token}” no longer works.")
     return redirect("tokens")
 
@@ -141,5 +173,6 @@ urlpatterns = [
     path("password/<uidb64>/<token>/", set_password, name="set-password"),
     path("password/", password, name="password"),
     path("tokens/", tokens, name="tokens"),
+    path("tokens/<int:pk>/renew/", renew_token, name="renew-token"),
     path("tokens/<int:pk>/revoke/", revoke_token, name="revoke-token"),
 ]

@@ -21,13 +21,13 @@ from django.shortcuts import redirect
 from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.html import format_html
-from django.utils.text import Truncator
+from django.utils.text import Truncator, get_text_list
 
 from shortlist.platform.errors import InputError
 from shortlist.platform.label_values import in_words
 from shortlist.platform.models import Prediction, Project, Role, Run, User
 from shortlist.platform.models.runs import WRONG
-from shortlist.platform.projects import access, accounts, labels
+from shortlist.platform.projects import access, accounts, labels, members
 from shortlist.platform.review import reviews
 from shortlist.platform.runs.predictions import REVIEW_STATES, has_label, listed
 from shortlist.web.accounts import SignInForm
@@ -82,6 +82,10 @@ class PersonForm(forms.ModelForm):
             self.add_error(None, str(refusal))
 
 
+def _quoted(things: list[Any]) -> str:
+    return str(get_text_list([*dict.fromkeys(f"“{thing}”" for thing in things)], "and"))
+
+
 @admin.register(User)
 class PeopleAdmin(admin.ModelAdmin):
     """For superusers, who alone have its permissions. People are deactivated, not deleted.
@@ -95,13 +99,17 @@ class PeopleAdmin(admin.ModelAdmin):
     ordering = ("name_key",)
     search_fields = ("username",)
 
+    def get_queryset(self, request: Any) -> QuerySet[User]:
+        return User.objects.people().order_by(*self.ordering)
+
     def standing(self, person: User) -> str:
         if not person.is_active:
             return "Deactivated"
         return "Superuser" if person.is_superuser else "Staff" if person.is_staff else "User"
 
     def get_readonly_fields(self, request: Any, obj: Any = None) -> tuple[str, ...]:
-        return ("single_sign_on",) if obj and obj.is_connected else ()
+        is_connected = obj and obj.is_connected
+        return (*(["single_sign_on"] if is_connected else []), "if_deactivated")
 
     def get_fields(self, request: Any, obj: Any = None) -> tuple[str, ...]:
         return ("username", *self.get_readonly_fields(request, obj), *RIGHTS)
@@ -112,7 +120,22 @@ class PeopleAdmin(admin.ModelAdmin):
         note = " Their groups set their staff status at each sign-in." if follows else ""
         return f"As {person.identity}.{note}"
 
+    def if_deactivated(self, person: User) -> str:
+        said = ["They cannot sign in, and their tokens do not work."]
+        if tokens := list(accounts.tokens_in_use().filter(user=person)):
+            said.append(f"Programs have lately used {_quoted(tokens)}.")
+        if person.is_active and (projects := members.owned_alone(person)):
+            said.append(f"You become the owner of {_quoted(projects)}, where there is no other.")
+        return " ".join(said)
+
     def save_model(self, request: Any, obj: Any, form: Any, change: bool) -> None:
+        is_deactivated = "is_active" in form.changed_data and not obj.is_active
+        if is_deactivated and (projects := members.hand_on_projects(request.user, obj)):
+            messages.warning(
+                request,
+                f"{obj} was the only active owner of {_quoted(projects)}, so you are one now. "
+                "Pass that on under Members.",
+            )
         obj.save(update_fields=["username", "name_key", *RIGHTS])
 
     def has_add_permission(self, request: Any) -> bool:

@@ -132,6 +132,7 @@ CALLS = [
     ("user", "get me/", None),
     ("user", "get tokens/", None),
     ("user", "post tokens/", {"name": "x"}),
+    ("itself", "post tokens/{token}/renew/", None),
     ("itself", "delete tokens/{token}/", None),
     ("staff", "get users/", None),
     ("staff", "post users/", {"username": "newcomer"}),
@@ -253,7 +254,7 @@ def test_every_call_as_every_caller(team, ids):
 def test_an_answer_is_replayed_only_while_the_caller_has_access(team, ids):
     replayed = 0
     for needs, call, body in CALLS:
-        if not call.startswith("post") or call == "post tokens/":
+        if not call.startswith("post") or call.startswith("post tokens/"):
             continue
         user = team["staff" if needs == "staff" else "owner"]
         again = partial(send, client_for(user), call, body, ids, HTTP_IDEMPOTENCY_KEY="k")

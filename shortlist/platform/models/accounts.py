@@ -1,4 +1,5 @@
 import unicodedata
+from datetime import datetime, timedelta
 from typing import Any, ClassVar
 
 from django.conf import settings
@@ -6,9 +7,15 @@ from django.contrib.auth.models import AbstractUser, UserManager
 from django.core.exceptions import ValidationError
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
+from django.db.models.functions import Now
 from django.utils import timezone
 
 NAME_TAKEN = "A user with that name already exists. Capital letters make no difference."
+# A token without a fixed end works for so long after it was made or renewed.
+TOKEN_LIFE = timedelta(days=365)
+# The provider is asked only at sign-in. What it said then is relied on for so long.
+PROVIDER_TRUST = timedelta(days=30)
+EXPIRY_WARNING, SIGN_IN_WARNING = timedelta(days=30), timedelta(days=14)
 
 
 def name_key(username: str) -> str:
@@ -17,9 +24,12 @@ def name_key(username: str) -> str:
 
 
 class People(UserManager["User"]):
+    def people(self) -> "models.QuerySet[User]":
+        return self.filter(is_program=False)
+
     def named(self, username: str) -> "User | None":
-        """In any case. Namesakes are told apart by their exact spelling."""
-        found = list(self.filter(name_key=name_key(username)))
+        """A person, in any case. Namesakes are told apart by their exact spelling."""
+        found = list(self.people().filter(name_key=name_key(username)))
         if len(found) == 1:
             return found[0]
         return next((user for user in found if user.username == username), None)
@@ -34,6 +44,8 @@ class User(AbstractUser):
     name_key = models.TextField(blank=True, editable=False)
     # Above 0 only in a database from 0.1.0, which allowed names that differ only in case.
     namesake = models.PositiveSmallIntegerField(default=0, editable=False)
+    # A program is a member of one project, and acts through tokens alone. It cannot sign in.
+    is_program = models.BooleanField(default=False, db_default=False, editable=False)
 
     objects: ClassVar[People] = People()
 
@@ -77,6 +89,8 @@ class Identity(models.Model):
     issuer = models.TextField()
     subject = models.CharField(max_length=255)
     known_as = models.CharField(max_length=255)
+    # A provider can sign somebody in without saying which groups they are in.
+    groups_seen_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
         constraints = (
@@ -120,7 +134,11 @@ class Token(models.Model):
     # None means every project, so a token must go with its own.
     project = models.ForeignKey("Project", models.CASCADE, null=True, related_name="+")
     scope = models.CharField(max_length=20, choices=Scope, default=Scope.ALL)
-    expires_at = models.DateTimeField(null=True)
+    expires_at = models.DateTimeField(db_default=Now() + TOKEN_LIFE)
+    # Its maker chose when it expires, so it cannot be renewed.
+    has_fixed_end = models.BooleanField(default=False)
+    # If its user has an identity, it is paused from then on. Each single sign-on moves this.
+    vouched_until = models.DateTimeField(db_default=Now() + PROVIDER_TRUST)
 
     class Meta:
         ordering = ("-id",)
@@ -134,7 +152,47 @@ class Token(models.Model):
 
     @property
     def has_expired(self) -> bool:
-        return self.expires_at is not None and self.expires_at <= timezone.now()
+        return self.expires_at <= timezone.now()
+
+    @property
+    def needs_sign_in(self) -> bool:
+        """Whether the provider's word for its user runs out before it expires."""
+        has_provider = bool(settings.OIDC_ISSUER) and hasattr(self.user, "identity")
+        return has_provider and not self.has_expired and self.vouched_until < self.expires_at
+
+    @property
+    def works_until(self) -> datetime:
+        return self.vouched_until if self.needs_sign_in else self.expires_at
+
+    @property
+    def has_stopped(self) -> bool:
+        return self.works_until <= timezone.now()
+
+    @property
+    def stops_soon(self) -> bool:
+        """A token that was made for a short time is warned of only in the last third of it."""
+        ahead = SIGN_IN_WARNING if self.needs_sign_in else EXPIRY_WARNING
+        if self.has_fixed_end and not self.needs_sign_in:
+            ahead = min(ahead, (self.expires_at - self.created_at) / 3)
+        return timedelta() < self.works_until - timezone.now() < ahead
+
+    @property
+    def remedy(self) -> str:
+        """What keeps its program running. This goes into a header, so it holds no names."""
+        if self.needs_sign_in:
+            return "Its user must sign in to Shortlist through single sign-on."
+        if self.has_fixed_end:
+            return "Make a new one."
+        who = "An owner of its project" if self.user.is_program else "Its user"
+        return f"{who} can renew it on the API tokens page."
+
+    @property
+    def warning(self) -> str:
+        if not self.stops_soon:
+            return ""
+        days = (self.works_until - timezone.now()).days + 1
+        when = f"within {days} day{'s' * (days > 1)}, on {self.works_until:%Y-%m-%d at %H:%M %Z}"
+        return f"This token stops {when}. {self.remedy}"
 
 
 class IdempotencyKey(models.Model):

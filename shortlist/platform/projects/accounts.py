@@ -1,19 +1,32 @@
 """Users and their API tokens."""
 
 import hashlib
+import logging
 import secrets
 from datetime import datetime, timedelta
 
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import IntegrityError, transaction
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.models import Project, Role, Scope, Token, User
-from shortlist.platform.models.accounts import NAME_TAKEN
+from shortlist.platform.models.accounts import (
+    EXPIRY_WARNING,
+    NAME_TAKEN,
+    PROVIDER_TRUST,
+    SIGN_IN_WARNING,
+    TOKEN_LIFE,
+)
+from shortlist.platform.projects import activity, members
 from shortlist.platform.projects.access import confine, require, require_staff
 
+logger = logging.getLogger(__name__)
 MOST_DAYS = 36525
+# A token counts as in use for so long after a call, which covers a program that runs each quarter.
+IN_USE = timedelta(days=100)
+IN_STEADY_USE = timedelta(days=7)
 
 
 def invite_user(staff: User, username: str, *, is_staff: bool = False) -> User:
@@ -55,23 +68,37 @@ def _can_manage_people(user: User) -> bool:
     return user.is_active and user.is_superuser and user.is_staff and can_sign_in
 
 
+@transaction.atomic
 def create_token(
     user: User,
     name: str,
     project: Project | None = None,
     scope: str = Scope.ALL,
     expires_at: datetime | None = None,
+    role: str = "",
+    by_token: Token | None = None,
 ) -> tuple[Token, str]:
-    """The token's row, and its secret, which cannot be had again."""
+    """The token's row, and its secret, which cannot be had again.
+
+    With a `role`, it belongs to the project's program of that name, and not to the user.
+    """
     if project:
         require(user, project, Role.VIEWER)
-    secret = f"sl_{secrets.token_urlsafe(32)}"
-    token = Token(user=user, name=name, project=project, scope=scope, expires_at=expires_at)
+    token, now = Token(user=user, name=name, project=project, scope=scope), timezone.now()
+    token.expires_at, token.has_fixed_end = expires_at or now + TOKEN_LIFE, bool(expires_at)
+    # Making a token with another one must not stand in for signing in.
+    token.vouched_until = by_token.vouched_until if by_token else now + PROVIDER_TRUST
     if token.has_expired:
         raise InputError("That time has passed. Choose a later one, or none.", "expires_at")
     # The year 9999, which some write for "never", cannot be read back in every time zone.
-    if expires_at and expires_at > timezone.now() + timedelta(days=MOST_DAYS):
+    if token.expires_at > now + timedelta(days=MOST_DAYS):
         raise InputError("That is over a century away. Give no time instead.", "expires_at")
+    if role:
+        if project is None:
+            raise InputError("A program belongs to one project. Choose which.", "project")
+        token.user = members.add_program(user, project, name, role)
+        activity.record(user, project, "made", f"a token for {token.user}")
+    secret = f"sl_{secrets.token_urlsafe(32)}"
     token.prefix, token.digest = secret[:8], _digest(secret)
     token.save()
     return token, secret
@@ -81,13 +108,57 @@ def in_days(days: int | None) -> datetime | None:
     return timezone.now() + timedelta(days=days) if days else None
 
 
+def tokens_of(user: User) -> QuerySet[Token]:
+    """Returns those that the user looks after: their own, and those of their projects' programs."""
+    programs = Q(user__is_program=True) & (Q() if user.is_superuser else _in_projects_of(user))
+    return _with_users().filter(Q(user=user) | programs)
+
+
+def tokens_in_use() -> QuerySet[Token]:
+    now = timezone.now()
+    return _with_users().filter(used_at__gt=now - IN_USE, expires_at__gt=now)
+
+
+def tokens_that_stop_soon(user: User) -> list[Token]:
+    """Returns those in use that the user should hear of, the most urgent first.
+
+    Somebody who has left reads no warning. So owners hear of everybody's tokens for their
+    projects, and superusers of all that are in steady use.
+    """
+    now = timezone.now()
+    concerns = Q(user=user) | _in_projects_of(user)
+    if user.is_superuser:
+        concerns |= Q(used_at__gt=now - IN_STEADY_USE)
+    ends = Q(expires_at__lt=now + EXPIRY_WARNING)
+    ends |= Q(user__identity__isnull=False, vouched_until__lt=now + SIGN_IN_WARNING)
+    soon = [token for token in tokens_in_use().filter(concerns, ends) if token.stops_soon]
+    return sorted(soon, key=lambda token: token.works_until)
+
+
+def renew_token(user: User, token: Token) -> Token:
+    """The secret stays the same, so its program notices nothing. It may have expired already."""
+    if token.has_fixed_end:
+        raise ConflictError(f"The token “{token}” was made with a fixed end. Make a new one.")
+    token.expires_at = timezone.now() + TOKEN_LIFE
+    Token.objects.filter(pk=token.pk).update(expires_at=token.expires_at)
+    _record_for_program(user, token, "renewed")
+    return token
+
+
+def revoke_token(user: User, token: Token) -> None:
+    _record_for_program(user, token, "revoked")
+    token.delete()
+
+
 def find_token(secret: str) -> Token | None:
     """If it works. Its `user` then has only the projects and the standing that it leaves them."""
-    token = _stored_token(secret)
-    if token is None or token.has_expired:
+    token, now = _stored_token(secret), timezone.now()
+    if token is None or token.has_stopped:
         return None
-    if token.used_at is None or timezone.now() - token.used_at > timedelta(minutes=5):
-        Token.objects.filter(pk=token.pk).update(used_at=timezone.now())
+    if token.used_at is None or now - token.used_at > timedelta(minutes=5):
+        Token.objects.filter(pk=token.pk).update(used_at=now)
+        if token.stops_soon and not (token.used_at and token.used_at.date() == now.date()):
+            logger.warning("%r used the token %r. %s", str(token.user), token.name, token.warning)
     if token.project:
         confine(token.user, token.project)
     if token.is_limited:
@@ -96,15 +167,27 @@ def find_token(secret: str) -> Token | None:
 
 
 def why_refused(secret: str) -> str:
-    token = _stored_token(secret)
-    if token and token.expires_at:
-        return f"This token expired on {token.expires_at:%Y-%m-%d at %H:%M %Z}. Make a new one."
-    return "This token is unknown or was revoked."
+    if (token := _stored_token(secret)) is None:
+        return "This token is unknown or was revoked."
+    stopped = "was paused" if token.needs_sign_in else "expired"
+    return f"This token {stopped} on {token.works_until:%Y-%m-%d at %H:%M %Z}. {token.remedy}"
+
+
+def _in_projects_of(owner: User) -> Q:
+    return Q(project__in=owner.memberships.filter(role=Role.OWNER).values("project"))
+
+
+def _record_for_program(user: User, token: Token, verb: str) -> None:
+    if token.user.is_program and token.project:
+        activity.record(user, token.project, verb, f"a token of {token.user}")
+
+
+def _with_users() -> QuerySet[Token]:
+    return Token.objects.filter(user__is_active=True).select_related("user__identity", "project")
 
 
 def _stored_token(secret: str) -> Token | None:
-    tokens = Token.objects.filter(digest=_digest(secret), user__is_active=True)
-    return tokens.select_related("user", "project").first()
+    return _with_users().filter(digest=_digest(secret)).first()
 
 
 def _digest(secret: str) -> str:

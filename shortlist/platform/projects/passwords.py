@@ -38,6 +38,8 @@ def objection(maker: User, person: User) -> str:
     """Why `maker` may not make a link for `person`. Empty if they may."""
     if not (maker.is_active and (maker.is_staff or maker.is_superuser)):
         return "Only staff can make a password link."
+    if person.is_program:
+        return "A program cannot sign in. It has tokens."
     if maker.is_superuser:
         return ""
     if not person.is_invited:
