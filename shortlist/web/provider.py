@@ -4,7 +4,7 @@ Authlib is imported late, so that a server without a provider never loads it.
 """
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -29,19 +29,25 @@ class ProviderError(Exception):
 
 def begin(request: HttpRequest, purpose: dict[str, Any], *, afresh: bool) -> str:
     """Where to send the browser. With `afresh`, the provider asks again who is there."""
-    client, path = _client(), reverse("provider-return")
-    back = settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
-    with _asking():
-        scope = _scope(client.load_server_metadata())
-        prompt = {"prompt": "login"} if afresh else {}
-        attempt = client.create_authorization_url(back, scope=scope, **prompt)
-    client.save_authorize_data(request, redirect_uri=back, purpose=purpose, **attempt)
-    return attempt["url"]
+    return _begin(request, purpose, afresh=afresh, may_ask_for_groups=True)
+
+
+def begin_without_groups(request: HttpRequest) -> str | None:
+    """Where to send the browser once more, if the provider has refused the scope `groups`.
+
+    Keycloak offers every scope of its realm, also those that this client may not ask for.
+    """
+    attempt = _attempt(request)
+    if not (attempt and attempt.get("asks_for_groups")):
+        return None
+    if request.GET.get("error") != "invalid_scope":
+        return None
+    return _begin(request, attempt["purpose"], afresh=attempt["afresh"], may_ask_for_groups=False)
 
 
 def purpose_of(request: HttpRequest) -> dict[str, Any] | None:
     """What `begin` was given, if this browser began the attempt and has not finished it."""
-    attempt = _client().framework.get_state_data(request.session, request.GET.get("state"))
+    attempt = _attempt(request)
     return attempt and attempt["purpose"]
 
 
@@ -51,10 +57,39 @@ def finish(request: HttpRequest) -> Claims:
         token = client.authorize_access_token(request)
         if "id_token" not in token:
             raise ValueError("It holds no ID token.")
-        # Many providers keep names and groups out of the ID token.
-        has_more = "userinfo_endpoint" in client.server_metadata
-        more = client.userinfo(token=token) if has_more else {}
-        return Claims.of({**more, **token["userinfo"]})
+        more = _user_info(client, token)
+        return Claims.of(token["userinfo"], more or {}, lacks_user_info=more is None)
+
+
+def _begin(
+    request: HttpRequest, purpose: dict[str, Any], *, afresh: bool, may_ask_for_groups: bool
+) -> str:
+    client, path = _client(), reverse("provider-return")
+    back = settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
+    with _asking():
+        asks = _wants_groups(client.load_server_metadata()) and may_ask_for_groups
+        scope = "openid profile email groups" if asks else "openid profile email"
+        prompt = {"prompt": "login"} if afresh else {}
+        attempt = client.create_authorization_url(back, scope=scope, **prompt)
+    kept = {"purpose": purpose, "afresh": afresh, "asks_for_groups": asks}
+    client.save_authorize_data(request, redirect_uri=back, **kept, **attempt)
+    return attempt["url"]
+
+
+def _attempt(request: HttpRequest) -> dict[str, Any] | None:
+    return _client().framework.get_state_data(request.session, request.GET.get("state"))
+
+
+def _user_info(client: Any, token: dict[str, Any]) -> Mapping[str, Any] | None:
+    """Many providers keep names and groups out of the ID token. Returns None if asking fails."""
+    from authlib.common.errors import AuthlibBaseError
+    from requests import RequestException
+
+    try:
+        return client.userinfo(token=token) if "userinfo_endpoint" in client.server_metadata else {}
+    except (RequestException, AuthlibBaseError, ValueError, TypeError) as error:
+        logger.warning("The provider's user info could not be read: %r", str(error)[:400])
+        return None
 
 
 def _client() -> Any:
@@ -71,12 +106,11 @@ def _client() -> Any:
     )
 
 
-def _scope(metadata: dict[str, Any]) -> str:
+def _wants_groups(metadata: dict[str, Any]) -> bool:
     """Some providers give groups only to that scope, and others refuse one that they lack."""
     by_group = [x for x in settings.OIDC_ALLOWED if x != EVERYBODY and not x.startswith("@")]
     is_offered = "groups" in metadata.get("scopes_supported", ())
-    asks = is_offered and (by_group or settings.OIDC_STAFF_GROUPS)
-    return "openid profile email groups" if asks else "openid profile email"
+    return is_offered and bool(by_group or settings.OIDC_STAFF_GROUPS)
 
 
 @contextmanager
@@ -95,14 +129,17 @@ def _asking() -> Iterator[None]:
             "Try again in a moment. If this lasts, tell whoever runs Shortlist.",
             503,
         ) from error
-    except (AuthlibBaseError, JoseError, ValueError, RuntimeError) as error:
+    except (AuthlibBaseError, JoseError, ValueError, RuntimeError, KeyError, TypeError) as error:
         if getattr(error, "error", "") == "access_denied":
             raise ProviderError(
                 "The provider did not let you in, or you cancelled.", 403
             ) from error
-        logger.error("Single sign-on failed: %r", str(error))
+        # The libraries take the shape of a key set or of a discovery document on trust.
+        is_malformed = isinstance(error, KeyError | TypeError)
+        reason = f"Its key set or discovery is malformed ({error!r})." if is_malformed else error
+        logger.error("Single sign-on failed: %r", str(reason))
         raise ProviderError(
             "The provider's answer was not accepted. If this lasts, tell whoever runs Shortlist "
-            f"the reason: {str(error)[:400]}",
+            f"the reason: {str(reason)[:400]}",
             502,
         ) from error

@@ -1,5 +1,6 @@
 """The pages of single sign-on: going to the provider, and coming back from it."""
 
+import logging
 from collections.abc import Callable
 from datetime import timedelta
 from functools import wraps
@@ -23,6 +24,7 @@ from shortlist.platform.projects.identities import Claims
 from shortlist.web import provider
 from shortlist.web.pages import POST, Request, signed_in
 
+logger = logging.getLogger(__name__)
 # The provider is asked only at sign-in, so this is how long its last word stands.
 SESSION_LENGTH = timedelta(hours=12)
 STALE = "This sign-in has expired, was used already, or began in another browser."
@@ -87,22 +89,30 @@ def come_back(request: HttpRequest) -> HttpResponse:
             return redirect("projects")
         return _not_signed_in(request, STALE, 400)
     try:
+        if address := provider.begin_without_groups(request):
+            return HttpResponseRedirect(address)
         claims = provider.finish(request)
-        if "user" in purpose:
-            return _connect(request, claims, purpose["user"], purpose["link_token"])
-        _sign_in(request, claims)
-        return HttpResponseRedirect(purpose["next"])
     except provider.ProviderError as error:
         # A twin of this request may have signed in, and saving the session that it ended fails.
         request.session.modified = False
         return _not_signed_in(request, str(error), error.status, purpose)
+    try:
+        if "user" in purpose:
+            return _connect(request, claims, purpose["user"], purpose["link_token"])
+        _sign_in(request, claims)
+        return HttpResponseRedirect(purpose["next"])
     except (PermissionDenied, InputError) as refusal:
-        return _not_signed_in(request, str(refusal), 403, purpose)
+        logger.warning("Single sign-on was refused. %s The claims: %s", refusal, claims.summary)
+        return _not_signed_in(request, str(refusal), 403, purpose, claims.summary)
 
 
 def _sign_in(request: HttpRequest, claims: Claims) -> None:
     user, is_new = identities.sign_in(claims)
     enter(request, user)
+    if claims.groups is None and (until := identities.staff_until(user)):
+        news = f"{user} stays staff until {until:%Y-%m-%d} only. {' '.join(claims.gaps)}"
+        logger.warning("%s The claims: %s", news, claims.summary)
+        messages.info(request, news)
     if is_new:
         taken = f"The name {claims.name} is taken, so " if str(user) != claims.name else "Welcome: "
         way = "sign in to it and connect it under Sign-in in your menu"
@@ -136,12 +146,17 @@ def _next(request: HttpRequest) -> str:
 
 
 def _not_signed_in(
-    request: HttpRequest, reason: str, status: int, purpose: dict[str, Any] | None = None
+    request: HttpRequest,
+    reason: str,
+    status: int,
+    purpose: dict[str, Any] | None = None,
+    claims: str = "",
 ) -> HttpResponse:
     """Trying again must not make a new account for somebody who meant to connect theirs."""
     purpose = purpose or {"next": _next(request)}
     context = {
         "reason": reason,
+        "claims": claims,
         "was_refused": status == 403,
         "was_connecting": "user" in purpose or request.method == "POST",
         "next": purpose.get("next"),

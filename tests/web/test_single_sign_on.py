@@ -6,21 +6,24 @@ import runpy
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from datetime import timedelta
 from importlib import import_module
 from importlib.resources import files
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+import requests
 from click import ClickException
 from click.testing import CliRunner
-from django.core.exceptions import ImproperlyConfigured
+from django.core.exceptions import ImproperlyConfigured, PermissionDenied
 from django.core.management import CommandError, call_command
 from django.db import connection
 from django.test import Client
+from django.utils import timezone
 from playwright.sync_api import expect, sync_playwright
 
 from shortlist.cli import accounts as commands
-from shortlist.platform.models import Identity, User
+from shortlist.platform.models import Identity, Token, User
 from shortlist.platform.projects import identities, operator_links, passwords, projects
 from tests.fixtures import client_for
 from tests.web import provider as real
@@ -82,6 +85,19 @@ def by_link(provider, link, subject="s1"):
     client = Client()
     leaving = client.post(client.get(link)["Location"], {"connect": ""})
     return client.get(way_back(provider, leaving, subject))
+
+
+def replace_answer(monkeypatch, path, status, body):
+    """From now on the provider's endpoint at this path seems to answer so."""
+    send = requests.Session.send
+
+    def replaced(session, request, **options):
+        response = send(session, request, **options)
+        if urlsplit(request.url).path == path:
+            response.status_code, response._content = status, body.encode()
+        return response
+
+    monkeypatch.setattr(requests.Session, "send", replaced)
 
 
 def settings_with(monkeypatch, **given):
@@ -191,6 +207,137 @@ def test_a_private_google_account_does_not_count_for_its_address(settings):
     said = {"iss": identities.GOOGLE, "sub": "s"} | VERIFIED
     assert not identities.Claims.of(said).is_listed
     assert identities.Claims.of(said | {"hd": "example.org"}).is_listed
+
+
+@pytest.mark.parametrize(
+    ("said", "is_admitted"),
+    [
+        ({"xms_edov": True}, True),
+        ({"xms_edov": "1", "idp": "https://sts.windows.net/another-tenant/"}, True),
+        ({"preferred_username": "ann@example.org", "upn": "ann@example.org"}, False),
+        ({"xms_edov": False}, False),
+        ({"xms_edov": True, "email_verified": False}, False),
+        ({"xms_edov": True, "idp": "live.com"}, False),
+        ({"xms_edov": True, "iss": f"https://x/{identities.PRIVATE_ACCOUNTS[0]}/v2.0"}, False),
+    ],
+)
+def test_entra_id_verifies_an_address_by_a_claim_of_its_own(settings, said, is_admitted):
+    settings.OIDC_ALLOWED = ["@example.org"]
+    claims = identities.Claims.of({"iss": "i", "sub": "s", "email": "ann@example.org"} | said)
+    assert claims.is_listed == is_admitted
+
+
+def test_the_user_info_verifies_no_other_address_than_its_own():
+    token = {"iss": "i", "sub": "s", "email": "ann@example.org"}
+    assert identities.Claims.of(token, VERIFIED).address == "ann@example.org"
+    assert identities.Claims.of(token, VERIFIED | {"email": "ann@example.com"}).address == ""
+
+
+@pytest.mark.parametrize(
+    ("entry", "groups", "is_member"),
+    [
+        ("support", ["/sales", "/support"], True),
+        ("/support", ["/support"], True),
+        ("sales/support", ["/sales/support"], True),
+        ("support", ["/sales/support", "/support/trainees", "//support"], False),
+        ("support", ["Everyone", "/support"], False),
+        ("/support", ["support"], False),
+    ],
+)
+def test_keycloaks_path_names_a_group_and_no_namesake(settings, entry, groups, is_member):
+    settings.OIDC_STAFF_GROUPS = [entry]
+    claims = identities.Claims.of({"iss": "i", "sub": "s", "groups": groups})
+    assert (claims.is_listed, claims.is_staff) == (is_member, is_member)
+
+
+@pytest.mark.parametrize("overage", [{"_claim_names": {"groups": "src1"}}, {"hasgroups": True}])
+def test_groups_that_are_left_out_give_nothing_and_take_nothing_for_a_month(
+    platform, settings, overage
+):
+    def sign_in(subject, **said):
+        return identities.sign_in(identities.Claims.of({"iss": "i", "sub": subject} | said))[0]
+
+    settings.OIDC_ALLOWED, settings.OIDC_STAFF_GROUPS = ["*"], ["ops"]
+    sign_in("s1", groups=["ops"])
+    assert [sign_in(subject, **overage).is_staff for subject in ("s1", "s2")] == [True, False]
+    settings.OIDC_ALLOWED = ["support"]
+    with pytest.raises(PermissionDenied, match="over 200"):
+        sign_in("s1", **overage)
+    settings.OIDC_ALLOWED = ["*"]
+    assert sign_in("s1", **overage).is_staff
+    Identity.objects.update(groups_seen_at=timezone.now() - timedelta(days=31))
+    assert not sign_in("s1", **overage).is_staff
+    assert sign_in("s1", groups=["ops"]).is_staff
+    assert sign_in("s1", **overage).is_staff
+
+
+def test_a_refusal_tells_which_claims_came(provider, settings, caplog):
+    settings.OIDC_ALLOWED = ["@example.org", "support"]
+    refused = arrive(provider, email="ann@example.org", groups=["sales\nERROR"], name="Ann")
+    for told in (html.unescape(refused.text), caplog.text):
+        assert '"email": "ann@example.org", "groups": ["sales\\nERROR"]' in told
+        assert '"name"' in told
+        assert "optional claim xms_edov" in told
+    assert who(arrive(provider, email="ann@example.org", xms_edov=True)).is_authenticated
+
+
+def test_tokens_work_while_the_provider_still_admits_their_user(provider, settings):
+    settings.OIDC_ALLOWED = ["support"]
+    program = client_for(who(arrive(provider, groups=["support"])))
+
+    def works():
+        return program.get("/api/v1/me/").status_code == 200
+
+    Token.objects.update(vouched_until=timezone.now())
+    assert not works()
+    arrive(provider)
+    assert works()
+    assert (arrive(provider, hasgroups=True).status_code, works()) == (403, True)
+    assert (arrive(provider, groups=["sales"]).status_code, works()) == (403, False)
+
+
+def test_a_scope_that_is_offered_but_refused_is_left_out(provider, settings):
+    def asked(answer):
+        return parse_qs(urlsplit(answer["Location"]).query)
+
+    def refuse(leaving):
+        refusal = {"state": asked(leaving)["state"], "error": "invalid_scope"}
+        return client.get(url("provider-return"), refusal)
+
+    settings.OIDC_STAFF_GROUPS, client = ["ops"], Client()
+    first = client.get(url("provider"), {"next": "/tokens/", "afresh": 1})
+    second = refuse(first)
+    assert asked(first)["scope"] == ["openid profile email groups"]
+    assert (asked(second)["scope"], asked(second)["prompt"]) == (
+        ["openid profile email"],
+        ["login"],
+    )
+    assert client.get(way_back(provider, second))["Location"] == "/tokens/"
+    assert "invalid_scope" in refuse(refuse(client.get(url("provider")))).text
+
+
+@pytest.mark.parametrize(("status", "body"), [(500, "{}"), (200, "<html>"), (200, '{"sub": "s9"}')])
+def test_a_failing_user_info_stops_only_those_who_need_it(
+    provider, settings, monkeypatch, status, body
+):
+    """This provider's ID token holds the subject and nothing else of a person."""
+    settings.OIDC_STAFF_GROUPS = ["ops"]
+    staff = who(arrive(provider, groups=["ops"]))
+    replace_answer(monkeypatch, "/me", status, body)
+    again = who(arrive(provider))
+    assert (again, again.is_staff) == (staff, True)
+    assert "user info could not be read" in arrive(provider, "s2").text
+    settings.OIDC_ALLOWED = ["support"]
+    assert "user info could not be read" in arrive(provider).text
+    assert list(User.objects.filter(is_staff=True)) == list(User.objects.all()) == [staff]
+
+
+@pytest.mark.parametrize("keys", ['{"keys": []}', "{}", "[]", '{"keys": null}', '{"keys": [{}]}'])
+def test_a_key_set_without_keys_is_explained(provider, monkeypatch, keys):
+    replace_answer(monkeypatch, "/jwks", 200, keys)
+    refused = arrive(provider)
+    assert (refused.status_code, "key" in refused.context["reason"]) == (502, True)
+    assert not User.objects.exists()
 
 
 def test_a_newcomer_called_admin_gets_no_files_from_the_command_line(provider, monkeypatch):

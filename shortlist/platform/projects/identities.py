@@ -4,11 +4,14 @@ Issuer and subject alone find an account. A name or an address never does, verif
 Shortlist has verified none of its own, and a provider may give an old one to somebody new.
 """
 
+import json
 import logging
 import re
 import unicodedata
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import chain, count
 from typing import Any, Self
 
@@ -19,50 +22,92 @@ from django.utils import timezone
 
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.models import Identity, User
-from shortlist.platform.models.accounts import name_key
+from shortlist.platform.models.accounts import PROVIDER_TRUST, name_key
 from shortlist.platform.projects import accounts, passwords
 
 logger = logging.getLogger(__name__)
 EVERYBODY = "*"
 GOOGLE = "https://accounts.google.com"
+NAMELESS = "user"
 LONGEST_SUBJECT = 255
 LONGEST_NAME = 100
+LONGEST_SUMMARY = 10_000
+# Entra ID names these in `iss` or `idp` for an account that no organisation looks after.
+PRIVATE_ACCOUNTS = ("9188040d-6c67-4c5b-b112-36a304b66dad", "live.com", "google.com")
+DECIDING_CLAIMS = ("email", "email_verified", "xms_edov", "hd", "idp", "_claim_names", "hasgroups")
+
+NO_USER_INFO = "The provider's user info could not be read, so try again in a moment."
+TOO_MANY_GROUPS = (
+    "The provider left out the groups, as Entra ID does for somebody with over 200. Whoever runs "
+    "this server can have it send only the groups that are assigned to the application."
+)
+UNVERIFIED = (
+    "The provider did not say that the address is verified. Entra ID says so only if the "
+    "application asks for the optional claim xms_edov."
+)
 
 
 @dataclass(frozen=True)
 class Claims:
-    """What the provider says of a person. `address` is empty unless it has verified it."""
+    """What the provider says of a person.
+
+    `address` is empty unless it has verified it, and `groups` is None if it did not get to tell.
+    """
 
     issuer: str
     subject: str
     name: str
     address: str
-    groups: frozenset[str]
+    groups: frozenset[str] | None
+    said: Mapping[str, Any]
+    lacks_user_info: bool
 
     @classmethod
-    def of(cls, said: Mapping[str, Any]) -> Self:
+    def of(cls, *sources: Mapping[str, Any], lacks_user_info: bool = False) -> Self:
+        """`sources` are the ID token and then the user info. The first to have a claim counts."""
+        said = dict(ChainMap(*map(dict, sources)))
         subject = _text(said.get("sub"))
         if not 0 < len(subject) <= LONGEST_SUBJECT:
             raise ValueError("The ID token has no usable subject.")
-        address = _text(said.get("email")) if _vouches_for_address(said) else ""
+        # Each source vouches only for the address that it gives itself, if it gives one.
+        about_it = [x for x in sources if x.get("email", said.get("email")) == said.get("email")]
+        is_verified = _vouches_for_address(ChainMap(*map(dict, about_it), {"iss": said["iss"]}))
+        address = _text(said.get("email")) if is_verified else ""
         chosen, full = (_as_username(_text(said.get(x))) for x in ("preferred_username", "name"))
         # Anybody can type an address as their name, and an owner would trust it.
-        names = (chosen.partition("@")[0], _as_username(address), full.partition("@")[0], "user")
+        names = (chosen.partition("@")[0], _as_username(address), full.partition("@")[0], NAMELESS)
         name = chosen if address and chosen == address else next(filter(None, names))
-        groups = said.get(settings.OIDC_GROUPS_CLAIM)
-        groups = groups if isinstance(groups, list) else [groups]
-        return cls(said["iss"], subject, name, address, frozenset(map(_text, groups)))
+        is_untold = lacks_user_info or _has_too_many_groups(said)
+        groups = None if is_untold and settings.OIDC_GROUPS_CLAIM not in said else _groups_in(said)
+        return cls(said["iss"], subject, name, address, groups, said, lacks_user_info)
 
     @property
     def is_staff(self) -> bool:
-        return not self.groups.isdisjoint(settings.OIDC_STAFF_GROUPS)
+        return not set(settings.OIDC_STAFF_GROUPS).isdisjoint(self.groups or ())
 
     @property
     def is_listed(self) -> bool:
         domain = "@" + self.address.rpartition("@")[2].lower() if "@" in self.address else None
-        entries = settings.OIDC_ALLOWED
-        named = (e.lower() == domain if e.startswith("@") else e in self.groups for e in entries)
+        entries, groups = settings.OIDC_ALLOWED, self.groups or ()
+        named = (e.lower() == domain if e.startswith("@") else e in groups for e in entries)
         return EVERYBODY in entries or self.is_staff or any(named)
+
+    @property
+    def gaps(self) -> list[str]:
+        """Sentences on what the provider left unsaid, and what might have admitted the person."""
+        if self.lacks_user_info:
+            return [NO_USER_INFO]
+        by_address = any(entry.startswith("@") for entry in settings.OIDC_ALLOWED)
+        is_unverified = by_address and not self.address and "email_verified" not in self.said
+        return [TOO_MANY_GROUPS] * (self.groups is None) + [UNVERIFIED] * is_unverified
+
+    @property
+    def summary(self) -> str:
+        """The claims that decide who is admitted, and the names of all others. It is one line."""
+        deciding = (*DECIDING_CLAIMS, settings.OIDC_GROUPS_CLAIM)
+        shown = {name: self.said[name] for name in deciding if name in self.said}
+        others = sorted(self.said.keys() - shown.keys())
+        return json.dumps({"other claims": others} | shown)[:LONGEST_SUMMARY]
 
     @property
     def known_as(self) -> str:
@@ -103,16 +148,39 @@ def disconnect(user: User) -> None:
     logger.warning("%s was disconnected from single sign-on", user)
 
 
+def staff_until(user: User) -> datetime | None:
+    """When the groups that make them staff have gone unseen for too long, if any do."""
+    if not (settings.OIDC_STAFF_GROUPS and user.is_staff) or user.is_superuser:
+        return None
+    return user.identity.groups_seen_at + PROVIDER_TRUST
+
+
 def _admit(claims: Claims) -> None:
-    """Outside any transaction: somebody who is turned away must still stop being staff."""
+    """Outside any transaction: somebody who is turned away must still lose what they had."""
     if holder := _holder(claims):
         _require_active(holder)
-        _follow_groups(holder, is_staff=claims.is_staff)
+        _follow_groups(holder, is_staff=_is_staff(holder, claims))
     if settings.OIDC_ALLOWED and not claims.is_listed:
-        raise PermissionDenied(
+        if holder and claims.groups is not None and not claims.lacks_user_info:
+            now = timezone.now()
+            holder.tokens.filter(vouched_until__gt=now).update(vouched_until=now)
+        raise _refusal(
+            claims,
             f"{claims.known_as} is not among those who may use this server. Whoever runs it "
-            "admits people by their group or by their verified address."
+            "admits people by their group or by their verified address.",
         )
+
+
+def _refusal(claims: Claims, reason: str) -> PermissionDenied:
+    return PermissionDenied(" ".join([reason, *claims.gaps]))
+
+
+def _is_staff(user: User, claims: Claims) -> bool:
+    """Groups that were left out make nobody staff, and take it away only after a while."""
+    if claims.groups is not None:
+        return claims.is_staff
+    until = staff_until(user)
+    return until is not None and timezone.now() < until
 
 
 def _require_active(user: User) -> None:
@@ -127,11 +195,14 @@ def _holder(claims: Claims) -> User | None:
 
 def _new_user(claims: Claims) -> User:
     if not claims.is_listed:  # At a public provider, anybody can sign in.
-        raise PermissionDenied(
+        raise _refusal(
+            claims,
             f"{claims.known_as} has no account here. Ask staff for an invitation, or connect the "
             "account that you have. Whoever runs this server can admit people without one, with "
-            "SHORTLIST_OIDC_ALLOWED."
+            "SHORTLIST_OIDC_ALLOWED.",
         )
+    if claims.lacks_user_info and claims.name == NAMELESS:
+        raise _refusal(claims, "A new account needs a name.")
     names = chain([claims.name], (f"{claims.name}-{number}" for number in count(2)))
     alike = User.objects.filter(name_key__startswith=name_key(claims.name))
     taken = set(alike.values_list("name_key", flat=True))
@@ -143,11 +214,14 @@ def _new_user(claims: Claims) -> User:
 def _tie(user: User, claims: Claims) -> User:
     _require_active(user)
     said = {"issuer": claims.issuer, "subject": claims.subject, "known_as": claims.known_as}
-    user.identity, _ = Identity.objects.update_or_create(user=user, defaults=said)
+    seen = {} if claims.groups is None else {"groups_seen_at": timezone.now()}
+    user.identity, _ = Identity.objects.update_or_create(user=user, defaults=said | seen)
+    until = timezone.now() + PROVIDER_TRUST
+    user.tokens.filter(vouched_until__lt=until).update(vouched_until=until)
     # They would otherwise count as invited for a moment, and staff may make links for those.
     user.last_login = timezone.now()
     user.save(update_fields=["last_login"])
-    _follow_groups(user, is_staff=claims.is_staff)
+    _follow_groups(user, is_staff=_is_staff(user, claims))
     return user
 
 
@@ -177,9 +251,34 @@ def _take_turns() -> None:
 
 
 def _vouches_for_address(said: Mapping[str, Any]) -> bool:
-    """Google also verifies a work address on a private account, which outlasts the job."""
-    is_private = said["iss"] == GOOGLE and not said.get("hd")
-    return said.get("email_verified") in (True, "true") and not is_private
+    """Google and Entra ID also verify a work address on a private account, which outlasts the job.
+
+    Entra ID never sends `email_verified`. Its `email` can be anything, unless `xms_edov` is true.
+    """
+    if "email_verified" in said:
+        is_private = said["iss"] == GOOGLE and not said.get("hd")
+        return said["email_verified"] in (True, "true") and not is_private
+    home = f"{said['iss']} {_text(said.get('idp'))}"
+    is_private = any(mark in home for mark in PRIVATE_ACCOUNTS)
+    return said.get("xms_edov") in (True, "true", "1") and not is_private
+
+
+def _has_too_many_groups(said: Mapping[str, Any]) -> bool:
+    """Entra ID then says only where they can be fetched, or that there are some."""
+    elsewhere, claim = said.get("_claim_names"), settings.OIDC_GROUPS_CLAIM
+    is_elsewhere = isinstance(elsewhere, dict) and claim in elsewhere
+    return is_elsewhere or (claim == "groups" and bool(said.get("hasgroups")))
+
+
+def _groups_in(said: Mapping[str, Any]) -> frozenset[str]:
+    """Keycloak gives each group as its path, such as `/support` or `/sales/support`.
+
+    The first slash may be left out, but nothing more, or any subgroup could pass for the group.
+    """
+    claim = said.get(settings.OIDC_GROUPS_CLAIM)
+    groups = frozenset(map(_text, claim if isinstance(claim, list) else [claim]))
+    are_paths = all(group.startswith("/") for group in groups)
+    return groups | {group[1:] for group in groups if are_paths}
 
 
 def _text(claim: Any) -> str:

@@ -9,8 +9,8 @@ const { library, port, client, people } = JSON.parse(process.argv[2]);
 const { Provider } = await import(pathToFileURL(library));
 const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
 const claims = {
-  email: ["email", "email_verified"],
-  profile: ["name", "preferred_username"],
+  email: ["email", "email_verified", "xms_edov"],
+  profile: ["name", "preferred_username", "hasgroups"],
   groups: ["groups"],
 };
 
