@@ -11,7 +11,7 @@ from rest_framework.response import Response
 
 from shortlist.api.base import WORK_FIELDS, Input, Resource, WorkResource
 from shortlist.jobs import health
-from shortlist.platform.llm import servers
+from shortlist.platform.llm import server_removal, servers
 from shortlist.platform.models import Pull, Server, WebhookOrigin
 from shortlist.platform.projects import webhooks
 from shortlist.platform.projects.access import require_staff
@@ -52,6 +52,10 @@ class ServerChangeSerializer(Input):
     )
 
 
+class ServerRemovalSerializer(Input):
+    in_use = serializers.BooleanField(default=False, help_text="Remove it although it is in use.")
+
+
 class Servers(StaffResource):
     table = Server
     serializer_class = ServerSerializer
@@ -76,8 +80,11 @@ class Servers(StaffResource):
         server, given = self.get_object(), self.read(ServerChangeSerializer)
         return self.answer(servers.change_server(self.user, server, **given))
 
+    @extend_schema(parameters=[ServerRemovalSerializer])
     def destroy(self, request: Request, **path: int) -> Response:
-        servers.remove_server(self.user, self.get_object())
+        """Answers 409 while a promoted model or running work needs it, unless `in_use` is true."""
+        server, given = self.get_object(), self.read(ServerRemovalSerializer, request.query_params)
+        server_removal.remove_server(self.user, server, **given)
         return Response(status=204)
 
 

@@ -13,7 +13,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 
 from shortlist.jobs import control, health
-from shortlist.platform.llm import servers
+from shortlist.platform.llm import server_removal, servers
 from shortlist.platform.models import PasswordReset, Pull, Server, User, WebhookOrigin
 from shortlist.platform.projects import access, accounts, passwords, webhooks
 from shortlist.web.forms import Form
@@ -127,10 +127,20 @@ def edit_server(request: Request, pk: int) -> HttpResponse:
     return render(request, "staff/server.html", {"form": form, "server": server})
 
 
-@for_staff(POST)
+@for_staff(FORM)
 def remove_server(request: Request, pk: int) -> HttpResponse:
-    servers.remove_server(request.user, get_object_or_404(Server, pk=pk))
-    return redirect("staff")
+    """If the page showed no use, consent does not cover one that has begun since."""
+    server = get_object_or_404(Server, pk=pk)
+    if request.method == "POST":
+        server_removal.remove_server(request.user, server, in_use="in_use" in request.POST)
+        messages.success(request, f"{server} is removed.")
+        return redirect("staff")
+    context = {
+        "server": server,
+        "uses": server_removal.uses_of(server),
+        "is_set_at_start": server_removal.is_set_at_start(server),
+    }
+    return render(request, "staff/remove_server.html", context)
 
 
 @for_staff(POST)
@@ -145,7 +155,7 @@ def people(request: Request) -> HttpResponse:
     if form.is_valid():
         with form.showing_refusals():
             return _show_link(request, accounts.invite_user(request.user, **form.cleaned_data))
-    page = page_of(request, User.objects.select_related("identity"), "id")
+    page = page_of(request, User.objects.people().select_related("identity"), "id")
     prefetch_related_objects([request.user, *page.rows], "memberships")
     resets = PasswordReset.objects.select_related("user", "made_by")[:RESETS_SHOWN]
     context = {

@@ -7,8 +7,11 @@ from django.core.exceptions import ImproperlyConfigured
 from shortlist.classifiers.llm import network
 from shortlist.platform.llm import servers
 from shortlist.platform.models import Server
-from tests.fixtures import client_for
-from tests.stand_in import STAND_IN_LLM, CompatibleStandIn
+from shortlist.platform.projects import projects
+from shortlist.platform.runs import runs
+from shortlist.platform.training import training
+from tests.fixtures import client_for, finish
+from tests.stand_in import STAND_IN_EMBEDDER, STAND_IN_LLM, CompatibleStandIn, StandIn
 from tests.web.visits import refusals, signed_in_as, url
 
 ADDRESS, ELSEWHERE = "http://gpu1.invalid:11434", "http://gpu2.invalid:11434"
@@ -108,3 +111,38 @@ def test_staff_see_the_share_on_the_gpu_and_what_identifies_an_llm(team, stand_i
         ("Ollama", {STAND_IN_LLM: 0.62}),
         ("OpenAI-compatible", {}),
     ]
+
+
+def test_removing_a_server_asks_first_and_says_what_needs_it(
+    team, owner, project, dataset, stand_in, settings
+):
+    server = servers.add_server(team["staff"], stand_in.url)
+    client, page = signed_in_as(team["staff"]), url("remove-server", server)
+    model = finish(training.create_model(owner, project, [dataset], preset="cicle"))
+    assert "also in <code>OLLAMA_HOST" in client.get(page).text
+    settings.OLLAMA_HOSTS = []
+
+    def uses():
+        shown = client.get(page).context["uses"]
+        return [(x.project, x.lost, x.ready_models, x.is_promoted, x.under_way) for x in shown]
+
+    assert uses() == [(project, {STAND_IN_LLM}, {model}, False, set())]
+    projects.promote(owner, model)
+    model.store(report=model.report | {"encoder": f"ollama:{STAND_IN_EMBEDDER}"})
+    run = runs.create_run(owner, project, model, dataset)
+    needed = [(project, {STAND_IN_LLM, f"ollama:{STAND_IN_EMBEDDER}"}, {model}, True, {run})]
+    assert uses() == needed
+    with StandIn() as twin:
+        settings.OLLAMA_HOSTS = [twin.url]
+        assert uses() == []
+    stand_in.stop()
+    assert uses() == needed
+
+    assert "Tickets" in refusals(client.post(page))[0]
+    api, path = client_for(team["staff"]), f"/api/v1/servers/{server.pk}/"
+    refused = api.delete(path)
+    assert (refused.status_code, list(refused.json()["fields"])) == (409, ["in_use"])
+    assert api.delete(f"{path}?in_use=true").status_code == 204
+    server = servers.add_server(team["staff"], stand_in.url)
+    client.post(url("remove-server", server), {"in_use": ""})
+    assert not Server.objects.exists()

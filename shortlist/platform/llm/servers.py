@@ -161,11 +161,6 @@ def _address(url: str) -> str:
     return client.url
 
 
-def remove_server(user: User, server: Server) -> None:
-    require_staff(user)
-    server.delete()
-
-
 def create_pull(user: User, server_url: str, name: str) -> Pull:
     require_staff(user)
     _ollama_at(server_url)
