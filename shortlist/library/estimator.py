@@ -1,7 +1,7 @@
 """Shortlist as a scikit-learn estimator, and a downloaded model as a fitted one."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from shortlist.classifiers import ModelFileError, Prediction, Settings
 from shortlist.library import encoders
 from shortlist.library.encoders import Place
-from shortlist.library.labels import Labels, name_of, read_labels, read_truths
+from shortlist.library.labels import Labels, name_of, names_among, read_labels, read_truths
 from shortlist.library.llm import find_llm
 from shortlist.library.model import Model
 from shortlist.library.progress import progress_bar
@@ -87,8 +87,10 @@ class ShortlistClassifier(ClassifierMixin, BaseEstimator):
         `y` may also be a table with a column for each field, or with 0 and 1 for each tag. Rows
         with the same value in `groups`, such as a thread's, are fitted or held out together.
         """
-        settings, texts = self._settings(), read_texts(X)
+        texts = read_texts(X)
         fields = read_labels(y, len(texts))
+        known = {name for labels, _ in fields for name in labels.positions}
+        settings = self._settings(known)
         wants_llm = settings.effective_llm_policy != "never"
         llm = find_llm(self.llm, self.llm_server) if self.llm and wants_llm else None
         with progress_bar(shown=self.verbose) as bar:
@@ -101,7 +103,7 @@ class ShortlistClassifier(ClassifierMixin, BaseEstimator):
                 encoders.offered(self.encoder, settings, self.llm_server),
                 llm,
                 self.llm_server,
-                _by_name(self.descriptions),
+                _by_name(self.descriptions, known),
                 lambda stage, share: bar.update(task, description=stage, completed=share),
             )
         return self._become(model, [labels for labels, _ in fields])
@@ -181,7 +183,7 @@ class ShortlistClassifier(ClassifierMixin, BaseEstimator):
     def _asks(self) -> bool:
         return bool(self.llm) and self.llm_policy != "never"
 
-    def _settings(self) -> Settings:
+    def _settings(self, known: Collection[str]) -> Settings:
         return Settings(
             preset=self.preset,
             target_accuracy=float(self.target_accuracy),
@@ -189,7 +191,7 @@ class ShortlistClassifier(ClassifierMixin, BaseEstimator):
             llm_policy=self.llm_policy,
             per_class=bool(self.per_class),
             seed=int(self.seed),
-            label_targets=_by_name(self.label_targets),
+            label_targets=_by_name(self.label_targets, known),
             effort=self.effort,
         )
 
@@ -251,8 +253,9 @@ def _parameters(model: Model, place: int) -> dict[str, Any]:
     }
 
 
-def _by_name(given: Mapping[Any, Any] | None) -> dict[str, Any]:
-    return {name_of(label): value for label, value in (given or {}).items()}
+def _by_name(given: Mapping[Any, Any] | None, known: Collection[str]) -> dict[str, Any]:
+    names = names_among(known, given or {})
+    return {names[name_of(label)]: value for label, value in (given or {}).items()}
 
 
 def _columns(predictions: list[Prediction], labels: Labels) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """From a caller's labels to the strings that a model learns, and back to the caller's type."""
 
 import reprlib
-from collections.abc import Iterable, Mapping, Sequence, Set
+import warnings
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -12,6 +14,11 @@ import pandas as pd
 from scipy import sparse
 
 from shortlist.classifiers import join_tags, split_tags
+from shortlist.classifiers.data import label_cells
+from shortlist.classifiers.data.label_lists import list_like, many_lists
+from shortlist.classifiers.data.placeholders import are_placeholders, likely_placeholders
+from shortlist.classifiers.data.spelling import label_key, label_names
+from shortlist.library.tables import as_pandas
 from shortlist.library.texts import is_missing
 
 FIELD = "label"  # as on a server, where nothing names it
@@ -67,8 +74,15 @@ def name_of(value: Any) -> str:
     return str(value)
 
 
+def names_among(known: Collection[str], labels: Iterable[Any]) -> dict[str, str]:
+    """By each label's `name_of`, the name in `known` that it spells, or else a name of its own."""
+    meant = label_names(dict.fromkeys(map(name_of, labels)), known)
+    whole = {name.strip(): name for name in known}
+    return {typed: typed if typed in known else whole.get(x, x) for typed, x in meant.items()}
+
+
 def read_labels(given: Any, rows: int) -> list[tuple[Labels, Said]]:
-    """For each field. None stands for an unlabelled row."""
+    """Each field's labels, read as an import reads them. It warns of what an import would note."""
     given = _table(given)
     if _is_matrix(given):
         names = getattr(given, "columns", range(given.shape[1]))
@@ -76,8 +90,12 @@ def read_labels(given: Any, rows: int) -> list[tuple[Labels, Said]]:
         return [(labels, _from_matrix(given, labels, rows))]
     fields = []
     for field, column in _columns(given).items():
-        cells = _cells(column, rows)
-        fields.append((_describe(field, cells, getattr(column, "dtype", None)), _said(cells)))
+        cells = _as_imported(field, _cells(column, rows), None)
+        labels = _describe(field, cells, getattr(column, "dtype", None))
+        names = names_among(labels.positions, _each_label(cells))
+        for note in _notes(field, cells, names):
+            warnings.warn(note, stacklevel=3)
+        fields.append((labels, _said(cells, names)))
     return fields
 
 
@@ -90,7 +108,11 @@ def read_truths(given: Any, rows: int, fields: Sequence[Labels]) -> list[Said]:
     if not columns.keys() >= set(names) and len(columns) != len(names):
         raise ValueError(f"Give a column of labels for each of these fields: {', '.join(names)}.")
     order = names if columns.keys() >= set(names) else columns
-    return [_said(_cells(columns[name], rows)) for name in order]
+    truths = []
+    for name, labels in zip(order, fields, strict=True):
+        cells = _as_imported(name, _cells(columns[name], rows), labels)
+        truths.append(_said(cells, names_among(labels.positions, _each_label(cells))))
+    return truths
 
 
 def _table(given: Any) -> Any:
@@ -98,10 +120,11 @@ def _table(given: Any) -> Any:
         raise ValueError("This requires y to be passed, but the target y is None. Give labels.")
     if sparse.issparse(given):
         return given.toarray()
-    if isinstance(given, list) and all(isinstance(row, list) for row in given):
+    given = as_pandas(given)
+    if isinstance(given, list | pd.Series) and all(isinstance(row, list) for row in given):
         is_even = len({len(row) for row in given}) == 1
         is_marked = all(type(cell) in (int, bool) for row in given for cell in row)
-        if is_even and is_marked and _is_matrix(matrix := np.array(given)):
+        if is_even and is_marked and _is_matrix(matrix := np.array(list(given))):
             return matrix
     return given
 
@@ -127,7 +150,7 @@ def _from_matrix(matrix: Any, labels: Labels, rows: int) -> Said:
 
 def _columns(given: Any) -> dict[str, Any]:
     if isinstance(given, pd.DataFrame | Mapping):
-        columns = {str(field): column for field, column in given.items()}
+        columns = {str(field): as_pandas(column) for field, column in given.items()}
         if not columns or len(columns) < len(given.keys()):
             raise ValueError("Give at least one column of labels, each with a name of its own.")
         return columns
@@ -155,14 +178,63 @@ def _is_blank(value: Any) -> bool:
     return not value.strip() if isinstance(value, str) else is_missing(value)
 
 
-def _said(cells: list[Any]) -> Said:
-    return [
-        join_tags(map(name_of, cell)) if isinstance(cell, list) else _named(cell) for cell in cells
-    ]
+def _as_imported(field: str, cells: list[Any], known: Labels | None) -> list[Any]:
+    """Strings that spell out lists are read, and a column of nothing but -1 is emptied."""
+    if any(isinstance(cell, list) for cell in cells):
+        return cells
+    names, several = (known.positions, known.several) if known else ({}, False)
+    if "-1" not in names and are_placeholders(set(map(name_of, _each_label(cells)))):
+        return [None] * len(cells)
+    typed = dict.fromkeys(cell for cell in cells if isinstance(cell, str))
+    if not several and label_cells.lists_are_names(typed, set(map(label_key, names))):
+        return cells
+    may_be_vector, read = label_cells.may_be_vectors(typed), {}
+    for cell in typed:
+        try:
+            read[cell] = label_cells.labels_of_cell(cell, may_be_vector=may_be_vector)
+        except label_cells.UnreadableLabel as error:
+            row = f"The row at position {cells.index(cell)} has {reprlib.repr(cell)} in “{field}”."
+            raise ValueError(f"{row} {error}") from None
+    meant: dict[str, Any]
+    if several or any(len(set(map(label_key, labels or ()))) > 1 for labels in read.values()):
+        meant = {cell: None if tags is None else list(tags) for cell, tags in read.items()}
+    else:
+        meant = {cell: labels[0] if labels else None for cell, labels in read.items()}
+    return [meant[cell] if isinstance(cell, str) else cell for cell in cells]
 
 
-def _named(cell: Any) -> str | None:
-    return None if cell is None else name_of(cell)
+def _each_label(cells: list[Any]) -> Iterator[Any]:
+    for cell in cells:
+        if cell is not None:
+            yield from cell if isinstance(cell, list) else [cell]
+
+
+def _said(cells: list[Any], names: Mapping[str, str]) -> Said:
+    def said(cell: Any) -> str:
+        return join_tags(map(said, cell)) if isinstance(cell, list) else names[name_of(cell)]
+
+    return [None if cell is None else said(cell) for cell in cells]
+
+
+def _notes(field: str, cells: list[Any], names: Mapping[str, str]) -> Iterator[str]:
+    if joined := [(typed, name) for typed, name in names.items() if typed != name]:
+        pairs = ", ".join(f"{typed!r} as {name!r}" for typed, name in joined[:3])
+        yield f"In “{field}”, several spellings of a label were read as one, such as {pairs}."
+    for label in likely_placeholders(names):
+        yield (
+            f"In “{field}”, {label} was taken for a label. If it marks the unlabelled rows, "
+            "replace it with a missing value: None, without quotation marks, means unlabelled."
+        )
+    counts = Counter(names[name_of(label)] for label in _each_label(cells))
+    for interval in label_cells.lists_in(counts):
+        del counts[interval]
+    lists = many_lists(counts)
+    if listed := lists.cells if lists else list_like(counts):
+        yield (
+            f"In “{field}”, some labels look like lists, such as {reprlib.repr(listed[0])}. Each "
+            "was taken for one label. If they are tags, give a list for each text, as `str.split` "
+            "makes."
+        )
 
 
 def _describe(field: str, cells: list[Any], dtype: Any) -> Labels:
@@ -172,9 +244,10 @@ def _describe(field: str, cells: list[Any], dtype: Any) -> Labels:
         raise ValueError(
             f"“{field}” has both lists of tags and single labels. Put every label in a list."
         )
-    values = [tag for tags in lists for tag in tags] if lists else present
-    categories = dtype if isinstance(dtype, pd.CategoricalDtype) else None
-    return Labels(field, _classes(field, values, dtype), bool(lists), categories)
+    classes = _classes(field, list(_each_label(cells)), dtype)
+    # The categories of a column that spells out lists are not the labels within them.
+    is_categorical = isinstance(dtype, pd.CategoricalDtype) and set(classes) <= {*dtype.categories}
+    return Labels(field, classes, bool(lists), dtype if is_categorical else None)
 
 
 def _classes(field: str, values: list[Any], dtype: Any) -> np.ndarray:
@@ -183,16 +256,25 @@ def _classes(field: str, values: list[Any], dtype: Any) -> np.ndarray:
     if len(kinds) > 1 or not kinds <= {"strings", "booleans", "numbers"}:
         raise ValueError(
             f"The labels of “{field}” must be all strings, all whole numbers or all booleans. "
-            f"They are {' and '.join(sorted(kinds))}."
+            f"They are {' and '.join(sorted(kinds))}. An unlabelled row takes None."
         )
     if not values:
-        raise ValueError(f"No row has a label in “{field}”.")
-    distinct = sorted(set(values))
+        raise ValueError(f"No row has a label in “{field}”: each is missing, or each is -1.")
+    distinct = sorted(_one_spelling_each(values) if kinds == {"strings"} else set(values))
     if kinds == {"numbers"} and not all(float(value).is_integer() for value in distinct):
         raise ValueError(f"The labels of “{field}” are continuous numbers. A label names a class.")
     if isinstance(dtype := getattr(dtype, "numpy_dtype", dtype), np.dtype) and dtype.kind != "O":
         return np.array(distinct, dtype=dtype)
     return np.array(distinct, dtype=object if kinds == {"strings"} else None)
+
+
+def _one_spelling_each(values: list[str]) -> Iterable[str]:
+    """Each is one that the caller used, so that an answer can be compared with the labels."""
+    names = label_names(dict(Counter(values).most_common()))
+    chosen: dict[str, str] = {}
+    for spelling in sorted(names, key=lambda x: (x != x.strip(), x != names[x])):
+        chosen.setdefault(names[spelling], spelling)
+    return chosen.values()
 
 
 def _kind(cls: type) -> str:

@@ -3,17 +3,26 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from pandas.api.types import is_list_like
 from sklearn.utils.validation import check_is_fitted
 
-from shortlist.classifiers import PRESETS
+from shortlist.classifiers import PRESETS, is_tags
 from shortlist.classifiers.llm import Example
 from shortlist.classifiers.promise.conformal import shortlist_limits, shortlisted
 from shortlist.classifiers.selectors import MetaSel, Pool, nearest, nearest_per_label
-from shortlist.library.labels import Labels, name_of, read_labels
+from shortlist.library.labels import (
+    FIELD,
+    Labels,
+    Said,
+    name_of,
+    names_among,
+    read_labels,
+    read_truths,
+)
 from shortlist.library.texts import read_texts
 
 Shortlists = Iterable[Iterable[Any]]
@@ -35,9 +44,9 @@ class ConformalShortlist:
         check_is_fitted(classifier)
         self.classifier = classifier
         probabilities = np.asarray(classifier.predict_proba(X))
-        _, said = _one_label_each(y, len(probabilities))
-        positions = {name_of(label): place for place, label in enumerate(classifier.classes_)}
-        truths = np.array([positions.get(name, -1) for name in said])
+        labels = Labels(FIELD, np.asarray(classifier.classes_))
+        said = _one_label_each(read_truths(y, len(probabilities), [labels]))
+        truths = np.array([labels.positions.get(name, -1) for name in said])
         if (truths < 0).all():
             raise ValueError("None of these labels is among the classifier's classes_.")
         [self.limits] = shortlist_limits(probabilities, truths, [coverage], per_class)
@@ -60,7 +69,8 @@ class _Selector:
 
     def __init__(self, texts: Any, labels: Any, stop_words: str | None) -> None:
         texts = read_texts(texts)
-        self._labels, said = _one_label_each(labels, len(texts))
+        fields = read_labels(labels, len(texts))
+        self._labels, said = fields[0][0], _one_label_each([said for _, said in fields])
         self._pool = Pool.fit(texts, said, stop_words=stop_words)
 
     def select(
@@ -77,7 +87,7 @@ class _Selector:
         if shortlists is None:
             found = self._of_all(texts, k or PRESETS["meta-sel"].example_count)
         else:
-            names = _names(shortlists, len(texts))
+            names = _names(shortlists, len(texts), self._labels)
             found = self._of_each(texts, names, k or PRESETS["cicle"].example_count)
         return [
             [replace(each, label=self._labels.values([each.label])[0]) for each in examples]
@@ -118,15 +128,17 @@ class MetaSelSelector(_Selector):
         self._of_all, self._of_each = learnt.select, learnt.select_per_label
 
 
-def _one_label_each(given: Any, rows: int) -> tuple[Labels, list[str]]:
-    (labels, said), *others = read_labels(given, rows)
-    if others or labels.several or None in said:
+def _one_label_each(fields: list[Said]) -> list[str]:
+    said, *others = fields
+    if others or any(name is None or is_tags(name) for name in said):
         raise ValueError("The papers' methods need exactly one label for every row.")
-    return labels, [name for name in said if name is not None]
+    return [name for name in said if name is not None]
 
 
-def _names(shortlists: Shortlists, rows: int) -> list[list[str]]:
+def _names(shortlists: Shortlists, rows: int, known: Labels) -> list[list[str]]:
     given = list(shortlists)
     if len(given) != rows or not all(map(is_list_like, given)):
         raise ValueError(f"Give a list of labels for each of the {rows:,} texts.")
-    return [[name_of(label) for label in labels] for labels in given]
+    typed = [[name_of(label) for label in labels] for labels in given]
+    names = names_among(known.positions, chain.from_iterable(typed))
+    return [list(dict.fromkeys(map(names.__getitem__, each))) for each in typed]

@@ -5,12 +5,14 @@ import reprlib
 from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
+from shortlist.library.tables import as_pandas
+
 HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 def read_texts(given: Any) -> list[str]:
     """In their order, whatever the index, and without the characters that a server drops."""
-    texts = _cells(given)
+    texts = _cells(as_pandas(given))
     for row, text in enumerate(texts):
         if not isinstance(text, str):
             advice = 'Drop the rows without a text, or use fillna("").'

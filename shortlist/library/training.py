@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from shortlist.classifiers import Classifier, Encoders, Fitted, Settings, download
 from shortlist.classifiers.fields import FieldRows, fit_fields
 from shortlist.classifiers.llm import LLM
@@ -13,6 +15,7 @@ from shortlist.classifiers.promise.certification import make_policy
 from shortlist.library.labels import Labels, Said, name_of
 from shortlist.library.llm import asking
 from shortlist.library.model import Model
+from shortlist.library.tables import as_pandas
 from shortlist.library.texts import is_missing
 
 
@@ -71,6 +74,8 @@ def train(
 def _group_names(groups: Any, rows: int) -> list[str]:
     if groups is None:
         return [""] * rows
+    if getattr(groups := as_pandas(groups), "shape", ())[1:] == (1,):
+        groups = np.asarray(groups)[:, 0]
     names = ["" if is_missing(group) else name_of(group) for group in groups]
     if len(names) != rows:
         raise ValueError(f"There are {rows:,} texts but {len(names):,} groups.")

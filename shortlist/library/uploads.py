@@ -7,12 +7,13 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
+from shortlist.library.tables import as_pandas
 from shortlist.library.texts import is_missing, read_texts
 
 
 def write_rows(rows: Any, file: IO[bytes]) -> None:
-    """`rows` is a DataFrame, or holds a record or a text for each row."""
-    for record in _records(rows):
+    """`rows` is a DataFrame or a Series, or holds a record or a text for each row."""
+    for record in _records(as_pandas(rows)):
         file.write(json.dumps(_plain(record)).encode() + b"\n")
     if not file.tell():
         raise ValueError("There are no rows to upload.")
@@ -21,6 +22,7 @@ def write_rows(rows: Any, file: IO[bytes]) -> None:
 
 def read_items(rows: Any, names: Sequence[str]) -> list[dict[str, Any]]:
     """Only the cells with these names. A table's gap must not pass for null: “no label fits”."""
+    rows = as_pandas(rows)
     is_table = isinstance(rows, pd.DataFrame)
     items = []
     for place, row in enumerate(_records_of_frame(rows) if is_table else rows):
@@ -35,6 +37,8 @@ def read_items(rows: Any, names: Sequence[str]) -> list[dict[str, Any]]:
 
 
 def _records(rows: Any) -> Iterator[Mapping[Any, Any]]:
+    if isinstance(rows, pd.Series):
+        rows = _frame_of(rows)
     if isinstance(rows, pd.DataFrame):
         yield from _records_of_frame(rows)
         return
@@ -48,6 +52,18 @@ def _records(rows: Any) -> Iterator[Mapping[Any, Any]]:
     else:
         # With a second cell, an empty text is not skipped as a blank row.
         yield from ({"id": row, "text": text} for row, text in enumerate(read_texts(rows)))
+
+
+def _frame_of(series: pd.Series) -> pd.DataFrame:
+    """A Series has no other place for ids than its index, so one without a name becomes `id`."""
+    if all(isinstance(row, Mapping) for row in series):
+        return pd.DataFrame(list(series), index=series.index, dtype=object)
+    frame = pd.DataFrame({"text": read_texts(series)}, index=series.index)
+    names = [
+        name if name not in (None, "text") else f"id_{level + 1}" if level else "id"
+        for level, name in enumerate(series.index.names)
+    ]
+    return frame.rename_axis(names)
 
 
 def _records_of_frame(frame: pd.DataFrame) -> Iterator[Mapping[Any, Any]]:

@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -17,13 +18,17 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import estimator_checks
 
 from shortlist import ShortlistClassifier
-from shortlist.classifiers import EncoderUnavailable
+from shortlist.classifiers import EncoderUnavailable, split_tags
+from shortlist.classifiers.data.spelling import label_key, label_names
 from shortlist.classifiers.llm import LLMRefused, Outage
 from shortlist.library import encoders
+from shortlist.library.labels import read_labels
 from shortlist.library.llm import find_llm
 from tests.classifiers.rows import synthetic
+from tests.platform.datasets.forms import as_csv, read
 from tests.stand_in import STAND_IN_EMBEDDER, STAND_IN_LLM, CompatibleStandIn, StandIn, knows
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*-1 was taken")  # NUMBERS has it as a label.
 TEXTS, LABELS = synthetic(90, labels=3, signal=0.9)
 NUMBERS = [{"0": 10, "1": 9, "2": -1}[label[-1]] for label in LABELS]  # not in the order of names
 
@@ -132,6 +137,93 @@ def test_tags_as_lists_or_as_a_matrix():
     assert (scores > 0.8).all()
 
 
+@pytest.mark.filterwarnings("ignore:.*several spellings")
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["Billing", "billing ", "BILLING.", "ｂｉｌｌｉｎｇ", "No", "No.", ""],
+        ["1", "1.0", "2"],
+        ["['a']", '["b"]', "a", "[]"],
+        ["['a', 'b']", '["B "]', "['a' 'c']", "c", "[]", ""],
+        ["[0, 1, 0]", "[1, 0, 0]", "[0, 0, 0]"],
+        ["[0, 1]", "[2]"],
+        ["[0, 10]", "[10, 20]"],
+        ['[{"label": "a", "score": 0.9}, {"label": "b", "score": 0.1}]', "__label__b", "[Bug]"],
+    ],
+)
+def test_strings_are_read_as_an_import_reads_them(cells):
+    imported = read(as_csv([("text", "label"), *((f"row {n}", x) for n, x in enumerate(cells))]))
+    names = label_names(imported.fields[0].spellings)
+
+    [(labels, said)] = read_labels(cells, len(cells))
+
+    assert labels.several == imported.fields[0].takes_several
+    assert [x and sorted(map(label_key, split_tags(x))) for x in said] == [
+        None if row is None else sorted(label_key(names[x]) for x in row) for row in imported.labels
+    ]
+
+
+def test_spellings_of_a_label_are_one_class_wherever_they_are_given():
+    untidy = [label if row % 3 == 0 else f"{label.upper()} " for row, label in enumerate(LABELS)]
+    with pytest.warns(UserWarning, match="'LABEL 0 ' as 'label 0'"):
+        fitted = quick(preset="auto", label_targets={"Label 1": {"recall": 0.5}}).fit(TEXTS, untidy)
+    assert fitted.classes_.tolist() == sorted(set(LABELS))
+    assert fitted.score(TEXTS, untidy) == fitted.score(TEXTS, LABELS) > 0.9
+
+    spaced = pd.Series([f"{label} " for label in LABELS], dtype="category")
+    assert cross_val_score(quick(), TEXTS, spaced, cv=2, scoring="accuracy").min() > 0.9
+
+
+def test_lists_in_strings_are_scored_as_tags():
+    written = [{10: "['a', 'b']", 9: "['b']", -1: "[]"}[number] for number in NUMBERS]
+    fitted = quick(preset="auto").fit(TEXTS, pd.Series(written, dtype="category"))
+    assert fitted.classes_.tolist() == ["a", "b"]
+    assert fitted.score(TEXTS, written) > 0.9
+    row = NUMBERS.index(9)
+    assert fitted.score([TEXTS[row]], ["B"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("labels", "doubted"),
+    [
+        ([0, 1, 2, -1], "-1 was taken for a label.*None"),
+        ([0.0, 1.0, -100.0], "-100 was taken"),
+        (["a", "b", "-1"], "-1 was taken"),
+        (["a", "b", "nan"], "nan was taken"),
+        (["a", "b", "a|b"], "look like lists, such as 'a.b'"),
+        (["a", "b", "[a, b]"], "look like lists"),
+        ([-1, 1], None),
+        ([-2, -1, 0, 1, 2], None),
+        (["[0, 10]", "[10, 20]"], None),
+        (["Fees, charges and limits", "Cards"], None),
+    ],
+)
+def test_a_label_that_may_mean_something_else_is_kept_with_a_warning(labels, doubted):
+    silence = warnings.catch_warnings(action="error")
+    with pytest.warns(UserWarning, match=doubted) if doubted else silence:
+        [(found, _)] = read_labels(labels, len(labels))
+    assert found.classes.tolist() == sorted(labels)
+
+
+def test_polars_is_read_as_pandas_is():
+    pl = pytest.importorskip("polars")
+    numbers = [None, *(abs(number) for number in NUMBERS[1:])]
+    table = pl.DataFrame({"text": TEXTS, "topic": LABELS, "size": numbers}).with_row_index()
+    fitted = quick().fit(table.select("text"), table.select("size"), groups=table.select("index"))
+    assert (fitted.fields_, fitted.predict(table["text"]).dtype) == (["size"], np.int64)
+    assert fitted.score(table["text"], table["size"]) > 0.9
+
+    def fields(labels):
+        return [(len(each.classes), each.several) for each, _ in read_labels(labels, 90)]
+
+    assert fields(table.select("topic", "size")) == [(3, False), (3, False)]
+    assert fields(dummies := table["topic"].to_dummies()) == [(3, True)]
+    assert fields(pl.Series([list(row) for row in dummies.rows()])) == [(3, True)]
+    assert fields({"tags": pl.Series([[label] for label in LABELS])}) == [(3, True)]
+    with pytest.raises(ValueError, match="Collect them first"):
+        fields(table.lazy())
+
+
 def test_several_fields():
     labels = pd.DataFrame({"topic": LABELS, "urgent": np.array(NUMBERS) > 9})
     labels.loc[:5, "topic"] = None
@@ -158,6 +250,9 @@ def test_several_fields():
         (["a", "b"], [0.5, 1.5], "continuous"),
         (["a", "b"], [["a"], "b"], "both lists"),
         (["a", "b"], [None, " "], "No row has a label"),
+        (["a", "b"], [-1, -1], "each is -1"),
+        (["a", "b"], ["a", -1], "unlabelled row takes None"),
+        (["a", "b"], ["a", "[[1]]"], "position 1 has .* neither a name nor a list"),
         (["a", "b"], ["a", "a"], "at least one other label"),
         (["", " "], ["a", "b"], "Every text is empty"),
     ],

@@ -22,6 +22,12 @@ def test_shortlists_cover_as_asked_around_any_classifier():
         ConformalShortlist(base, points[:2], ["a", "b"])
 
 
+def test_the_classes_of_another_classifier_stay_apart_however_they_are_spelt():
+    points, labels = [[0], [9]] * 20, ["spam", "Spam "] * 20
+    conformal = ConformalShortlist(LogisticRegression().fit(points, labels), points, labels)
+    assert conformal.predict(points[:2]) == [["spam"], ["Spam "]]
+
+
 @pytest.mark.parametrize("selector", [CicleSelector, MetaSelSelector])
 def test_examples_keep_their_labels_type(selector):
     texts, names = synthetic(150, labels=3, signal=0.9)

@@ -15,6 +15,7 @@ from django.conf import settings
 from django.db import connection
 from django.db.models import Q
 
+from shortlist.classifiers.data.spelling import label_names
 from shortlist.classifiers.texts import text_key
 from shortlist.platform.datasets.intake import (
     IntakeError,
@@ -36,7 +37,6 @@ from shortlist.platform.errors import InputError
 from shortlist.platform.models import Dataset, SetAsideRow, Status
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
 from shortlist.platform.projects.deletion import remove_files
-from shortlist.platform.projects.spelling import label_names
 from shortlist.platform.work import Lease, NeedsInputError
 
 PROGRESS_ROWS = 5_000

@@ -6,8 +6,8 @@ from typing import Any
 
 from django.db import connection
 
+from shortlist.classifiers.data.label_cells import Labels
 from shortlist.platform.datasets.intake import FieldSurvey, NeedsInput, known_fields, separators
-from shortlist.platform.datasets.intake.label_cells import Labels
 from shortlist.platform.datasets.intake.options import NONE, KnownField, quoted
 from shortlist.platform.locks import lock_decisions, lock_labels
 from shortlist.platform.models import Dataset, Field, Project

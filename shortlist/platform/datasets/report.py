@@ -1,6 +1,5 @@
 """What a team should know about a dataset before it trains on it."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,18 +8,18 @@ from django.db.models import Count, F, Max, Min, Q
 from django.db.models.functions import Coalesce, Left
 
 from shortlist.classifiers import text_key
+from shortlist.classifiers.data.label_lists import list_like
+from shortlist.classifiers.data.spelling import label_key
 from shortlist.platform.datasets.intake.options import quoted
 from shortlist.platform.datasets.label_columns import LabelColumn
 from shortlist.platform.label_values import each_id, in_words, named
 from shortlist.platform.models import Dataset, Field, Row
-from shortlist.platform.projects.spelling import label_key
 from shortlist.platform.review.annotations import file_labels
 
 FEWEST_ROWS_TO_LEARN = 5
 SHOWN_CONFLICTS = 20
 EMPTY = text_key("")
 NO_CONFLICTS: dict[str, Any] = {"conflicts": 0, "conflict_examples": []}
-_LIST_SEPARATOR = re.compile(r"[,;|\n]")
 
 
 def report_on(dataset: Dataset, columns: Sequence[LabelColumn], notes: list[str]) -> dict[str, Any]:
@@ -122,25 +121,8 @@ def _label_counts(counts: Counter[str]) -> dict[str, Any]:
     return {
         "labels": counts.most_common(),
         "rare_labels": [pair for pair in counts.most_common() if pair[1] < FEWEST_ROWS_TO_LEARN],
-        "list_like_labels": _list_like(counts),
+        "list_like_labels": list_like(counts),
     }
-
-
-def _list_like(counts: Counter[str]) -> list[str]:
-    """Labels in brackets, or made of parts that other labels have too.
-
-    "Cereals, bakery" on its own is just a name with a comma in it.
-    """
-    parts = {
-        name: {label_key(part) for part in _LIST_SEPARATOR.split(name)} - {""} for name in counts
-    }
-    uses = Counter(part for listed in parts.values() for part in listed)
-    return [
-        name
-        for name, _ in counts.most_common()
-        if (name[0] + name[-1] == "[]" and re.search("[,'\"]", name))
-        or (len(parts[name]) > 1 and any(uses[part] > 1 for part in parts[name]))
-    ]
 
 
 def _copies(dataset: Dataset) -> dict[str, int]:

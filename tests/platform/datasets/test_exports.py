@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
 
+from shortlist.classifiers.data.spelling import plain_key
 from shortlist.platform.datasets.export import (
     FORMATS,
     downloads,
@@ -21,7 +22,6 @@ from shortlist.platform.datasets.export import (
 )
 from shortlist.platform.datasets.intake.names import PREDICTION_COLUMNS
 from shortlist.platform.errors import InputError
-from shortlist.platform.projects.spelling import plain_key
 from shortlist.platform.review import reviews
 from shortlist.platform.runs import runs
 from shortlist.platform.runs.predictions import Filters

@@ -5,9 +5,9 @@ import random
 
 import pytest
 
+from shortlist.classifiers.data.spelling import label_names
 from shortlist.platform.datasets.intake import NeedsInput
 from shortlist.platform.datasets.intake.options import KnownField
-from shortlist.platform.projects.spelling import label_names
 from tests.platform.datasets.forms import HEADER, as_csv, as_jsonl, read
 
 TAGS = ["billing", "card", "late"]
@@ -100,6 +100,13 @@ def test_mostly_empty_cells_are_unlabelled_unless_the_user_says_otherwise():
 def test_a_vector_gives_positions_and_a_list_of_numbers_itself():
     assert read(with_labels(["[0, 1]", "[1. 1.]", "[0, 0]"])).labels == [("1",), ("0", "1"), ()]
     assert read(with_labels(["[0, 1]", "[1]"])).labels == [("0", "1"), ("1",)]
+
+
+def test_minus_one_among_other_labels_is_a_label_and_gets_a_note():
+    reading = read(with_labels(["0", "1", "-1"]))
+    assert reading.labels[-1] == ("-1",)
+    assert "“-1” was taken for a label" in reading.notes[-1]
+    assert not read(with_labels(["1", "-1"])).notes
 
 
 def test_one_choice_and_several_are_one_field():

@@ -1,7 +1,8 @@
 """Reads the files that people upload as rows with a text and labels. Needs no Django."""
 
+from shortlist.classifiers.data.cells import storable
 from shortlist.platform.datasets.intake.field_survey import FieldSurvey
-from shortlist.platform.datasets.intake.grid import Record, storable
+from shortlist.platform.datasets.intake.grid import Record
 from shortlist.platform.datasets.intake.options import IntakeError, Limits, NeedsInput, Options
 from shortlist.platform.datasets.intake.survey import Survey, survey
 from shortlist.platform.datasets.intake.table import (

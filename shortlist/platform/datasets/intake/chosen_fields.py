@@ -5,17 +5,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from shortlist.platform.datasets.intake import known_fields, names, separators
-from shortlist.platform.datasets.intake.fields import Field, Fields, Reader
-from shortlist.platform.datasets.intake.grid import storable
-from shortlist.platform.datasets.intake.label_cells import (
-    BLANK,
+from shortlist.classifiers.data.cells import storable
+from shortlist.classifiers.data.label_cells import (
     UnreadableLabel,
-    are_intervals,
-    parsed,
+    as_typed,
+    lists_are_names,
+    lists_in,
 )
+from shortlist.platform.datasets.intake import known_fields, names, separators
+from shortlist.platform.datasets.intake.fields import Field, Fields
 from shortlist.platform.datasets.intake.options import NEW_FIELD, NONE, KnownField
-from shortlist.platform.projects.spelling import label_key
 
 MOST_COUNTED_LABELS = 10_000
 LONGEST_COUNTED_LABEL = 1_000
@@ -55,15 +54,10 @@ def _as_known(fields: Fields, each: Field, known: KnownField) -> Field:
     each = replace(each, known=known, is_whole=each.name in fields.ours)
     if known.takes_several or each.name in fields.gathered or each.columns[1:]:
         return each
-    lists, place = _lists_in(fields, each), fields.places[each.name]
-    if known.label_keys.isdisjoint(map(label_key, lists)) and not are_intervals(lists):
+    if not lists_are_names(fields.values[each.name], known.label_keys):
         return each
-    return replace(each, read=_as_typed(place), is_whole=True)
-
-
-def _lists_in(fields: Fields, each: Field) -> list[str]:
-    cells = {value for name in each.columns for value in fields.values[name]}
-    return [cell for cell in cells if not isinstance(parsed(cell), str)]
+    place = fields.places[each.name]
+    return replace(each, read=lambda cells: as_typed(cells[place]), is_whole=True)
 
 
 def _counted(fields: Fields, chosen: Sequence[Field]) -> defaultdict[str, Counter[str]]:
@@ -86,7 +80,7 @@ def _split(fields: Fields, each: Field, given: Sequence[str], labels: Counter[st
         return replace(each, separator=NONE)
     if each.name in fields.ours or (NONE in given and labels is None):
         return each
-    is_plain = set(_lists_in(fields, each)) <= {"[]"}
+    is_plain = lists_in(x for name in each.columns for x in fields.values[name]) <= {"[]"}
     if not signs:
         sign = known.separator if is_plain and not each.columns[1:] else None
     elif labels is None:
@@ -94,7 +88,3 @@ def _split(fields: Fields, each: Field, given: Sequence[str], labels: Counter[st
     else:
         sign = None if each.is_whole else separators.sign_for(labels, signs, known)
     return replace(each, separator=sign, is_typed=each.is_typed or (is_plain and bool(sign)))
-
-
-def _as_typed(place: int) -> Reader:
-    return lambda cells: (cells[place],) if cells[place].strip() else BLANK

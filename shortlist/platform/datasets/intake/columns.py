@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from shortlist.classifiers.data.spelling import label_key
 from shortlist.platform.datasets.intake import known_fields, names
 from shortlist.platform.datasets.intake.chosen_fields import choose_fields
 from shortlist.platform.datasets.intake.column_values import Column, best_named
 from shortlist.platform.datasets.intake.fields import Field, Fields
 from shortlist.platform.datasets.intake.label_column import propose_label
 from shortlist.platform.datasets.intake.options import NeedsInput, Options, quoted
-from shortlist.platform.projects.spelling import label_key
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from shortlist.classifiers.data.label_cells import BLANK, Labels
+from shortlist.classifiers.data.label_lists import Lists
+from shortlist.classifiers.data.placeholders import are_placeholders, likely_placeholders
+from shortlist.classifiers.data.spelling import label_key
 from shortlist.platform.datasets.intake import names, separators
 from shortlist.platform.datasets.intake.fields import Field
-from shortlist.platform.datasets.intake.label_cells import BLANK, Labels
-from shortlist.platform.datasets.intake.label_lists import Lists
 from shortlist.platform.datasets.intake.options import (
     NO_TAGS,
     NONE,
@@ -16,7 +18,6 @@ from shortlist.platform.datasets.intake.options import (
     quoted,
 )
 from shortlist.platform.datasets.intake.table import Table
-from shortlist.platform.projects.spelling import label_key
 
 
 class FieldSurvey:
@@ -69,10 +70,15 @@ class FieldSurvey:
             )
 
     def _settle_placeholders(self) -> Iterator[str]:
-        if self.spellings and self._keys <= {"-1", "-1.0"} and not self.takes_several:
+        if are_placeholders(self.spellings) and not self.takes_several:
             self._field.meanings |= {(spelling,): None for spelling in self.spellings}
             self.spellings, self.labelled = Counter(), 0
             yield f"Column {quoted([self.name])} holds only -1, so the rows are unlabelled."
+        elif likely := likely_placeholders(self.spellings):
+            yield (
+                f"In column {quoted([self.name])}, {quoted(likely)} was taken for a label. If it "
+                "marks the rows that have none, empty those cells."
+            )
 
     def _settle_empty_rows(self) -> Iterator[str]:
         """`[]` and a row of zeros say "no tag". So does an empty cell, where nothing else can."""

@@ -8,10 +8,8 @@ from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from typing import Any
 
-from shortlist.platform.datasets.intake import names, shapes
-from shortlist.platform.datasets.intake.grid import Grid, Record, storable
-from shortlist.platform.datasets.intake.header import column
-from shortlist.platform.datasets.intake.label_cells import (
+from shortlist.classifiers.data.cells import storable
+from shortlist.classifiers.data.label_cells import (
     BLANK,
     UNSENT,
     Labels,
@@ -21,11 +19,15 @@ from shortlist.platform.datasets.intake.label_cells import (
     is_on,
     labels_of,
     labels_of_cell,
+    may_be_vectors,
     parsed,
 )
-from shortlist.platform.datasets.intake.label_lists import parts_of
+from shortlist.classifiers.data.label_lists import parts_of
+from shortlist.classifiers.data.spelling import label_key, plain_key
+from shortlist.platform.datasets.intake import names, shapes
+from shortlist.platform.datasets.intake.grid import Grid, Record
+from shortlist.platform.datasets.intake.header import column
 from shortlist.platform.datasets.intake.options import NEW_FIELD, NONE, KnownField, quoted
-from shortlist.platform.projects.spelling import label_key, plain_key
 
 FLAGS = "0/1 columns"
 JOINT = " + "
@@ -33,7 +35,6 @@ MOST_QUESTIONS = 200
 # From a row's cells. None where the file itself says that the row's label does not count.
 Reader = Callable[[Sequence[str]], Labels | None]
 _PREFIXED = re.compile(r"((?:[^.]+\.)?cats(?=\.)|[^._]+)[._](.+)", re.DOTALL)
-_NO_VECTOR = re.compile(r"\[\s*[^,\s]+\s*\]|\[.*([2-9'\"]|\d\d).*", re.DOTALL)
 
 
 @dataclass
@@ -124,8 +125,7 @@ class Fields:
             return Field(name, columns, _votes(places[0], self.places.get(f"{name}.status")))
         if name == "accept" and "options" in self.places:
             return Field(name, columns, _options(places[0], self.places["options"]))
-        # Beside [2] or [0], the cell [0, 1] is two labels and not a vector.
-        may_be_vector = not any(_NO_VECTOR.fullmatch(value) for value in self.values[columns[0]])
+        may_be_vector = may_be_vectors(self.values[columns[0]])
 
         def read_one(cells: Sequence[str]) -> Labels | None:
             return labels_of_cell(cells[places[0]], may_be_vector=may_be_vector)

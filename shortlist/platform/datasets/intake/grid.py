@@ -1,7 +1,6 @@
 """What each format's reader hands over: numbered records of text cells."""
 
 import json
-import re
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,7 +10,6 @@ from typing import NamedTuple
 
 SAMPLE_RECORDS = 1_000
 SAMPLE_CELL_CHARACTERS = 500
-HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 class Record(NamedTuple):
@@ -53,7 +51,3 @@ def spooled(path: Path) -> Generator[Record, None, None]:
     with path.open("rb") as file:
         for line in file:
             yield Record(*json.loads(line))
-
-
-def storable(cell: str) -> str:
-    return HALF_CHARACTER.sub("\ufffd", cell.replace("\0", ""))

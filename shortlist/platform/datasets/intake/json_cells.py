@@ -6,6 +6,7 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any
 
+from shortlist.classifiers.data.cells import Number
 from shortlist.platform.datasets.intake.grid import Grid, Record
 from shortlist.platform.datasets.intake.options import Limits
 
@@ -13,14 +14,7 @@ from shortlist.platform.datasets.intake.options import Limits
 Parsed = tuple[int, Any, str]
 
 
-class _Number(str):
-    """A JSON number as it was typed: `1.10` and `1.1` are different labels."""
-
-
 _encode = json.JSONEncoder(ensure_ascii=False).encode
-decoder = json.JSONDecoder(
-    parse_int=_Number, parse_float=_Number, parse_constant=_Number, strict=False
-)
 
 
 def grid_of(
@@ -109,7 +103,7 @@ def _cell(value: Any) -> str:
 
 
 def as_json(value: Any) -> str:
-    if isinstance(value, _Number | Decimal):
+    if isinstance(value, Number | Decimal):
         return str(value)
     if isinstance(value, list):
         return f"[{', '.join(map(as_json, value))}]"

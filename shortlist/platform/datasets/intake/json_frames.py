@@ -13,9 +13,10 @@ from typing import Any
 
 import ijson
 
+from shortlist.classifiers.data.cells import decoder
 from shortlist.platform.datasets.intake import names
 from shortlist.platform.datasets.intake.decoding import TextFile
-from shortlist.platform.datasets.intake.json_cells import Parsed, as_json, decoder
+from shortlist.platform.datasets.intake.json_cells import Parsed, as_json
 from shortlist.platform.datasets.intake.json_events import DEEPEST_NESTING, feed_of
 from shortlist.platform.datasets.intake.options import IntakeError
 

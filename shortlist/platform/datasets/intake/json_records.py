@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import ijson
 
+from shortlist.classifiers.data.cells import decoder
 from shortlist.platform.datasets.intake import names
 from shortlist.platform.datasets.intake.decoding import TextFile
 from shortlist.platform.datasets.intake.grid import Grid
-from shortlist.platform.datasets.intake.json_cells import Parsed, as_json, decoder, grid_of
+from shortlist.platform.datasets.intake.json_cells import Parsed, as_json, grid_of
 from shortlist.platform.datasets.intake.json_events import DEEPEST_NESTING, feed_of
 from shortlist.platform.datasets.intake.json_frames import frame_records
 from shortlist.platform.datasets.intake.options import IntakeError, NeedsInput, Options, quoted

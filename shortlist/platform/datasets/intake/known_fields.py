@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from shortlist.classifiers.data.spelling import label_key
 from shortlist.platform.datasets.intake.options import KnownField
-from shortlist.platform.projects.spelling import label_key
 
 
 def places_of(named: Sequence[str], known: Sequence[KnownField]) -> list[int | None]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from shortlist.classifiers.data.label_cells import Labels
+from shortlist.classifiers.data.spelling import label_key
 from shortlist.platform.datasets.intake import names
 from shortlist.platform.datasets.intake.column_values import Column, best_named
 from shortlist.platform.datasets.intake.fields import FLAGS, Fields
-from shortlist.platform.datasets.intake.label_cells import Labels
 from shortlist.platform.datasets.intake.options import NeedsInput, quoted
-from shortlist.platform.projects.spelling import label_key
 
 
 def propose_label(

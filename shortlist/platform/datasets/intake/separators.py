@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from shortlist.platform.datasets.intake.label_lists import Lists, lists_among, many_lists
+from shortlist.classifiers.data.label_lists import Lists, lists_among, many_lists
+from shortlist.classifiers.data.spelling import label_key
 from shortlist.platform.datasets.intake.options import NONE, KnownField, NeedsInput, quoted
-from shortlist.platform.projects.spelling import label_key
 
 SELDOM_IN_NAMES = ("|", "\n")
 _NAMES = {" ": "space", "\n": "newline", "\t": "tab"}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from shortlist.platform.datasets.intake.label_cells import UNSENT, parsed
+from shortlist.classifiers.data.label_cells import UNSENT, parsed
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from shortlist.classifiers.data.cells import storable
+from shortlist.classifiers.data.label_cells import BLANK
 from shortlist.platform.datasets.intake import names
 from shortlist.platform.datasets.intake.dates import Dates
 from shortlist.platform.datasets.intake.delimited import DELIMITER_CHOICES
 from shortlist.platform.datasets.intake.field_survey import FieldSurvey, check_for_lists
-from shortlist.platform.datasets.intake.grid import storable
-from shortlist.platform.datasets.intake.label_cells import BLANK
 from shortlist.platform.datasets.intake.options import IntakeError, NeedsInput, Options, quoted
 from shortlist.platform.datasets.intake.table import (
     PREVIEW_ROWS,

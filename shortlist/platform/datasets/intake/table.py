@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from shortlist import scratch
+from shortlist.classifiers.data.cells import HALF_CHARACTER, storable
+from shortlist.classifiers.data.label_cells import Labels, UnreadableLabel
 from shortlist.platform.datasets.formulas import is_formula, unguard
 from shortlist.platform.datasets.intake import names
 from shortlist.platform.datasets.intake.columns import ChosenColumns, choose_columns
@@ -14,9 +16,8 @@ from shortlist.platform.datasets.intake.decoding import unpack
 from shortlist.platform.datasets.intake.fields import Fields
 from shortlist.platform.datasets.intake.footer import WithoutFooter
 from shortlist.platform.datasets.intake.formats import read_grid
-from shortlist.platform.datasets.intake.grid import HALF_CHARACTER, Grid, Record, spool, storable
+from shortlist.platform.datasets.intake.grid import Grid, Record, spool
 from shortlist.platform.datasets.intake.header import find_header_row, last_header_line, usual_width
-from shortlist.platform.datasets.intake.label_cells import Labels, UnreadableLabel
 from shortlist.platform.datasets.intake.options import IntakeError, Limits, NeedsInput, Options
 
 PREVIEW_ROWS = 10

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from shortlist.platform.projects.spelling import label_key
+from shortlist.classifiers.data.spelling import label_key
 
 # For each, the share of the labelled rows that must look like lists before the user is asked.
 SEPARATORS = dict.fromkeys("|;#,\n；，、", 0.02)
@@ -12,6 +12,7 @@ SEPARATORS = dict.fromkeys("|;#,\n；，、", 0.02)
 WEAK_SEPARATORS = dict.fromkeys("/+& ", 0.1)
 # As Spark and PostgreSQL print a list: without quotation marks.
 _BRACKETED = re.compile(r"\s*(?:\[([^\[\]]+)\]|\{([^{}]+)\})\s*")
+_LIST_SEPARATOR = re.compile(r"[,;|\n]")
 
 
 class Lists(NamedTuple):
@@ -49,6 +50,23 @@ def many_lists(cells: Counter[str]) -> Lists | None:
         and not _are_paths(cells, separator)
     ]
     return max(many, key=lambda lists: lists.rows, default=None)
+
+
+def list_like(counts: Counter[str]) -> list[str]:
+    """Labels in brackets, or made of parts that other labels have too.
+
+    "Cereals, bakery" on its own is just a name with a comma in it.
+    """
+    parts = {
+        name: {label_key(part) for part in _LIST_SEPARATOR.split(name)} - {""} for name in counts
+    }
+    uses = Counter(part for listed in parts.values() for part in listed)
+    return [
+        name
+        for name, _ in counts.most_common()
+        if (name[0] + name[-1] == "[]" and re.search("[,'\"]", name))
+        or (len(parts[name]) > 1 and any(uses[part] > 1 for part in parts[name]))
+    ]
 
 
 def _are_paths(cells: Counter[str], separator: str) -> bool:

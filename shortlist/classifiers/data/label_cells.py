@@ -3,13 +3,13 @@
 import ast
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
-from shortlist.platform.datasets.intake.grid import storable
-from shortlist.platform.datasets.intake.json_cells import decoder
+from shortlist.classifiers.data.cells import decoder, storable
+from shortlist.classifiers.data.spelling import label_key
 
 Labels = tuple[str, ...]
 # Whether an empty cell and an empty list, (), mean "no tag" is a fact about the whole column.
@@ -25,11 +25,12 @@ _WITHOUT_COMMAS = re.compile(rf"\[\s*+(?:{_ITEM}\s++)++{_ITEM}?\]")
 _NUMPY_SCALAR = re.compile(rf"np\.\w+\(({_ITEM})\)")
 _SHARE = re.compile(r"[01](\.\d*)?|\d(\.\d+)?e-\d+")
 _INTERVAL = re.compile(r"\[\s*(-?\d+(?:\.\d+)?)\s*,\s*(-?\d+(?:\.\d+)?)\s*\]")
+_NO_VECTOR = re.compile(r"\[\s*[^,\s]+\s*\]|\[.*([2-9'\"]|\d\d).*", re.DOTALL)
 _FASTTEXT_PREFIX = "__label__"
 
 
 class UnreadableLabel(Exception):
-    """The row is set aside, with this message as the reason."""
+    """The message says why. An import sets the row aside, with that as its reason."""
 
 
 def parsed(cell: str) -> Any:
@@ -63,7 +64,7 @@ def labels_of_cell(cell: str, *, may_be_vector: bool = True) -> Labels | None:
     if isinstance(value, str):
         if value.startswith(_FASTTEXT_PREFIX):
             return tuple(filter(None, map(str.strip, value.split(_FASTTEXT_PREFIX))))
-        return (value,) if value.strip() else BLANK
+        return as_typed(value)
     if may_be_vector and isinstance(value, list) and len(value) > 1 and all(map(is_flag, value)):
         return tuple(str(place) for place, flag in enumerate(value) if is_on(flag))
     if isinstance(value, list) and value and all(map(_is_response, value)):
@@ -73,7 +74,28 @@ def labels_of_cell(cell: str, *, may_be_vector: bool = True) -> Labels | None:
     return labels_of(value)
 
 
-def are_intervals(lists: Iterable[str]) -> bool:
+def as_typed(cell: str) -> Labels:
+    """The whole cell is one label, whatever it looks like."""
+    return (cell,) if cell.strip() else BLANK
+
+
+def may_be_vectors(cells: Iterable[str]) -> bool:
+    """In a column that also holds `[2]` or `[0]`, the cell `[0, 1]` is two labels."""
+    return not any(map(_NO_VECTOR.fullmatch, cells))
+
+
+def lists_in(cells: Iterable[str]) -> set[str]:
+    """The cells that spell out a list or an object."""
+    return {cell for cell in set(cells) if not isinstance(parsed(cell), str)}
+
+
+def lists_are_names(cells: Iterable[str], known_keys: Set[str]) -> bool:
+    """Whether the cells that read like lists are intervals, or labels that are known already."""
+    lists = lists_in(cells)
+    return not known_keys.isdisjoint(map(label_key, lists)) or _are_intervals(lists)
+
+
+def _are_intervals(lists: Iterable[str]) -> bool:
     """As `[0, 10]` and `[10, 20]`: each rises, and none overlaps another. `[0, 1]` is a vector."""
     found = [_INTERVAL.fullmatch(cell) for cell in lists]
     spans = sorted({(float(each[1]), float(each[2])) for each in found if each})

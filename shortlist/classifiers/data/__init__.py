@@ -1,0 +1,1 @@
+"""How labels are read from cells. An import and the estimator both read them in this way."""

@@ -1,0 +1,43 @@
+"""When two spellings name one label."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
+_OTHER_WIDTH = re.compile("[\uff00-\uffef]+")
+_UNSEEN = re.compile("[\u200b\u2060\ufeff]")
+# After up to four letters it may mark an abbreviation: `No.` and `Mass.` are not `No` and `Mass`.
+_FINAL_PERIOD = re.compile(r"(?<=.{4}[^\W\d])\.$|(?<=[^\W\d])。$")
+
+
+def label_key(name: str) -> str:
+    """Equal for names that differ only in letter case, outer spaces or Unicode form."""
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold()).strip()
+
+
+def plain_key(name: str, *, as_number: bool) -> str:
+    """Also without the slips of typing and exporting: wide letters, odd spaces, a final period."""
+    narrow = _OTHER_WIDTH.sub(lambda wide: unicodedata.normalize("NFKC", wide[0]), name)
+    key = _FINAL_PERIOD.sub("", label_key(" ".join(_UNSEEN.sub("", narrow).split())))
+    return whole[1] if as_number and (whole := _WHOLE_NUMBER.fullmatch(key)) else key
+
+
+def label_names(spellings: Iterable[str], known: Iterable[str] = ()) -> dict[str, str]:
+    """The name for each of a file's spellings, which come with the commonest first.
+
+    A `known` name keeps what it has always matched. Otherwise the plainest spelling is the name.
+    `1` and `1.0` are one label only where all are numbers: among words, `1.0` is a version.
+    """
+    typed, exact = list(spellings), {label_key(name): name for name in known}
+    as_number = all(_NUMBER.fullmatch(spelling.strip()) for spelling in typed)
+
+    def key(name: str) -> str:
+        return plain_key(name, as_number=as_number)
+
+    plain: dict[str, str] = {}
+    for names in (exact.values(), typed):
+        for name in sorted(names, key=lambda name: label_key(name) != key(name)):
+            plain.setdefault(key(name), name.strip())
+    return {spelling: exact.get(label_key(spelling)) or plain[key(spelling)] for spelling in typed}
