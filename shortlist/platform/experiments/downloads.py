@@ -1,13 +1,11 @@
 """An experiment's results as a file."""
 
-import csv
-import io
 import re
 from dataclasses import fields
 
 from django.http import HttpResponse
 
-from shortlist.platform.datasets.formulas import guard
+from shortlist.platform.datasets.export.writers import csv_line
 from shortlist.platform.experiments.results import Result, results_of
 from shortlist.platform.models import Experiment
 
@@ -29,15 +27,13 @@ def download_results(experiment: Experiment, extension: str) -> HttpResponse:
 def as_csv(results: list[Result]) -> str:
     """Every figure, unrounded, with shares as fractions."""
 
-    def cell(value: object) -> object:
+    def cell(value: object) -> str:
         if isinstance(value, list):
             return " ".join(map(str, value))
-        return guard(value) if isinstance(value, str) else value
+        return "" if value is None else str(value)
 
-    file = io.StringIO()
     rows = [[cell(getattr(result, column)) for column in COLUMNS] for result in results]
-    csv.writer(file).writerows([COLUMNS, *rows])
-    return file.getvalue()
+    return "".join(map(csv_line, [COLUMNS, *rows]))
 
 
 def as_markdown(results: list[Result]) -> str:

@@ -20,6 +20,7 @@ from shortlist.platform.datasets.export import (
     export_set_aside,
     writers,
 )
+from shortlist.platform.datasets.formulas import guard, unguard
 from shortlist.platform.datasets.intake.names import PREDICTION_COLUMNS
 from shortlist.platform.errors import InputError
 from shortlist.platform.review import reviews
@@ -142,6 +143,43 @@ def test_csv_opens_in_excel_and_runs_no_formula():
     reading = read(content)
     assert reading.columns == ["text", "=x"]
     assert [cells[0] for cells in reading.cells] == RISKY + HARMLESS
+
+
+INNER = [
+    *(f"a{sign}=1+1{end}" for sign in ";\t\n\r" for end in ("", ";b", "\nb")),
+    *("a; +A1", 'a;"=1+1";b', "=1;=2+2", "a\n-1+SUM(1)\nb", "a\n@cmd|'/C calc'!A0", "a\n-"),
+]
+PROSE = ["Hi,\n- one\n\t- it's two!\n-- \nAnn\n+44 20 7946 0000", "late; again", "split(';'+x)"]
+
+
+@pytest.mark.parametrize("delimiter", ";\t")
+def test_csv_runs_no_formula_in_a_spreadsheet_that_splits_on_another_sign(delimiter):
+    rows = [["1", cell, "x"] for cell in INNER]
+    content = b"".join(writers.write_csv(["id", "text", "b;=1+1"], rows))
+    split = csv.reader(io.StringIO(content.decode(), newline=""), delimiter=delimiter)
+    assert not [x for row in split for x in row if x.lstrip(' "').startswith(tuple("=+-@"))]
+    reading = read(content)
+    assert (reading.columns[2], reading.cells) == ("b;=1+1", rows)
+
+
+def test_csv_quotes_semicolons_and_leaves_prose_as_it_is():
+    content = b"".join(writers.write_csv(["text", "label"], [[cell, "a"] for cell in PROSE]))
+    assert b'"late; again",a' in content
+    assert [row[0] for row in csv_rows(content)[1:]] == PROSE
+    assert [cells[0] for cells in read(content).cells] == PROSE
+
+
+@settings(max_examples=500, derandomize=True, database=None)
+@given(st.text("';\t\r\n \"=-(!a1\u200b", max_size=8))
+def test_unguarding_undoes_guarding(cell):
+    assert unguard(guard(cell)) == cell
+
+
+def test_xlsx_counts_a_cell_as_excel_does():
+    fitting = "😀" * 16_383 + "a"
+    assert sheet_rows(b"".join(writers.write_xlsx(["text"], [[fitting]], "Rows")))[1] == [fitting]
+    with pytest.raises(InputError, match="32,768 characters as Excel counts them"):
+        writers.write_xlsx(["text"], [["😀" * 16_384]], "Rows")
 
 
 def test_xlsx_keeps_every_cell_as_text():

@@ -1,6 +1,5 @@
 """CSV, JSON Lines, xlsx and Parquet, each as a stream of bytes in constant memory."""
 
-import csv
 import io
 import json
 import re
@@ -27,7 +26,7 @@ CONTENT_TYPES = {
     "parquet": "application/vnd.apache.parquet",
 }
 SHEET_ROWS = 1_048_576
-CELL_CHARACTERS = 32_767
+CELL_UNITS = 32_767  # Excel counts the units of UTF-16, in which an emoji takes two.
 BLOCK_BYTES = 2**16
 ROWS_A_TURN = 500
 ROW_GROUP_BYTES = 2**24
@@ -35,14 +34,22 @@ _PARQUET_TYPES = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", list: "VARCHA
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 # JSON allows these in a string, but many readers take them for the end of the line.
 _LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
+# LibreOffice splits on semicolons and tabs as well as on commas, unless it is told otherwise.
+_needs_quotes = re.compile('[,;\t"\r\n]').search
+
+
+def csv_line(row: Sequence[Value]) -> str:
+    """The csv module cannot be told to quote a cell for a delimiter other than its own."""
+    cells = (guard(_as_text(value)) for value in row)
+    quoted = ('"' + x.replace('"', '""') + '"' if _needs_quotes(x) else x for x in cells)
+    return (",".join(quoted) or '""') + "\r\n"
 
 
 def write_csv(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
     buffer = io.StringIO()
     buffer.write("\ufeff")  # without it, Excel reads the file in the computer's legacy encoding
-    writer = csv.writer(buffer)
     for row in chain([columns], rows):
-        writer.writerow([guard(_as_text(value)) for value in row])
+        buffer.write(csv_line(row))
         if buffer.tell() >= BLOCK_BYTES:
             yield _drain(buffer).encode()
     yield _drain(buffer).encode()
@@ -94,17 +101,23 @@ def _build_workbook(file: IO[bytes], columns: Sequence[str], rows: Rows, sheet_n
             if number % ROWS_A_TURN == 0:
                 lanes.change_to(lanes.EXPORTS)  # Other exports get their turn.
             for index, text in enumerate(map(_as_text, row)):
-                if len(text) > CELL_CHARACTERS:
-                    raise InputError(
-                        f"Row {number:,} does not fit in a sheet: its “{columns[index][:60]}” has "
-                        f"{len(text):,} characters, and a cell holds {CELL_CHARACTERS:,}. "
-                        "Export CSV or JSON Lines instead."
-                    )
+                if 2 * len(text) > CELL_UNITS:
+                    _check_fits_a_cell(text, number, columns[index])
                 if text.startswith("<r>") and text.endswith("</r>"):
                     # XlsxWriter would take this for its own markup and write it unescaped.
                     sheet.write_rich_string(number, index, text[0], text[1], text[2:])
                 elif text:
                     sheet.write_string(number, index, text)
+
+
+def _check_fits_a_cell(text: str, row: int, column: str) -> None:
+    if (units := len(text.encode("utf-16-le")) // 2) > CELL_UNITS:
+        counted = " as Excel counts them, with two for an emoji" if units > len(text) else ""
+        raise InputError(
+            f"Row {row:,} does not fit in a sheet: its “{column[:60]}” has {units:,} "
+            f"characters{counted}, and a cell holds {CELL_UNITS:,}. "
+            "Export CSV or JSON Lines instead."
+        )
 
 
 def write_parquet(columns: Sequence[str], rows: Rows) -> Iterator[bytes]:
