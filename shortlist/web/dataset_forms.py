@@ -4,6 +4,7 @@ from typing import Any
 
 from django import forms
 
+from shortlist.classifiers.data.label_lists import SEPARATORS
 from shortlist.platform.datasets.intake.delimited import DELIMITER_CHOICES
 from shortlist.platform.datasets.intake.options import (
     DELIMITER_NAMES,
@@ -11,7 +12,9 @@ from shortlist.platform.datasets.intake.options import (
     NONE,
     SEPARATOR_NAMES,
     UNLABELLED,
+    Options,
 )
+from shortlist.platform.datasets.intake.separators import answer
 from shortlist.platform.models import Dataset
 from shortlist.web.forms import Form
 
@@ -27,6 +30,16 @@ _SPACES = {
 def label_columns_of(options: dict[str, Any]) -> list[Any]:
     chosen = options.get("label_column")
     return chosen if isinstance(chosen, list) else [chosen]
+
+
+def _held_signs(dataset: Dataset, used: dict[str, Any]) -> list[str]:
+    """The separators that its labels hold. An import asks about them only if many cells do."""
+    counted = dataset.field_reports.values() or dataset.preview.get("fields", [])
+    names = "".join(name for each in counted for name, _ in each["labels"])
+    # Each further column may need the signs that are in use already.
+    given = Options(label_separator=used.get("label_separator")).signs
+    kept = [sign for sign in given if sign != NONE] if label_columns_of(used)[1:] else []
+    return [answer([*kept, sign]) for sign in SEPARATORS if sign in names]
 
 
 class UploadForm(Form):
@@ -103,7 +116,7 @@ class ColumnsForm(Form):
             self.offer(name, [("", "No column says"), *columns])
         question = preview.get("question", {})
         asked = question["choices"] if question.get("option") == "label_separator" else []
-        signs = dict.fromkeys(filter(None, [separator, *asked]))
+        signs = dict.fromkeys(filter(None, [separator, *asked, *_held_signs(dataset, used)]))
         self.asks_separator = bool(signs)
         self.offer(
             "label_separator",

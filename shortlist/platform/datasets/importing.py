@@ -66,7 +66,8 @@ def limits() -> Limits:
 def import_file(dataset: Dataset, lease: Lease) -> None:
     if dataset.row_count:
         return
-    options = Options(**dataset.options, known_fields=known_to(dataset.project))
+    known = known_to(dataset.project, dataset.reread_from)
+    options = Options(**dataset.options, known_fields=known)
     same_file = _same_file(dataset)
     lease.progress("Opening the file", 0, 0)
     try:

@@ -7,6 +7,7 @@ from typing import Any
 from django.db import connection
 
 from shortlist.classifiers.data.label_cells import Labels
+from shortlist.classifiers.data.spelling import label_names
 from shortlist.platform.datasets.intake import FieldSurvey, NeedsInput, known_fields, separators
 from shortlist.platform.datasets.intake.options import NONE, KnownField, quoted
 from shortlist.platform.locks import lock_decisions, lock_labels
@@ -63,19 +64,37 @@ class LabelColumn:
         return f"{{{ids}}}" if self.field.takes_several and labels is not None else ids
 
 
-def known_to(project: Project) -> list[KnownField]:
-    return [_known(field) for field in project.fields.all()]
+def known_to(project: Project, source: Dataset | None = None) -> list[KnownField]:
+    """`source` is the dataset whose cells are read again. Its label column keeps its field."""
+    column = source.preview.get("options", {}).get("label_column") if source else None
+    filled = source.field_reports if source and isinstance(column, str) else {}
+    return [
+        _known(field)._replace(column=str(column) if field.pk in filled else "")
+        for field in project.fields.all()
+    ]
 
 
 def notes_on(project: Project, found: Sequence[FieldSurvey]) -> list[str]:
     """What importing would do to the project's fields. Raises NeedsInput if it cannot be done."""
     notes = []
     for each, field in _placed(project, found):
-        if field is None and project.labels.exists():
+        if each.is_another:
+            notes.append(
+                f"Column {quoted([each.name])} becomes a new field of the project, because it says "
+                f"something else than the file's column for “{project.field}”. To put its labels "
+                "into that field all the same, give the field this column's name first."
+            )
+        elif field is None and project.labels.exists():
             notes.append(f"Column {quoted([each.name])} becomes a new field of the project.")
         elif field and each.takes_several and not field.takes_several and field.labels.exists():
             _require_unused(each, field)
             notes.append(f"The field “{field}” took one label so far, and now takes several.")
+        elif field and _is_foreign(each, field):
+            notes.append(
+                f"The labels of {quoted([each.name])} join those of the field “{field}”, which has "
+                "none of them so far. If they say something else of a text, add a field of that "
+                "name on the Labels page first."
+            )
     return notes
 
 
@@ -113,7 +132,7 @@ def _placed(
     placed: list[tuple[FieldSurvey, Field | None]] = []
     spare = [field for field in present[:1] if 0 not in places and _is_unnamed(field)]
     for each, place in zip(found, places, strict=True):
-        field = None if place is None else present[place]
+        field = None if place is None or each.is_another else present[place]
         # Tags under another name are another thing than a project's one label.
         is_named = not each.named or fields.answering_to(present, each.named)
         if field and _is_converted(each, field) and not is_named:
@@ -139,6 +158,14 @@ def _is_unnamed(field: Field) -> bool:
 
 def _is_converted(each: FieldSurvey, field: Field) -> bool:
     return each.takes_several and not field.takes_several and field.labels.exists()
+
+
+def _is_foreign(each: FieldSurvey, field: Field) -> bool:
+    """Whether neither the column's name nor any of its labels is known to the field."""
+    if not each.named or fields.answering_to([field], each.named):
+        return False
+    known = set(field.aliases.values_list("name", flat=True))
+    return bool(known) and known.isdisjoint(label_names(each.spellings, known).values())
 
 
 def _changes(each: FieldSurvey, field: Field) -> dict[str, Any]:

@@ -194,6 +194,6 @@ def _of_labels(report: Mapping[str, Any]) -> list[str]:
     if listed := report["list_like_labels"]:
         warnings.append(
             f"Some cells look like lists of labels: {quoted(listed, 3)}. Each such cell counts "
-            "as a label of its own, unless you change the columns and give a label separator."
+            "as a label of its own, unless you choose a label separator under Change columns."
         )
     return warnings

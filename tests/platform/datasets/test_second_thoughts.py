@@ -1,5 +1,6 @@
 """Choosing other columns after an import, and matching a file's labels with a model's."""
 
+import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from shortlist.platform.projects import deletion, labels
@@ -59,6 +60,24 @@ def test_a_field_with_a_model_of_one_label_takes_lists_only_as_combinations(owne
     assert not project.labels.filter(name="card").exists()
     answer("none")
     assert (dataset.status, dataset.label_counts["card|refund"]) == ("succeeded", 2)
+
+
+@pytest.mark.parametrize(("sign", "choice"), [("|", "|"), (";", ";"), ("\n", "newline")])
+def test_the_separator_is_offered_when_too_few_cells_are_lists_to_ask(owner, project, sign, choice):
+    content = as_csv([HEADER, *ROWS, ("both", f"card{sign}refund")])
+    first, client = finish(upload(owner, project, content)), signed_in_as(owner)
+    assert "label separator under Change columns" in client.get(url("dataset", first)).text
+    assert f'<option value="{choice}">' in client.get(url("reread", first)).text
+
+    form = {"text_columns": 0, "label_column": 1}
+    client.post(url("reread", first), form)
+    work_off()
+    second = project.datasets.first()
+    assert f'<option value="{choice}">' in client.get(url("dataset", second)).text
+    client.post(url("choose-columns", second), form | {"label_separator": choice, "import": ""})
+    work_off()
+    second.refresh_from_db()
+    assert (second.status, second.label_counts["card"]) == ("succeeded", 3)
 
 
 def test_the_same_file_gets_a_notice(owner, project, api):

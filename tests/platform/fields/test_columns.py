@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from tests.platform.fields.tickets import only, tickets
@@ -38,7 +39,8 @@ def test_later_files_find_their_fields_by_name(rest):
 
 def test_one_field_takes_any_column_but_not_tags_of_another_name(rest, project):
     rest.upload(only(ROWS, "topic"), label_column="topic")
-    rest.upload(only(ROWS, "area"), label_column="area")
+    other = rest.upload(only(ROWS, "area"), label_column="area")
+    assert "join those of the field “topic”" in other["preview"]["notes"][-1]
     assert rest.fields() == {"topic": False}
     tagged = rest.upload(only(ROWS, "tags"), label_column="tags", label_separator="|")
     assert rest.fields() == {"topic": False, "tags": True}
@@ -48,6 +50,49 @@ def test_one_field_takes_any_column_but_not_tags_of_another_name(rest, project):
     assert rest.fields() == {"topic": True, "tags": True}
     said = project.field.annotations.values_list("label", "tags")
     assert {(label, len(tags)) for label, tags in said} == {(None, 1), (None, 2)}
+
+
+def reread(rest, dataset, **options):
+    return rest.done(f"datasets/{dataset['id']}/reread/", "datasets", **options)
+
+
+@pytest.mark.parametrize(("first", "second"), [("topic", "area"), ("tags", "area"), ("my", "the")])
+def test_an_unrelated_column_of_the_same_file_becomes_another_field(rest, project, first, second):
+    rows = [row | {x: "yes" if x in row["tags"] else "no" for x in ("my", "the")} for row in ROWS]
+    separator = {"label_separator": "|"} if first == "tags" else {}
+    source = rest.upload(rows, label_column=first, **separator)
+    said = project.field.annotations.count()
+
+    again = reread(rest, source, label_column=second)
+
+    assert list(rest.fields()) == [first, second]
+    assert "becomes a new field" in again["preview"]["notes"][-1]
+    assert project.field.annotations.count() == said
+
+
+def test_uploading_the_file_again_for_another_column_makes_another_field_too(rest):
+    rest.upload(ROWS, label_column="topic")
+    rest.upload(ROWS, label_column="area")
+    assert list(rest.fields()) == ["topic", "area"]
+
+
+def test_corrections_and_the_names_of_numbers_stay_in_the_field(rest):
+    rows = [row | {"checked": row["topic"].upper()} for row in ROWS]
+    rows[0]["checked"] = rows[1]["checked"] = "Other"
+    reread(rest, rest.upload(rows, label_column="topic"), label_column="checked")
+    numbered = [{"text": row["text"], "topic": 7, "name": row["topic"]} for row in ROWS]
+    rest.upload(numbered, label_column="name")
+    assert list(rest.fields()) == ["topic"]
+
+
+def test_a_column_keeps_its_field_when_it_is_read_again(rest, project):
+    rest.upload(only(ROWS, "topic"), label_column="topic")
+    rows = [{"text": row["text"], "kind": row["topic"], "area": row["area"]} for row in ROWS]
+    source = rest.upload(rows, label_column="kind")
+    reread(rest, source, label_column="area")
+    reread(rest, source, text_columns=["text", "area"])
+    assert list(rest.fields()) == ["topic", "area"]
+    assert project.field.annotations.count() == 3 * len(ROWS)
 
 
 def test_an_export_goes_back_to_its_models_field(rest):

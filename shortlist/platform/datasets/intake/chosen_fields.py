@@ -15,6 +15,7 @@ from shortlist.classifiers.data.label_cells import (
 from shortlist.platform.datasets.intake import known_fields, names, separators
 from shortlist.platform.datasets.intake.fields import Field, Fields
 from shortlist.platform.datasets.intake.options import NEW_FIELD, NONE, KnownField
+from shortlist.platform.datasets.intake.rivals import is_another_field
 
 MOST_COUNTED_LABELS = 10_000
 LONGEST_COUNTED_LABEL = 1_000
@@ -23,8 +24,14 @@ LONGEST_COUNTED_LABEL = 1_000
 def choose_fields(
     fields: Fields, columns: Sequence[str], signs: Sequence[str], known: Sequence[KnownField]
 ) -> list[Field]:
-    chosen = [replace(x, named=_field_named_by(fields, x.name)) for x in fields.named(columns)]
+    former = {field.column: field.names[0] for field in known if field.column}
+    chosen = [
+        replace(each, named=former.get(each.name) or _field_named_by(fields, each.name))
+        for each in fields.named(columns)
+    ]
     places = known_fields.places_of([each.named for each in chosen], known)
+    if len(chosen) == len(known) == 1 and is_another_field(fields, chosen[0], known[0]):
+        chosen, places = [replace(chosen[0], is_another=True)], [None]
     chosen = [
         _as_known(fields, each, NEW_FIELD if place is None else known[place])
         for each, place in zip(chosen, places, strict=True)

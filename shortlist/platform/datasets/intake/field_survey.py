@@ -24,7 +24,7 @@ class FieldSurvey:
     """Show it every row with `note`, then `settle` it. The table's rows then have their meaning."""
 
     def __init__(self, field: Field, table: Table, options: Options) -> None:
-        self.name, self.named = field.name, field.named
+        self.name, self.named, self.is_another = field.name, field.named, field.is_another
         # The signs that other columns may need, which an answer must therefore repeat.
         self.other_signs = options.signs if table.chosen.fields[1:] else []
         self.spellings: Counter[str] = Counter()  # rows by label as typed

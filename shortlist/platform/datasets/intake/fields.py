@@ -47,6 +47,7 @@ class Field:
     is_whole: bool = False  # its labels are surely not lists, whatever signs they hold
     named: str = ""  # the project's field that it names; empty for an export's first
     known: KnownField = NEW_FIELD
+    is_another: bool = False  # than the project's only field, whose own column the file has too
     # What the survey found these to stand for.
     meanings: dict[Labels | None, Labels | None] = field(
         default_factory=lambda: {BLANK: None, (): None}

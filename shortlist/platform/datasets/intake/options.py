@@ -42,6 +42,7 @@ class KnownField(NamedTuple):
     takes_several: bool = False
     separator: str = ""
     label_keys: frozenset[str] = frozenset()
+    column: str = ""  # the one that held its labels in the dataset that is being read again
 
     @property
     def takes_one(self) -> bool:
