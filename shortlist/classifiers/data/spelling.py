@@ -1,8 +1,9 @@
 """When two spellings name one label."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
+
+from shortlist.classifiers.texts import normal_form
 
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
@@ -14,12 +15,12 @@ _FINAL_PERIOD = re.compile(r"(?<=.{4}[^\W\d])\.$|(?<=[^\W\d])。$")
 
 def label_key(name: str) -> str:
     """Equal for names that differ only in letter case, outer spaces or Unicode form."""
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold()).strip()
+    return normal_form("NFC", normal_form("NFD", name).casefold()).strip()
 
 
 def plain_key(name: str, *, as_number: bool) -> str:
     """Also without the slips of typing and exporting: wide letters, odd spaces, a final period."""
-    narrow = _OTHER_WIDTH.sub(lambda wide: unicodedata.normalize("NFKC", wide[0]), name)
+    narrow = _OTHER_WIDTH.sub(lambda wide: normal_form("NFKC", wide[0]), name)
     key = _FINAL_PERIOD.sub("", label_key(" ".join(_UNSEEN.sub("", narrow).split())))
     return whole[1] if as_number and (whole := _WHOLE_NUMBER.fullmatch(key)) else key
 

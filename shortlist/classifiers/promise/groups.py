@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from shortlist.classifiers.texts import text_key
+from shortlist.classifiers.texts import normal_form, text_key
 
 # Lengths are in quarters of a word, so that scripts without spaces can be measured too.
 WORD = 4
@@ -85,7 +85,7 @@ def find_groups(texts: Sequence[str], named: Sequence[str] | None = None) -> np.
 
 def _plain(text: str) -> tuple[str, str]:
     """The text without markup or quote headings, and the part of it that is marked as quoted."""
-    text = unicodedata.normalize("NFKC", text).casefold().replace("\r\n", "\n")
+    text = normal_form("NFKC", text).casefold().replace("\r\n", "\n")
     text = _TAG.sub(_without_tag, _STYLE.sub("", text))
     text = _ENTITY.sub(lambda entity: html.unescape(entity[0]).casefold(), text)
     text = text.replace("'", "").replace("’", "")

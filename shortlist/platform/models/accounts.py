@@ -1,4 +1,3 @@
-import unicodedata
 from typing import Any, ClassVar
 
 from django.conf import settings
@@ -8,12 +7,14 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 from django.utils import timezone
 
+from shortlist.classifiers.texts import normal_form
+
 NAME_TAKEN = "A user with that name already exists. Capital letters make no difference."
 
 
 def name_key(username: str) -> str:
     """Made here, as what PostgreSQL's `lower` does depends on the database's locale."""
-    return unicodedata.normalize("NFKC", username).casefold()
+    return normal_form("NFKC", username).casefold()
 
 
 class People(UserManager["User"]):

@@ -6,7 +6,6 @@ Shortlist has verified none of its own, and a provider may give an old one to so
 
 import logging
 import re
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain, count
@@ -17,6 +16,7 @@ from django.core.exceptions import PermissionDenied
 from django.db import connection, transaction
 from django.utils import timezone
 
+from shortlist.classifiers.texts import normal_form
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.models import Identity, User
 from shortlist.platform.models.accounts import name_key
@@ -187,5 +187,5 @@ def _text(claim: Any) -> str:
 
 
 def _as_username(name: str) -> str:
-    plain = re.sub(r"[^\w.@+-]+", "-", unicodedata.normalize("NFKC", name))
+    plain = re.sub(r"[^\w.@+-]+", "-", normal_form("NFKC", name))
     return plain[:LONGEST_NAME].strip("-")

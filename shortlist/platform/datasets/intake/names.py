@@ -4,8 +4,9 @@ Each list of tiers runs from the surest names to the least sure.
 """
 
 import re
-import unicodedata
 from collections.abc import Sequence
+
+from shortlist.classifiers.texts import normal_form
 
 Tiers = Sequence[frozenset[str]]
 
@@ -74,8 +75,8 @@ _LATIN_ACCENT = re.compile(r"(?<=[a-z])[\u0300-\u036f]+")
 
 def words(name: str) -> list[str]:
     """`fields.ticketBody` and ` Fields / Ticket body ` have the same words."""
-    folded = unicodedata.normalize("NFKD", _WORD_START.sub(" ", name)).casefold()
-    return re.findall(r"[^\W_]+", unicodedata.normalize("NFC", _LATIN_ACCENT.sub("", folded)))
+    folded = normal_form("NFKD", _WORD_START.sub(" ", name)).casefold()
+    return re.findall(r"[^\W_]+", normal_form("NFC", _LATIN_ACCENT.sub("", folded)))
 
 
 def rank(name: str, tiers: Tiers) -> int | None:
