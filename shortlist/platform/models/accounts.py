@@ -1,4 +1,3 @@
-import unicodedata
 from datetime import datetime, timedelta
 from typing import Any, ClassVar
 
@@ -10,6 +9,8 @@ from django.db import models
 from django.db.models.functions import Now
 from django.utils import timezone
 
+from shortlist.classifiers.texts import normal_form
+
 NAME_TAKEN = "A user with that name already exists. Capital letters make no difference."
 # A token without a fixed end works for so long after it was made or renewed.
 TOKEN_LIFE = timedelta(days=365)
@@ -20,7 +21,7 @@ EXPIRY_WARNING, SIGN_IN_WARNING = timedelta(days=30), timedelta(days=14)
 
 def name_key(username: str) -> str:
     """Made here, as what PostgreSQL's `lower` does depends on the database's locale."""
-    return unicodedata.normalize("NFKC", username).casefold()
+    return normal_form("NFKC", username).casefold()
 
 
 class People(UserManager["User"]):
