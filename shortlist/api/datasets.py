@@ -134,7 +134,8 @@ class Datasets(WorkResource):
             search = erasures.search_for(self.user, dataset.project, dataset=dataset)
             erasure = control.start(erasures.create_erasure(self.user, search))
             return self.answer(erasure, 202, ErasureSerializer)
-        deletion.delete_dataset(self.user, dataset)
+        if refitting := deletion.delete_dataset(self.user, dataset):
+            control.start(refitting)
         return Response(status=204)
 
     @DOWNLOAD

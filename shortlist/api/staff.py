@@ -35,7 +35,8 @@ class SystemSerializer(Input):
 class ServerSerializer(Input):
     id = serializers.IntegerField(read_only=True)
     url = serializers.CharField(
-        max_length=255, help_text="Of Ollama, or of an OpenAI-compatible server if it ends in /v1."
+        max_length=255,
+        help_text="Of Ollama, or of an OpenAI-compatible server if it ends in /v1 or /openai.",
     )
     slots = serializers.IntegerField(required=False, help_text="Requests in flight at once.")
     token = serializers.CharField(max_length=255, required=False, write_only=True)

@@ -23,7 +23,7 @@ from shortlist.classifiers.bases.semantic import Semantic
 from shortlist.classifiers.bases.serials import Serials
 from shortlist.classifiers.bases.unseen import Unseen
 from shortlist.classifiers.doubts import Doubt
-from shortlist.classifiers.encoders import Encoder
+from shortlist.classifiers.encoders.encoder import Encoder, reopen
 from shortlist.classifiers.errors import ModelFileError
 from shortlist.classifiers.fitted import Fitted
 from shortlist.classifiers.nesting import Nesting
@@ -259,7 +259,7 @@ def _build(
             cls, fields = PARTS[kind]
             return cls(**{field: built[name] for name, field in fields.items()})
         case {"encoder": address, "digest": digest}:
-            return _same_encoder(load_encoder(address), digest)
+            return _same_encoder(reopen(load_encoder, address, digest), digest)
         case {"original": original, "tuned": tuned}:
             from shortlist.classifiers.encoders.tuned import with_weights
 

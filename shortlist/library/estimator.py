@@ -35,8 +35,8 @@ class ShortlistClassifier(ClassifierMixin, BaseEstimator):
     per_class : whether that holds for each label, and not just on average.
     label_targets : such as {"fraud": {"recall": 0.9}, "spam": {"precision": 0.99}}.
     llm : the name of an LLM for the unsure rows, such as "qwen3:8b".
-    llm_server : its server's address, which ends in /v1 if it is OpenAI-compatible. By default
-        OLLAMA_HOST, or else Ollama on this machine.
+    llm_server : its server's address, which ends in /v1 or /openai if it is OpenAI-compatible. By
+        default OLLAMA_HOST, or else Ollama on this machine.
     llm_policy : "auto" uses the LLM if a trial shows that it helps. Or "always" or "never".
     descriptions : what each label means, for the LLM.
     seed : decides which rows are held out.

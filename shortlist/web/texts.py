@@ -44,7 +44,8 @@ def history_of(row: Row, fields: Sequence[Field]) -> dict[str, Any]:
 
 
 def _history(row: Row, field: Field) -> dict[str, Any]:
-    decisions = annotations.decisions(field).filter(text_key=row.text_key)
+    keys = annotations.keys_of(row.pk, row.text_key)
+    decisions = annotations.decisions(field).filter(text_key__in=keys)
     copies = annotations.rows_with(row.dataset.project, row.text_key)
     in_files = Annotation.objects.filter(source=Source.FILE, field=field, row__in=copies)
     grouped = in_files.values("row__dataset", "row__dataset__name", field.column)

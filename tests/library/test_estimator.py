@@ -8,6 +8,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.base import clone, is_classifier
@@ -206,7 +207,6 @@ def test_a_label_that_may_mean_something_else_is_kept_with_a_warning(labels, dou
 
 
 def test_polars_is_read_as_pandas_is():
-    pl = pytest.importorskip("polars")
     numbers = [None, *(abs(number) for number in NUMBERS[1:])]
     table = pl.DataFrame({"text": TEXTS, "topic": LABELS, "size": numbers}).with_row_index()
     fitted = quick().fit(table.select("text"), table.select("size"), groups=table.select("index"))

@@ -4,6 +4,7 @@ import io
 import json
 
 import pandas as pd
+import polars as pl
 import pytest
 
 from shortlist.library.uploads import read_items, write_rows
@@ -34,7 +35,6 @@ def test_a_series_keeps_its_index(series, first):
 
 
 def test_polars_is_sent_as_pandas_is():
-    pl = pytest.importorskip("polars")
     records = [
         {"id": 1, "text": "late", "label": 4, "tags": ["a", "b"]},
         {"id": 2, "text": "lost", "label": None, "tags": []},

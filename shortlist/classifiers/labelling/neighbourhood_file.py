@@ -10,7 +10,7 @@ from scipy import sparse
 
 from shortlist.classifiers import old_formats
 from shortlist.classifiers.bases.ngrams import Vocabulary
-from shortlist.classifiers.encoders import Encoder
+from shortlist.classifiers.encoders.encoder import Encoder, reopen
 from shortlist.classifiers.errors import ModelFileError
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood, Projection
 
@@ -48,7 +48,8 @@ def read(file: BinaryIO, load_encoder: Callable[[str], Encoder]) -> Neighbourhoo
             links = _matrix(stored, "links", (len(vectors), len(vectors)))
             ngrams = _matrix(stored, "ngrams", (len(vectors), len(vocabulary.features)))
             if outline["encoder"] is not None:
-                encoder = _same_encoder(load_encoder(outline["encoder"]), outline["digest"])
+                address, digest = outline["encoder"], outline["digest"]
+                encoder = _same_encoder(reopen(load_encoder, address, digest), digest)
                 projection = Projection(encoder, stored["mean"], stored["axes"])
             return Neighbourhood(vectors, links, ngrams, vocabulary, projection)
     except (BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:

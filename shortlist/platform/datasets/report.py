@@ -90,10 +90,7 @@ def _on_field(dataset: Dataset, column: LabelColumn) -> dict[str, Any]:
 
 
 def _recounted(dataset: Dataset, field: Field, stored: dict[str, Any]) -> dict[str, Any]:
-    names, counts = field.current_names(), Counter[str]()
-    said = file_labels([dataset]).filter(field=field).values_list(field.column)
-    for ids, rows in said.annotate(Count("pk")):
-        counts.update(dict.fromkeys({names[pk] for pk in each_id(ids)}, rows))
+    counts = _rows_by_label(dataset, field)
     return {
         "field": field.pk,
         "field_name": field.name,
@@ -103,15 +100,22 @@ def _recounted(dataset: Dataset, field: Field, stored: dict[str, Any]) -> dict[s
     }
 
 
+def _rows_by_label(dataset: Dataset, field: Field) -> Counter[str]:
+    """A row with two tags that have been merged counts once."""
+    names, counts = field.current_names(), Counter[str]()
+    said = file_labels([dataset]).filter(field=field).values_list(field.column)
+    for ids, rows in said.annotate(Count("pk")).order_by(field.column):
+        counts.update(dict.fromkeys(sorted({names[pk] for pk in each_id(ids)}), rows))
+    return counts
+
+
 def _today(dataset: Dataset, field: Field, stored: dict[str, Any]) -> dict[str, Any]:
     labels = field.current_labels()
     names = {key: labels[pk].name for key, pk in field.aliases.values_list("key", "label")}
     today = {name: names[label_key(name)] for name, _ in stored["labels"]}
     if all(then == now for then, now in today.items()):
         return stored
-    counts: Counter[str] = Counter()
-    for name, rows in stored["labels"]:
-        counts[today[name]] += rows
+    counts = _rows_by_label(dataset, field)
     report = stored | _label_counts(counts)
     report["joined_labels"] = [[today[name], typed] for name, typed in stored["joined_labels"]]
     return report | _conflicts(dataset, field, counts) if stored["conflicts"] else report

@@ -11,6 +11,7 @@ from functools import cache
 
 from django.db import transaction
 
+from shortlist.classifiers.data.spelling import label_key
 from shortlist.platform.errors import InputError
 from shortlist.platform.label_values import Ids, Names, named
 from shortlist.platform.live.rows import key_of, runs_of
@@ -20,7 +21,6 @@ from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.fields import field_named
 from shortlist.platform.projects.labels import find_ids
-from shortlist.platform.projects.spelling import label_key
 from shortlist.platform.review import annotations
 from shortlist.platform.runs import pairs
 

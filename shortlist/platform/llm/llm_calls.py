@@ -14,6 +14,7 @@ from django.utils import timezone
 
 from shortlist.classifiers.llm import LLM, Answer, LLMRefused, Outage, Question, request_key
 from shortlist.classifiers.llm.prompts import STYLES, build_prompt
+from shortlist.classifiers.llm.server import FAILED_ON_TEXT
 from shortlist.platform.errors import InputError
 from shortlist.platform.llm import slots
 from shortlist.platform.models import Erasure, LLMCall
@@ -21,6 +22,7 @@ from shortlist.platform.work import WaitingError
 
 JOB_SECONDS = 5
 MOST_CALLS_A_JOB = 25
+FAILURE_STANDS = timedelta(hours=1)
 WITHOUT_TEXTS = {"prompt": "(not kept)", "reply": "(not kept)", "examples": []}
 ERASED = {"prompt": "(erased)", "reply": "(erased)", "examples": []}
 
@@ -113,10 +115,20 @@ def store_with_texts(calls: Collection[LLMCall]) -> None:
 
 
 def _reusable(stored: QuerySet[LLMCall], question: Question) -> LLMCall | None:
-    """A reply with reasoning is more than a label, so without its texts it is of no use."""
+    """The stored call, unless the question has to be asked again."""
+    # A reply with reasoning is more than a label, so without its texts it is of no use.
     if STYLES[question.style].reasons:
         blank(stored.filter(reply=WITHOUT_TEXTS["reply"]))
-    return stored.first()
+    call = stored.first()
+    # The server or its filter may have been mended since it failed on this text.
+    if (
+        call
+        and call.problem == FAILED_ON_TEXT
+        and call.created_at < timezone.now() - FAILURE_STANDS
+    ):
+        stored.filter(pk=call.pk).update(key=f"failed {call.pk}")
+        return None
+    return call
 
 
 def _examples(question: Question, shown: list[int] | None) -> list[dict[str, Any]]:

@@ -6,7 +6,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("platform", "0018_refits_that_wait"),
+        ("platform", "0019_tokens"),
     ]
 
     operations = [

@@ -70,6 +70,8 @@ def obstacle(subject: Deletable | Project) -> str:
             *subject.runs.all(),
             *experiments,
             *subject.labellings.all(),
+            # A copy from Change columns reads this dataset's cells until it is imported.
+            *subject.project.datasets.filter(reread_from=subject, row_count=0),
         ]
     elif isinstance(subject, Model):
         users = [*subject.runs.all()]

@@ -7,6 +7,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import transaction
 from django.db.models import BigIntegerField, Case, Func, Value, When
 
+from shortlist.classifiers.data.spelling import label_key
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.locks import lock_decisions, lock_labels
 from shortlist.platform.models import (
@@ -23,7 +24,6 @@ from shortlist.platform.models import (
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.projects import lock, require_at_rest
-from shortlist.platform.projects.spelling import label_key
 
 InParts = TypeVar("InParts", Model, Run, Prediction)
 MAX_FIELDS = 50

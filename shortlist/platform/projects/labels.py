@@ -6,6 +6,7 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from shortlist.classifiers.data.spelling import label_key, label_names
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.label_values import Ids, Names
 from shortlist.platform.locks import lock_decisions, lock_labels
@@ -26,7 +27,6 @@ from shortlist.platform.models.projects import MAX_LABEL_LENGTH
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.projects import require_at_rest
-from shortlist.platform.projects.spelling import label_key, label_names
 
 MAX_DESCRIPTION_LENGTH = 500
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 from django.db import transaction
 
+from shortlist.classifiers.data.spelling import label_key, plain_key
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.locks import lock_labels
 from shortlist.platform.models import Role, Run, User
 from shortlist.platform.projects import labels
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.projects import lock
-from shortlist.platform.projects.spelling import label_key, plain_key
 from shortlist.platform.runs import runs
 
 

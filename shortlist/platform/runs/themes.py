@@ -5,13 +5,13 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
+from shortlist.classifiers.data.spelling import label_key
 from shortlist.platform.cleaned import CleanedStart
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.locks import lock_decisions, lock_labels
 from shortlist.platform.models import Label, Prediction, Role, Run, Theme, User
 from shortlist.platform.projects import activity, labels
 from shortlist.platform.projects.access import require
-from shortlist.platform.projects.spelling import label_key
 from shortlist.platform.review.reopening import reopen
 
 REASON = "theme"

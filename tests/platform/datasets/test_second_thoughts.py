@@ -80,6 +80,20 @@ def test_the_separator_is_offered_when_too_few_cells_are_lists_to_ask(owner, pro
     assert (second.status, second.label_counts["card"]) == ("succeeded", 3)
 
 
+def test_a_dataset_stays_while_its_copy_waits_to_be_imported(owner, project, api):
+    first, client = finish(upload(owner, project, CLEAN)), signed_in_as(owner)
+    client.post(url("reread", first), {"text_columns": 0, "label_column": 1})
+    work_off()
+    copy = project.datasets.get(reread_from=first)
+    refusal = api.delete(f"/api/v1/datasets/{first.pk}/")
+    assert (refusal.status_code, copy.name in str(refusal.data)) == (409, True)
+
+    client.post(url("choose-columns", copy), {"text_columns": 0, "label_column": 1, "import": ""})
+    work_off()
+    assert api.delete(f"/api/v1/datasets/{first.pk}/").status_code == 204
+    assert project.datasets.get().row_count == first.row_count
+
+
 def test_the_same_file_gets_a_notice(owner, project, api):
     def send(name, content):
         file = SimpleUploadedFile(name, content.encode())

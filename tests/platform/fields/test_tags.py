@@ -2,7 +2,8 @@
 
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from shortlist.platform.models import Annotation, Run
+from shortlist.platform.datasets.report import report_today
+from shortlist.platform.models import Annotation, Dataset, Label, Run
 from tests.fixtures import work_off
 from tests.platform.fields.tickets import TAGS, only, tags_of, tickets
 from tests.web.visits import refusals, signed_in_as, url
@@ -53,6 +54,11 @@ def test_from_a_file_to_an_export_that_imports_again(rest, owner, project):
         assert [each.tags for each in said] == [[], sorted(ticked["tags"])], extension
 
     rest.post(f"labels/{rest.label('and')}/merge/", into=rest.label("my"))
+    file_tags = Annotation.objects.filter(row__dataset=run["dataset"], source="file")
+    merged = {rest.label("my"), *Label.objects.filter(name="and").values_list("pk", flat=True)}
+    report = report_today(Dataset.objects.get(pk=run["dataset"]), file_tags[0].field)
+    assert file_tags.filter(tags__contains=sorted(merged)).exists()
+    assert dict(report["labels"])["my"] == file_tags.filter(tags__overlap=sorted(merged)).count()
     rest.call("patch", f"labels/{rest.label('the')}/", name="this")
     retrained = rest.done(f"models/{model['id']}/retrain/", "models")
     assert (retrained["labels"], list(retrained["label_targets"])) == (

@@ -109,6 +109,11 @@ def test_a_text_that_the_server_fails_on_costs_only_its_rows(asking, stand_in, s
         (text, "llm_invalid", f"{status}: Not this one")
     ] * 2
 
+    stand_in.intercept = None
+    assert serving.classify(asking.model, [text])[0].decided_by == "fallback"
+    LLMCall.objects.update(created_at=timezone.now() - llm_calls.FAILURE_STANDS)
+    assert serving.classify(asking.model, [text])[0].decided_by == "llm"
+
 
 def test_a_run_stays_away_for_as_long_as_the_server_asks(asking, stand_in, monkeypatch):
     monkeypatch.setattr(slots, "RECHECK_SECONDS", 0)

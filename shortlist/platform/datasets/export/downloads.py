@@ -126,7 +126,7 @@ def pages_of(dataset: Dataset) -> Iterator[list[tuple[int, list[str]]]]:
 
 def _run_columns(run: Run) -> list[str]:
     return [
-        f"{part.field}_{name}" if part.leader_id else name
+        f"{part.field_name}_{name}" if part.leader_id else name
         for part in run.parts
         for name in PREDICTION_COLUMNS
     ]
