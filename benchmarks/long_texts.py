@@ -34,7 +34,8 @@ HOPELESS_SECONDS = 0.3  # A function that is already growing too fast is spared 
 PIECES = [
     *"a1 \n\t.,;:-_=*'\"`<>[{(&#@\\/é卡😀\u0301\u200b\ufdfa\u1100",
     *("\r\n", "a ", "a\n", "1 ", "1.", "1,", "a.", "a@", "aB", "a_", ". ", "? ", "\n\n a", "\t-"),
-    *("\u0301\u0316", "\u0f73", "\uff9e\u0301", "\u0344\u0323", "a\u0301", "ก\u0e49", "\U0001d16d\u0316"),
+    *("\u0301\u0316", "\u0f73", "\uff9e\u0301", "\u0344\u0323", "a\u0301", "ก\u0e49"),
+    "\U0001d16d\u0316",
     *("<a", "<a ", "<b>", "</p>", "<!--", "<style>", "<style ", "<img ", "<blockquote>", "<td>"),
     *("&#", "&a", "&amp;", "```", "\n**", "\n> a", "\n> a\nb", "\n-- \n", "\nThanks", "\nFrom: a"),
     *("On 1 ", " wrote:", "a:\n", "from:\n", "see ", "below ", "Re: ", "Hi ", "\\\"", "“a", "[a]"),

@@ -119,13 +119,9 @@ def _reusable(stored: QuerySet[LLMCall], question: Question) -> LLMCall | None:
     # A reply with reasoning is more than a label, so without its texts it is of no use.
     if STYLES[question.style].reasons:
         blank(stored.filter(reply=WITHOUT_TEXTS["reply"]))
-    call = stored.first()
+    call, long_ago = stored.first(), timezone.now() - FAILURE_STANDS
     # The server or its filter may have been mended since it failed on this text.
-    if (
-        call
-        and call.problem == FAILED_ON_TEXT
-        and call.created_at < timezone.now() - FAILURE_STANDS
-    ):
+    if call and call.problem == FAILED_ON_TEXT and call.created_at < long_ago:
         stored.filter(pk=call.pk).update(key=f"failed {call.pk}")
         return None
     return call
