@@ -1,15 +1,35 @@
+import unicodedata
 from dataclasses import replace
 
 import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from shortlist.classifiers.bases.novelty import unreadable
 from shortlist.classifiers.bases.paper import PaperBase
 from shortlist.classifiers.selectors import Pool
-from shortlist.classifiers.texts import MAX_CHARACTERS
+from shortlist.classifiers.texts import MAX_CHARACTERS, normal_form
 
 PADDING = "." * MAX_CHARACTERS
 TEXTS = [f"parcel{PADDING} hidden", f"price{PADDING} unseen"]
 LATE_WORD = [f"{PADDING} parcel"]
+
+
+@settings(max_examples=200, derandomize=True, database=None)
+@given(
+    st.sampled_from(["NFC", "NFD", "NFKC", "NFKD"]),
+    st.lists(st.text("\u0301\u0316\u0344\u0f73\uff9e\U0001d16d ", min_size=60), max_size=3),
+    st.sampled_from("aé\u1100カ"),
+)
+def test_long_runs_of_marks_get_the_standard_normal_form(form, runs, letter):
+    text = letter + letter.join(runs)
+    assert normal_form(form, text) == unicodedata.normalize(form, text)
+
+
+def test_half_a_million_combining_marks_are_put_in_order():
+    # Sorting them by insertion would need many minutes.
+    above, below = "\u0301", "\u0316"
+    assert normal_form("NFD", (above + below) * 250_000) == below * 250_000 + above * 250_000
 
 
 def test_the_pool_keeps_and_reads_only_the_start_of_a_text():

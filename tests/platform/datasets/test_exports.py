@@ -175,6 +175,12 @@ def test_unguarding_undoes_guarding(cell):
     assert unguard(guard(cell)) == cell
 
 
+def test_a_very_long_cell_that_is_nearly_a_number_is_guarded():
+    # A pattern that backtracks would need hours for this.
+    cell = f"-{'1' * 1_000_000}x"
+    assert guard(cell) == f"'{cell}"
+
+
 def test_xlsx_counts_a_cell_as_excel_does():
     fitting = "😀" * 16_383 + "a"
     assert sheet_rows(b"".join(writers.write_xlsx(["text"], [[fitting]], "Rows")))[1] == [fitting]
