@@ -25,7 +25,7 @@ from shortlist.web.pages import FORM, POST, Request, signed_in
 from shortlist.web.single_sign_on import enter, start_connecting
 
 LIFETIMES = {
-    "": "Unless renewed each year",
+    "": "Unless renewed",
     "7": "In a week",
     "30": "In 30 days",
     "90": "In 90 days",
