@@ -36,7 +36,7 @@ from shortlist.platform.datasets.stored_cells import header_of, records_of
 from shortlist.platform.errors import InputError
 from shortlist.platform.models import Dataset, SetAsideRow, Status
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
-from shortlist.platform.projects.deletion import remove_files
+from shortlist.platform.storage import remove_files
 from shortlist.platform.work import Lease, NeedsInputError
 
 PROGRESS_ROWS = 5_000

@@ -21,7 +21,7 @@ from shortlist.platform.experiments.answering import ask, score_cell
 from shortlist.platform.experiments.splits import Rows, read_rows
 from shortlist.platform.llm import llm_calls
 from shortlist.platform.models import Cell, CellPrediction, Experiment
-from shortlist.platform.projects import deletion
+from shortlist.platform.storage import remove_files
 from shortlist.platform.training import encoders, model_files
 from shortlist.platform.work import Lease
 
@@ -87,7 +87,7 @@ def fit_auto(experiment: Experiment, lease: Lease, cell_id: int) -> None:
     except Exception:
         # A commit can go through although its answer is lost.
         if not Cell.objects.filter(file=name).exists():
-            deletion.remove_files([name])
+            remove_files([name])
         raise
 
 
@@ -157,7 +157,7 @@ def _choose_for(
             experiment.store(done=F("done") + sum(p.question is None for p in predictions))
     with lease.commit():
         Cell.objects.filter(pk=cell.pk).update(facts=facts | method.facts(), file="")
-        deletion.remove_files([cell.file.name])
+        remove_files([cell.file.name])
 
 
 def _prediction(

@@ -4,9 +4,6 @@ Rows, annotations and predictions have nothing that cascades from them, so Djang
 one statement without loading them.
 """
 
-from collections.abc import Iterable
-
-from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 
@@ -39,6 +36,7 @@ from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.projects import lock
 from shortlist.platform.review import annotations
+from shortlist.platform.storage import remove_files
 
 Deletable = Dataset | Experiment | Labelling | Model | Run
 
@@ -224,9 +222,3 @@ def _decisions_on(dataset: Dataset) -> QuerySet[Annotation]:
 def _elsewhere(dataset: Dataset) -> QuerySet[Row]:
     others = Row.objects.filter(dataset__project=dataset.project_id).exclude(dataset=dataset)
     return others.filter(text_key=OuterRef("text_key"))
-
-
-def remove_files(names: Iterable[str | None]) -> None:
-    for name in set(filter(None, names)):
-        # Not a partial: Django asks a callback that fails for its name.
-        transaction.on_commit(lambda name=name: default_storage.delete(name), robust=True)  # type: ignore[misc]

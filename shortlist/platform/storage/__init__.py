@@ -1,12 +1,13 @@
 """File storage whose every failure, bar a missing file or a full disk, is an outage."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Any
 
 from django.core.files import File
-from django.core.files.storage import FileSystemStorage, Storage
+from django.core.files.storage import FileSystemStorage, Storage, default_storage
+from django.db import transaction
 
 from shortlist.platform import lanes
 from shortlist.platform.errors import is_disk_full
@@ -14,6 +15,13 @@ from shortlist.platform.work import WaitingError
 
 logger = logging.getLogger(__name__)
 RETRY_SECONDS = 10
+
+
+def remove_files(names: Iterable[str | None]) -> None:
+    """Delete these files once the transaction has been committed."""
+    for name in set(filter(None, names)):
+        # Not a partial: Django asks a callback that fails for its name.
+        transaction.on_commit(lambda name=name: default_storage.delete(name), robust=True)  # type: ignore[misc]
 
 
 class Guarded(Storage):

@@ -3,6 +3,7 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from shortlist.platform.errors import ConflictError
 from shortlist.platform.projects import deletion, labels
 from shortlist.platform.runs import runs
 from shortlist.platform.training import training
@@ -39,8 +40,10 @@ def test_other_columns_are_chosen_without_a_second_upload(owner, project, api):
     third = project.datasets.first()
     assert "Import 6 rows" in client.get(url("dataset", third)).text
     assert api.post(f"/api/v1/datasets/{third.pk}/reread/").status_code == 409
+    with pytest.raises(ConflictError, match=r"is used by rows.csv \(reread\) \(reread\)"):
+        deletion.delete_dataset(owner, second)
+    assert done(api, api.post(f"/api/v1/datasets/{third.pk}/mend/"))["rows"] == 6
     deletion.delete_dataset(owner, second)
-    assert "has been deleted" in done(api, api.post(f"/api/v1/datasets/{third.pk}/mend/"))["error"]
 
 
 def test_a_field_with_a_model_of_one_label_takes_lists_only_as_combinations(owner, project, model):
