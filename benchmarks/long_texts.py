@@ -83,7 +83,7 @@ def text_functions() -> dict[str, Function]:
 def file_functions() -> dict[str, Function]:
     """These put the text into a file at some place, and then import or export that file."""
     from shortlist.platform.datasets import intake
-    from shortlist.platform.datasets.export import writers
+    from shortlist.platform.exports import writers
 
     def read(name: str, content: str) -> None:
         options, upload = intake.Options(encoding="utf-8"), io.BytesIO(content.encode())

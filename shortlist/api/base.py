@@ -17,8 +17,8 @@ from shortlist.api.options import refuse_unknown
 from shortlist.api.schema import Schema
 from shortlist.jobs import control, health
 from shortlist.platform import lanes
-from shortlist.platform.datasets.export import FORMATS
 from shortlist.platform.datasets.intake import storable
+from shortlist.platform.exports import FORMATS
 from shortlist.platform.models import Project, Run, User, Work
 from shortlist.platform.projects.access import visible
 

@@ -9,13 +9,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import DOWNLOAD, WORK_FIELDS, Input, WorkResource
+from shortlist.api.by_field import OneOrSeveral
 from shortlist.api.erasures import ErasureSerializer
-from shortlist.api.parts import OneOrSeveral
 from shortlist.jobs import control
-from shortlist.platform.datasets import datasets, export
-from shortlist.platform.erasing import erasures
+from shortlist.platform import exports
+from shortlist.platform.datasets import datasets
+from shortlist.platform.erasing import deletion, erasures
 from shortlist.platform.models import Dataset
-from shortlist.platform.projects import deletion
 
 
 class DatasetSerializer(serializers.ModelSerializer[Dataset]):
@@ -140,9 +140,9 @@ class Datasets(WorkResource):
 
     @DOWNLOAD
     def export(self, request: Request, **path: Any) -> HttpResponseBase:
-        return export.export_dataset(self.user, self.get_object(), path["extension"])
+        return exports.export_dataset(self.user, self.get_object(), path["extension"])
 
     @DOWNLOAD
     def export_set_aside(self, request: Request, **path: Any) -> HttpResponseBase:
         """The rows that were not imported, with line number and reason."""
-        return export.export_set_aside(self.user, self.get_object(), path["extension"])
+        return exports.export_set_aside(self.user, self.get_object(), path["extension"])

@@ -13,9 +13,9 @@ from shortlist.api.base import WORK_FIELDS, Input, Reference, Resource, WorkReso
 from shortlist.api.training import ModelSerializer
 from shortlist.classifiers.variants import META_TRAINING, METHOD_NAMES
 from shortlist.jobs import control
+from shortlist.platform.erasing import deletion
 from shortlist.platform.experiments import downloads, estimates, grids, operations, results
 from shortlist.platform.models import Cell, CellPrediction, Dataset, Experiment
-from shortlist.platform.projects import deletion
 
 
 def several(child: Any, help_text: str) -> serializers.ListField:

@@ -8,11 +8,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import Input, Reference, WorkResource
-from shortlist.api.parts import FieldChoiceSerializer, OneOrSeveral
+from shortlist.api.by_field import FieldChoiceSerializer, OneOrSeveral
 from shortlist.jobs import control
+from shortlist.platform.erasing import deletion
+from shortlist.platform.labelling import consultations, labellings
 from shortlist.platform.models import Dataset, Labelling, Phase, Status
-from shortlist.platform.projects import deletion
-from shortlist.platform.review import consultations, labellings
 
 
 class NewLabellingSerializer(FieldChoiceSerializer):

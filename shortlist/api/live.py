@@ -8,9 +8,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import Input, Resource, Text
-from shortlist.api.parts import OneOrSeveral
-from shortlist.platform.live import feedback, keeping, notices, rows, summary
+from shortlist.api.by_field import OneOrSeveral
+from shortlist.platform.live import keeping, notices, rows, summary
 from shortlist.platform.models import Notice, Project
+from shortlist.platform.review import feedback
 
 
 class KeepingSerializer(Input):

@@ -10,11 +10,11 @@ from rest_framework.response import Response
 
 from shortlist import classifiers
 from shortlist.api.base import Input, Resource
+from shortlist.api.by_field import ByField, FieldChoiceSerializer, OneOrSeveral
 from shortlist.api.pagination import Pages
-from shortlist.api.parts import ByField, FieldChoiceSerializer, OneOrSeveral
 from shortlist.platform import lanes
-from shortlist.platform.label_values import shown
 from shortlist.platform.models import LLMCall, Prediction, Route
+from shortlist.platform.models.label_values import shown
 from shortlist.platform.projects.fields import part_named
 from shortlist.platform.review import review_queue
 from shortlist.platform.runs import explanations

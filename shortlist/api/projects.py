@@ -9,7 +9,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import Input, Reference, Resource
-from shortlist.api.parts import FieldChoiceSerializer
+from shortlist.api.by_field import FieldChoiceSerializer
+from shortlist.platform.erasing import deletion
 from shortlist.platform.models import (
     Activity,
     Delivery,
@@ -21,7 +22,7 @@ from shortlist.platform.models import (
     Role,
     Webhook,
 )
-from shortlist.platform.projects import deletion, fields, labels, members, projects, webhooks
+from shortlist.platform.projects import fields, labels, members, projects, webhooks
 from shortlist.platform.projects.access import require
 
 

@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import Input, Resource
-from shortlist.api.parts import FieldChoiceSerializer, OneOrSeveral
+from shortlist.api.by_field import FieldChoiceSerializer, OneOrSeveral
 from shortlist.api.predictions import (
     ExplainSerializer,
     FiltersSerializer,
@@ -17,10 +17,12 @@ from shortlist.api.predictions import (
     explain_fields,
 )
 from shortlist.jobs import control
+from shortlist.platform.annotations import annotations
+from shortlist.platform.audits import audits, verdicts
 from shortlist.platform.models import Annotation, BulkAccept, Doubt, Model, Prediction, Run
 from shortlist.platform.projects.access import visible
 from shortlist.platform.projects.fields import part_named
-from shortlist.platform.review import annotations, audits, doubts, review_queue, reviews, verdicts
+from shortlist.platform.review import doubts, review_queue, reviews
 from shortlist.platform.runs.predictions import Filters
 
 

@@ -12,12 +12,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import DOWNLOAD, WORK_FIELDS, Input, Reference, Text, WorkResource
-from shortlist.api.parts import ByField, FieldChoiceSerializer
-from shortlist.platform.datasets import datasets, export
+from shortlist.api.by_field import ByField, FieldChoiceSerializer
+from shortlist.platform import exports
+from shortlist.platform.datasets import datasets
+from shortlist.platform.erasing import deletion
 from shortlist.platform.models import Dataset, Model, Run
-from shortlist.platform.projects import deletion
 from shortlist.platform.projects.fields import part_named
-from shortlist.platform.runs import matching, runs
+from shortlist.platform.review import matching
+from shortlist.platform.runs import runs
 
 
 class UnknownLabelSerializer(Input):
@@ -139,4 +141,4 @@ class Runs(WorkResource):
     @DOWNLOAD
     def export(self, request: Request, **path: Any) -> HttpResponseBase:
         """Every input row in order, with its own columns and then the prediction's."""
-        return export.export_run(self.user, self.find_run(path["id"]), path["extension"])
+        return exports.export_run(self.user, self.find_run(path["id"]), path["extension"])

@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import Input, Resource
-from shortlist.api.parts import FieldChoiceSerializer
+from shortlist.api.by_field import FieldChoiceSerializer
 from shortlist.jobs import control
 from shortlist.platform.models import Theme, ThemeScan
 from shortlist.platform.projects.fields import part_named

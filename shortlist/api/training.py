@@ -12,18 +12,19 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import WORK_FIELDS, Input, Reference, Resource, Text, WorkResource
-from shortlist.api.parts import ByField, FieldChoiceSerializer, OneOrSeveral
+from shortlist.api.by_field import ByField, FieldChoiceSerializer, OneOrSeveral
 from shortlist.api.predictions import ExplainSerializer, PredictionSerializer
 from shortlist.jobs import control
 from shortlist.platform.datasets.intake import storable
+from shortlist.platform.erasing import deletion
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.live import storing
 from shortlist.platform.models import Comparison, Dataset, Effort, LLMPolicy, Model, Preset
-from shortlist.platform.projects import deletion, projects
+from shortlist.platform.projects import projects
 from shortlist.platform.projects.fields import field_named
-from shortlist.platform.runs import comparisons
+from shortlist.platform.runs import comparisons, serving
 from shortlist.platform.runs.predictions import with_parts
-from shortlist.platform.training import downloads, serving, training
+from shortlist.platform.training import downloads, training
 
 LONGEST_ID = 500
 

@@ -20,7 +20,7 @@ from shortlist.api.runs import Runs
 from shortlist.api.staff import LLMs, Pulls, Servers, WebhookOrigins
 from shortlist.api.themes import Themes
 from shortlist.api.training import Comparisons, Models
-from shortlist.platform.datasets.export import FORMATS
+from shortlist.platform.exports import FORMATS
 
 
 class Extension(StringConverter):

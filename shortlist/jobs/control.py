@@ -12,6 +12,7 @@ from shortlist.jobs.broker import wake
 from shortlist.jobs.kinds import STEP_NAMES, jobs_of, lock
 from shortlist.jobs.models import Job
 from shortlist.platform.errors import ConflictError
+from shortlist.platform.labelling import labellings
 from shortlist.platform.models import (
     ACTIVE,
     Audit,
@@ -26,7 +27,6 @@ from shortlist.platform.models import (
 )
 from shortlist.platform.projects import webhooks
 from shortlist.platform.projects.access import require, require_staff
-from shortlist.platform.review import labellings
 from shortlist.platform.runs import classifying
 from shortlist.platform.work import Step
 

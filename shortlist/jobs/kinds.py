@@ -11,6 +11,7 @@ from shortlist.platform.erasing import refitting
 from shortlist.platform.erasing import steps as erasing
 from shortlist.platform.experiments import answering, choosing, splits
 from shortlist.platform.experiments import plan as experiments
+from shortlist.platform.labelling import consultations, labelling_steps
 from shortlist.platform.live import watching
 from shortlist.platform.llm import servers
 from shortlist.platform.models import (
@@ -29,8 +30,7 @@ from shortlist.platform.models import (
     Work,
 )
 from shortlist.platform.projects import webhooks
-from shortlist.platform.review import acceptance, consultations, labelling_steps
-from shortlist.platform.runs import asking, classifying, students, theme_scans
+from shortlist.platform.runs import acceptance, asking, classifying, students, theme_scans
 from shortlist.platform.runs import plan as runs
 from shortlist.platform.training import fitting
 from shortlist.platform.work import Step

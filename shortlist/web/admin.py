@@ -24,8 +24,8 @@ from django.utils.html import format_html
 from django.utils.text import Truncator, get_text_list
 
 from shortlist.platform.errors import InputError
-from shortlist.platform.label_values import in_words
 from shortlist.platform.models import Prediction, Project, Role, Run, User
+from shortlist.platform.models.label_values import in_words
 from shortlist.platform.models.runs import WRONG
 from shortlist.platform.projects import access, accounts, labels, members
 from shortlist.platform.review import reviews

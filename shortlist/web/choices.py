@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from shortlist.classifiers import split_tags
-from shortlist.platform.label_values import each_id
 from shortlist.platform.models import Label, Prediction, Source
+from shortlist.platform.models.label_values import each_id
 from shortlist.platform.runs import pairs, themes
 
 MOST_CHOICES = 9

@@ -6,8 +6,8 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from shortlist.jobs import control
-from shortlist.platform.label_values import named
 from shortlist.platform.models import Comparison, Project, Role
+from shortlist.platform.models.label_values import named
 from shortlist.platform.runs import comparisons
 from shortlist.web.forms import DatasetField, Form, ModelField, labelled_datasets, ready_models
 from shortlist.web.pages import FORM, Request, about, field_asked, show

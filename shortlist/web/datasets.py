@@ -10,7 +10,8 @@ from django.shortcuts import redirect
 from django.utils.http import content_disposition_header
 
 from shortlist.jobs import control
-from shortlist.platform.datasets import datasets, export
+from shortlist.platform import exports
+from shortlist.platform.datasets import datasets
 from shortlist.platform.datasets.intake.decoding import COMMON_ENCODINGS
 from shortlist.platform.datasets.intake.options import in_units
 from shortlist.platform.datasets.report import report_today
@@ -142,12 +143,12 @@ def _mend(
 
 @about(Dataset)
 def export_rows(request: Request, dataset: Dataset, file_format: str) -> HttpResponseBase:
-    return export.export_dataset(request.user, dataset, file_format)
+    return exports.export_dataset(request.user, dataset, file_format)
 
 
 @about(Dataset)
 def export_set_aside(request: Request, dataset: Dataset, file_format: str) -> HttpResponseBase:
-    return export.export_set_aside(request.user, dataset, file_format)
+    return exports.export_set_aside(request.user, dataset, file_format)
 
 
 @signed_in()

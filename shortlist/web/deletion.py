@@ -11,7 +11,9 @@ from django.shortcuts import redirect
 from django.urls import reverse
 
 from shortlist.jobs import control
+from shortlist.platform.annotations import annotations
 from shortlist.platform.datasets.intake.options import quoted
+from shortlist.platform.erasing import deletion
 from shortlist.platform.errors import InputError
 from shortlist.platform.live import rows as live_rows
 from shortlist.platform.models import (
@@ -25,8 +27,6 @@ from shortlist.platform.models import (
     Run,
     User,
 )
-from shortlist.platform.projects import deletion
-from shortlist.platform.review import annotations
 from shortlist.web.forms import Form
 from shortlist.web.pages import FORM, Request, about, show
 from shortlist.web.templatetags.shortlist import counted

@@ -6,10 +6,11 @@ from django import forms
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
-from shortlist.platform.label_values import Ids, each_id
+from shortlist.platform.annotations import annotations
 from shortlist.platform.models import Doubt, Field, Label, Model, Role
+from shortlist.platform.models.label_values import Ids, each_id
 from shortlist.platform.projects import labels
-from shortlist.platform.review import annotations, doubts
+from shortlist.platform.review import doubts
 from shortlist.web.forms import Form
 from shortlist.web.pages import POST, Request, about, back, show
 from shortlist.web.paging import page_of, with_excerpts

@@ -10,10 +10,10 @@ from django.urls import path
 
 from shortlist.jobs import control
 from shortlist.platform.errors import InputError
+from shortlist.platform.labelling import consultations, labellings
 from shortlist.platform.models import Field, Labelling, Project, Role
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
 from shortlist.platform.projects import fields, labels
-from shortlist.platform.review import consultations, labellings
 from shortlist.platform.review.review_queue import Handed
 from shortlist.web import deletion
 from shortlist.web.forms import DatasetField, FieldField, Form, PercentField, ready_datasets

@@ -8,7 +8,7 @@ from django.shortcuts import redirect
 
 from shortlist.jobs import control
 from shortlist.platform.models import Role, Run
-from shortlist.platform.runs import matching
+from shortlist.platform.review import matching
 from shortlist.web.forms import Form
 from shortlist.web.pages import FORM, Request, about, show
 from shortlist.web.templatetags.shortlist import counted

@@ -5,8 +5,10 @@ from typing import Any
 
 from django.urls import reverse
 
+from shortlist.platform.annotations import annotations
+from shortlist.platform.audits import verdicts
+from shortlist.platform.labelling import labellings
 from shortlist.platform.models import ACTIVE, Model, Project, Role, Status
-from shortlist.platform.review import annotations, labellings, verdicts
 from shortlist.platform.runs import comparisons
 from shortlist.platform.training.training_rows import unlearnt
 from shortlist.web.forms import labelled_datasets, ready_datasets, ready_models

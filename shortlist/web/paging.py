@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from shortlist.platform.cleaned import CleanedStart
+from shortlist.platform.datasets.cleaned import CleanedStart
 
 PAGE_ROWS = 50
 

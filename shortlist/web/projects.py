@@ -7,6 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from shortlist.jobs.health import unattended_queues
+from shortlist.platform.audits import verdicts
 from shortlist.platform.live import notices
 from shortlist.platform.live import rows as live_rows
 from shortlist.platform.models import (
@@ -22,7 +23,6 @@ from shortlist.platform.models import (
     WebhookOrigin,
 )
 from shortlist.platform.projects import access, projects, webhooks
-from shortlist.platform.review import verdicts
 from shortlist.web.forms import Form
 from shortlist.web.next_step import steps_of
 from shortlist.web.pages import FORM, POST, Request, about, show, signed_in

@@ -12,12 +12,13 @@ from django.urls import reverse
 from django_htmx.http import HttpResponseClientRefresh
 
 from shortlist.jobs import control
+from shortlist.platform.audits import audits, verdicts
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.label_values import Names
 from shortlist.platform.live import rows as live_rows
 from shortlist.platform.models import Annotation, Field, Labelling, Prediction, Project, Role, Run
+from shortlist.platform.models.label_values import Names
 from shortlist.platform.projects import labels
-from shortlist.platform.review import audits, doubts, review_queue, reviews, verdicts
+from shortlist.platform.review import doubts, review_queue, reviews
 from shortlist.platform.review.review_queue import Handed
 from shortlist.web.choices import choices_for
 from shortlist.web.forms import Form, ready_models

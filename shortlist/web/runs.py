@@ -10,12 +10,13 @@ from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
 from shortlist.jobs import control
-from shortlist.platform.datasets import export
+from shortlist.platform import exports
+from shortlist.platform.audits import verdicts
 from shortlist.platform.live import rows as live_rows
 from shortlist.platform.models import Prediction, Project, Role, Run
 from shortlist.platform.models.runs import CLOSED
-from shortlist.platform.review import verdicts
-from shortlist.platform.runs import matching, runs
+from shortlist.platform.review import matching
+from shortlist.platform.runs import runs
 from shortlist.web import confusion
 from shortlist.web.forms import DatasetField, Form, ModelField, ready_datasets, ready_models
 from shortlist.web.pages import FORM, Request, about, show
@@ -174,7 +175,7 @@ def chart(request: Request, run: Run, name: str) -> HttpResponse:
 
 @about(Run, live=True)
 def export_rows(request: Request, run: Run, file_format: str) -> HttpResponseBase:
-    return export.export_run(request.user, run, file_format)
+    return exports.export_run(request.user, run, file_format)
 
 
 def show_run(request: Request, template: str, run: Run, **context: Any) -> HttpResponse:

@@ -6,10 +6,9 @@ from typing import Any
 from django.db.models import Count, Max
 from django.http import HttpResponse
 
-from shortlist.platform.label_values import named
-from shortlist.platform.llm import llm_labels
+from shortlist.platform.annotations import annotations, llm_labels
 from shortlist.platform.models import Annotation, Field, Prediction, Row, Run, Source
-from shortlist.platform.review import annotations
+from shortlist.platform.models.label_values import named
 from shortlist.web.pages import Request, about, show
 
 SHOWN = 50

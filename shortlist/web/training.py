@@ -11,7 +11,8 @@ from django.shortcuts import redirect, render
 
 from shortlist import classifiers
 from shortlist.jobs import control
-from shortlist.platform.llm import llm_labels
+from shortlist.platform.annotations import annotations, llm_labels
+from shortlist.platform.audits import verdicts
 from shortlist.platform.models import (
     Dataset,
     Effort,
@@ -25,15 +26,9 @@ from shortlist.platform.models import (
     User,
 )
 from shortlist.platform.projects import labels, projects
-from shortlist.platform.review import annotations, doubts, verdicts
-from shortlist.platform.training import (
-    downloads,
-    encoders,
-    label_targets,
-    serving,
-    training,
-    training_rows,
-)
+from shortlist.platform.review import doubts
+from shortlist.platform.runs import serving
+from shortlist.platform.training import downloads, encoders, label_targets, training, training_rows
 from shortlist.web.forms import (
     GONE,
     DatasetsField,

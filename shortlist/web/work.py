@@ -18,7 +18,7 @@ def progress(request: Request, kind: str, pk: int) -> HttpResponse:
     work = _find(request, kind, pk)
     if not work.is_active:
         return HttpResponseClientRefresh()
-    return render(request, "parts/progress_bar.html", progress_of(work))
+    return render(request, "shared/progress_bar.html", progress_of(work))
 
 
 @signed_in(POST)

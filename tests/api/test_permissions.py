@@ -8,9 +8,10 @@ from django.db import transaction
 from rest_framework.test import APIClient
 
 from shortlist.api.urls import calls
+from shortlist.platform.labelling import labellings
 from shortlist.platform.models import Doubt, Pull, Server, User
 from shortlist.platform.projects import projects, webhooks
-from shortlist.platform.review import labellings, reviews
+from shortlist.platform.review import reviews
 from shortlist.platform.runs import comparisons
 from shortlist.platform.training import training
 from tests.fixtures import client_for, csv_file, finish, import_rows, sample

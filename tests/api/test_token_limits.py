@@ -9,8 +9,9 @@ from django.utils import timezone
 from rest_framework.test import APIClient
 
 from shortlist.cli import accounts as commands
+from shortlist.platform.erasing import deletion
 from shortlist.platform.models import Token, User
-from shortlist.platform.projects import accounts, deletion, projects
+from shortlist.platform.projects import accounts, projects
 from tests.api.test_permissions import CALLS, attempt, expected, ids  # noqa: F401 (a fixture)
 from tests.web.visits import refusals, signed_in_as, url
 

@@ -15,9 +15,9 @@ from django.db import connection, connections
 from shortlist.cli import backups
 from shortlist.local.postgres import postgres_programs
 from shortlist.platform.datasets import datasets
-from shortlist.platform.erasing import erasures
+from shortlist.platform.erasing import deletion, erasures
 from shortlist.platform.models import Trail
-from shortlist.platform.projects import deletion, projects
+from shortlist.platform.projects import projects
 from shortlist.platform.storage import Guarded
 from tests.fixtures import csv_file, finish, sample
 from tests.platform.test_storage import store  # noqa: F401 (a fixture)

@@ -5,10 +5,12 @@ import tracemalloc
 
 import pytest
 
+from shortlist.platform.audits import audits
 from shortlist.platform.datasets import datasets
+from shortlist.platform.erasing import deletion
 from shortlist.platform.models import Run
-from shortlist.platform.projects import deletion, labels, projects
-from shortlist.platform.review import audits, reviews
+from shortlist.platform.projects import labels, projects
+from shortlist.platform.review import reviews
 from shortlist.platform.runs import comparisons, runs
 from shortlist.platform.training import training
 from shortlist.web.templatetags.shortlist import percent

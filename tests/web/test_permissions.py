@@ -10,11 +10,13 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.urls import URLPattern
 
+from shortlist.platform.audits import audits
 from shortlist.platform.datasets import datasets
+from shortlist.platform.labelling import labellings
 from shortlist.platform.llm import servers
 from shortlist.platform.models import Doubt, Status, User
 from shortlist.platform.projects import accounts, fields, labels, members, projects, webhooks
-from shortlist.platform.review import audits, labellings, reviews
+from shortlist.platform.review import reviews
 from shortlist.platform.runs import comparisons, runs
 from shortlist.platform.training import training
 from shortlist.web.urls import urlpatterns

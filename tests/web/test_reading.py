@@ -8,7 +8,8 @@ import pytest
 from django.utils.html import escape
 
 from shortlist.classifiers import Explanation
-from shortlist.platform.review import audits, labellings
+from shortlist.platform.audits import audits
+from shortlist.platform.labelling import labellings
 from shortlist.platform.runs import runs, theme_scans
 from shortlist.web.marks import marked
 from tests.fixtures import finish, import_rows, sample

@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection
 
+from shortlist.platform.audits import audits
+from shortlist.platform.erasing import deletion
 from shortlist.platform.models import Project
-from shortlist.platform.projects import deletion, projects
-from shortlist.platform.review import audits
+from shortlist.platform.projects import projects
 from shortlist.platform.runs import runs
 from shortlist.platform.training import training
 from tests.fixtures import finish

@@ -33,10 +33,10 @@ from shortlist.platform.datasets.intake import (
 from shortlist.platform.datasets.label_columns import known_to, label_columns, notes_on
 from shortlist.platform.datasets.report import report_on
 from shortlist.platform.datasets.stored_cells import header_of, records_of
+from shortlist.platform.erasing.deletion import remove_files
 from shortlist.platform.errors import InputError
 from shortlist.platform.models import Dataset, SetAsideRow, Status
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
-from shortlist.platform.projects.deletion import remove_files
 from shortlist.platform.work import Lease, NeedsInputError
 
 PROGRESS_ROWS = 5_000

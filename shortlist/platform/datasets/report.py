@@ -10,11 +10,11 @@ from django.db.models.functions import Coalesce, Left
 from shortlist.classifiers import text_key
 from shortlist.classifiers.data.label_lists import list_like
 from shortlist.classifiers.data.spelling import label_key
+from shortlist.platform.annotations.annotations import file_labels
 from shortlist.platform.datasets.intake.options import quoted
 from shortlist.platform.datasets.label_columns import LabelColumn
-from shortlist.platform.label_values import each_id, in_words, named
 from shortlist.platform.models import Dataset, Field, Row
-from shortlist.platform.review.annotations import file_labels
+from shortlist.platform.models.label_values import each_id, in_words, named
 
 FEWEST_ROWS_TO_LEARN = 5
 SHOWN_CONFLICTS = 20

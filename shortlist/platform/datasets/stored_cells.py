@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import count
 
-from shortlist.platform.datasets.export.downloads import pages_of
 from shortlist.platform.datasets.intake import Record
 from shortlist.platform.datasets.intake.table import is_about_the_label
+from shortlist.platform.exports.downloads import pages_of
 from shortlist.platform.models import Dataset
 from shortlist.platform.work import Lease
 

@@ -11,7 +11,7 @@ from django.db.models import BooleanField, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
 from shortlist.classifiers.texts import text_key
-from shortlist.platform.live import learnt_answers
+from shortlist.platform.annotations import learnt_answers
 from shortlist.platform.live.rows import key_of
 from shortlist.platform.models import Dataset, Erasure, Project, Row, SetAsideRow
 

@@ -7,11 +7,10 @@ from functools import cache
 import numpy as np
 from django.db.models import Q, QuerySet
 
+from shortlist.platform.annotations import annotations, learnt_answers
 from shortlist.platform.erasing.finding import Found, among
-from shortlist.platform.label_values import Ids, each_id, named
-from shortlist.platform.live import learnt_answers
 from shortlist.platform.models import Model, Project, Row
-from shortlist.platform.review import annotations
+from shortlist.platform.models.label_values import Ids, each_id, named
 from shortlist.platform.training import model_files
 from shortlist.platform.training.training_rows import labels_as_learnt
 

@@ -3,12 +3,13 @@
 import numpy as np
 from django.db.models import F
 
+from shortlist.platform.annotations import annotations
+from shortlist.platform.audits import audits
 from shortlist.platform.erasing.finding import among
 from shortlist.platform.models import AuditRow, Hold, Prediction, Run, ThemeScan
 from shortlist.platform.models.runs import PENDING
-from shortlist.platform.review import acceptance, annotations, audits
-from shortlist.platform.review.reopening import leave_bulk_accepts
-from shortlist.platform.runs import metrics, themes
+from shortlist.platform.runs import acceptance, metrics, themes
+from shortlist.platform.runs.reopening import leave_bulk_accepts
 from shortlist.platform.work import Lease
 
 # The metrics that do not rest on the file's labels, besides those that `metrics.recount` gives.

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from django.utils import timezone
 
+from shortlist.platform.annotations import learnt_answers
 from shortlist.platform.datasets.report import report_on_the_rest
 from shortlist.platform.erasing import (
     datasets,
@@ -22,7 +23,6 @@ from shortlist.platform.erasing import (
     uploads,
 )
 from shortlist.platform.erasing.finding import Found, Search, among
-from shortlist.platform.live import learnt_answers
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import ACTIVE, Erasure, LearntAnswer, Row, Run, Trail
 from shortlist.platform.projects import activity

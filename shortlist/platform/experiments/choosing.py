@@ -16,12 +16,12 @@ from shortlist.classifiers.baselines.sampling import training_sample
 from shortlist.classifiers.llm import LLM, Answer, Question, build_prompt, estimate_tokens
 from shortlist.classifiers.llm.prompts import examples_within
 from shortlist.classifiers.variants import ENCODE
+from shortlist.platform.erasing import deletion
 from shortlist.platform.errors import InputError
 from shortlist.platform.experiments.answering import ask, score_cell
 from shortlist.platform.experiments.splits import Rows, read_rows
 from shortlist.platform.llm import llm_calls
 from shortlist.platform.models import Cell, CellPrediction, Experiment
-from shortlist.platform.projects import deletion
 from shortlist.platform.training import encoders, model_files
 from shortlist.platform.work import Lease
 

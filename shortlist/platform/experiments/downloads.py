@@ -5,8 +5,8 @@ from dataclasses import fields
 
 from django.http import HttpResponse
 
-from shortlist.platform.datasets.export.writers import csv_line
 from shortlist.platform.experiments.results import Result, results_of
+from shortlist.platform.exports.writers import csv_line
 from shortlist.platform.models import Experiment
 
 CONTENT_TYPES = {"csv": "text/csv", "md": "text/markdown"}

@@ -7,10 +7,10 @@ from itertools import product
 import numpy as np
 
 from shortlist.classifiers.baselines.sampling import stratified_order, training_sample
+from shortlist.platform.annotations.annotations import file_label_of, file_labels
 from shortlist.platform.errors import InputError
 from shortlist.platform.experiments.grids import MOST_TEST_ROWS, MOST_TRAIN_ROWS, Grid
 from shortlist.platform.models import Cell, Dataset, Experiment, Field, Row, Split
-from shortlist.platform.review.annotations import file_label_of, file_labels
 from shortlist.platform.work import Lease
 
 TEST_SHARE = 0.2

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from django.db.models import Exists, F, Min, OuterRef, QuerySet
 
 from shortlist import classifiers
-from shortlist.platform.label_values import named
+from shortlist.platform.annotations import annotations
 from shortlist.platform.models import Annotation, InTraining, LiveCheck, Model, Run, Watch
-from shortlist.platform.review import annotations
+from shortlist.platform.models.label_values import named
 from shortlist.platform.runs.accuracy import paired_p_value
 from shortlist.platform.runs.comparisons import SIGNIFICANCE
 from shortlist.platform.training import model_files

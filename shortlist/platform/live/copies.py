@@ -8,11 +8,11 @@ from collections import Counter
 from django.db import transaction
 from django.db.models.functions import TruncDate
 
+from shortlist.platform.annotations import annotations
 from shortlist.platform.live import telling
 from shortlist.platform.live.rows import runs_of
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Annotation, LiveRow, Prediction, Project, Run, Tally
-from shortlist.platform.review import annotations
 from shortlist.platform.runs import pairs
 
 ROWS_AT_ONCE = 1000

@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
-from shortlist.platform.live import learnt_answers
+from shortlist.platform.annotations import annotations, learnt_answers
 from shortlist.platform.llm import llm_calls
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import (
@@ -23,7 +23,6 @@ from shortlist.platform.models import (
     Run,
     Theme,
 )
-from shortlist.platform.review import annotations
 
 ROWS_AT_ONCE = 1000
 SECONDS_A_SWEEP = 2

@@ -7,6 +7,7 @@ from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.utils import timezone
 
+from shortlist.platform.annotations import annotations
 from shortlist.platform.errors import InputError
 from shortlist.platform.live import comparing, notices
 from shortlist.platform.models import (
@@ -23,7 +24,6 @@ from shortlist.platform.models import (
 )
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import role_in
-from shortlist.platform.review import annotations
 from shortlist.platform.runs import comparisons
 from shortlist.platform.training import training
 

@@ -27,9 +27,9 @@ from shortlist.platform.models import Annotation, LLMCall, Model, Prediction, Ro
 from shortlist.platform.models.annotations import PEOPLE
 from shortlist.platform.models.live import ALL_LABELS
 from shortlist.platform.projects.access import require
-from shortlist.platform.runs import pairs
+from shortlist.platform.runs import pairs, serving
 from shortlist.platform.runs.predictions import as_classified, columns_of, listed
-from shortlist.platform.training import model_files, serving
+from shortlist.platform.training import model_files
 
 # The lock on the runs keeps their model from being deleted meanwhile.
 FIND_WEEKS = """

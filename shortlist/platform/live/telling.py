@@ -5,8 +5,8 @@ from typing import Any
 
 from django.utils import timezone
 
-from shortlist.platform.label_values import shown
 from shortlist.platform.models import Prediction, Run, Webhook
+from shortlist.platform.models.label_values import shown
 from shortlist.platform.projects import webhooks
 
 

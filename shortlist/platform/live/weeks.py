@@ -14,7 +14,6 @@ from django.db.models import Count, Max, Q, QuerySet
 from django.utils import timezone
 
 from shortlist.classifiers.promise import traffic
-from shortlist.platform.label_values import named
 from shortlist.platform.live import notices, tallies
 from shortlist.platform.models import (
     Annotation,
@@ -31,6 +30,7 @@ from shortlist.platform.models import (
     Watch,
     Week,
 )
+from shortlist.platform.models.label_values import named
 from shortlist.platform.projects.projects import lock, require_ready
 
 # The share is lowered if recent traffic would bring more checks of accepted rows than this a week.

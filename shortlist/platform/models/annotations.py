@@ -3,9 +3,9 @@ from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models import Q
 
-from shortlist.platform.label_values import Ids, named
 from shortlist.platform.models.accounts import User
 from shortlist.platform.models.datasets import Row
+from shortlist.platform.models.label_values import Ids, named
 from shortlist.platform.models.projects import Field, Label, Project
 
 

@@ -5,9 +5,9 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import F, Q
 
-from shortlist.platform.label_values import named, renamed
 from shortlist.platform.models.accounts import User
 from shortlist.platform.models.datasets import Dataset, Row
+from shortlist.platform.models.label_values import named, renamed
 from shortlist.platform.models.llm import LLMCall
 from shortlist.platform.models.projects import Field, Label, Project
 from shortlist.platform.models.training import Model

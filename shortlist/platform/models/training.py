@@ -4,9 +4,9 @@ from typing import NamedTuple
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
-from shortlist.platform.label_values import Ids
 from shortlist.platform.models.accounts import User
 from shortlist.platform.models.datasets import Dataset, Row
+from shortlist.platform.models.label_values import Ids
 from shortlist.platform.models.projects import Field, Label, Project
 from shortlist.platform.models.work import Work, WorkInParts
 

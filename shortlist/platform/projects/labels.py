@@ -8,7 +8,6 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from shortlist.classifiers.data.spelling import label_key, label_names
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.label_values import Ids, Names
 from shortlist.platform.locks import lock_decisions, lock_labels
 from shortlist.platform.models import (
     Alias,
@@ -23,6 +22,7 @@ from shortlist.platform.models import (
     Status,
     User,
 )
+from shortlist.platform.models.label_values import Ids, Names
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require

@@ -1,1 +1,1 @@
-"""What people say of texts: annotations, the queue, audits and doubted labels."""
+"""Handing rows to people, and recording their decisions with all that follows from them."""

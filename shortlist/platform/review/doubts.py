@@ -6,14 +6,14 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
+from shortlist.platform.annotations import annotations
 from shortlist.platform.errors import ConflictError
-from shortlist.platform.label_values import Names, named
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Annotation, Doubt, Model, Role, Source, User
+from shortlist.platform.models.label_values import Names, named
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.labels import find_ids
-from shortlist.platform.review import annotations
 from shortlist.platform.runs import pairs
 
 

@@ -8,13 +8,13 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from shortlist.classifiers.llm import Example
+from shortlist.platform.audits import audits
 from shortlist.platform.errors import InputError
 from shortlist.platform.live import copies, weeks
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Hold, Prediction, Role, Run, User
 from shortlist.platform.models.runs import IN_QUEUE
 from shortlist.platform.projects.access import require
-from shortlist.platform.review import audits
 from shortlist.platform.runs import pairs
 from shortlist.platform.training import model_files
 from shortlist.platform.work import WaitingError

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
+from shortlist.platform.annotations import annotations
+from shortlist.platform.audits import audits
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.label_values import Names, in_words
 from shortlist.platform.live import telling
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import (
@@ -20,11 +21,12 @@ from shortlist.platform.models import (
     User,
 )
 from shortlist.platform.models.annotations import BY_REVIEWERS
+from shortlist.platform.models.label_values import Names, in_words
 from shortlist.platform.models.runs import CLASHED, CLOSED, UNCLOSED
 from shortlist.platform.projects import activity, fields
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.labels import find_ids
-from shortlist.platform.review import annotations, audits, review_queue
+from shortlist.platform.review import review_queue
 from shortlist.platform.runs import pairs
 from shortlist.platform.runs.predictions import Filters, find_predictions, listed
 

@@ -7,14 +7,15 @@ from django.db import connection
 from django.db.models import F, Q, QuerySet
 
 from shortlist import classifiers
-from shortlist.platform.label_values import Ids
-from shortlist.platform.llm import llm_calls, llm_labels
+from shortlist.platform.annotations import llm_labels
+from shortlist.platform.llm import llm_calls
 from shortlist.platform.models import Prediction, Route, Run
+from shortlist.platform.models.label_values import Ids
 from shortlist.platform.models.runs import PENDING
-from shortlist.platform.review.reopening import leave_bulk_accepts
 from shortlist.platform.runs import pairs
 from shortlist.platform.runs.classifying import stop_if_hopeless, writing
 from shortlist.platform.runs.predictions import as_classified, columns_of
+from shortlist.platform.runs.reopening import leave_bulk_accepts
 from shortlist.platform.training import model_files
 from shortlist.platform.training.fitting import llm_of
 from shortlist.platform.work import Lease, Step

@@ -8,12 +8,12 @@ from django.db import connection
 from django.db.models import Count, Exists, F, OuterRef, Q
 
 from shortlist import classifiers
+from shortlist.platform.annotations import annotations
 from shortlist.platform.errors import InputError
-from shortlist.platform.label_values import named
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Prediction, Route, Run, Source
+from shortlist.platform.models.label_values import named
 from shortlist.platform.models.runs import PENDING
-from shortlist.platform.review import annotations
 from shortlist.platform.runs.predictions import columns_of
 from shortlist.platform.training import model_files
 from shortlist.platform.work import Lease, Step

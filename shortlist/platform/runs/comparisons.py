@@ -8,8 +8,8 @@ from django.db import transaction
 from django.db.models import Count, F, FilteredRelation, Q, QuerySet, TextField, Value
 from django.db.models.functions import Concat, Length
 
+from shortlist.platform.annotations.annotations import file_label_of
 from shortlist.platform.errors import InputError
-from shortlist.platform.label_values import named
 from shortlist.platform.models import (
     ACTIVE,
     Comparison,
@@ -23,9 +23,9 @@ from shortlist.platform.models import (
     Status,
     User,
 )
+from shortlist.platform.models.label_values import named
 from shortlist.platform.models.runs import Student
 from shortlist.platform.projects.access import require
-from shortlist.platform.review.annotations import file_label_of
 from shortlist.platform.runs.accuracy import paired_p_value, share
 from shortlist.platform.runs.predictions import listed
 from shortlist.platform.runs.runs import create_run

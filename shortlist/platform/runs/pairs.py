@@ -10,7 +10,7 @@ from django.db.models import F, FilteredRelation, Q
 from shortlist import classifiers
 from shortlist.platform.models import Annotation, Model, Prediction, Row, Run
 from shortlist.platform.models.runs import CLASHED
-from shortlist.platform.review.reopening import put_back, reopen
+from shortlist.platform.runs.reopening import put_back, reopen
 
 REASON = "pair"
 NO_CLASH = {"reason_before_clash": None, "priority_before_clash": None}

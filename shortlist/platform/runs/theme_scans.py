@@ -8,7 +8,7 @@ from django.db.models import Func, Max, Q, QuerySet
 from django.utils import timezone
 
 from shortlist.classifiers.bases.novelty import UNFAMILIAR
-from shortlist.platform.cleaned import CleanedStart
+from shortlist.platform.datasets.cleaned import CleanedStart
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.live.rows import since
 from shortlist.platform.locks import lock_decisions

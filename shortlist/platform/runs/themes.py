@@ -6,13 +6,13 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from shortlist.classifiers.data.spelling import label_key
-from shortlist.platform.cleaned import CleanedStart
+from shortlist.platform.datasets.cleaned import CleanedStart
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.locks import lock_decisions, lock_labels
 from shortlist.platform.models import Label, Prediction, Role, Run, Theme, User
 from shortlist.platform.projects import activity, labels
 from shortlist.platform.projects.access import require
-from shortlist.platform.review.reopening import reopen
+from shortlist.platform.runs.reopening import reopen
 
 REASON = "theme"
 QUEUED = Q(review_reason=REASON)

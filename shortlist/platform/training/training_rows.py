@@ -12,12 +12,11 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from shortlist import classifiers
-from shortlist.platform.label_values import each_id, named
-from shortlist.platform.live import comparing, learnt_answers
+from shortlist.platform.annotations import annotations, learnt_answers, llm_labels
+from shortlist.platform.live import comparing
 from shortlist.platform.live.rows import MOST_COUNTED
-from shortlist.platform.llm import llm_labels
 from shortlist.platform.models import Annotation, Dataset, Field, Label, Model, Project, Source
-from shortlist.platform.review import annotations
+from shortlist.platform.models.label_values import each_id, named
 from shortlist.platform.runs.runs import sample_rows
 
 FEWEST_ANSWERS = 50  # for a field that no file labels to be learnt without being asked for

@@ -16,9 +16,8 @@ from django.utils.timesince import timesince
 from shortlist import classifiers
 from shortlist.classifiers.reading import clean
 from shortlist.jobs.health import unattended_queues
-from shortlist.platform import label_values
 from shortlist.platform.live.rows import MOST_COUNTED
-from shortlist.platform.models import Status, Work
+from shortlist.platform.models import Status, Work, label_values
 
 register = template.Library()
 NOTHING = "–"
@@ -137,18 +136,18 @@ def status(work: Work) -> SafeString:
     )
 
 
-@register.inclusion_tag("parts/field.html")
+@register.inclusion_tag("shared/field.html")
 def field(bound: BoundField) -> dict[str, Any]:
     return {"field": bound}
 
 
-@register.inclusion_tag("parts/progress.html", takes_context=True)
+@register.inclusion_tag("shared/progress.html", takes_context=True)
 def progress(context: template.Context, work: Work, may_control: bool) -> dict[str, Any]:
     """Live progress with cancel, or why the work stopped, with resume. Nothing once it is ready."""
     return progress_of(work) | {"may_control": may_control, "csrf_token": context["csrf_token"]}
 
 
-@register.inclusion_tag("parts/progress_bar.html")
+@register.inclusion_tag("shared/progress_bar.html")
 def progress_bar(work: Work) -> dict[str, Any]:
     return progress_of(work)
 

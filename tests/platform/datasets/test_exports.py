@@ -12,7 +12,10 @@ from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
 
 from shortlist.classifiers.data.spelling import plain_key
-from shortlist.platform.datasets.export import (
+from shortlist.platform.datasets.formulas import guard, unguard
+from shortlist.platform.datasets.intake.names import PREDICTION_COLUMNS
+from shortlist.platform.errors import InputError
+from shortlist.platform.exports import (
     FORMATS,
     downloads,
     export_dataset,
@@ -20,9 +23,6 @@ from shortlist.platform.datasets.export import (
     export_set_aside,
     writers,
 )
-from shortlist.platform.datasets.formulas import guard, unguard
-from shortlist.platform.datasets.intake.names import PREDICTION_COLUMNS
-from shortlist.platform.errors import InputError
 from shortlist.platform.review import reviews
 from shortlist.platform.runs import runs
 from shortlist.platform.runs.predictions import Filters

@@ -3,7 +3,8 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from shortlist.platform.projects import deletion, labels
+from shortlist.platform.erasing import deletion
+from shortlist.platform.projects import labels
 from shortlist.platform.runs import runs
 from shortlist.platform.training import training
 from tests.fixtures import finish, work_off

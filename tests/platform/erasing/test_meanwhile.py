@@ -7,11 +7,11 @@ from django.db import transaction
 
 from shortlist.jobs import kinds, leases, worker
 from shortlist.jobs.models import Job
-from shortlist.platform.datasets.export import downloads
 from shortlist.platform.erasing import steps
+from shortlist.platform.exports import downloads
+from shortlist.platform.labelling import labelling_steps, labellings
 from shortlist.platform.models import Audit, Dataset, Erasure, Model, Run
-from shortlist.platform.review import acceptance, labelling_steps, labellings
-from shortlist.platform.runs import classifying, runs
+from shortlist.platform.runs import acceptance, classifying, runs
 from shortlist.platform.training import model_files
 from shortlist.web import predictions
 from tests.fixtures import csv_file, skip_waits, work_off

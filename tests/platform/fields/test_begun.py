@@ -1,8 +1,8 @@
 """A field that no file labels, and that people have begun to answer."""
 
+from shortlist.platform.annotations import annotations
 from shortlist.platform.models import Dataset, Model, Source
 from shortlist.platform.projects.labels import add_label
-from shortlist.platform.review import annotations
 from shortlist.platform.training import training
 from shortlist.platform.training.training_rows import FEWEST_ANSWERS
 from tests.platform.fields.tickets import only, tickets

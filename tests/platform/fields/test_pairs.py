@@ -3,9 +3,10 @@
 import pytest
 
 from shortlist import classifiers
+from shortlist.platform.audits import audits
 from shortlist.platform.models import AuditRow, Run
-from shortlist.platform.review import acceptance, audits, reviews
-from shortlist.platform.runs import asking
+from shortlist.platform.review import reviews
+from shortlist.platform.runs import acceptance, asking
 from shortlist.platform.runs.metrics import recount
 from shortlist.platform.training import model_files
 from shortlist.platform.training.loaded import Loaded

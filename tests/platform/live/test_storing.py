@@ -7,11 +7,12 @@ import pytest
 from django.db import connection, transaction
 
 from shortlist.jobs.sweep import sweep
+from shortlist.platform.erasing import deletion
 from shortlist.platform.live import storing
 from shortlist.platform.live.rows import rows_with_ids
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Annotation, LiveRow, LLMCall, Model, Prediction, Row, Tally
-from shortlist.platform.projects import deletion, projects
+from shortlist.platform.projects import projects
 from shortlist.platform.review import reviews
 from shortlist.platform.training import training, training_rows
 from tests.fixtures import finish, import_rows, trained

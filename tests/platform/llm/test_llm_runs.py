@@ -13,8 +13,8 @@ from shortlist.jobs.models import Job
 from shortlist.jobs.worker import work_once
 from shortlist.platform.llm import llm_calls, servers, slots
 from shortlist.platform.models import LLMCall
-from shortlist.platform.runs import runs
-from shortlist.platform.training import serving, training
+from shortlist.platform.runs import runs, serving
+from shortlist.platform.training import training
 from tests.fixtures import finish, import_rows, sample, skip_waits, work_off
 from tests.stand_in import STAND_IN_LLM, CompatibleStandIn, StandIn, failing_on, knows
 

@@ -7,11 +7,10 @@ from django.db.transaction import atomic
 
 from shortlist.classifiers.llm import trial, trial_rows
 from shortlist.jobs import control
-from shortlist.platform.llm import llm_labels
+from shortlist.platform.annotations import annotations, llm_labels
+from shortlist.platform.erasing import deletion
 from shortlist.platform.models import Annotation, Prediction, Source
 from shortlist.platform.models.runs import Student
-from shortlist.platform.projects import deletion
-from shortlist.platform.review import annotations
 from shortlist.platform.runs import classifying, comparisons, plan, runs, students
 from shortlist.platform.training import training, training_rows
 from shortlist.platform.work import Step, WaitingError

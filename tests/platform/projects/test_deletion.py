@@ -2,10 +2,13 @@ import pytest
 from django.apps import apps
 from django.core.files.storage import default_storage
 
+from shortlist.platform.annotations import annotations
+from shortlist.platform.audits import audits
+from shortlist.platform.erasing import deletion
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.models import Annotation, Prediction, Row
-from shortlist.platform.projects import deletion, members, projects
-from shortlist.platform.review import annotations, audits, reviews
+from shortlist.platform.projects import members, projects
+from shortlist.platform.review import reviews
 from shortlist.platform.runs import runs
 from shortlist.platform.training import training
 from tests.fixtures import finish, import_rows, next_row, sample

@@ -5,11 +5,14 @@ import random
 
 import pytest
 
-from shortlist.platform.datasets.export import export_run
+from shortlist.platform.annotations import annotations
+from shortlist.platform.audits import audits
+from shortlist.platform.erasing import deletion
 from shortlist.platform.errors import ConflictError
+from shortlist.platform.exports import export_run
 from shortlist.platform.models import Prediction
-from shortlist.platform.projects import deletion, labels
-from shortlist.platform.review import annotations, audits, review_queue, reviews
+from shortlist.platform.projects import labels
+from shortlist.platform.review import review_queue, reviews
 from shortlist.platform.runs import runs
 from shortlist.platform.runs.predictions import Filters
 from tests.fixtures import finish, import_rows, next_row, sample
@@ -135,8 +138,8 @@ def test_a_label_has_one_name_in_an_export_and_over_rest(owner, project, run, ap
 
 
 def test_an_export_breaks_off_when_its_run_is_deleted(owner, run, monkeypatch):
-    monkeypatch.setattr("shortlist.platform.datasets.export.downloads.PAGE_ROWS", 10)
-    monkeypatch.setattr("shortlist.platform.datasets.export.writers.BLOCK_BYTES", 1)
+    monkeypatch.setattr("shortlist.platform.exports.downloads.PAGE_ROWS", 10)
+    monkeypatch.setattr("shortlist.platform.exports.writers.BLOCK_BYTES", 1)
     blocks = export_run(owner, run, "jsonl").streaming_content
     next(blocks)
     deletion.delete_run(owner, run.project.runs.get())

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from shortlist.platform.review import acceptance, audits, review_queue, reviews, verdicts
-from shortlist.platform.runs import runs
+from shortlist.platform.audits import audits, verdicts
+from shortlist.platform.review import review_queue, reviews
+from shortlist.platform.runs import acceptance, runs
 from shortlist.platform.training import training
 from tests.fixtures import finish, import_rows, next_row, sample, trained, work_off
 from tests.web.visits import signed_in_as, url

@@ -5,7 +5,8 @@ import pytest
 from shortlist.classifiers.labelling.forecast import Forecast
 from shortlist.jobs.models import Job
 from shortlist.jobs.worker import work_once
-from shortlist.platform.llm import llm_calls, llm_labels
+from shortlist.platform.annotations import llm_labels
+from shortlist.platform.llm import llm_calls
 from shortlist.platform.models import (
     Annotation,
     Consultation,

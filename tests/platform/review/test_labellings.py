@@ -5,9 +5,9 @@ import json
 import pytest
 
 from shortlist.classifiers.labelling.forecast import Forecast
+from shortlist.platform.erasing import deletion
+from shortlist.platform.labelling import labellings
 from shortlist.platform.models import Labelling, Model, Run
-from shortlist.platform.projects import deletion
-from shortlist.platform.review import labellings
 from tests.fixtures import client_for, finish, import_rows, sample, work_off
 from tests.web.visits import refusals, signed_in_as, url
 

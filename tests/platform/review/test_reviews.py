@@ -1,7 +1,9 @@
 import pytest
 
+from shortlist.platform.annotations import annotations
+from shortlist.platform.audits import audits
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.review import annotations, audits, review_queue, reviews
+from shortlist.platform.review import review_queue, reviews
 from shortlist.platform.runs.predictions import Filters
 from tests.fixtures import next_row
 

@@ -8,9 +8,10 @@ from django.db import connection
 from shortlist.classifiers.promise.drift import NO_SIGN
 from shortlist.jobs import control
 from shortlist.jobs.models import Job
+from shortlist.platform.erasing import deletion
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.models import Annotation, Run, Theme, ThemeScan
-from shortlist.platform.projects import deletion, labels
+from shortlist.platform.projects import labels
 from shortlist.platform.review import review_queue, reviews
 from shortlist.platform.runs import runs, theme_scans, themes
 from shortlist.platform.runs.metrics import measure

@@ -7,7 +7,8 @@ import pytest
 
 from shortlist import classifiers
 from shortlist.platform.models import Model
-from shortlist.platform.training import model_files, serving
+from shortlist.platform.runs import serving
+from shortlist.platform.training import model_files
 from shortlist.platform.training.loaded import Loaded
 
 

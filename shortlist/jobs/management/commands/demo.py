@@ -12,9 +12,9 @@ from django.core.management import BaseCommand, CommandError
 
 from shortlist.jobs import control
 from shortlist.platform.datasets import datasets
+from shortlist.platform.labelling import labellings
 from shortlist.platform.models import Dataset, Project, User
 from shortlist.platform.projects import projects
-from shortlist.platform.review import labellings
 from shortlist.platform.runs import runs
 from shortlist.platform.training import training
 

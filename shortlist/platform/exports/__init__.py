@@ -1,11 +1,11 @@
 """Downloads of runs, datasets and set-aside rows, for pages and REST alike."""
 
-from shortlist.platform.datasets.export.downloads import (
+from shortlist.platform.exports.downloads import (
     export_dataset,
     export_run,
     export_set_aside,
 )
-from shortlist.platform.datasets.export.writers import CONTENT_TYPES
+from shortlist.platform.exports.writers import CONTENT_TYPES
 
 FORMATS = tuple(CONTENT_TYPES)
 

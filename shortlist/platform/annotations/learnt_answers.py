@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from shortlist.platform.annotations import annotations
 from shortlist.platform.live.rows import key_of
 from shortlist.platform.models import ACTIVE, Annotation, Field, LearntAnswer, Model, Project, Row
-from shortlist.platform.review import annotations
 
 # A fit notes the time once it has read all answers, which is at most so long after it read one.
 LONGEST_READING = timedelta(hours=1)

@@ -17,7 +17,6 @@ from django.utils import timezone
 from shortlist.classifiers.texts import text_key
 from shortlist.platform import locks
 from shortlist.platform.errors import ConflictError
-from shortlist.platform.label_values import Ids
 from shortlist.platform.live import following
 from shortlist.platform.models import (
     Annotation,
@@ -31,6 +30,7 @@ from shortlist.platform.models import (
     User,
 )
 from shortlist.platform.models.annotations import BY_PEOPLE, BY_REVIEWERS
+from shortlist.platform.models.label_values import Ids
 from shortlist.platform.projects.access import require
 
 EMPTY = text_key("")

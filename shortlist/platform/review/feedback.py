@@ -12,16 +12,16 @@ from functools import cache
 from django.db import transaction
 
 from shortlist.classifiers.data.spelling import label_key
+from shortlist.platform.annotations import annotations
 from shortlist.platform.errors import InputError
-from shortlist.platform.label_values import Ids, Names, named
 from shortlist.platform.live.rows import key_of, runs_of
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Field, LiveRow, Prediction, Project, Role, Row, Source, User
+from shortlist.platform.models.label_values import Ids, Names, named
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.fields import field_named
 from shortlist.platform.projects.labels import find_ids
-from shortlist.platform.review import annotations
 from shortlist.platform.runs import pairs
 
 MAX_ITEMS = 1000

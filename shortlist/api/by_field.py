@@ -7,7 +7,7 @@ from rest_framework import serializers
 from rest_framework.fields import SkipField
 
 from shortlist.api.base import Input
-from shortlist.platform.label_values import shown
+from shortlist.platform.models.label_values import shown
 
 MOST_NAMES = 2000
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from django.db.models import Min, QuerySet
 
 from shortlist.classifiers.llm import LLM, Example
-from shortlist.platform.cleaned import CleanedStart
-from shortlist.platform.llm import llm_calls, llm_labels, slots
+from shortlist.platform.annotations import annotations, llm_labels
+from shortlist.platform.datasets.cleaned import CleanedStart
+from shortlist.platform.llm import llm_calls, slots
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Consultation, Labelling, Phase, Row, Status, Vote
-from shortlist.platform.review import annotations
 from shortlist.platform.training.fitting import wants_llm
 from shortlist.platform.work import Lease, Step
 

@@ -2,9 +2,9 @@
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from shortlist.platform.label_values import Ids
+from shortlist.platform.annotations import annotations
 from shortlist.platform.models import Annotation, Field, Source
-from shortlist.platform.review import annotations
+from shortlist.platform.models.label_values import Ids
 
 
 def all_of(field: Field) -> QuerySet[Annotation]:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
+from shortlist.platform.audits.audits import checked, is_begun
 from shortlist.platform.models import Audit, AuditRow, Run
-from shortlist.platform.review.audits import checked, is_begun
 from shortlist.platform.runs.accuracy import share
 from shortlist.platform.runs.pairs import ACCEPTED_BUT_FOR_CLASHES
 

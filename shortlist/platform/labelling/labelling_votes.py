@@ -10,7 +10,7 @@ from shortlist.classifiers.labelling.label_guesses import LEAST_TEACHING
 from shortlist.classifiers.labelling.llm_rounds import next_round
 from shortlist.classifiers.labelling.llm_trial import Trial
 from shortlist.classifiers.llm import Answer
-from shortlist.platform.llm import llm_labels
+from shortlist.platform.annotations import llm_labels
 from shortlist.platform.models import Consultation, Label, Labelling, Route, Row, Vote
 from shortlist.platform.runs.classifying import NewRow, writing
 from shortlist.platform.work import Lease

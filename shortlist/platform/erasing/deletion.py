@@ -10,11 +10,12 @@ from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 
+from shortlist.platform.annotations import annotations, learnt_answers
 from shortlist.platform.datasets.intake.options import quoted
 from shortlist.platform.erasing import erasures, knowing
 from shortlist.platform.erasing.finding import Found
 from shortlist.platform.errors import ConflictError
-from shortlist.platform.live import expiry, learnt_answers
+from shortlist.platform.live import expiry
 from shortlist.platform.llm import llm_calls
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import (
@@ -38,7 +39,6 @@ from shortlist.platform.models import (
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.projects import lock
-from shortlist.platform.review import annotations
 
 Deletable = Dataset | Experiment | Labelling | Model | Run
 

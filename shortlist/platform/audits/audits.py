@@ -13,14 +13,15 @@ from django.db.models import Exists, F, Max, OuterRef, QuerySet
 
 from shortlist.classifiers.promise import auditing
 from shortlist.classifiers.promise.auditing import Design, Finding
+from shortlist.platform.annotations import annotations
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.label_values import named
 from shortlist.platform.live import rows as live_rows
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Audit, AuditRow, Prediction, Role, Run, Source, Status, User
+from shortlist.platform.models.label_values import named
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
-from shortlist.platform.review import acceptance, annotations
+from shortlist.platform.runs import acceptance
 from shortlist.platform.runs.pairs import ACCEPTED_BUT_FOR_CLASHES
 
 FIRST_CHECKS = 20

@@ -10,13 +10,13 @@ from typing import Any
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
-from shortlist.platform.datasets.export import writers
-from shortlist.platform.datasets.export.writers import Rows, Value
 from shortlist.platform.datasets.intake.names import PREDICTION_COLUMNS
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.label_values import each_id, named, shown
+from shortlist.platform.exports import writers
+from shortlist.platform.exports.writers import Rows, Value
 from shortlist.platform.live import rows as live_rows
 from shortlist.platform.models import Dataset, Role, Run, User
+from shortlist.platform.models.label_values import each_id, named, shown
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
 

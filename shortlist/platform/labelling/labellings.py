@@ -10,9 +10,12 @@ from typing import Any, Unpack
 
 from django.db import transaction
 
-from shortlist.platform.cleaned import CleanedStart
+from shortlist.platform.annotations import annotations
+from shortlist.platform.audits import audits, verdicts
+from shortlist.platform.datasets.cleaned import CleanedStart
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.label_values import Names
+from shortlist.platform.labelling import consultations, labelling_steps
+from shortlist.platform.labelling.labelling_steps import answered, reserve_run
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import (
     Consultation,
@@ -28,19 +31,11 @@ from shortlist.platform.models import (
     User,
     Work,
 )
+from shortlist.platform.models.label_values import Names
 from shortlist.platform.projects import activity, fields, labels
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.projects import lock, require_ready
-from shortlist.platform.review import (
-    annotations,
-    audits,
-    consultations,
-    labelling_steps,
-    review_queue,
-    reviews,
-    verdicts,
-)
-from shortlist.platform.review.labelling_steps import answered, reserve_run
+from shortlist.platform.review import review_queue, reviews
 from shortlist.platform.runs import pairs
 from shortlist.platform.training.fitting import wants_llm
 from shortlist.platform.training.training import PolicyChoices

@@ -9,9 +9,11 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.db.models.functions import Now
 
 from shortlist import classifiers
-from shortlist.platform.cleaned import CleanedStart
+from shortlist.platform.annotations import annotations
+from shortlist.platform.audits import audits
+from shortlist.platform.datasets.cleaned import CleanedStart
 from shortlist.platform.errors import InputError
-from shortlist.platform.label_values import named
+from shortlist.platform.labelling import consultations
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import (
     Dataset,
@@ -25,9 +27,10 @@ from shortlist.platform.models import (
     User,
 )
 from shortlist.platform.models.annotations import BY_REVIEWERS
+from shortlist.platform.models.label_values import named
 from shortlist.platform.projects.labels import labels_in_use
 from shortlist.platform.projects.projects import next_number
-from shortlist.platform.review import annotations, audits, consultations, review_queue
+from shortlist.platform.review import review_queue
 from shortlist.platform.runs.classifying import (
     CHUNK_ROWS,
     Answers,
@@ -136,7 +139,7 @@ def read_sample(labelling: Labelling, lease: Lease) -> None:
 
 def guess_anew(labelling: Labelling, lease: Lease) -> None:
     from shortlist.classifiers.labelling import guess
-    from shortlist.platform.review.labelling_votes import Votes
+    from shortlist.platform.labelling.labelling_votes import Votes
 
     run, field = labelling.run, labelling.field
     if labelling.phase != Phase.LEARNING:

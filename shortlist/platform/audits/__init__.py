@@ -1,0 +1,1 @@
+"""Random checks, the audits that they make up, and what those certify."""

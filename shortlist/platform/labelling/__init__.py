@@ -1,0 +1,1 @@
+"""Getting every row of a file a label from as few answers as will do."""
