@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks import corpus
 from benchmarks.corpus import header, row
 from benchmarks.texts import CLOSINGS, OPENINGS, distinct_texts
-from shortlist.classifiers.promise.groups import find_groups
+from shortlist.classifiers.data.groups import find_groups
 
 DATASETS = ("banking77", "clinc150", "hwu64", "ag_news", "emails", "food_recalls", "sib_zho")
 SIZES = (20_000, 200_000)

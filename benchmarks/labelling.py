@@ -15,10 +15,10 @@ from benchmarks.llm_trial import StandIn, stand_in
 from shortlist.classifiers import Settings, fit, text_key
 from shortlist.classifiers.labelling import MOST_TEXTS, Guesses, Neighbourhood, guess
 from shortlist.classifiers.labelling.llm_rounds import next_round, question
-from shortlist.classifiers.labelling.llm_trial import Trial
+from shortlist.classifiers.labelling.llm_trial import VoteTrial
 from shortlist.classifiers.labelling.votes import Vote
 from shortlist.classifiers.llm import Answer, Example, Question
-from shortlist.classifiers.llm.asking import TEXT_CHARACTERS
+from shortlist.classifiers.model.asking import TEXT_CHARACTERS
 from shortlist.classifiers.promise import auditing
 
 DATASETS = ("banking77", "hwu64", "clinc150")
@@ -88,7 +88,7 @@ class Consultation:
     """An LLM that gets through one round while people answer one batch."""
 
     ask: StandIn
-    trial: Trial = field(default_factory=Trial)
+    trial: VoteTrial = field(default_factory=VoteTrial)
     votes: dict[int, Vote] = field(default_factory=dict)
     rounds: int = 0
 
@@ -264,7 +264,7 @@ def run_with_llms(data: Path, datasets: Sequence[str], seeds: range) -> None:
     for name in datasets:
         for seed in seeds:
             file = File.draw(read(data / name / "train.csv"), seed)
-            header(f"{name}, seed {seed}", "Stand-in LLM", *COLUMNS, "Calls", "Trial")
+            header(f"{name}, seed {seed}", "Stand-in LLM", *COLUMNS, "Calls", "VoteTrial")
             show("None", finish(file, seed), "0", "")
             for title, ask in stand_ins(file, seed).items():
                 endings = finish(file, seed, llm=(llm := Consultation(ask)))

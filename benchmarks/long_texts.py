@@ -61,14 +61,14 @@ def named(path: str) -> Function:
 def text_functions() -> dict[str, Function]:
     """These take nothing but a text."""
     paths = [
-        "classifiers.texts.text_key",
-        "classifiers.words.split_whole_words",
+        "classifiers.data.texts.text_key",
+        "classifiers.data.words.split_whole_words",
         "classifiers.reading.clean",
         "classifiers.reading.sentences",
         "classifiers.data.spelling.label_key",
         "classifiers.llm.prompts.quote",
         "classifiers.llm.replies._after_thinking",
-        "classifiers.themes._words",
+        "classifiers.themes.grouping._words",
         "platform.datasets.formulas.guard",
         "platform.datasets.formulas.unguard",
         "platform.datasets.intake.names.words",
@@ -116,8 +116,8 @@ def file_functions() -> dict[str, Function]:
 def model_functions() -> dict[str, Function]:
     """These are what training, a run, an erasure and a row's page do with a text."""
     from shortlist import classifiers
+    from shortlist.classifiers.data.groups import find_groups
     from shortlist.classifiers.data.spelling import label_names
-    from shortlist.classifiers.promise.groups import find_groups
     from shortlist.platform.erasing.prompts import bears, marks_of
     from shortlist.web.marks import marked
 

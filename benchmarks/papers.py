@@ -17,8 +17,8 @@ from shortlist.classifiers.baselines.interface import Choice
 from shortlist.classifiers.baselines.sampling import stratified_order, training_sample
 from shortlist.classifiers.baselines.training import Training
 from shortlist.classifiers.llm import build_prompt, estimate_tokens
+from shortlist.classifiers.presets.variants import Variant
 from shortlist.classifiers.selectors import MetaSel, Pool
-from shortlist.classifiers.variants import Variant
 
 SEEDS = (42, 43, 44)
 TEST_ROWS = 1000

@@ -8,8 +8,8 @@ import numpy as np
 from benchmarks import corpus
 from benchmarks.corpus import accepted, default_fit, header, read, row, without_llm
 from shortlist.classifiers import Fitted
-from shortlist.classifiers.bases.scores import Scores
 from shortlist.classifiers.promise.evidence import Evidence
+from shortlist.classifiers.scores.scores import Scores
 
 SPLITS = 200
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks import corpus
 from benchmarks.corpus import Rows, header, read, row, train, without_llm
-from shortlist.classifiers.subjects import UNUSUAL, Candidate, new_subjects
+from shortlist.classifiers.themes.subjects import UNUSUAL, Candidate, new_subjects
 
 TRIPLES = 8
 ROWS_A_LABEL = 20

@@ -11,7 +11,7 @@ from rest_framework.response import Response
 
 from shortlist.api.base import WORK_FIELDS, Input, Reference, Resource, WorkResource
 from shortlist.api.training import ModelSerializer
-from shortlist.classifiers.variants import META_TRAINING, METHOD_NAMES
+from shortlist.classifiers.presets.variants import META_TRAINING, METHOD_NAMES
 from shortlist.jobs import control
 from shortlist.platform.erasing import deletion
 from shortlist.platform.experiments import downloads, estimates, grids, operations, results

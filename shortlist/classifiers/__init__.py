@@ -8,27 +8,27 @@ classifier.predict(["Where is my card?"])
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from shortlist.classifiers.decision import Decision
+from shortlist.classifiers.data.labelled import Decision
+from shortlist.classifiers.data.tags import is_tags, join_tags, split_tags
+from shortlist.classifiers.data.texts import text_key
 from shortlist.classifiers.encoders import DEFAULT_ENCODER, Encoder, load_encoder
 from shortlist.classifiers.encoders.candidates import DEFAULT_ENCODERS, Encoders
-from shortlist.classifiers.errors import EncoderUnavailable, ModelFileError, TrainingError
-from shortlist.classifiers.prediction import REVIEW_REASONS, Prediction
 from shortlist.classifiers.presets import PRESETS, Preset
-from shortlist.classifiers.settings import EFFORTS, LLM_POLICIES, Settings
-from shortlist.classifiers.tags.sets import is_tags, join_tags, split_tags
-from shortlist.classifiers.texts import text_key
+from shortlist.classifiers.presets.settings import EFFORTS, LLM_POLICIES, Settings
+from shortlist.classifiers.reporting.errors import EncoderUnavailable, ModelFileError, TrainingError
+from shortlist.classifiers.scores.prediction import REVIEW_REASONS, Prediction
 
 if TYPE_CHECKING:
-    from shortlist.classifiers.classifier import Classifier
-    from shortlist.classifiers.explaining import Explanation
-    from shortlist.classifiers.fields import FieldRows, fit_fields, predict_fields
-    from shortlist.classifiers.fitted import Fitted
-    from shortlist.classifiers.llm.trial import MAX_TRIAL_CALLS, try_llm
-    from shortlist.classifiers.policy import Policy
-    from shortlist.classifiers.promise.certification import make_policy
+    from shortlist.classifiers.model.classifier import Classifier
+    from shortlist.classifiers.model.explaining import Explanation
+    from shortlist.classifiers.model.fitted import Fitted
+    from shortlist.classifiers.model.policy import Policy
+    from shortlist.classifiers.policies.certification import make_policy
+    from shortlist.classifiers.policies.trial import MAX_TRIAL_CALLS, try_llm
     from shortlist.classifiers.reading import clean
-    from shortlist.classifiers.tags.figures import tag_figures
-    from shortlist.classifiers.training import fit
+    from shortlist.classifiers.results.tag_figures import tag_figures
+    from shortlist.classifiers.training.fields import FieldRows, fit_fields, predict_fields
+    from shortlist.classifiers.training.fitting import fit
 
 __all__ = [
     "DEFAULT_ENCODER",
@@ -68,19 +68,19 @@ __all__ = [
 
 # These bring in SciPy and scikit-learn, which take over a second, so they load on first use.
 _MODULES = {
-    "MAX_TRIAL_CALLS": "llm.trial",
-    "Classifier": "classifier",
-    "Explanation": "explaining",
-    "FieldRows": "fields",
-    "Fitted": "fitted",
-    "Policy": "policy",
+    "MAX_TRIAL_CALLS": "policies.trial",
+    "Classifier": "model.classifier",
+    "Explanation": "model.explaining",
+    "FieldRows": "training.fields",
+    "Fitted": "model.fitted",
+    "Policy": "model.policy",
     "clean": "reading",
-    "fit": "training",
-    "fit_fields": "fields",
-    "predict_fields": "fields",
-    "make_policy": "promise.certification",
-    "tag_figures": "tags.figures",
-    "try_llm": "llm.trial",
+    "fit": "training.fitting",
+    "fit_fields": "training.fields",
+    "predict_fields": "training.fields",
+    "make_policy": "policies.certification",
+    "tag_figures": "results.tag_figures",
+    "try_llm": "policies.trial",
 }
 
 

@@ -33,7 +33,7 @@ def import_classifiers(**_: Any) -> None:
     """Once and before the fork, or each process would spend its first seconds of a run on it."""
     if "cpu" in app.amqp.queues.consume_from:
         with kept_for_life():
-            import_module("shortlist.classifiers.fields")
+            import_module("shortlist.classifiers.training.fields")
             if settings.ENCODER != "none":
                 import_module("shortlist.classifiers.encoders.opening")
 

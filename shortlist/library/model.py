@@ -7,12 +7,13 @@ from typing import IO, Any, cast
 
 import numpy as np
 
-from shortlist.classifiers import Classifier, Encoder, Fitted, Policy, Prediction, download
-from shortlist.classifiers.classifier import ROWS_AT_ONCE
-from shortlist.classifiers.fields import predict_fields, score_fields
+from shortlist.classifiers import Classifier, Encoder, Fitted, Policy, Prediction
 from shortlist.classifiers.llm import LLM
-from shortlist.classifiers.promise.unaided import unaided_policy, unaided_promise
-from shortlist.classifiers.reports import PromiseReport
+from shortlist.classifiers.model import download
+from shortlist.classifiers.model.classifier import ROWS_AT_ONCE
+from shortlist.classifiers.policies.certification import unaided_policy, unaided_promise
+from shortlist.classifiers.reporting.reports import PromiseReport
+from shortlist.classifiers.training.fields import predict_fields, score_fields
 from shortlist.library import encoders
 from shortlist.library.llm import asking
 

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from shortlist.classifiers import PRESETS, is_tags
 from shortlist.classifiers.llm import Example
-from shortlist.classifiers.promise.conformal import shortlist_limits, shortlisted
+from shortlist.classifiers.scores.conformal import shortlist_limits, shortlisted
 from shortlist.classifiers.selectors import MetaSel, Pool, nearest, nearest_per_label
 from shortlist.library.labels import (
     FIELD,

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from shortlist.classifiers import Classifier, Encoders, Fitted, Settings, download
-from shortlist.classifiers.fields import FieldRows, fit_fields
+from shortlist.classifiers import Classifier, Encoders, Fitted, Settings
 from shortlist.classifiers.llm import LLM
-from shortlist.classifiers.llm.trial import try_llm
-from shortlist.classifiers.promise.certification import make_policy
+from shortlist.classifiers.model import download
+from shortlist.classifiers.policies.certification import make_policy
+from shortlist.classifiers.policies.trial import try_llm
+from shortlist.classifiers.training.fields import FieldRows, fit_fields
 from shortlist.library.labels import Labels, Said, name_of
 from shortlist.library.llm import asking
 from shortlist.library.model import Model

@@ -6,7 +6,7 @@ from typing import Any
 
 from django import forms
 
-from shortlist.classifiers.variants import METHOD_NAMES
+from shortlist.classifiers.presets.variants import METHOD_NAMES
 from shortlist.platform.experiments.grids import MOST_VALUES, Grid
 from shortlist.platform.experiments.operations import grid_from
 from shortlist.platform.models import Dataset, Project

@@ -5,6 +5,7 @@ from shortlist import home
 from shortlist.classifiers import DEFAULT_ENCODER, Settings, fit, load_encoder
 from shortlist.classifiers.encoders import sessions
 from tests.classifiers.rows import sample, synthetic
+from tests.classifiers.tagged_rows import tagged
 
 
 @pytest.fixture(autouse=True)
@@ -38,3 +39,13 @@ def in_floats(monkeypatch):
         return sessions.session(build(False), sessions.CPU, optimise=True)
 
     monkeypatch.setattr(sessions, "start", start)
+
+
+@pytest.fixture(scope="session")
+def tag_model():
+    return fit(*tagged(2500), Settings(several=True))
+
+
+@pytest.fixture(scope="session")
+def new_tagged_rows():
+    return tagged(2000, seed=1)

@@ -12,8 +12,9 @@ import pytest
 from sklearn.base import clone
 
 import shortlist
-from shortlist.classifiers import EncoderUnavailable, ModelFileError, download, load_encoder
+from shortlist.classifiers import EncoderUnavailable, ModelFileError, load_encoder
 from shortlist.classifiers.encoders.tuned import with_weights
+from shortlist.classifiers.model import download
 from shortlist.platform.training import training
 from tests.classifiers.encoders.tiny import Transformer
 from tests.classifiers.rows import synthetic

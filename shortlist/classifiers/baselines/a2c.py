@@ -9,9 +9,9 @@ from scipy.special import log_softmax, softmax
 
 from shortlist.classifiers.baselines.learner import Episode, Learner
 from shortlist.classifiers.baselines.training import Training
+from shortlist.classifiers.presets.variants import Variant
 from shortlist.classifiers.selectors.features import Features, length_ratio, word_cosine
 from shortlist.classifiers.selectors.ranking import take_best
-from shortlist.classifiers.variants import Variant
 
 ACTOR_RATE = 0.01
 CRITIC_RATE = 0.005

@@ -7,7 +7,7 @@ from shortlist.classifiers import Classifier, Fitted, Settings, fit, make_policy
 from shortlist.classifiers.baselines.interface import Choice, Method
 from shortlist.classifiers.baselines.training import Training
 from shortlist.classifiers.llm import Ask
-from shortlist.classifiers.variants import Variant
+from shortlist.classifiers.presets.variants import Variant
 
 
 def fit_arrays(training: Training) -> Fitted:

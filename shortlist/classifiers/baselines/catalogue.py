@@ -19,7 +19,7 @@ from shortlist.classifiers.baselines.training import Training
 from shortlist.classifiers.baselines.ts_bandit import TSBandit
 from shortlist.classifiers.baselines.uncertainty import Uncertainty
 from shortlist.classifiers.llm import Answer, Ask, Question
-from shortlist.classifiers.variants import Variant
+from shortlist.classifiers.presets.variants import Variant
 
 METHODS: dict[str, type[Method]] = {
     "base": Base,

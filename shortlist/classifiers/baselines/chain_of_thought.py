@@ -9,8 +9,8 @@ from shortlist.classifiers.baselines.interface import Selector
 from shortlist.classifiers.baselines.random_examples import ICL
 from shortlist.classifiers.baselines.training import Training
 from shortlist.classifiers.llm import Ask, Example, Question, reasoning_of
+from shortlist.classifiers.presets.variants import Variant
 from shortlist.classifiers.selectors.features import Features
-from shortlist.classifiers.variants import Variant
 
 
 class ZeroShotCoT(Selector):

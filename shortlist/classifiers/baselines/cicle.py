@@ -10,12 +10,12 @@ from dataclasses import replace
 from shortlist.classifiers.baselines.interface import Choice, Method
 from shortlist.classifiers.baselines.per_class import nearest_first
 from shortlist.classifiers.baselines.training import Training
-from shortlist.classifiers.llm.asking import Asker
-from shortlist.classifiers.llm.use import LLMUse
-from shortlist.classifiers.policy import Policy
-from shortlist.classifiers.presets.papers import CICLE, PAPERS_COVERAGE
-from shortlist.classifiers.promise.conformal import shortlist_limits
-from shortlist.classifiers.variants import Variant
+from shortlist.classifiers.llm.weighing import LLMUse
+from shortlist.classifiers.model.asking import Asker
+from shortlist.classifiers.model.policy import Policy
+from shortlist.classifiers.presets.preset import CICLE, PAPERS_COVERAGE
+from shortlist.classifiers.presets.variants import Variant
+from shortlist.classifiers.scores.conformal import shortlist_limits
 
 
 class Base(Method):

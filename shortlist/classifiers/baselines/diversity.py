@@ -7,8 +7,8 @@ from sklearn.cluster import KMeans
 
 from shortlist.classifiers.baselines.interface import Selector
 from shortlist.classifiers.baselines.training import Training
+from shortlist.classifiers.presets.variants import Variant
 from shortlist.classifiers.selectors.features import Features
-from shortlist.classifiers.variants import Variant
 
 
 class Diversity(Selector):

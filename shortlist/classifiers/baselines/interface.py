@@ -8,10 +8,10 @@ from typing import ClassVar
 import numpy as np
 
 from shortlist.classifiers.baselines.training import Training
+from shortlist.classifiers.data.texts import text_key
 from shortlist.classifiers.llm import Ask, Example, Question
+from shortlist.classifiers.presets.variants import Variant
 from shortlist.classifiers.selectors.features import Features
-from shortlist.classifiers.texts import text_key
-from shortlist.classifiers.variants import Variant
 
 
 @dataclass(frozen=True)

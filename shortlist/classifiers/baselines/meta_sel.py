@@ -6,10 +6,10 @@ import numpy as np
 
 from shortlist.classifiers.baselines.interface import Selector
 from shortlist.classifiers.baselines.training import Training
+from shortlist.classifiers.presets.variants import META_TRAINING, Variant
 from shortlist.classifiers.selectors import MetaSel
 from shortlist.classifiers.selectors.features import Features
 from shortlist.classifiers.selectors.ranking import rank
-from shortlist.classifiers.variants import META_TRAINING, Variant
 
 
 class MetaSelMethod(Selector):

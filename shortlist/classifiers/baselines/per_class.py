@@ -10,10 +10,10 @@ import numpy as np
 
 from shortlist.classifiers.baselines.interface import Choice, Method
 from shortlist.classifiers.baselines.training import Training
-from shortlist.classifiers.errors import TrainingError
 from shortlist.classifiers.llm import Example
+from shortlist.classifiers.presets.variants import EXAMPLES_PER_LABEL, Variant
+from shortlist.classifiers.reporting.errors import TrainingError
 from shortlist.classifiers.selectors import Pool, nearest_per_label
-from shortlist.classifiers.variants import EXAMPLES_PER_LABEL, Variant
 
 TEXTS_ENCODED_AT_ONCE = 500
 
@@ -75,8 +75,10 @@ class PerClassDense(PerClassSparse):
     def vectors(self, texts: Sequence[str]) -> np.ndarray:
         if self.training.encoder is None:
             raise TrainingError("per-class-dense needs a sentence encoder.")
-        parts = []
+        blocks = []
         for start in range(0, len(texts), TEXTS_ENCODED_AT_ONCE):
             self.training.check()
-            parts.append(self.training.encoder.encode(texts[start : start + TEXTS_ENCODED_AT_ONCE]))
-        return np.concatenate(parts)
+            blocks.append(
+                self.training.encoder.encode(texts[start : start + TEXTS_ENCODED_AT_ONCE])
+            )
+        return np.concatenate(blocks)

@@ -6,8 +6,8 @@ import numpy as np
 
 from shortlist.classifiers.baselines.interface import Selector
 from shortlist.classifiers.baselines.training import Training
+from shortlist.classifiers.presets.variants import Variant
 from shortlist.classifiers.selectors.features import Features
-from shortlist.classifiers.variants import Variant
 
 
 class Random(Selector):

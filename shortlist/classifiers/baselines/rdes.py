@@ -13,9 +13,9 @@ import numpy as np
 
 from shortlist.classifiers.baselines.learner import Episode, Learner
 from shortlist.classifiers.baselines.training import Training
+from shortlist.classifiers.presets.variants import Variant
 from shortlist.classifiers.selectors.features import Features, word_cosine
 from shortlist.classifiers.selectors.ranking import take_best
-from shortlist.classifiers.variants import Variant
 
 RATE = 0.1
 DISCOUNT = 0.9

@@ -8,16 +8,16 @@ import numpy as np
 
 from shortlist.classifiers.bases.fitting import Lesson
 from shortlist.classifiers.bases.paper import PaperBase
-from shortlist.classifiers.bases.scores import score_in_blocks
+from shortlist.classifiers.data.labelled import Labelled
 from shortlist.classifiers.encoders import Encoder
 from shortlist.classifiers.encoders.candidates import Encoders
-from shortlist.classifiers.fitted import Fitted
-from shortlist.classifiers.labelled import Labelled
-from shortlist.classifiers.presets.papers import CICLE, META_SEL
-from shortlist.classifiers.progress import Progress
-from shortlist.classifiers.promise.split import Split
+from shortlist.classifiers.model.fitted import Fitted
+from shortlist.classifiers.presets.preset import CICLE, META_SEL
+from shortlist.classifiers.promise.split import HeldOutSplit
+from shortlist.classifiers.reporting.progress import Progress
+from shortlist.classifiers.scores.scores import score_in_blocks
 from shortlist.classifiers.selectors import Pool
-from shortlist.classifiers.teaching import as_in_the_files, lesson_of
+from shortlist.classifiers.training.teaching import as_in_the_files, lesson_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Training:
         return Labelled.gather(self.texts, self.labels)
 
     @cached_property
-    def split(self) -> Split:
+    def split(self) -> HeldOutSplit:
         """CICLe's: four fifths to fit, and a fifth to calibrate."""
         return CICLE.split(self.labelled, self.seed)
 

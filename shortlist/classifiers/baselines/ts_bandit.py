@@ -4,9 +4,9 @@ import numpy as np
 
 from shortlist.classifiers.baselines.learner import Episode, Learner
 from shortlist.classifiers.baselines.training import Training
+from shortlist.classifiers.presets.variants import Variant
 from shortlist.classifiers.selectors.features import Features
 from shortlist.classifiers.selectors.ranking import take_best
-from shortlist.classifiers.variants import Variant
 
 
 class TSBandit(Learner):

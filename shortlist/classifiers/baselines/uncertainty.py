@@ -10,9 +10,9 @@ from scipy.special import entr
 
 from shortlist.classifiers.baselines.interface import Selector
 from shortlist.classifiers.baselines.training import Training
+from shortlist.classifiers.presets.variants import Variant
 from shortlist.classifiers.selectors.features import Features, word_cosine
 from shortlist.classifiers.selectors.ranking import blocks, rank, take_best
-from shortlist.classifiers.variants import Variant
 
 NEAR_THE_QUERY = 20
 NEAR_A_ROW = 10

@@ -9,12 +9,12 @@ from scipy.special import softmax
 from shortlist.classifiers.bases.excerpts import ExcerptEncoding, excerpts_of
 from shortlist.classifiers.bases.imitation import Imitation
 from shortlist.classifiers.bases.lexical import Margins
-from shortlist.classifiers.bases.novelty import NoveltyScale, unreadable
-from shortlist.classifiers.bases.passages import Parts
+from shortlist.classifiers.bases.passages import Views
 from shortlist.classifiers.bases.reader import Reader
-from shortlist.classifiers.bases.scores import Scores
 from shortlist.classifiers.bases.semantic import Likeness, Semantic
 from shortlist.classifiers.encoders import Encoder
+from shortlist.classifiers.scores.novelty import NoveltyScale, unreadable
+from shortlist.classifiers.scores.scores import Scores
 
 # Words alone cannot tell a stranger from a rare wording, so they settle neither.
 MAX_SKIPPED_NOVELTY = 0.95
@@ -78,10 +78,10 @@ class Blend:
 
     def glance(self, texts: Sequence[str]) -> Scores:
         """The first stage's scores of texts that are not divided."""
-        parts = Parts.undivided(self.reader.mask(texts))
-        excerpts = excerpts_of(parts, "opening")
+        views = Views.undivided(self.reader.mask(texts))
+        excerpts = excerpts_of(views, "opening")
         encoding = ExcerptEncoding(self.encoder, excerpts) if self.encoder else None
-        return self._first(self.reader.margins(parts), encoding)
+        return self._first(self.reader.margins(views), encoding)
 
     def _first(self, margins: Margins, encoding: ExcerptEncoding | None) -> Scores:
         if not (self.words and encoding):

@@ -7,16 +7,16 @@ import numpy as np
 
 from shortlist.classifiers.bases.excerpts import WAYS_TO_READ, Reads, encode_excerpts, excerpts_of
 from shortlist.classifiers.bases.reader_fitting import ReaderFit
-from shortlist.classifiers.bases.sampling import balanced_subset
 from shortlist.classifiers.bases.semantic import Smoothing
 from shortlist.classifiers.bases.stages import SMOOTHINGS, accuracy, fit_stage, losses
-from shortlist.classifiers.bases.truths import are_tags
+from shortlist.classifiers.data.sampling import balanced_subset
+from shortlist.classifiers.data.truths import are_tags
 from shortlist.classifiers.encoders import MULTILINGUAL_ENCODER, TONE_ENCODER
 from shortlist.classifiers.encoders.candidates import MANY_FOREIGN, Encoders, foreign_share
 from shortlist.classifiers.encoders.remembering import Remembering
-from shortlist.classifiers.errors import EncoderUnavailable
-from shortlist.classifiers.progress import Progress
-from shortlist.classifiers.reports import TriedReport
+from shortlist.classifiers.reporting.errors import EncoderUnavailable
+from shortlist.classifiers.reporting.progress import Progress
+from shortlist.classifiers.reporting.reports import TriedReport
 
 MOST_ROWS, MOST_CHARACTERS = 2000, 800_000
 FEWEST_ROWS = 50  # with fewer, no gain could be clear
@@ -30,14 +30,14 @@ ERRORS_A_DOUBLING, SHARE_A_DOUBLING = 1.5, 0.03
 
 
 @dataclass(frozen=True, eq=False)
-class Tried:
+class Attempt:
     encoder: Remembering
     reads: Reads
     time: float
     accuracy: float
     losses: np.ndarray
 
-    def beats(self, other: "Tried", doublings: float) -> bool:
+    def beats(self, other: "Attempt", doublings: float) -> bool:
         gains = other.losses - self.losses
         error = gains.std() / len(gains) ** 0.5
         needed = max(ERRORS_A_DOUBLING * error, SHARE_A_DOUBLING * other.losses.mean())
@@ -45,7 +45,7 @@ class Tried:
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
+class EncoderChoice:
     encoder: Remembering | None  # it has the sample's vectors
     reads: Reads
     tried: list[TriedReport]
@@ -60,7 +60,7 @@ def choose_encoder(
     groups: np.ndarray,
     others: Sequence[str],
     progress: Progress,
-) -> Choice:
+) -> EncoderChoice:
     """There must be a name. `others`, which have no labels, show more of the texts' languages."""
     notes: dict[str, str] = {}
     loaded: dict[str, Remembering] = {}
@@ -75,17 +75,19 @@ def choose_encoder(
 
     usual = next(filter(None, map(load, encoders.names)), None)
     if usual is None:
-        return Choice(None, "opening", _report([], None, notes), problem=notes[encoders.names[0]])
+        return EncoderChoice(
+            None, "opening", _report([], None, notes), problem=notes[encoders.names[0]]
+        )
     foreign = 0.0
     if MULTILINGUAL_ENCODER in encoders.names:
-        foreign = max(foreign_share(texts, usual) for texts in (reading.parts.whole, others))
+        foreign = max(foreign_share(texts, usual) for texts in (reading.views.whole, others))
     likeliest = (foreign >= MANY_FOREIGN and load(MULTILINGUAL_ENCODER)) or usual
     ways = WAYS_TO_READ if reading.divided else WAYS_TO_READ[-1:]
     sample = _Sample(reading, truths, groups)
     if sample.count < FEWEST_ROWS or len(ways) * len(encoders.names) == 1:
-        return Choice(likeliest, "opening", _report([], None, notes))
+        return EncoderChoice(likeliest, "opening", _report([], None, notes))
 
-    trying = progress.part(0, 0.5)
+    trying = progress.step(0, 0.5)
     tried = [sample.attempt(likeliest, reads, trying) for reads in ways]
     best = _best(tried)
     for name in encoders.names:
@@ -94,27 +96,27 @@ def choose_encoder(
         if name not in loaded and (why := _why_not(name, foreign, best, truths.max() + 1)):
             notes.setdefault(name, why)
         elif encoder := load(name):
-            tried.append(sample.attempt(encoder, best.reads, progress.part(0.5, 1)))
+            tried.append(sample.attempt(encoder, best.reads, progress.step(0.5, 1)))
             # Knowing the languages is worth more on new texts than a small sample can show.
             least = 1 if likeliest is not usual and best.encoder is likeliest else 0
             if tried[-1].beats(best, max(np.log2(tried[-1].time / best.time), least)):
                 best = tried[-1]
-    return Choice(best.encoder, best.reads, _report(tried, best, notes), sample.count)
+    return EncoderChoice(best.encoder, best.reads, _report(tried, best, notes), sample.count)
 
 
 class _Sample:
     """The first rows, which are scored, and a few more so that every label has some."""
 
     def __init__(self, reading: ReaderFit, truths: np.ndarray, groups: np.ndarray) -> None:
-        lengths = [min(len(text), ENCODED_CHARACTERS) for text in reading.parts.whole[:MOST_ROWS]]
+        lengths = [min(len(text), ENCODED_CHARACTERS) for text in reading.views.whole[:MOST_ROWS]]
         affordable = int(np.searchsorted(np.cumsum(lengths), MOST_CHARACTERS, side="right"))
         self.count = min(affordable, len(reading.margins.known))
         rows = np.union1d(np.arange(self.count), balanced_subset(truths, truths.max() + 1))
-        self._parts, self._margins = reading.parts[rows], reading.margins[: self.count]
+        self._views, self._margins = reading.views[rows], reading.margins[: self.count]
         self._truths, self._groups = truths[rows], groups[rows]
 
-    def attempt(self, encoder: Remembering, reads: Reads, progress: Progress) -> Tried:
-        excerpts = excerpts_of(self._parts, reads)
+    def attempt(self, encoder: Remembering, reads: Reads, progress: Progress) -> Attempt:
+        excerpts = excerpts_of(self._views, reads)
         layers = encode_excerpts(encoder, excerpts, progress.standing_still())
         rows, truths = np.arange(len(layers)), self._truths
         smoothing = TAG_SMOOTHING if are_tags(truths) else SMOOTHINGS[0]
@@ -123,10 +125,10 @@ class _Sample:
         ).scores
         characters = sum(min(len(piece), ENCODED_CHARACTERS) for each in excerpts for piece in each)
         time = encoder.cost * max(characters, 1)
-        return Tried(encoder, reads, time, accuracy(scores, truths), losses(scores, truths))
+        return Attempt(encoder, reads, time, accuracy(scores, truths), losses(scores, truths))
 
 
-def _best(tried: list[Tried]) -> Tried:
+def _best(tried: list[Attempt]) -> Attempt:
     best, *slower = sorted(tried, key=lambda each: each.time)
     for each in slower:
         if each.beats(best, np.log2(each.time / best.time)):
@@ -134,7 +136,7 @@ def _best(tried: list[Tried]) -> Tried:
     return best
 
 
-def _why_not(name: str, foreign: float, best: Tried, label_count: int) -> str:
+def _why_not(name: str, foreign: float, best: Attempt, label_count: int) -> str:
     """Why a built-in encoder is not worth its download. Any other is always tried."""
     if name == MULTILINGUAL_ENCODER and foreign < SOME_FOREIGN:
         return "Not tried, as the texts are in English."
@@ -146,7 +148,7 @@ def _why_not(name: str, foreign: float, best: Tried, label_count: int) -> str:
     return ""
 
 
-def _report(tried: list[Tried], best: Tried | None, notes: dict[str, str]) -> list[TriedReport]:
+def _report(tried: list[Attempt], best: Attempt | None, notes: dict[str, str]) -> list[TriedReport]:
     measured = [
         TriedReport(
             name=each.encoder.name,

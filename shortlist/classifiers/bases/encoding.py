@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from shortlist.classifiers.encoders import Encoder
-from shortlist.classifiers.progress import Progress
+from shortlist.classifiers.reporting.progress import Progress
 
 
 def encode_in_blocks(encoder: Encoder, texts: Sequence[str], progress: Progress) -> np.ndarray:

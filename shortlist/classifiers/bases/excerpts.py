@@ -11,9 +11,9 @@ import numpy as np
 from scipy import sparse
 
 from shortlist.classifiers.bases.encoding import unit_length
-from shortlist.classifiers.bases.passages import Parts
+from shortlist.classifiers.bases.passages import Views
 from shortlist.classifiers.encoders import Encoder
-from shortlist.classifiers.progress import Progress
+from shortlist.classifiers.reporting.progress import Progress
 
 Reads = Literal["passages", "subject and passages", "opening"]
 WAYS_TO_READ: tuple[Reads, ...] = get_args(Reads)
@@ -21,11 +21,11 @@ Excerpt = dict[str, float]  # pieces of a text, and each one's weight
 TEXTS_AT_ONCE = 512
 
 
-def excerpts_of(parts: Parts, reads: Reads) -> list[Excerpt]:
+def excerpts_of(views: Views, reads: Reads) -> list[Excerpt]:
     if reads == "opening":
-        return [{text: 1.0} for text in parts.whole]
+        return [{text: 1.0} for text in views.whole]
     excerpts = []
-    for subject, passages in zip(parts.subjects, parts.passages, strict=True):
+    for subject, passages in zip(views.subjects, views.passages, strict=True):
         length = sum(map(len, passages))
         excerpt = {each: len(each) / length if length else 1.0 for each in passages}
         if reads == "subject and passages":

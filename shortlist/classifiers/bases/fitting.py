@@ -6,10 +6,10 @@ from typing import Protocol
 
 import numpy as np
 
-from shortlist.classifiers.bases.sampling import groups_a_label
-from shortlist.classifiers.bases.scores import Scores
+from shortlist.classifiers.data.sampling import groups_a_label
 from shortlist.classifiers.encoders import Encoder
-from shortlist.classifiers.reports import BlendReport
+from shortlist.classifiers.reporting.reports import BlendReport
+from shortlist.classifiers.scores.scores import Scores
 
 
 class Base(Protocol):
@@ -24,7 +24,7 @@ class Lesson:
     """Distinct texts in random order. Every label has at least one."""
 
     texts: list[str]
-    truths: np.ndarray  # positions in `labels`, as truths.py describes them
+    truths: np.ndarray  # positions in `labels`, as data/truths.py describes them
     labels: list[str]  # sorted
     groups: np.ndarray
     others: Sequence[str] = ()  # some texts without labels, like those that the model will meet

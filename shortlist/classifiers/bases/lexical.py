@@ -10,10 +10,10 @@ from scipy import sparse
 
 from shortlist.classifiers.bases.ngrams import Vocabulary
 from shortlist.classifiers.bases.rounding import round_weights
-from shortlist.classifiers.bases.sampling import checked_rows, folds, rank_within, shared_groups
 from shortlist.classifiers.bases.svm import fit_svms
-from shortlist.classifiers.bases.truths import kinds, label_sizes
-from shortlist.classifiers.progress import Progress
+from shortlist.classifiers.data.sampling import checked_rows, folds, rank_within, shared_groups
+from shortlist.classifiers.data.truths import kinds, label_sizes
+from shortlist.classifiers.reporting.progress import Progress
 
 MAX_WEIGHTS = 32_000_000
 MAX_FEATURES = 1_000_000
@@ -84,14 +84,14 @@ def fit_lexical(
     # To a training text, an n-gram is known only if another group has it too.
     shared = (_groups_with(vocabulary, texts, groups) > 1).astype(np.float32)
     for fold, (fitted, scored) in enumerate(splits):
-        weights, intercepts = fit([fitted], progress.part(fold * step, (fold + 1) * step))
+        weights, intercepts = fit([fitted], progress.step(fold * step, (fold + 1) * step))
         for rows in np.array_split(scored, math.ceil(len(scored) / ROWS_AT_ONCE)):
             tfidf = vocabulary.transform([texts[row] for row in rows])
             out_of_fold.margins[rows] = tfidf @ weights + intercepts
             out_of_fold.known[rows] = tfidf.power(2) @ shared
             with_fold(Lexical(vocabulary, weights, intercepts), rows.tolist())
 
-    weights, intercepts = fit(_shards(truths, shard_rows), progress.part(len(splits) * step, 1))
+    weights, intercepts = fit(_shards(truths, shard_rows), progress.step(len(splits) * step, 1))
     return Lexical(vocabulary, round_weights(weights), intercepts), out_of_fold
 
 
@@ -125,7 +125,7 @@ def _groups_with(vocabulary: Vocabulary, texts: Sequence[str], groups: np.ndarra
 
 
 def _shards(truths: np.ndarray, size: int) -> list[np.ndarray]:
-    """Stratified parts of about `size` rows. A small label goes whole into every part."""
+    """Stratified shards of about `size` rows. A small label goes whole into every shard."""
     count = math.ceil(len(truths) / size)
     truths = kinds(truths)
     sizes = np.bincount(truths)
@@ -151,8 +151,8 @@ def _fit_averaged(
         intercepts += (sizes == len(rows)).astype(np.float32) - (sizes == 0)
         if ((sizes > 0) & (sizes < len(rows))).any():
             tfidf = vocabulary.transform([texts[row] for row in rows])
-            part = progress.part(shard / len(shards), (shard + 1) / len(shards))
-            for label, own_weights, intercept in fit_svms(tfidf, truths[rows], part):
+            step = progress.step(shard / len(shards), (shard + 1) / len(shards))
+            for label, own_weights, intercept in fit_svms(tfidf, truths[rows], step):
                 weights[label] += own_weights
                 intercepts[label] += intercept
     weights /= len(shards)

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shortlist.classifiers.bases.scores import Scores
-from shortlist.classifiers.bases.truths import having, join_truths, label_sizes, members, pairs
-from shortlist.classifiers.tags.scores import TagScores
-from shortlist.classifiers.texts import cut, normalise
-from shortlist.classifiers.words import MARKS
+from shortlist.classifiers.data.texts import cut, normalise
+from shortlist.classifiers.data.truths import having, join_truths, label_sizes, members, pairs
+from shortlist.classifiers.data.words import MARKS
+from shortlist.classifiers.scores.scores import Scores, TagScores
 
 NAMED_BELOW_ROWS = 20
 WORD = re.compile(rf"(?:[^\W_][{MARKS}]*)+")

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 import numpy as np
 from scipy import sparse
 
-from shortlist.classifiers.texts import cut, normalise
+from shortlist.classifiers.data.texts import cut, normalise
 
 MAX_SPELLED = 1_000  # read for character n-grams, which are many
 LONGEST_NGRAM = 5

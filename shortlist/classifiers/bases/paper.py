@@ -11,11 +11,11 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from shortlist.classifiers.bases.fitting import BaseFit, Lesson
-from shortlist.classifiers.bases.sampling import checked_rows, folds
-from shortlist.classifiers.bases.scores import Scores
-from shortlist.classifiers.progress import Progress
-from shortlist.classifiers.texts import MAX_CHARACTERS, cut
-from shortlist.classifiers.words import split_words
+from shortlist.classifiers.data.sampling import checked_rows, folds
+from shortlist.classifiers.data.texts import MAX_CHARACTERS, cut
+from shortlist.classifiers.data.words import split_words
+from shortlist.classifiers.reporting.progress import Progress
+from shortlist.classifiers.scores.scores import Scores
 
 MAX_WEIGHTS = 5_000_000  # L-BFGS keeps some twenty copies of them
 UNSEEN_LABEL = -30.0  # the intercept of a label that has no row
@@ -62,9 +62,9 @@ class PaperBase:
 
 
 def fit_paper_base(lesson: Lesson, progress: Progress) -> BaseFit:
-    progress.part(0, 0.3, "Learning words")
+    progress.step(0, 0.3, "Learning words")
     base = PaperBase.fit(lesson.texts, lesson.truths, len(lesson.labels))
-    out_of_fold = _out_of_fold(lesson, progress.part(0.3, 1, "Checking the labels"))
+    out_of_fold = _out_of_fold(lesson, progress.step(0.3, 1, "Checking the labels"))
     return BaseFit(base, out_of_fold, np.arange(len(lesson.texts)))
 
 

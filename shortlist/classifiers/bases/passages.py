@@ -1,4 +1,4 @@
-"""The parts of a text: all of it, its subject, and the passages that say most about its label."""
+"""The views of a text: all of it, its subject, and the passages that say most about its label."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ Span = tuple[int, int]
 
 
 @dataclass(frozen=True, eq=False)
-class Parts:
+class Views:
     """One entry a text."""
 
     whole: list[str]
@@ -27,24 +27,24 @@ class Parts:
     passages: list[list[str]]
 
     @classmethod
-    def of(cls, texts: Sequence[str], spans: Sequence[list[Span]]) -> "Parts":
+    def of(cls, texts: Sequence[str], spans: Sequence[list[Span]]) -> "Views":
         passages = [
             [text[start:end] for start, end in own] for text, own in zip(texts, spans, strict=True)
         ]
         return cls(list(texts), [text[slice(*subject_of(text))] for text in texts], passages)
 
     @classmethod
-    def undivided(cls, texts: Sequence[str]) -> "Parts":
+    def undivided(cls, texts: Sequence[str]) -> "Views":
         return cls(list(texts), list(texts), [[text] for text in texts])
 
-    def __add__(self, other: "Parts") -> "Parts":
-        return Parts(
+    def __add__(self, other: "Views") -> "Views":
+        return Views(
             self.whole + other.whole, self.subjects + other.subjects, self.passages + other.passages
         )
 
-    def __getitem__(self, rows: np.ndarray) -> "Parts":
+    def __getitem__(self, rows: np.ndarray) -> "Views":
         at = rows.tolist()
-        return Parts(
+        return Views(
             [self.whole[row] for row in at],
             [self.subjects[row] for row in at],
             [self.passages[row] for row in at],

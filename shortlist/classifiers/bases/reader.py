@@ -1,4 +1,4 @@
-"""Reading a text by its n-grams, part by part, and picking what the encoder is given of it."""
+"""Reading a text by its n-grams, view by view, and picking what the encoder is given of it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,13 +7,13 @@ import numpy as np
 
 from shortlist.classifiers.bases.excerpts import Excerpt, Reads, excerpts_of
 from shortlist.classifiers.bases.lexical import Lexical, Margins
-from shortlist.classifiers.bases.passages import Parts, Span, find_passages, subject_of
+from shortlist.classifiers.bases.passages import Span, Views, find_passages, subject_of
 from shortlist.classifiers.bases.serials import Serials
 
 
 @dataclass(frozen=True, eq=False)
 class Reader:
-    """An SVM for each part of a text that helps. That of the whole text finds the passages."""
+    """An SVM for each view of a text that helps. That of the whole text finds the passages."""
 
     whole: Lexical
     subject: Lexical | None
@@ -30,25 +30,25 @@ class Reader:
 
     def read(self, texts: Sequence[str]) -> tuple[Margins, list[Excerpt]]:
         """The texts' margins, and their excerpts."""
-        parts = self.parts(texts)
-        return self.margins(parts), excerpts_of(parts, self.encodes)
+        views = self.views(texts)
+        return self.margins(views), excerpts_of(views, self.encodes)
 
     def excerpts(self, texts: Sequence[str]) -> list[Excerpt]:
-        return excerpts_of(self.parts(texts), self.encodes)
+        return excerpts_of(self.views(texts), self.encodes)
 
-    def parts(self, texts: Sequence[str]) -> Parts:
+    def views(self, texts: Sequence[str]) -> Views:
         read = self.mask(texts)
         rows = [row for row, text in enumerate(texts) if self.is_overlong(text)]
         overlong = self._divide([read[row] for row in rows])
         for row, passages in zip(rows, overlong.joined_passages, strict=True):
             read[row] = passages
-        return self._divide(read) if self.divides else Parts.undivided(read)
+        return self._divide(read) if self.divides else Views.undivided(read)
 
-    def margins(self, parts: Parts) -> Margins:
+    def margins(self, views: Views) -> Margins:
         each = [
-            (self.whole, parts.whole),
-            (self.subject, parts.subjects),
-            (self.passages, parts.joined_passages),
+            (self.whole, views.whole),
+            (self.subject, views.subjects),
+            (self.passages, views.joined_passages),
         ]
         pairs = zip(self.shares.tolist(), each, strict=True)
         return mix([(share, svm.score(texts)) for share, (svm, texts) in pairs if svm and share])
@@ -69,8 +69,8 @@ class Reader:
     def is_overlong(self, text: str) -> bool:
         return self.overlong_from is not None and len(text) >= self.overlong_from
 
-    def _divide(self, texts: Sequence[str]) -> Parts:
-        return Parts.of(texts, find_passages(self.whole, texts))
+    def _divide(self, texts: Sequence[str]) -> Views:
+        return Views.of(texts, find_passages(self.whole, texts))
 
 
 def mix(weighed: Sequence[tuple[float, Margins]]) -> Margins:

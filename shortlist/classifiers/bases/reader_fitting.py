@@ -7,12 +7,12 @@ import numpy as np
 from scipy.special import log_softmax
 
 from shortlist.classifiers.bases.lexical import Lexical, Margins, fit_lexical, fit_lexical_once
-from shortlist.classifiers.bases.passages import PASSAGE_CHARACTERS, Parts, Span, find_passages
+from shortlist.classifiers.bases.passages import PASSAGE_CHARACTERS, Span, Views, find_passages
 from shortlist.classifiers.bases.reader import Reader, mix
 from shortlist.classifiers.bases.serials import Serials
 from shortlist.classifiers.bases.stages import weigh, weighing_rows
-from shortlist.classifiers.bases.truths import are_tags, members
-from shortlist.classifiers.progress import Progress
+from shortlist.classifiers.data.truths import are_tags, members
+from shortlist.classifiers.reporting.progress import Progress
 
 # Texts are divided if this share of them is longer than a line.
 LINE_CHARACTERS, LEAST_LONG_SHARE = 200, 0.05
@@ -24,9 +24,9 @@ LEAST_LOSS_GAIN = 0.01
 @dataclass(frozen=True, eq=False)
 class ReaderFit:
     reader: Reader
-    parts: Parts
+    views: Views
     margins: Margins  # of the first texts, out of fold
-    divided: bool = True  # if not, every part is the whole text
+    divided: bool = True  # if not, every view is the whole text
 
 
 def fit_reader(
@@ -44,22 +44,22 @@ def fit_reader(
 
     if long.mean() < LEAST_LONG_SHARE:
         whole, margins = fit_lexical(texts, truths, groups, progress)
-        return ReaderFit(plain(whole), Parts.undivided(texts), margins, divided=False)
+        return ReaderFit(plain(whole), Views.undivided(texts), margins, divided=False)
 
     spans: dict[int, list[Span]] = {}
 
     def find(lexical: Lexical, rows: list[int]) -> None:
         spans.update(zip(rows, find_passages(lexical, [texts[row] for row in rows]), strict=True))
 
-    whole, margins = fit_lexical(texts, truths, groups, progress.part(0, 0.65), find)
-    finding = progress.part(0.65, 0.7, "Finding the passages that matter")
+    whole, margins = fit_lexical(texts, truths, groups, progress.step(0, 0.65), find)
+    finding = progress.step(0.65, 0.7, "Finding the passages that matter")
     for start in range(len(spans), len(texts), 1024):
         find(whole, list(range(start, min(start + 1024, len(texts)))))
         finding(start / len(texts))
-    parts = Parts.of(texts, [spans[row] for row in range(len(texts))])
-    subject, of_subject = fit_lexical(parts.subjects, truths, groups, progress.part(0.7, 0.8))
+    views = Views.of(texts, [spans[row] for row in range(len(texts))])
+    subject, of_subject = fit_lexical(views.subjects, truths, groups, progress.step(0.7, 0.8))
     passages, of_passages = fit_lexical(
-        parts.joined_passages, truths, groups, progress.part(0.8, 1)
+        views.joined_passages, truths, groups, progress.step(0.8, 1)
     )
 
     each = [margins, of_subject, of_passages]
@@ -68,24 +68,24 @@ def fit_reader(
     if shares[2]:
         reader = replace(reader, passages=passages, overlong_from=None)
     weighed = [(share, own) for share, own in zip(shares.tolist(), each, strict=True) if share]
-    return ReaderFit(reader, parts, mix(weighed))
+    return ReaderFit(reader, views, mix(weighed))
 
 
-def refit_reader(reader: Reader, parts: Parts, truths: np.ndarray, progress: Progress) -> Reader:
+def refit_reader(reader: Reader, views: Views, truths: np.ndarray, progress: Progress) -> Reader:
     """One that reads as `reader` does, and has learnt from these rows."""
-    whole = fit_lexical_once(parts.whole, truths, progress)
+    whole = fit_lexical_once(views.whole, truths, progress)
     subject, passages = (
-        svm and fit_lexical_once(texts, truths, progress.part(1, 1))
+        svm and fit_lexical_once(texts, truths, progress.step(1, 1))
         for svm, texts in (
-            (reader.subject, parts.subjects),
-            (reader.passages, parts.joined_passages),
+            (reader.subject, views.subjects),
+            (reader.passages, views.joined_passages),
         )
     )
     return replace(reader, whole=whole, subject=subject, passages=passages)
 
 
 def _shares(each: list[Margins], truths: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Parts that add little are left out, as each takes time for every text."""
+    """Views that add little are left out, as each takes time for every text."""
     rows = weighing_rows(each[0].margins, truths, groups)
     stacked, truths = np.stack([own.margins[rows] for own in each]), truths[rows]
     weights = weigh(stacked, truths, PRIOR).clip(min=0)

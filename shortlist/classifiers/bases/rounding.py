@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shortlist.classifiers.bases.sampling import MANY_LABELS
+from shortlist.classifiers.data.sampling import MANY_LABELS
 
 WEIGHT_UNIT = 64
 FINE_UNIT, COARSE_UNIT = 65_536, 256  # for coefficients

@@ -15,8 +15,8 @@ from shortlist.classifiers.bases.cosines import WholeVectors
 from shortlist.classifiers.bases.encoding import unit_length
 from shortlist.classifiers.bases.products import WideProduct
 from shortlist.classifiers.bases.rounding import round_coefficients
-from shortlist.classifiers.bases.sampling import shared_groups
-from shortlist.classifiers.bases.truths import (
+from shortlist.classifiers.data.sampling import shared_groups
+from shortlist.classifiers.data.truths import (
     are_tags,
     in_columns,
     kinds,
@@ -24,7 +24,7 @@ from shortlist.classifiers.bases.truths import (
     members,
     pairs,
 )
-from shortlist.classifiers.progress import Progress
+from shortlist.classifiers.reporting.progress import Progress
 
 MAX_ROWS = 14_000  # the kernel matrix of so many takes 0.8 GB
 CENTRE_UNIT = 2048  # products with a centre stay below 2**22; float32 is exact to 2**24

@@ -8,14 +8,14 @@ from scipy.special import log_softmax, softmax
 
 from shortlist.classifiers.bases.blend import Head, blend_features
 from shortlist.classifiers.bases.lexical import Margins
-from shortlist.classifiers.bases.novelty import NoveltyScale
-from shortlist.classifiers.bases.sampling import MAX_WEIGHING_SCORES, groups_a_label
-from shortlist.classifiers.bases.scores import Scores
+from shortlist.classifiers.bases.logistic import fit_logistic
 from shortlist.classifiers.bases.semantic import Likeness, Semantic, Smoothing, fit_semantic
-from shortlist.classifiers.bases.truths import are_tags, having_any, members
-from shortlist.classifiers.progress import Progress
-from shortlist.classifiers.tags.head import fit_tag_head
-from shortlist.classifiers.tags.logistic import fit_logistic
+from shortlist.classifiers.bases.tag_head import fit_tag_head
+from shortlist.classifiers.data.sampling import MAX_WEIGHING_SCORES, groups_a_label
+from shortlist.classifiers.data.truths import are_tags, having_any, members
+from shortlist.classifiers.reporting.progress import Progress
+from shortlist.classifiers.scores.novelty import NoveltyScale
+from shortlist.classifiers.scores.scores import Scores
 
 # By the number of features. Weights are drawn towards values typical of public intent data, which
 # matters on tiny sets only.
@@ -108,9 +108,9 @@ def fit_stage(
     tried = smoothings if len(fitted) <= MAX_ROWS_TO_COMPARE_SMOOTHINGS else smoothings[:1]
     fits = []
     for place, smoothing in enumerate(tried):
-        part = progress.part(place / len(tried), (place + 1) / len(tried))
+        step = progress.step(place / len(tried), (place + 1) / len(tried))
         semantic, left_out = fit_semantic(
-            layers[fitted], truths[fitted], groups[fitted], smoothing, of_sentences, part
+            layers[fitted], truths[fitted], groups[fitted], smoothing, of_sentences, step
         )
         pairs = zip(astuple(left_out), astuple(semantic.score(layers[others])), strict=True)
         likeness = Likeness(*(np.concatenate(pair)[order] for pair in pairs))

@@ -7,9 +7,9 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.svm import LinearSVC
 
-from shortlist.classifiers.bases.sampling import MANY_LABELS
-from shortlist.classifiers.bases.truths import are_tags, having, label_sizes, members
-from shortlist.classifiers.progress import Progress
+from shortlist.classifiers.data.sampling import MANY_LABELS
+from shortlist.classifiers.data.truths import are_tags, having, label_sizes, members
+from shortlist.classifiers.reporting.progress import Progress
 
 MAX_ROWS_TOGETHER = 14_000  # the products of so many take 0.8 GB
 # One by one takes time in proportion to rows times labels, and together to the rows' square.

@@ -6,19 +6,19 @@ import numpy as np
 
 from shortlist.classifiers.bases import semantic
 from shortlist.classifiers.bases.blend import SecondStage
+from shortlist.classifiers.bases.blend_fitting import BlendFit, serve_both, with_names_and_groups
 from shortlist.classifiers.bases.excerpts import encode_excerpts, excerpts_of
 from shortlist.classifiers.bases.fitting import Lesson
 from shortlist.classifiers.bases.names import given_away, withhold_label
 from shortlist.classifiers.bases.reader_fitting import reading_note
 from shortlist.classifiers.bases.rounding import round_probabilities
-from shortlist.classifiers.bases.sampling import balanced_subset
-from shortlist.classifiers.bases.scores import Scores
 from shortlist.classifiers.bases.stages import accuracy, fit_stage, losses
-from shortlist.classifiers.bases.truths import are_tags, members
-from shortlist.classifiers.bases.tuning import BlendFit, serve_both, with_names_and_groups
+from shortlist.classifiers.data.sampling import balanced_subset
+from shortlist.classifiers.data.truths import are_tags, members
 from shortlist.classifiers.fine_tuning import CannotFineTune, fine_tune
-from shortlist.classifiers.progress import Progress
-from shortlist.classifiers.reports import FineTuningReport
+from shortlist.classifiers.reporting.progress import Progress
+from shortlist.classifiers.reporting.reports import FineTuningReport
+from shortlist.classifiers.scores.scores import Scores
 
 CHECKED_SHARE, FEWEST_CHECKED, MOST_CHECKED = 0.15, 60, 1000
 # The log loss that weighing the stages on the checked rows themselves gains there for nothing.
@@ -41,22 +41,22 @@ def fine_tune_blend(lesson: Lesson, quick: BlendFit, seed: int, progress: Progre
 
     # The encoder that was left out had been tried on what it read best.
     reader = replace(quick.base.reader, encodes=quick.reading.reader.encodes)
-    excerpts = excerpts_of(quick.reading.parts, reader.encodes)
-    tuning = progress.part(0, 0.9, "Fine-tuning the encoder")
+    excerpts = excerpts_of(quick.reading.views, reader.encodes)
+    training = progress.step(0, 0.9, "Fine-tuning the encoder")
     try:
         texts = [" ".join(excerpts[row]) for row in taught.tolist()]
         targets = members(truths, len(lesson.labels)) if are_tags(truths) else truths
-        encoder = fine_tune(quick.offered, texts, targets[taught], tuning, seed=seed)
+        encoder = fine_tune(quick.offered, texts, targets[taught], training, seed=seed)
     except CannotFineTune as problem:
         return _as_it_was(quick, str(problem))
 
     fitted = balanced_subset(truths, semantic.MAX_ROWS)
     rows = np.union1d(quick.example_rows, fitted)
-    checking = progress.part(0.9, 1, "Checking the fine-tuned encoder")
-    layers = encode_excerpts(encoder, [excerpts[row] for row in rows], checking.part(0, 0.7))
+    checking = progress.step(0.9, 1, "Checking the fine-tuned encoder")
+    layers = encode_excerpts(encoder, [excerpts[row] for row in rows], checking.step(0, 0.7))
     margins, fitted = quick.reading.margins[:count], np.searchsorted(rows, fitted)
     both = fit_stage(
-        layers, truths[rows], groups[rows], fitted, margins, True, checking.part(0.7, 1)
+        layers, truths[rows], groups[rows], fitted, margins, True, checking.step(0.7, 1)
     )
     withhold_label(both.scores, truths, given_away(lesson.texts, lesson.truths, lesson.labels))
     report, before = quick.report.copy(), quick.out_of_fold[:count]

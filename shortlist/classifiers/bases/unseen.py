@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shortlist.classifiers.bases.scores import Scores
-from shortlist.classifiers.texts import text_key
+from shortlist.classifiers.data.texts import text_key
+from shortlist.classifiers.scores.scores import Scores
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,1 +1,1 @@
-"""How labels are read from cells. An import and the estimator both read them in this way."""
+"""Texts, labels and rows: how they are compared, grouped, sampled and read from cells."""

@@ -57,7 +57,7 @@ def load_encoder(
         servers = ollama if callable(ollama) else lambda: [ollama] if ollama else []
         return OllamaEncoder(address, servers)
 
-    from shortlist.classifiers.encoders.files import find_source
+    from shortlist.classifiers.encoders.files import find_files
     from shortlist.classifiers.encoders.opening import open_encoder
 
-    return open_encoder(find_source(address, cache), threads)
+    return open_encoder(find_files(address, cache), threads)

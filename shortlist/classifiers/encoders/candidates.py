@@ -12,7 +12,7 @@ from shortlist.classifiers.encoders import (
     Encoder,
     load_encoder,
 )
-from shortlist.classifiers.errors import EncoderUnavailable
+from shortlist.classifiers.reporting.errors import EncoderUnavailable
 
 DEFAULT_ENCODERS = (DEFAULT_ENCODER, MULTILINGUAL_ENCODER, TONE_ENCODER)
 # The share of texts in other languages from which the multilingual encoder is the one to beat.

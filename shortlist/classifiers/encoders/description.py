@@ -3,7 +3,7 @@
 import json
 import re
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from shortlist.classifiers.encoders.pooling import MODES, Dense, Pooling, Step, unit
@@ -17,6 +17,11 @@ DESCRIPTIONS = re.compile(
 )
 MAX_TOKENS = 256
 USUAL_MODULES = [{"type": "Pooling", "path": "1_Pooling"}]
+E5 = "query: "
+BY_NAME = {r"(^|[-_])e5([-_:]|$)": E5, "nomic-embed-text": "classification: "}
+# By the SHA-256 of its weights, e5-small-v2 is known in a folder of any name.
+BY_WEIGHTS = {"45bfa60070649aae2244fbc9d508537779b93b6f353c17b0f95ceccb1c5116c1": E5}
+EVERY_PREFIX = ("", *BY_NAME.values())
 
 
 @dataclass(frozen=True)
@@ -101,3 +106,9 @@ def _dense(config: dict[str, Any], weights: Path) -> Dense:
         raise ValueError(f"its Dense module has no {WEIGHTS}")
     arrays = {name: array.astype("f") for name, array in map_arrays(weights).items()}
     return Dense(arrays["linear.weight"], arrays.get("linear.bias"), activation == "Tanh")
+
+
+def known_prefix(name: str, weights_sha256: str = "") -> str:
+    last = PurePath(name).name.lower()
+    named = (prefix for pattern, prefix in BY_NAME.items() if re.search(pattern, last))
+    return BY_WEIGHTS.get(weights_sha256) or next(named, "")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from shortlist.classifiers.errors import EncoderUnavailable
+from shortlist.classifiers.reporting.errors import EncoderUnavailable
 
 Rows = Sequence[int] | np.ndarray
 

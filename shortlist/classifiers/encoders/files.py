@@ -16,7 +16,7 @@ from shortlist.classifiers.encoders.description import CONFIG, DESCRIPTIONS, rea
 from shortlist.classifiers.encoders.network import objection
 from shortlist.classifiers.encoders.onnx_file import external_files
 from shortlist.classifiers.encoders.safetensors import WEIGHTS
-from shortlist.classifiers.errors import EncoderUnavailable
+from shortlist.classifiers.reporting.errors import EncoderUnavailable
 
 ONNX = "onnx/model.onnx"
 TOKENIZER = "tokenizer.json"
@@ -26,7 +26,7 @@ HUB_TIMEOUT_SECONDS = 20
 
 
 @dataclass(frozen=True)
-class Source:
+class EncoderFiles:
     name: str
     address: str
     folder: Path
@@ -51,7 +51,7 @@ class Source:
         raise ValueError(f"{problem or f'it has no {WEIGHTS}'}, and it has no {ONNX}")
 
 
-def find_source(address: str, cache: Path | None) -> Source:
+def find_files(address: str, cache: Path | None) -> EncoderFiles:
     """The hub is contacted only for files that are not cached."""
     place = address.removesuffix(ONNX_MEAN)
     if (folder := Path(place)).is_absolute() or folder.is_dir():
@@ -60,14 +60,16 @@ def find_source(address: str, cache: Path | None) -> Source:
                 f"The encoder folder {folder} must hold {TOKENIZER}, and either {WEIGHTS} with "
                 f"{CONFIG}, or model.onnx or {ONNX}."
             )
-        return Source(place, address, folder, fixed=False)
+        return EncoderFiles(place, address, folder, fixed=False)
 
     name, _, revision = place.partition("@")
     try:
         if place != address:
-            return Source(name, address, _onnx_alone(name, revision or "main", cache), fixed=True)
+            return EncoderFiles(
+                name, address, _onnx_alone(name, revision or "main", cache), fixed=True
+            )
         folder = _snapshot(name, revision or COMMITS.get(name, "main"), cache)
-        return Source(name, f"{name}@{folder.name}", folder, fixed=True)
+        return EncoderFiles(name, f"{name}@{folder.name}", folder, fixed=True)
     except Exception as error:  # the hub's errors and its HTTP client's share no narrower base
         reason = str(error).partition("\n")[0] or type(error).__name__
         raise EncoderUnavailable(

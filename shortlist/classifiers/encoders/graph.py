@@ -56,8 +56,8 @@ class _Graph:
 
     def attend(self, tokens: str, product: Product, layer: int) -> str:
         padded = [
-            self.add("Gather", product(f"{layer}.{part}"), "slots")
-            for part in ("query", "key", "value")
+            self.add("Gather", product(f"{layer}.{sublayer}"), "slots")
+            for sublayer in ("query", "key", "value")
         ]
         heads = self.network.heads
         seen = self.add("Attention", *padded, "mask", q_num_heads=heads, kv_num_heads=heads)
@@ -82,13 +82,13 @@ class _Graph:
     def normalise(self, sums: str, norm: str) -> list[str]:
         """The tokens, then each one's mean and the inverse of its standard deviation."""
         epsilon = self.network.epsilon
-        return self.add_node("LayerNormalization", [sums, *self.part(norm)], 3, epsilon=epsilon)
+        return self.add_node("LayerNormalization", [sums, *self.sublayer(norm)], 3, epsilon=epsilon)
 
     def product(self, tokens: str, name: str, activations: bool = False) -> str:
-        weight, bias = self.part(name)
+        weight, bias = self.sublayer(name)
         return self.add("Gemm", tokens, weight, bias, transB=1)
 
-    def part(self, name: str) -> list[np.ndarray]:
+    def sublayer(self, name: str) -> list[np.ndarray]:
         weights = self.network.weights
         return [np.asarray(weights[f"{name}.{end}"], np.float32) for end in ("weight", "bias")]
 
@@ -138,10 +138,10 @@ class _IntegerGraph(_Graph):
         step = np.float32(self.network.width**0.5 / 127)
         steps = self.add("Reshape", self.add("Div", step, inverse), np.array([-1]))
         integers = self.to_bytes(sums, steps, MIDDLE_ZERO)
-        gain, shift = self.part(norm)
+        gain, shift = self.sublayer(norm)
 
         def product(name: str) -> str:
-            weight, bias = self.part(name)
+            weight, bias = self.sublayer(name)
             matrix = weight * gain
             matrix -= matrix.mean(axis=1, keepdims=True)  # as if the token's mean were taken off
             bias = bias + (weight * shift).sum(axis=1)
@@ -158,7 +158,7 @@ class _IntegerGraph(_Graph):
         largest = self.add("ReduceMax", sizes, COLUMNS, keepdims=0)
         steps = self.add("Div", largest, np.float32(255 - zero))
         steps = self.add("Max", steps, np.float32(least_step))
-        weight, bias = self.part(name)
+        weight, bias = self.sublayer(name)
         result = self.multiply(self.to_bytes(tokens, steps, zero), np.float32(1), zero, weight)
         return self.add("Add", self.add("Mul", result, self.add("Unsqueeze", steps, COLUMNS)), bias)
 

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-PARTS = ("query", "key", "value", "mix", "mix_norm", "widen", "narrow", "narrow_norm")
-MATRICES = tuple(part for part in PARTS if not part.endswith("_norm"))
+SUBLAYERS = ("query", "key", "value", "mix", "mix_norm", "widen", "narrow", "narrow_norm")
+MATRICES = tuple(sublayer for sublayer in SUBLAYERS if not sublayer.endswith("_norm"))
 
 
 @dataclass(frozen=True)
 class Family:
     layer: str
-    attention: tuple[str, ...]  # the first five PARTS
+    attention: tuple[str, ...]  # the first five SUBLAYERS
     rest: tuple[str, ...] = ("intermediate.dense", "output.dense", "output.LayerNorm")
     counts_from_padding: bool = False  # positions begin after the padding token's id
 
@@ -72,7 +72,7 @@ class Network:
 
     @property
     def multiplications(self) -> int:
-        return self.layers * sum(self.weights[f"0.{part}.weight"].size for part in MATRICES)
+        return self.layers * sum(self.weights[f"0.{sublayer}.weight"].size for sublayer in MATRICES)
 
 
 def objection(config: dict[str, Any]) -> str:
@@ -96,8 +96,8 @@ def read_network(config: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Ne
 
     modules = {"norm": "embeddings.LayerNorm"}
     for layer in range(layers):
-        for part, name in zip(PARTS, family.attention + family.rest, strict=True):
-            modules[f"{layer}.{part}"] = f"{family.layer}.{layer}.{name}"
+        for sublayer, name in zip(SUBLAYERS, family.attention + family.rest, strict=True):
+            modules[f"{layer}.{sublayer}"] = f"{family.layer}.{layer}.{name}"
     names = {"words": WORDS, "positions": "embeddings.position_embeddings.weight"}
     for end in ("weight", "bias"):
         names |= {f"{ours}.{end}": f"{theirs}.{end}" for ours, theirs in modules.items()}

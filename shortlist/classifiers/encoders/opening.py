@@ -16,30 +16,30 @@ from weakref import WeakValueDictionary
 from shortlist.classifiers.encoders import NO_ONNX_MEAN
 from shortlist.classifiers.encoders.description import (
     CONFIG,
+    EVERY_PREFIX,
     Description,
+    known_prefix,
     read_description,
     read_json,
 )
 from shortlist.classifiers.encoders.encoder import Encoder, OnlyForStoredModels
 from shortlist.classifiers.encoders.exported import OnnxEncoder
-from shortlist.classifiers.encoders.files import Source
+from shortlist.classifiers.encoders.files import EncoderFiles
 from shortlist.classifiers.encoders.local import Identity
 from shortlist.classifiers.encoders.network import read_network
-from shortlist.classifiers.encoders.onnx_file import OnnxFile, external_files
-from shortlist.classifiers.encoders.outputs import vector_output
-from shortlist.classifiers.encoders.prefixes import EVERY_PREFIX, known_prefix
+from shortlist.classifiers.encoders.onnx_file import OnnxFile, external_files, vector_output
 from shortlist.classifiers.encoders.safetensors import WEIGHTS, map_arrays
 from shortlist.classifiers.encoders.tokens import Tokens
 from shortlist.classifiers.encoders.transformer import TransformerEncoder
-from shortlist.classifiers.errors import EncoderUnavailable
+from shortlist.classifiers.reporting.errors import EncoderUnavailable
 
 # Training asks for an encoder by its name and a model file by its address. They get the same one.
-_in_use = WeakValueDictionary[tuple[Source, int, str | None], Encoder]()
+_in_use = WeakValueDictionary[tuple[EncoderFiles, int, str | None], Encoder]()
 # Callers keep encoders by their address, which does not lead to these.
 _lately_reopened = deque[Encoder](maxlen=2)
 
 
-def open_encoder(source: Source, threads: int, stored: str | None = None) -> Encoder:
+def open_encoder(source: EncoderFiles, threads: int, stored: str | None = None) -> Encoder:
     """`stored` is the digest that a stored model asks for, and None for a new model."""
     if encoder := _in_use.get((source, threads, stored)):
         return encoder
@@ -65,7 +65,7 @@ def open_encoder(source: Source, threads: int, stored: str | None = None) -> Enc
     return encoder
 
 
-def _transformer(source: Source, weights: Path, threads: int, stored: str | None) -> Encoder:
+def _transformer(source: EncoderFiles, weights: Path, threads: int, stored: str | None) -> Encoder:
     config = source.folder / CONFIG
     network = read_network(read_json(config), map_arrays(weights))
     description = read_description(source.folder)
@@ -81,7 +81,7 @@ def _transformer(source: Source, weights: Path, threads: int, stored: str | None
     return TransformerEncoder(identity, tokens, description, threads, network)
 
 
-def _onnx(source: Source, graph: Path, threads: int, stored: str | None) -> Encoder:
+def _onnx(source: EncoderFiles, graph: Path, threads: int, stored: str | None) -> Encoder:
     if source.onnx_mean and stored is None:
         raise OnlyForStoredModels(NO_ONNX_MEAN)
     description = Description() if source.onnx_mean else read_description(source.folder)
@@ -108,7 +108,7 @@ def _onnx(source: Source, graph: Path, threads: int, stored: str | None) -> Enco
     return OnnxEncoder(identity, tokens, description, threads, file, output)
 
 
-def _prefixes(source: Source, description: Description, weights_hash: bytes) -> list[str]:
+def _prefixes(source: EncoderFiles, description: Description, weights_hash: bytes) -> list[str]:
     """The right one comes first."""
     if description.prefix:
         return [description.prefix]
@@ -117,7 +117,9 @@ def _prefixes(source: Source, description: Description, weights_hash: bytes) -> 
     return [known_prefix(source.name, weights_hash.hex()), *EVERY_PREFIX]
 
 
-def _identity(source: Source, threads: int, digests: list[str], stored: str | None) -> Identity:
+def _identity(
+    source: EncoderFiles, threads: int, digests: list[str], stored: str | None
+) -> Identity:
     """It has the stored digest if the files can give that, and otherwise the first."""
     digest = stored if stored is not None and stored in digests else digests[0]
     return Identity(source.name, source.address, digest, partial(open_encoder, source, threads))

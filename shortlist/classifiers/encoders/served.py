@@ -9,11 +9,11 @@ from copy import copy
 
 import numpy as np
 
+from shortlist.classifiers.encoders.description import known_prefix
 from shortlist.classifiers.encoders.encoder import Encoder, Encoding, Rows
-from shortlist.classifiers.encoders.prefixes import known_prefix
-from shortlist.classifiers.errors import EncoderUnavailable
 from shortlist.classifiers.llm import LLMRefused, NotServed, OllamaServer, Outage
 from shortlist.classifiers.llm.ollama_server import EMBED_BATCH
+from shortlist.classifiers.reporting.errors import EncoderUnavailable
 
 MAX_CHARACTERS = 4000
 AVOID_SECONDS = 60  # A server that has failed is the last resort for this long.

@@ -5,10 +5,10 @@ from contextlib import suppress
 from importlib.util import find_spec
 
 from shortlist import programs
-from shortlist.classifiers.errors import CannotFineTune
 from shortlist.classifiers.fine_tuning.children import ChildFailed, run_child
 from shortlist.classifiers.fine_tuning.trainer.parent import serve_parent
-from shortlist.classifiers.progress import Progress
+from shortlist.classifiers.reporting.errors import CannotFineTune
+from shortlist.classifiers.reporting.progress import Progress
 
 PACKAGE, VERSION = "pytorch", "2.*"
 
@@ -25,7 +25,7 @@ def python_with_torch(progress: Progress) -> list[str]:
 
 def _fetched(build: str, progress: Progress) -> list[str]:
     if not programs.installed(PACKAGE, VERSION, build):
-        waiting = progress.part(0, 0, "Downloading PyTorch")
+        waiting = progress.step(0, 0, "Downloading PyTorch")
         try:
             # In a process of its own, a download can be cancelled.
             run_child([sys.executable, "-P", "-m", __name__, build], lambda: waiting(0))

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit, softmax
 
-from shortlist.classifiers.labelling.learning import Answered, Learnt
+from shortlist.classifiers.labelling.learning import Answered, Beliefs
 
 # In log odds.
 INTERCEPT, MARGIN, SUPPORT, MEAN_SUPPORT, YOUTH = 0.0, 0.41, 0.45, 0.65, -1.04
@@ -23,7 +23,7 @@ YOUNG_ANSWERS = 300  # however few the labels are, so many answers leave half of
 
 
 def chances(
-    learnt: Learnt,
+    learnt: Beliefs,
     guessed: np.ndarray,
     links: sparse.csr_matrix,
     taught: np.ndarray,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from shortlist.classifiers.data.tags import is_tags, split_tags
 from shortlist.classifiers.labelling.asking import MOST_ASKED, choose, spots_owed
 from shortlist.classifiers.labelling.forecast import forecast
 from shortlist.classifiers.labelling.label_guesses import guess_labels
@@ -12,8 +13,7 @@ from shortlist.classifiers.labelling.learning import MOST_FITTED_ANSWERS
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
 from shortlist.classifiers.labelling.tag_guesses import guess_tags
 from shortlist.classifiers.labelling.votes import Vote
-from shortlist.classifiers.prediction import DECIMALS, Prediction, Proposal
-from shortlist.classifiers.tags.sets import is_tags, split_tags
+from shortlist.classifiers.scores.prediction import DECIMALS, Prediction, Proposal
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from shortlist.classifiers.labelling.learning import NONE_LABELLED, Answered, Mo
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
 from shortlist.classifiers.labelling.rare_rows import rare_rows
 from shortlist.classifiers.labelling.votes import Vote, fit_use
-from shortlist.classifiers.prediction import DECIMALS, Proposal
+from shortlist.classifiers.scores.prediction import DECIMALS, Proposal
 
 TOP_LABELS = 5
 LEAST_SHORTLISTED = 0.02

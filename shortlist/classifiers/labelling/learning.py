@@ -34,7 +34,7 @@ ROWS_AT_ONCE = 1024
 @dataclass(frozen=True, eq=False)
 class Answered:
     rows: np.ndarray  # positions in the Neighbourhood, in no telling order
-    truths: np.ndarray  # as in bases/truths.py. The label past the last means that none fits
+    truths: np.ndarray  # as in data/truths.py. The label past the last means that none fits
 
     def __getitem__(self, chosen: np.ndarray) -> "Answered":
         return Answered(self.rows[chosen], self.truths[chosen])
@@ -53,7 +53,7 @@ NONE_LABELLED = ModelLabelled(np.arange(0), np.arange(0), np.zeros(0))
 
 
 @dataclass(frozen=True, eq=False)
-class Learnt:
+class Beliefs:
     """The arrays are shaped (texts, labels), with a last column for "none fits" if it is needed."""
 
     own: np.ndarray  # from each text itself
@@ -66,7 +66,7 @@ def learn(
     labels: Mapping[str, str],
     answered: Answered,
     labelled: ModelLabelled = NONE_LABELLED,
-) -> Learnt:
+) -> Beliefs:
     """`labels` maps each name to a description, which may be empty."""
     names, name_ngrams = sample.place([wording(name, labels[name]) for name in labels])
     columns = max(len(labels), int(answered.truths.max(initial=0)) + 1, 2)
@@ -96,7 +96,7 @@ def learn(
         tell(shared)
         shared += (NEIGHBOURS_SAY + YOUNG_SAY * youth) * (sample.links @ shared - shared)
         tell(shared)
-    return Learnt(own, shared, youth)
+    return Beliefs(own, shared, youth)
 
 
 def wording(name: str, description: str) -> str:

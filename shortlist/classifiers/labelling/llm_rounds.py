@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shortlist.classifiers.data.texts import read_alike
 from shortlist.classifiers.labelling.asking import spot_rows
 from shortlist.classifiers.labelling.guessing import Guesses
 from shortlist.classifiers.labelling.label_guesses import as_answered, rank
-from shortlist.classifiers.labelling.llm_trial import TRIAL_TEXTS, Trial
+from shortlist.classifiers.labelling.llm_trial import TRIAL_TEXTS, VoteTrial
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
 from shortlist.classifiers.llm import Example, Question
-from shortlist.classifiers.llm.asking import EXAMPLE_CHARACTERS, TEXT_CHARACTERS
-from shortlist.classifiers.presets.auto import AUTO
-from shortlist.classifiers.texts import read_alike
+from shortlist.classifiers.model.asking import EXAMPLE_CHARACTERS, TEXT_CHARACTERS
+from shortlist.classifiers.presets.preset import AUTO
 
 MOST_CALLS = 2000
 ROUND_TEXTS, FEWEST_TEXTS = 250, 20  # Each round costs a refit.
@@ -41,7 +41,7 @@ def next_round(
     guesses: Guesses,
     *,
     copies: Sequence[int],
-    trial: Trial,
+    trial: VoteTrial,
     asked: Collection[int],
 ) -> list[Query]:
     """Empty if nothing is to be asked now. No text is `asked` twice. Not for tags."""

@@ -21,7 +21,7 @@ MOST_TRIALS, GROWTH = 2, 4
 
 
 @dataclass(frozen=True)
-class Trial:
+class VoteTrial:
     verdict: Literal["open", "use", "do not use"] = "open"
     number: int = 1
     first_round: int = 0
@@ -40,11 +40,11 @@ class Trial:
 
     def after(
         self, latest: int, votes: Mapping[int, Vote], answers: Mapping[int, str | None]
-    ) -> "Trial":
+    ) -> "VoteTrial":
         """Once the round `latest` is among the votes. A verdict to use the LLM stands."""
         if self.verdict == "use":
             return self
-        trial = self if self.verdict == "open" else Trial("open", self.number + 1, latest)
+        trial = self if self.verdict == "open" else VoteTrial("open", self.number + 1, latest)
         own = trial._own(votes)
         use = fit_use({row: vote for row, vote in own.items() if vote.round < latest}, answers)
         fixed, broken = trial.fixed, trial.broken
@@ -75,7 +75,7 @@ class Trial:
         }
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Trial":
+    def from_json(cls, stored: Mapping[str, Any]) -> "VoteTrial":
         """Empty before the first round is judged."""
         keys = ("verdict", "number", "first_round", "texts", "fixed", "broken", "due_at")
         return cls(*(stored[key] for key in keys)) if stored else cls()

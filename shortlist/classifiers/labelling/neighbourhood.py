@@ -11,7 +11,7 @@ from sklearn.utils.extmath import randomized_svd
 from shortlist.classifiers.bases.encoding import encode_in_blocks, unit_length
 from shortlist.classifiers.bases.ngrams import Vocabulary
 from shortlist.classifiers.encoders import Encoder
-from shortlist.classifiers.progress import Progress
+from shortlist.classifiers.reporting.progress import Progress
 
 MOST_TEXTS = 20_000
 WIDTH = 256
@@ -70,12 +70,12 @@ class Neighbourhood:
         """
         if not 1 <= len(texts) <= MOST_TEXTS:
             raise ValueError(f"A sample takes from 1 to {MOST_TEXTS:,} texts, not {len(texts):,}.")
-        steps = Progress(progress).part(0, 1, "Reading the texts")
+        steps = Progress(progress).step(0, 1, "Reading the texts")
         vocabulary = Vocabulary.fit(texts, MOST_NGRAMS)
-        ngrams = _weightiest_ngrams(texts, vocabulary, steps.part(0.03, 0.1))
+        ngrams = _weightiest_ngrams(texts, vocabulary, steps.step(0.03, 0.1))
         projection = None
         if encoder:
-            encoding = steps.part(0.1, 0.85, "Encoding the texts")
+            encoding = steps.step(0.1, 0.85, "Encoding the texts")
             layers = encode_in_blocks(encoder, texts, encoding) if layers is None else layers
             projection = Projection.fit(encoder, layers)
             vectors = projection.apply(layers)
@@ -83,7 +83,7 @@ class Neighbourhood:
             axes, lengths, _ = randomized_svd(ngrams, WIDTH, n_iter=2, random_state=0)
             vectors = unit_length(axes * lengths)
             vectors = unit_length(vectors - vectors.mean(axis=0))
-        links = _link(vectors, steps.part(0.85, 1, "Finding similar texts"))
+        links = _link(vectors, steps.step(0.85, 1, "Finding similar texts"))
         vectors = unit_length(OWN_SHARE * vectors + (1 - OWN_SHARE) * (links @ vectors))
         steps(1)
         return cls(vectors, links, ngrams, vocabulary, projection)

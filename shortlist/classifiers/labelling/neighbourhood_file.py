@@ -8,11 +8,11 @@ from zipfile import BadZipFile
 import numpy as np
 from scipy import sparse
 
-from shortlist.classifiers import old_formats
 from shortlist.classifiers.bases.ngrams import Vocabulary
 from shortlist.classifiers.encoders.encoder import Encoder, reopen
-from shortlist.classifiers.errors import ModelFileError
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood, Projection
+from shortlist.classifiers.model import old_formats
+from shortlist.classifiers.reporting.errors import ModelFileError
 
 FORMAT_VERSION = 2
 
@@ -61,8 +61,8 @@ def read(file: BinaryIO, load_encoder: Callable[[str], Encoder]) -> Neighbourhoo
 def _matrix(
     stored: Mapping[str, np.ndarray], name: str, shape: tuple[int, int]
 ) -> sparse.csr_matrix:
-    parts = stored[f"{name}.values"], stored[f"{name}.columns"], stored[f"{name}.starts"]
-    return sparse.csr_matrix(parts, shape=shape)
+    arrays = stored[f"{name}.values"], stored[f"{name}.columns"], stored[f"{name}.starts"]
+    return sparse.csr_matrix(arrays, shape=shape)
 
 
 def _same_encoder(encoder: Encoder, digest: str) -> Encoder:

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.special import logit
 
-from shortlist.classifiers.bases.truths import members, truths_of
+from shortlist.classifiers.data.tags import join_tags
+from shortlist.classifiers.data.truths import members, truths_of
 from shortlist.classifiers.labelling.asking import spot_rows
 from shortlist.classifiers.labelling.confidence import corrected
 from shortlist.classifiers.labelling.label_guesses import TOP_LABELS, Guessed, likeliest
@@ -13,10 +14,9 @@ from shortlist.classifiers.labelling.learning import Answered
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
 from shortlist.classifiers.labelling.rare_rows import rare_rows
 from shortlist.classifiers.labelling.tag_learning import learn_tags
-from shortlist.classifiers.tags.predictions import tag_proposals
-from shortlist.classifiers.tags.scores import TagScores
-from shortlist.classifiers.tags.sets import join_tags
-from shortlist.classifiers.tags.shortlists import doubtful
+from shortlist.classifiers.scores.conformal import doubtful
+from shortlist.classifiers.scores.scores import TagScores
+from shortlist.classifiers.scores.tag_predictions import tag_proposals
 
 SURE_FROM = np.array([0.95])
 

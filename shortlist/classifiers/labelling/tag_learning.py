@@ -10,8 +10,10 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import inv
 
-from shortlist.classifiers.bases.sampling import MAX_WEIGHING_SCORES
-from shortlist.classifiers.bases.truths import members
+from shortlist.classifiers.bases.logistic import fit_logistic
+from shortlist.classifiers.bases.tag_choosing import Chooser
+from shortlist.classifiers.data.sampling import MAX_WEIGHING_SCORES
+from shortlist.classifiers.data.truths import members
 from shortlist.classifiers.labelling.learning import (
     MOST_FITTED_ANSWERS,
     ROWS_AT_ONCE,
@@ -20,9 +22,7 @@ from shortlist.classifiers.labelling.learning import (
     wording,
 )
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
-from shortlist.classifiers.tags.choosing import Chooser
-from shortlist.classifiers.tags.logistic import fit_logistic
-from shortlist.classifiers.tags.scores import TagScores
+from shortlist.classifiers.scores.scores import TagScores
 
 SHARPNESS, PENALTY = 1.0, 0.3
 PRIOR, PRIOR_SPREAD = np.array([-5.0, 5.0, 3.0, 2.0, 0.0]), 1.0

@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from shortlist.classifiers.llm import Answer, weighing
-from shortlist.classifiers.llm.use import LLMUse
-from shortlist.classifiers.llm.weighing import FIRST_BY_CHANCES, FIRST_BY_VOTE, Case
-from shortlist.classifiers.prediction import Prediction
+from shortlist.classifiers.llm.weighing import FIRST_BY_CHANCES, FIRST_BY_VOTE, Case, LLMUse
+from shortlist.classifiers.scores.prediction import Prediction
 
 
 @dataclass(frozen=True)

@@ -37,9 +37,9 @@ def is_path(name: str) -> bool:
 
 def hub_parts(name: str) -> tuple[str, str]:
     """The repository, and the file or quantisation in `hf:ORG/REPO/FILE` or `hf:ORG/REPO:Q8_0`."""
-    parts = re.fullmatch(r"([^/:]*/?[^/:]*)[/:]?(.*)", name.removeprefix(IMPORTED_NAME), re.DOTALL)
-    assert parts
-    return parts[1], "" if parts[2] == "latest" else parts[2]
+    pieces = re.fullmatch(r"([^/:]*/?[^/:]*)[/:]?(.*)", name.removeprefix(IMPORTED_NAME), re.DOTALL)
+    assert pieces
+    return pieces[1], "" if pieces[2] == "latest" else pieces[2]
 
 
 def _tag_part(file: str) -> str:

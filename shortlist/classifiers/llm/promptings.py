@@ -6,9 +6,8 @@ from os.path import commonprefix
 
 import numpy as np
 
-from shortlist.classifiers.llm.asking import Prompting
 from shortlist.classifiers.llm.prompts import build_prompt, estimate_tokens
-from shortlist.classifiers.llm.questions import Question
+from shortlist.classifiers.llm.questions import Prompting, Question
 
 MOST_EXAMPLES = 2
 MOST_PROMPTINGS = MOST_EXAMPLES + 2

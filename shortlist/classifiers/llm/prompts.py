@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from shortlist.classifiers.data.tags import split_tags
 from shortlist.classifiers.llm.questions import Example, Question
-from shortlist.classifiers.tags.sets import split_tags
 
 BYTES_PER_TOKEN = 4
 

@@ -73,6 +73,18 @@ class Question:
 
 
 @dataclass(frozen=True)
+class Prompting:
+    """What a trial may change about a preset's prompt."""
+
+    examples: int | None = None  # for each label; None: as many as the preset shows
+    describes: str = "candidates"  # as in a Question
+    # Labels in order of name, not of probability. The LLM then cannot just echo the base
+    # classifier, and more of a prompt is the same as the one before.
+    by_name: bool = False
+    wants_chances: bool = False
+
+
+@dataclass(frozen=True)
 class LLM:
     """One set of weights and the fixed settings it is asked with.
 

@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from shortlist.classifiers.data.tags import join_tags
 from shortlist.classifiers.llm.prompts import STYLES
 from shortlist.classifiers.llm.questions import Answer, Question
-from shortlist.classifiers.tags.sets import join_tags
 
 OBJECT_START = re.compile(r'\{\s*"')
 FENCE = re.compile(r"```(?:[A-Za-z]*\n|json)?(.*)```", re.DOTALL)

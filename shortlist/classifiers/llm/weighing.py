@@ -5,18 +5,18 @@ are fitted to rows whose labels people gave.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
+from shortlist.classifiers.data.tags import is_tags, split_tags
 from shortlist.classifiers.llm.chances import LEAST_CHANCE
-from shortlist.classifiers.llm.questions import Answer
-from shortlist.classifiers.prediction import DECIMALS, Prediction
-from shortlist.classifiers.tags.predictions import chances_of_set, count_tag_vote
-from shortlist.classifiers.tags.sets import is_tags, split_tags
+from shortlist.classifiers.llm.questions import Answer, Prompting
+from shortlist.classifiers.scores.prediction import DECIMALS, Prediction
+from shortlist.classifiers.scores.tag_predictions import chances_of_set, count_tag_vote
 
 MOST_VOTE_WEIGHT = 1000
 # If the true label is not on the shortlist, the LLM picks at random. So an unlisted label's factor
@@ -148,3 +148,46 @@ def _judged(case: Case) -> list[tuple[Options, int]]:
         (Options([tag], np.array([chance, 1 - chance]), signs), int(tag in wrong))
         for tag, chance in zip(tags, chances_of_set(prediction, vote, tags), strict=True)
     ]
+
+
+@dataclass(frozen=True)
+class LLMUse:
+    ask_below: float | None = None  # the base confidence under which it is asked; None: at any
+    by_vote: Weights | None = None  # None: its label wins
+    by_chances: Weights | None = None  # for an answer that comes with probabilities
+    prompting: Prompting = field(default_factory=Prompting)
+
+    def wanted_at(self, confidence: np.ndarray) -> np.ndarray:
+        if self.ask_below is None:
+            return np.ones(len(confidence), dtype=bool)
+        return confidence < self.ask_below
+
+    def weights_for(self, answer: Answer) -> Weights | None:
+        return self.by_chances if answer.chances and self.by_chances else self.by_vote
+
+    def to_json(self) -> dict[str, Any]:
+        by_vote, by_chances = (
+            each and {"vote": each.vote, "chances": each.chances, "unlisted": each.unlisted}
+            for each in (self.by_vote, self.by_chances)
+        )
+        return {
+            "ask_below": self.ask_below,
+            "by_vote": by_vote,
+            "by_chances": by_chances,
+            "prompt": {
+                "examples": self.prompting.examples,
+                "describes": self.prompting.describes,
+                "by_name": self.prompting.by_name,
+                "wants_chances": self.prompting.wants_chances,
+            },
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "LLMUse":
+        by_vote, by_chances = (
+            each and Weights(each["vote"], each["chances"], each["unlisted"])
+            for each in (stored["by_vote"], stored["by_chances"])
+        )
+        keys = ("examples", "describes", "by_name", "wants_chances")
+        prompting = Prompting(*(stored["prompt"][key] for key in keys))
+        return cls(stored["ask_below"], by_vote, by_chances, prompting)

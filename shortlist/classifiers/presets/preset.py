@@ -1,15 +1,19 @@
-"""All in which one way of training and answering differs from another."""
+"""The ways of training and answering: Shortlist's own, and those of the two papers.
+
+docs/papers.md describes the papers' presets.
+"""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from shortlist.classifiers.bases.fitting import BaseFit, Lesson
+    from shortlist.classifiers.data.labelled import Labelled
     from shortlist.classifiers.encoders.candidates import Encoders
-    from shortlist.classifiers.labelled import Labelled
-    from shortlist.classifiers.progress import Progress
-    from shortlist.classifiers.promise.split import Split
+    from shortlist.classifiers.promise.split import HeldOutSplit
+    from shortlist.classifiers.reporting.progress import Progress
+PAPERS_COVERAGE = 0.95
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,9 +35,72 @@ class Preset(ABC):
     prompt_style: str
 
     @abstractmethod
-    def split(self, labelled: "Labelled", seed: int) -> "Split": ...
+    def split(self, labelled: "Labelled", seed: int) -> "HeldOutSplit": ...
 
     @abstractmethod
     def fit_base(
         self, lesson: "Lesson", encoders: "Encoders", progress: "Progress"
     ) -> "BaseFit": ...
+
+
+class Auto(Preset):
+    def split(self, labelled: "Labelled", seed: int) -> "HeldOutSplit":
+        from shortlist.classifiers.promise.split import split_by_hash
+
+        return split_by_hash(labelled, seed)
+
+    def fit_base(self, lesson: "Lesson", encoders: "Encoders", progress: "Progress") -> "BaseFit":
+        from shortlist.classifiers.bases.blend_fitting import fit_blend
+
+        return fit_blend(lesson, encoders, progress)
+
+
+AUTO = Auto(
+    name="auto",
+    default_llm_policy="auto",
+    cleans=True,
+    uses_encoder=True,
+    promises=True,
+    default_coverage=None,
+    asks_from_shortlist=True,
+    example_count=2,
+    uses_meta_sel=True,
+    stop_words="english",
+    prompt_style="cicle",
+)
+
+
+class Paper(Preset):
+    def split(self, labelled: "Labelled", seed: int) -> "HeldOutSplit":
+        from shortlist.classifiers.promise.split import split_by_label
+
+        return split_by_label(labelled, seed)
+
+    def fit_base(self, lesson: "Lesson", encoders: "Encoders", progress: "Progress") -> "BaseFit":
+        from shortlist.classifiers.bases.paper import fit_paper_base
+
+        return fit_paper_base(lesson, progress)
+
+
+CICLE = Paper(
+    name="cicle",
+    default_llm_policy="always",
+    cleans=False,
+    uses_encoder=False,
+    promises=False,
+    default_coverage=PAPERS_COVERAGE,
+    asks_from_shortlist=True,
+    example_count=2,
+    uses_meta_sel=False,
+    stop_words=None,
+    prompt_style="cicle",
+)
+META_SEL = replace(
+    CICLE,
+    name="meta-sel",
+    asks_from_shortlist=False,
+    example_count=5,
+    uses_meta_sel=True,
+    stop_words="english",
+    prompt_style="meta-sel",
+)

@@ -1,1 +1,1 @@
-"""What a model can promise: the split, the evidence that it leaves, and the tests on that."""
+"""The statistics of a promise: the split, the evidence that it leaves, and the tests on that."""

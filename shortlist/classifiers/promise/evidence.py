@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shortlist.classifiers.bases.scores import Scores
-from shortlist.classifiers.bases.truths import names_of
+from shortlist.classifiers.data.truths import names_of
+from shortlist.classifiers.scores.scores import Scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,7 +13,7 @@ class Evidence:
     """One entry for each text and label that its copies carry. Groups come in random order."""
 
     texts: list[str]
-    truths: np.ndarray  # as bases/truths.py describes them
+    truths: np.ndarray  # as data/truths.py describes them
     scores: Scores
     weights: np.ndarray  # in proportion to the rows that an entry stands for
     groups: np.ndarray  # the entries of one group may all be wrong together

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shortlist.classifiers.bases.scores import Scores
-from shortlist.classifiers.bases.truths import having
-from shortlist.classifiers.prediction import DECIMALS
-from shortlist.classifiers.tags.sets import split_tags
+from shortlist.classifiers.data.tags import split_tags
+from shortlist.classifiers.data.truths import having
+from shortlist.classifiers.scores.prediction import DECIMALS
+from shortlist.classifiers.scores.scores import Scores
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from shortlist.classifiers.bases.truths import having, pairs, untagged
+from shortlist.classifiers.data.truths import having, pairs, untagged
 from shortlist.classifiers.promise.evidence import Evidence
 from shortlist.classifiers.promise.guards import Guard, recall_limit
 

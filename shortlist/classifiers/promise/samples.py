@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shortlist.classifiers.bases.scores import Scores
-from shortlist.classifiers.labelled import Labelled
+from shortlist.classifiers.data.labelled import Labelled
 from shortlist.classifiers.promise.evidence import Evidence
-from shortlist.classifiers.promise.split import Split
+from shortlist.classifiers.promise.split import HeldOutSplit
+from shortlist.classifiers.scores.scores import Scores
 
 MAX_CALIBRATION_TEXTS = 12_000
 MAX_TUNING_TEXTS = 5000
@@ -52,7 +52,7 @@ class Sample:
         )
 
 
-def draw_samples(labelled: Labelled, split: Split, seed: int) -> tuple[Sample, Sample]:
+def draw_samples(labelled: Labelled, split: HeldOutSplit, seed: int) -> tuple[Sample, Sample]:
     """The sample that makes every choice, and the one that calibrates. They share no group."""
     keys, group_of = np.unique(split.groups, return_inverse=True)
     group_rows = np.bincount(group_of, labelled.copies)

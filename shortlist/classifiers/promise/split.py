@@ -5,8 +5,8 @@ from hashlib import blake2b
 
 import numpy as np
 
-from shortlist.classifiers.bases.truths import pairs
-from shortlist.classifiers.labelled import Labelled
+from shortlist.classifiers.data.labelled import Labelled
+from shortlist.classifiers.data.truths import pairs
 
 NOT_IN_TRAINING, FITTED, HELD_OUT = 0, 1, 2
 HELD_OUT_SHARE = 0.2
@@ -15,7 +15,7 @@ FEWEST_TEXTS_PER_LABEL = 15  # below this mean, holding texts out costs points o
 
 
 @dataclass(frozen=True, eq=False)
-class Split:
+class HeldOutSplit:
     """One entry for each text of a Labelled."""
 
     groups: np.ndarray  # the texts with one key were drawn together
@@ -29,7 +29,7 @@ class Split:
         return self.drawn & ~self.reclaimed
 
 
-def split_by_hash(labelled: Labelled, seed: int) -> Split:
+def split_by_hash(labelled: Labelled, seed: int) -> HeldOutSplit:
     """Hold out the groups whose salted hash falls under a share.
 
     The share only shrinks as data grow. So once any group is held out, a fitted one stays fitted.
@@ -38,7 +38,7 @@ def split_by_hash(labelled: Labelled, seed: int) -> Split:
     enough_texts = len(labelled) >= FEWEST_TEXTS_PER_LABEL * len(labelled.names)
     if len(keys) < FEWEST_GROUPS or not enough_texts:
         nothing = np.zeros(len(labelled), dtype=bool)
-        return Split(labelled.groups, nothing, nothing)
+        return HeldOutSplit(labelled.groups, nothing, nothing)
     wanted = min(HELD_OUT_SHARE * len(keys), max(1500, len(keys) / 10), 10_000)
     chances = np.array([_chance(key, seed) for key in keys.tolist()])
     drawn = np.flatnonzero(chances[group_of] < wanted / len(keys))
@@ -46,7 +46,7 @@ def split_by_hash(labelled: Labelled, seed: int) -> Split:
     return _keeping_every_label(labelled, labelled.groups, smallest_first)
 
 
-def split_by_label(labelled: Labelled, seed: int) -> Split:
+def split_by_label(labelled: Labelled, seed: int) -> HeldOutSplit:
     """CICLe's split: every label gives a fifth of its texts, rounded at random."""
     random = np.random.default_rng(seed)
     shuffled = random.permutation(len(labelled))
@@ -61,7 +61,7 @@ def _chance(group: int, seed: int) -> float:
     return int.from_bytes(digest, "big") / 2**64
 
 
-def _keeping_every_label(labelled: Labelled, groups: np.ndarray, drawn: np.ndarray) -> Split:
+def _keeping_every_label(labelled: Labelled, groups: np.ndarray, drawn: np.ndarray) -> HeldOutSplit:
     """For a label with no text left, reclaim the group of its first text in `drawn`."""
     truths = labelled.positions_in(labelled.names)[labelled.commonest]
     is_drawn = np.zeros(len(labelled), dtype=bool)
@@ -69,4 +69,4 @@ def _keeping_every_label(labelled: Labelled, groups: np.ndarray, drawn: np.ndarr
     places, labels = pairs(truths[drawn])
     orphans = ~np.isin(labels, truths[~is_drawn])
     firsts = drawn[places[orphans][np.unique(labels[orphans], return_index=True)[1]]]
-    return Split(groups, is_drawn, np.isin(groups, groups[firsts]))
+    return HeldOutSplit(groups, is_drawn, np.isin(groups, groups[firsts]))

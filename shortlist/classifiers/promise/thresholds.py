@@ -10,9 +10,9 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from scipy.stats import beta, binom
 
+from shortlist.classifiers.data.tags import split_tags
 from shortlist.classifiers.promise.evidence import Evidence
 from shortlist.classifiers.promise.split import HELD_OUT_SHARE
-from shortlist.classifiers.tags.sets import split_tags
 
 RISK = 0.1
 FINEST_STEP = 0.005
@@ -53,8 +53,8 @@ class Outcomes:
 
     def __add__(self, other: "Outcomes") -> "Outcomes":
         names = [each.name for each in fields(self)]
-        parts = [each for each in (self, other) if len(each)] or [self]
-        return Outcomes(*(np.concatenate([getattr(x, name) for x in parts]) for name in names))
+        blocks = [each for each in (self, other) if len(each)] or [self]
+        return Outcomes(*(np.concatenate([getattr(x, name) for x in blocks]) for name in names))
 
     def under(self, label: str) -> "Outcomes":
         """The entries that are given a label. Whatever their other tags, they are right with it."""

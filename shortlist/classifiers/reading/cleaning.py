@@ -5,6 +5,7 @@ Where the signs are unclear the text stays, since a lost request costs more than
 
 import re
 
+from shortlist.classifiers.data.texts import MAX_CHARACTERS, cut
 from shortlist.classifiers.reading import phrases
 from shortlist.classifiers.reading.headings import Forward
 from shortlist.classifiers.reading.lines import (
@@ -21,7 +22,6 @@ from shortlist.classifiers.reading.lines import (
 from shortlist.classifiers.reading.markup import is_markdown, without_markup
 from shortlist.classifiers.reading.quotes import Message, part_quotes
 from shortlist.classifiers.reading.signatures import without_signature
-from shortlist.classifiers.texts import MAX_CHARACTERS, cut
 
 MAX_WITH_MARKUP = 1_000_000  # characters read, since styles and images may come before the text
 MAX_WITH_QUOTES = 5 * MAX_CHARACTERS  # of those left, since an answer may follow a long quote

@@ -130,12 +130,12 @@ def _says_who_wrote(line: str, *, marked: bool) -> bool:
     line, addresses = _ADDRESS.subn(" ", _INVISIBLE.sub("", line))
     line, verbs = _WROTE.subn(" ", line)
     line, times = _TIME.subn(" ", line)
-    parts = _DIGITS.split(line)
-    has_date = len(parts) > 1
+    pieces = _DIGITS.split(line)
+    has_date = len(pieces) > 1
     if marked:
         enough = verbs or addresses or (has_date and times)
     else:
         enough = (verbs and (has_date or addresses)) or (addresses and has_date and times)
     if not enough or FIRST_PERSON.search(line) or _PROSE.search(line):
         return False
-    return small_words(parts[0]) <= 2 and small_words(parts[-1]) <= (4 if times else 2)
+    return small_words(pieces[0]) <= 2 and small_words(pieces[-1]) <= (4 if times else 2)

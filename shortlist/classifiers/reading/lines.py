@@ -2,8 +2,8 @@
 
 import re
 
+from shortlist.classifiers.data.words import UNSPACED
 from shortlist.classifiers.reading import phrases
-from shortlist.classifiers.words import UNSPACED
 
 SHORT = 100  # no set phrase is longer
 COLONS = (":", "：")

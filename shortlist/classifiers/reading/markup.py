@@ -49,7 +49,7 @@ class _Element(NamedTuple):
 
     tag: str
     depth: int  # among open elements of that tag
-    start: int  # among the parts
+    start: int  # among the pieces
     hidden: bool
 
 
@@ -97,7 +97,7 @@ class _Page:
     """Lays tokens out as lines. Text outside all blocks, such as a subject, keeps its own lines."""
 
     def __init__(self) -> None:
-        self.parts = [BLOCK_END]
+        self.pieces = [BLOCK_END]
         self.depths: Counter[str] = Counter()
         self.blocks = self.quotes = 0
         self.elements: list[_Element] = []
@@ -114,37 +114,37 @@ class _Page:
         for element in reversed(self.elements):
             if not element.hidden:
                 self._quote(element)
-        return _lines(self.parts)
+        return _lines(self.pieces)
 
     def _write(self, text: str) -> None:
         if "\n" in text:
             inner = text.strip()
             if self.blocks and not (self.depths["pre"] or "\n\n" in inner or "\n>" in inner):
                 text = text.translate(_SPACES)
-            elif self.parts[-1] in ("\n", BLOCK_END):
+            elif self.pieces[-1] in ("\n", BLOCK_END):
                 text = text.removeprefix("\n")
-        self.parts.append(text)
+        self.pieces.append(text)
 
     def _open(self, tag: str, token: Token) -> None:
         if tag == "br":
-            self.parts.append("\n")
+            self.pieces.append("\n")
         elif tag in ("td", "th"):
-            self.parts.append(" ")
+            self.pieces.append(" ")
         elif tag == "hr":
-            self.parts.append(BLOCK_END)
+            self.pieces.append(BLOCK_END)
         elif tag in BLOCKS:
             self.blocks += 1
             # Outlook makes a paragraph of every line.
             if tag in PARAGRAPHS and "Mso" not in (token.attr("class") or ""):
-                self.parts += BLOCK_END, "\n"
-            self.parts.append(BLOCK_END)
+                self.pieces += BLOCK_END, "\n"
+            self.pieces.append(BLOCK_END)
             if (token.attr("id") or "").endswith("divRplyFwdMsg"):
-                self.parts += DIVIDER, BLOCK_END
+                self.pieces += DIVIDER, BLOCK_END
         if tag in BLOCKS or tag in UNSEEN or tag == "span":
             self.depths[tag] += 1
             hidden = tag in UNSEEN or bool(_HIDDEN.search(token.attr("style") or ""))
             if (hidden or _is_quote(tag, token)) and len(self.elements) < DEEPEST:
-                self._enter(_Element(tag, self.depths[tag], len(self.parts), hidden))
+                self._enter(_Element(tag, self.depths[tag], len(self.pieces), hidden))
 
     def _enter(self, element: _Element) -> None:
         if element.tag == "blockquote":
@@ -160,17 +160,17 @@ class _Page:
             if (element.tag, element.depth) == (tag, depth):
                 del self.elements[position:]
                 if element.hidden:
-                    del self.parts[element.start :]
+                    del self.pieces[element.start :]
                 else:
                     self._quote(element)
                 break
         if tag in BLOCKS:
             self.blocks = 0 if tag == "html" else max(self.blocks - 1, 0)
-            self.parts.append(BLOCK_END)
+            self.pieces.append(BLOCK_END)
 
     def _quote(self, element: _Element) -> None:
-        quoted = _lines(self.parts[element.start :])
-        self.parts[element.start :] = [quoted and "> " + quoted.replace("\n", "\n> ")]
+        quoted = _lines(self.pieces[element.start :])
+        self.pieces[element.start :] = [quoted and "> " + quoted.replace("\n", "\n> ")]
         self.quotes += 1
 
 
@@ -180,7 +180,7 @@ def _is_quote(tag: str, token: Token) -> bool:
     return tag == "div" and bool(_QUOTING.search(token.attr("class") or ""))
 
 
-def _lines(parts: list[str]) -> str:
-    blocks = (block.strip(" \t") for block in "".join(parts).split(BLOCK_END))
+def _lines(pieces: list[str]) -> str:
+    blocks = (block.strip(" \t") for block in "".join(pieces).split(BLOCK_END))
     text = "\n".join(block.removesuffix("\n") for block in blocks if block)
     return "\n".join(" ".join(line.split()) for line in text.split("\n")).strip()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from shortlist.classifiers.words import MARKS
+from shortlist.classifiers.data.words import MARKS
 
 LONGEST = 200
 LONGEST_UNSPACED = 80  # a character of Chinese says as much as two or three of English

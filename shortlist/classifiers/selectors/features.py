@@ -17,9 +17,9 @@ def quantise(vectors: np.ndarray) -> np.ndarray:
     """
     quantised = np.empty(vectors.shape, dtype=np.int8)
     for start in range(0, len(vectors), ROWS_AT_ONCE):
-        part = vectors[start : start + ROWS_AT_ONCE].astype(np.float32)
-        largest = np.abs(part).max(axis=1, keepdims=True).clip(min=1e-12)
-        quantised[start : start + ROWS_AT_ONCE] = np.rint(part / largest * 127)
+        block = vectors[start : start + ROWS_AT_ONCE].astype(np.float32)
+        largest = np.abs(block).max(axis=1, keepdims=True).clip(min=1e-12)
+        quantised[start : start + ROWS_AT_ONCE] = np.rint(block / largest * 127)
     return quantised
 
 
@@ -67,8 +67,8 @@ def encoder_cosine(queries: Features, rows: Features) -> np.ndarray:
     left = query_vectors.astype(np.float32)
     cosines = np.empty((len(queries), len(rows)), dtype=np.float32)
     for start in range(0, len(rows), ROWS_AT_ONCE):
-        part = slice(start, start + ROWS_AT_ONCE)
-        cosines[:, part] = left @ row_vectors[part].astype(np.float32).T
+        block = slice(start, start + ROWS_AT_ONCE)
+        cosines[:, block] = left @ row_vectors[block].astype(np.float32).T
     cosines /= query_norms[:, None]
     cosines /= row_norms
     return cosines

@@ -10,11 +10,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from shortlist.classifiers.data.tags import is_tags, split_tags
+from shortlist.classifiers.data.texts import MAX_CHARACTERS, cut
+from shortlist.classifiers.data.words import split_whole_words, split_words
 from shortlist.classifiers.llm import Example
 from shortlist.classifiers.selectors.features import Features, quantise
-from shortlist.classifiers.tags.sets import is_tags, split_tags
-from shortlist.classifiers.texts import MAX_CHARACTERS, cut
-from shortlist.classifiers.words import split_whole_words, split_words
 
 MAX_WORDS = 500_000
 
@@ -73,7 +73,7 @@ class Pool:
         for label, own in zip(self.labels, rows, strict=True):
             for tag in split_tags(label):
                 by_tag[tag].append(own)
-        return {tag: np.sort(np.concatenate(parts)) for tag, parts in by_tag.items()}
+        return {tag: np.sort(np.concatenate(blocks)) for tag, blocks in by_tag.items()}
 
     @property
     def has_tags(self) -> bool:

@@ -14,7 +14,7 @@ from django.db import connection, transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
-from shortlist.classifiers.texts import text_key
+from shortlist.classifiers.data.texts import text_key
 from shortlist.platform import locks
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.live import following

@@ -16,7 +16,7 @@ from django.db import connection
 from django.db.models import Q
 
 from shortlist.classifiers.data.spelling import label_names
-from shortlist.classifiers.texts import text_key
+from shortlist.classifiers.data.texts import text_key
 from shortlist.platform.datasets.intake import (
     IntakeError,
     Limits,

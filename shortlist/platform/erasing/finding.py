@@ -10,7 +10,7 @@ from typing import Any
 from django.db.models import BooleanField, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
-from shortlist.classifiers.texts import text_key
+from shortlist.classifiers.data.texts import text_key
 from shortlist.platform.annotations import learnt_answers
 from shortlist.platform.live.rows import key_of
 from shortlist.platform.models import Dataset, Erasure, Project, Row, SetAsideRow

@@ -10,8 +10,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from shortlist.classifiers.data.texts import cut, text_key
 from shortlist.classifiers.reading import clean, sentences
-from shortlist.classifiers.texts import cut, text_key
 from shortlist.platform.erasing.finding import among
 from shortlist.platform.llm import llm_calls
 from shortlist.platform.models import Erasure

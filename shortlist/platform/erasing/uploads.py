@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from shortlist import scratch
-from shortlist.classifiers.texts import text_key
+from shortlist.classifiers.data.texts import text_key
 from shortlist.platform.datasets import importing
 from shortlist.platform.datasets.intake import (
     IntakeError,

@@ -15,7 +15,7 @@ from shortlist import classifiers
 from shortlist.classifiers.baselines.sampling import training_sample
 from shortlist.classifiers.llm import LLM, Answer, Question, build_prompt, estimate_tokens
 from shortlist.classifiers.llm.prompts import examples_within
-from shortlist.classifiers.variants import ENCODE
+from shortlist.classifiers.presets.variants import ENCODE
 from shortlist.platform.erasing import deletion
 from shortlist.platform.errors import InputError
 from shortlist.platform.experiments.answering import ask, score_cell

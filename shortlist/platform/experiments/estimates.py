@@ -6,7 +6,7 @@ from statistics import fmean
 
 from shortlist import classifiers
 from shortlist.classifiers.llm import LLM, Example, Question, build_prompt, estimate_tokens
-from shortlist.classifiers.variants import (
+from shortlist.classifiers.presets.variants import (
     EXAMPLES_PER_LABEL,
     LEARNERS,
     PER_CLASS_BASELINES,

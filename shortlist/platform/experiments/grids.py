@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from shortlist.classifiers.variants import (
+from shortlist.classifiers.presets.variants import (
     LEARNERS,
     META_SEL_BASELINES,
     META_TRAINING,

@@ -8,7 +8,7 @@ from typing import Any
 from django.conf import settings
 from django.db import transaction
 
-from shortlist.classifiers.variants import Variant
+from shortlist.classifiers.presets.variants import Variant
 from shortlist.platform.errors import InputError
 from shortlist.platform.experiments.grids import MOST_CELLS, MOST_PREDICTIONS, READY_MADE, Grid
 from shortlist.platform.experiments.splits import expected_rows

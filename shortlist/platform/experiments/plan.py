@@ -5,7 +5,7 @@ A cell's method chooses what to ask for every test row, the LLM answers, and the
 
 from collections import defaultdict
 
-from shortlist.classifiers.variants import CONSULT_THE_LLM, ENCODE
+from shortlist.classifiers.presets.variants import CONSULT_THE_LLM, ENCODE
 from shortlist.platform.experiments.answering import answer_questions, score_cell
 from shortlist.platform.experiments.choosing import choose, fit_auto
 from shortlist.platform.experiments.grids import Grid

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 from django.db.models import QuerySet
 
-from shortlist.classifiers.variants import PER_CLASS_BASELINES, Variant
+from shortlist.classifiers.presets.variants import PER_CLASS_BASELINES, Variant
 from shortlist.platform.models import Cell, CellPrediction, Experiment
 from shortlist.platform.runs.accuracy import paired_p_value
 

@@ -101,7 +101,7 @@ def _ask(consultation: Consultation, vote: Vote, lease: Lease) -> None:
 
 
 def _texts(labelling: Labelling, keys: list[int]) -> dict[int, str]:
-    from shortlist.classifiers.llm.asking import TEXT_CHARACTERS
+    from shortlist.classifiers.model.asking import TEXT_CHARACTERS
 
     copies = labelling.dataset.rows.filter(text_key__in=keys).order_by().values("text_key")
     rows = Row.objects.filter(pk__in=copies.annotate(first=Min("pk")).values("first"))

@@ -96,7 +96,7 @@ def open_texts(run: Run) -> int:
 
 def read_sample(labelling: Labelling, lease: Lease) -> None:
     from shortlist.classifiers.labelling import Neighbourhood
-    from shortlist.classifiers.themes import find_themes
+    from shortlist.classifiers.themes.grouping import find_themes
 
     if labelling.file:
         return

@@ -8,7 +8,7 @@ from django.db.models import OuterRef, Subquery
 from shortlist.classifiers.labelling import Guesses, Neighbourhood, votes
 from shortlist.classifiers.labelling.label_guesses import LEAST_TEACHING
 from shortlist.classifiers.labelling.llm_rounds import next_round
-from shortlist.classifiers.labelling.llm_trial import Trial
+from shortlist.classifiers.labelling.llm_trial import VoteTrial
 from shortlist.classifiers.llm import Answer
 from shortlist.platform.annotations import llm_labels
 from shortlist.platform.models import Consultation, Label, Labelling, Route, Row, Vote
@@ -24,7 +24,7 @@ class Votes:
     ) -> None:
         self.labelling, self.consultation, self.today = labelling, consultation, today
         self.ids = {label.name: label.pk for label in today.values()}
-        self.trial = Trial.from_json(consultation.trial)
+        self.trial = VoteTrial.from_json(consultation.trial)
         places = {key: place for place, key in enumerate(labelling.text_keys)}
         stored = list(consultation.votes.all())
         self.is_round_over = all(each.call_id for each in stored)

@@ -17,7 +17,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from shortlist import classifiers
-from shortlist.classifiers.texts import text_key
+from shortlist.classifiers.data.texts import text_key
 from shortlist.platform import locks
 from shortlist.platform.errors import InputError
 from shortlist.platform.live import telling, weeks

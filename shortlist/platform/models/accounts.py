@@ -9,7 +9,7 @@ from django.db import models
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from shortlist.classifiers.texts import normal_form
+from shortlist.classifiers.data.texts import normal_form
 
 NAME_TAKEN = "A user with that name already exists. Capital letters make no difference."
 # A token without a fixed end works for so long after it was made or renewed.

@@ -1,6 +1,6 @@
 from django.db import models
 
-from shortlist.classifiers.variants import Variant
+from shortlist.classifiers.presets.variants import Variant
 from shortlist.platform.models.datasets import Dataset, Row
 from shortlist.platform.models.llm import LLMCall
 from shortlist.platform.models.projects import Field, Project

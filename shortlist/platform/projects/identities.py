@@ -19,7 +19,7 @@ from django.core.exceptions import PermissionDenied
 from django.db import connection, transaction
 from django.utils import timezone
 
-from shortlist.classifiers.texts import normal_form
+from shortlist.classifiers.data.texts import normal_form
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.models import Identity, User
 from shortlist.platform.models.accounts import PROVIDER_TRUST, name_key

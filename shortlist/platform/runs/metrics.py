@@ -8,7 +8,7 @@ from django.db.models.functions import Floor, Least
 from django.utils import timezone
 
 from shortlist import classifiers
-from shortlist.classifiers.by_label import by_label
+from shortlist.classifiers.results.by_label import by_label
 from shortlist.platform.models import InTraining, LLMCall, Prediction, Route, Run
 from shortlist.platform.runs import pairs
 from shortlist.platform.runs.accuracy import label_figures, share

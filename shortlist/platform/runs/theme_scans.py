@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import Func, Max, Q, QuerySet
 from django.utils import timezone
 
-from shortlist.classifiers.bases.novelty import UNFAMILIAR
+from shortlist.classifiers.scores.novelty import UNFAMILIAR
 from shortlist.platform.datasets.cleaned import CleanedStart
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.live.rows import since
@@ -18,7 +18,7 @@ from shortlist.platform.training import model_files
 from shortlist.platform.work import Lease, Step
 
 if TYPE_CHECKING:  # It brings in scikit-learn, so only the workers load it.
-    from shortlist.classifiers.subjects import Candidate
+    from shortlist.classifiers.themes.subjects import Candidate
 
 # The most rows that are sampled of those that fit no label, of unfamiliar and of unusual ones.
 SAMPLES = (600, 1000, 1400)
@@ -62,7 +62,7 @@ def _newest_none(run: Run) -> int:
 
 
 def find(scan: ThemeScan, lease: Lease) -> None:
-    from shortlist.classifiers.subjects import new_subjects
+    from shortlist.classifiers.themes.subjects import new_subjects
 
     run = scan.run
     newest_none, sample = _newest_none(run), _sample(run)
@@ -80,7 +80,7 @@ def find(scan: ThemeScan, lease: Lease) -> None:
 
 def _sample(run: Run) -> list[Sampled]:
     """Rows that people gave a label are left out, unless a theme queued them: it must be known."""
-    from shortlist.classifiers.subjects import UNSURE, UNUSUAL
+    from shortlist.classifiers.themes.subjects import UNSURE, UNUSUAL
 
     recent = since(run, timezone.now() - LIVE_PERIOD) if run.is_live else run.predictions
     rows = recent.exclude(review_reason="failed")
@@ -96,8 +96,8 @@ def _sample(run: Run) -> list[Sampled]:
 
 def _draw(rows: QuerySet[Prediction], most: int, *, none_fits: bool = False) -> list[Sampled]:
     """By a hash, so that a later scan draws the same rows."""
-    from shortlist.classifiers.subjects import Candidate
-    from shortlist.classifiers.themes import READ_CHARACTERS
+    from shortlist.classifiers.themes.grouping import READ_CHARACTERS
+    from shortlist.classifiers.themes.subjects import Candidate
 
     shuffled = rows.order_by(Func("row_id", function="hashint8"), "row_id")
     ids = list(shuffled.values_list("pk", flat=True)[:most])

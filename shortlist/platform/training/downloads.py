@@ -9,7 +9,7 @@ from django.core.files.storage import default_storage
 from django.http import FileResponse
 from django.utils.text import slugify
 
-from shortlist.classifiers import download
+from shortlist.classifiers.model import download
 from shortlist.platform import lanes
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.models import Model, Role, User

@@ -87,7 +87,7 @@ def texts_in(name: str) -> set[str]:
 
 
 def _pieces(name: str, *wanted: str) -> list[Any]:
-    from shortlist.classifiers import model_file
+    from shortlist.classifiers.model import model_file
 
     try:
         with default_storage.open(name) as file:

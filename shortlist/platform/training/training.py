@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db import transaction
 
 from shortlist import classifiers
-from shortlist.classifiers.settings import MEASURES
+from shortlist.classifiers.presets.settings import MEASURES
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.llm import servers, slots
 from shortlist.platform.models import (

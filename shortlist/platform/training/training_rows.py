@@ -176,7 +176,10 @@ def unlearnt(model: Model) -> int:
 
 def new_llm_labels(model: Model) -> int:
     """How many have come since this part was fitted, if they are enough to learn from."""
-    from shortlist.classifiers.teaching import FEWEST_LLM_LABELS, room_beside  # It is slow to load.
+    from shortlist.classifiers.training.teaching import (  # It is slow to load.
+        FEWEST_LLM_LABELS,
+        room_beside,
+    )
 
     if not classifiers.PRESETS[model.preset].promises:
         return 0
@@ -205,7 +208,7 @@ def unlabelled_texts(model: Model) -> list[str]:
 
 def _llm_labels(field: Field, known: set[int] | None) -> QuerySet[Annotation]:
     """The newest, with the oldest of them first. A refit takes only those of `known` texts."""
-    from shortlist.classifiers.teaching import MOST_LLM_LABELS  # It is slow to load.
+    from shortlist.classifiers.training.teaching import MOST_LLM_LABELS  # It is slow to load.
 
     labels = llm_labels.standing(field)
     if known is not None:

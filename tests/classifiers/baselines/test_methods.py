@@ -16,7 +16,7 @@ from shortlist.classifiers.baselines.challenge import smallest_margins
 from shortlist.classifiers.baselines.sampling import stratified_order, training_sample
 from shortlist.classifiers.baselines.training import Training
 from shortlist.classifiers.llm import LLM, Answer, Question, build_prompt
-from shortlist.classifiers.variants import LEARNERS, METHOD_NAMES, Variant
+from shortlist.classifiers.presets.variants import LEARNERS, METHOD_NAMES, Variant
 from tests.classifiers.rows import MadeUpEncoder
 from tests.classifiers.selectors.topics import WORDS, topics
 

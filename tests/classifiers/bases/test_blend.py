@@ -4,8 +4,9 @@ from types import SimpleNamespace
 import pytest
 
 from shortlist.classifiers import Settings, fit
+from shortlist.classifiers.bases import blend_fitting, semantic
 from shortlist.classifiers.bases import lexical as lexical_stage
-from shortlist.classifiers.bases import sampling, semantic, tuning
+from shortlist.classifiers.data import sampling
 from shortlist.classifiers.promise import samples
 from tests.classifiers.rows import NoiseEncoder, accuracy, sample, synthetic, without_llm
 
@@ -61,7 +62,7 @@ def test_rows_beyond_every_cap_still_train_well(monkeypatch, encoder):
     monkeypatch.setattr(sampling, "MAX_CHECKED_SCORES", 12 * 400)
     monkeypatch.setattr(samples, "MAX_TUNING_SCORES", 12 * 200)
     monkeypatch.setattr(semantic, "MAX_ROWS", 200)
-    monkeypatch.setattr(tuning, "MAX_TUNING_ROWS", 250)
+    monkeypatch.setattr(blend_fitting, "MAX_WEIGHED_ROWS", 250)
     texts, labels = sample("train")
 
     fitted = fit(texts[:600], labels[:600], Settings(), encoder=encoder)

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from shortlist.classifiers import Encoders
+from shortlist.classifiers.bases.blend_fitting import fit_blend
 from shortlist.classifiers.bases.fitting import Lesson
 from shortlist.classifiers.bases.names import given_away
-from shortlist.classifiers.bases.tuning import fit_blend
-from shortlist.classifiers.progress import Progress
+from shortlist.classifiers.reporting.progress import Progress
 
 LABELS = ["late_parcel", "wrong-price", "LostPassword", "broken screen", "退款申请"]
 NAMES = ["late parcel", "wrong price", "lost password", "broken screen", "退款申请"]

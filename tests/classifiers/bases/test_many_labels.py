@@ -5,7 +5,7 @@ import numpy as np
 from shortlist.classifiers import Fitted, Settings, fit
 from shortlist.classifiers.bases import rounding, svm
 from shortlist.classifiers.bases.ngrams import Vocabulary
-from shortlist.classifiers.progress import Progress
+from shortlist.classifiers.reporting.progress import Progress
 from tests.classifiers.rows import synthetic
 
 

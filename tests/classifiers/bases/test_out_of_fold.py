@@ -5,7 +5,7 @@ import pytest
 
 from shortlist.classifiers import Settings, fit
 from shortlist.classifiers.bases import semantic
-from shortlist.classifiers.progress import Progress
+from shortlist.classifiers.reporting.progress import Progress
 from tests.classifiers.rows import NoiseEncoder, sample, synthetic, without_llm
 
 

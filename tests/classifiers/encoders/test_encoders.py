@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 from shortlist import home
 from shortlist.classifiers import DEFAULT_ENCODER, EncoderUnavailable, Settings, fit, load_encoder
 from shortlist.classifiers.encoders import COMMITS, TONE_ENCODER, reopen
-from shortlist.classifiers.encoders.files import find_source
+from shortlist.classifiers.encoders.files import find_files
 from shortlist.classifiers.llm import OllamaServer, Outage
 from tests.classifiers.rows import sample, synthetic, without_llm
 from tests.stand_in import STAND_IN_EMBEDDER, StandIn, bag_of_words
@@ -41,7 +41,7 @@ def test_a_text_of_any_length_gets_the_same_bits_alone(encoder):
 
 @pytest.fixture(scope="module")
 def tokenizer(encoder):
-    source = find_source(encoder.address, home.cache() / "encoders")
+    source = find_files(encoder.address, home.cache() / "encoders")
     tokenizer = Tokenizer.from_file(str(source.tokenizer))
     tokenizer.no_padding()
     tokenizer.enable_truncation(256)
@@ -115,7 +115,7 @@ def test_an_ollama_model_can_be_the_encoder():
 def test_e5_is_known_in_a_folder_of_any_name(tmp_path):
     cache, folder = home.cache() / "encoders", tmp_path / "encoder"
     folder.mkdir()
-    for path in find_source(TONE_ENCODER, cache).folder.iterdir():
+    for path in find_files(TONE_ENCODER, cache).folder.iterdir():
         (folder / path.name).symlink_to(path)
 
     assert load_encoder(str(folder)).description.prefix == "query: "

@@ -1,14 +1,14 @@
 import pytest
 
 from shortlist.classifiers import load_encoder
-from shortlist.classifiers.fine_tuning import recipe, tuning
+from shortlist.classifiers.fine_tuning import launching, recipe
 from tests.classifiers.encoders.tiny import Transformer
 
 
 @pytest.fixture(autouse=True)
 def fair_share(monkeypatch):
     """Beside other tests, a trainer of low priority and many threads would only wait."""
-    monkeypatch.setattr(tuning, "LOW_PRIORITY", [])
+    monkeypatch.setattr(launching, "LOW_PRIORITY", [])
     monkeypatch.setattr(recipe, "MOST_THREADS", 1)
 
 

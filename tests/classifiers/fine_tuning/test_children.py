@@ -12,7 +12,7 @@ import pytest
 
 from shortlist import programs
 from shortlist.classifiers.fine_tuning import CannotFineTune, fine_tune, pytorch
-from shortlist.classifiers.progress import Progress
+from shortlist.classifiers.reporting.progress import Progress
 from tests.stand_in import StandIn
 
 TEXTS, TARGETS = ["red green", "blue"] * 50, np.array([0, 1] * 50)

@@ -8,7 +8,7 @@ import pytest
 from shortlist.classifiers.labelling import Neighbourhood, guess
 from shortlist.classifiers.labelling.asking import spot_rows
 from shortlist.classifiers.labelling.llm_rounds import next_round, question
-from shortlist.classifiers.labelling.llm_trial import Trial
+from shortlist.classifiers.labelling.llm_trial import VoteTrial
 from shortlist.classifiers.labelling.votes import Vote
 from shortlist.classifiers.llm import Answer, Example
 from tests.classifiers.rows import synthetic
@@ -49,8 +49,8 @@ def voting(asked, skill, number):
 
 @pytest.mark.parametrize("skill", [0.98, 0.7])
 def test_votes_make_better_guesses_that_are_not_too_sure(texts, skill):
-    votes = voting(queries(texts, Trial(), {}), skill, 0)
-    votes |= voting(queries(texts, Trial("use"), votes), skill, 1)
+    votes = voting(queries(texts, VoteTrial(), {}), skill, 0)
+    votes |= voting(queries(texts, VoteTrial("use"), votes), skill, 1)
     before, after = guessed(texts), guessed(texts, votes)
     voted = sorted(after.voted)
     others = np.setdiff1d(range(len(TEXTS)), [*voted, *ANSWERS])
@@ -73,7 +73,7 @@ def test_votes_make_better_guesses_that_are_not_too_sure(texts, skill):
 
 
 def test_a_trial_neither_guesses_with_an_answer_nor_shows_it(texts):
-    asked = queries(texts, Trial(), {})
+    asked = queries(texts, VoteTrial(), {})
     assert len(asked) == 40
     for each in asked:
         shown = {row for row, _ in each.examples}
@@ -81,7 +81,7 @@ def test_a_trial_neither_guesses_with_an_answer_nor_shows_it(texts):
         assert shown <= ANSWERS.keys() - set(spot_rows(len(TEXTS)))
     first = asked[0]
     changed = ANSWERS | {first.row: next(x for x in LABELS if x != ANSWERS[first.row])}
-    again = {each.row: each.offered for each in queries(texts, Trial(), {}, changed)}
+    again = {each.row: each.offered for each in queries(texts, VoteTrial(), {}, changed)}
     assert again[first.row] == first.offered
     examples = [Example("Where is it?", "a", 1.0), Example("Too late", "b", 0.5)]
     assert question("where is  it?", "ba", examples, {"a": "", "b": ""}).examples == (examples[1],)
@@ -97,7 +97,7 @@ def test_a_vote_does_not_count_against_a_label_that_it_was_not_offered(texts):
 def tried(skill, seed, trial=None, votes=None):
     """To its verdict, on texts whose guesses are as right as they say."""
     chance, offered = random.Random(seed), {"a": 0.5, "b": 0.25, "c": 0.15, "d": 0.1}
-    trial, votes, answers = trial or Trial(), dict(votes or {}), {}
+    trial, votes, answers = trial or VoteTrial(), dict(votes or {}), {}
     while True:
         number = len(votes) // 40
         for row in range(len(votes), len(votes) + 40):
@@ -118,5 +118,5 @@ def test_there_is_one_more_trial_much_later_which_starts_afresh():
     first, votes = tried(0.25, 0)
     assert (first.counted(votes), first.is_due(399), first.is_due(400)) == ({}, False, True)
     assert not tried(0.25, 1, first, votes)[0].is_due(10**6)
-    second, more = tried(0.95, 1, Trial.from_json(first.to_json()), votes)
+    second, more = tried(0.95, 1, VoteTrial.from_json(first.to_json()), votes)
     assert second.counted(more).keys() == more.keys() - votes.keys()

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from shortlist.classifiers.data.tags import join_tags
 from shortlist.classifiers.llm import Answer, Question, reasoning_of
 from shortlist.classifiers.llm.replies import Reply, check_reply
-from shortlist.classifiers.tags.sets import join_tags
 
 
 def label_in(content, candidates=("delivery", "refund"), style="cicle"):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from shortlist.classifiers.labelled import Labelled
+from shortlist.classifiers.data.labelled import Labelled
 from shortlist.classifiers.promise import samples
 from shortlist.classifiers.promise.split import split_by_hash
 from tests.classifiers.rows import synthetic

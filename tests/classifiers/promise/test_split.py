@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shortlist.classifiers import PRESETS, text_key
-from shortlist.classifiers.labelled import Labelled
+from shortlist.classifiers.data.labelled import Labelled
 from tests.classifiers.rows import synthetic
 
 

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
+from shortlist.classifiers.data.texts import MAX_CHARACTERS
 from shortlist.classifiers.reading import clean
-from shortlist.classifiers.texts import MAX_CHARACTERS
 from tests.classifiers.reading.forms import ASK, GMAIL, HEADINGS, MESSAGES, OLD, SIGNATURES, WHOLE
 
 

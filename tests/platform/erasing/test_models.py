@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from shortlist.classifiers import model_file, text_key
+from shortlist.classifiers import text_key
+from shortlist.classifiers.model import model_file
 from shortlist.platform.models import Annotation, Model, Row
 from shortlist.platform.training import loaded, model_files
 from tests.fixtures import work_off

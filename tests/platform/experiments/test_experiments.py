@@ -7,7 +7,7 @@ from itertools import groupby
 import pytest
 from django.core.files.storage import default_storage
 
-from shortlist.classifiers.variants import METHOD_NAMES
+from shortlist.classifiers.presets.variants import METHOD_NAMES
 from shortlist.jobs import control
 from shortlist.jobs.worker import work_once
 from shortlist.platform.experiments import choosing

@@ -3,7 +3,7 @@ import re
 from django.test import Client
 from django.urls import reverse
 
-from shortlist.classifiers.variants import METHOD_NAMES
+from shortlist.classifiers.presets.variants import METHOD_NAMES
 from shortlist.platform.models import Experiment
 from tests.fixtures import import_rows, sample, work_off
 from tests.platform.experiments.running import small_experiment

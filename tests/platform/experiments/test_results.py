@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import pytest
 
-from shortlist.classifiers.variants import Variant
+from shortlist.classifiers.presets.variants import Variant
 from shortlist.platform.experiments.results import results_of
 from shortlist.platform.models import Dataset, Experiment
 

@@ -5,7 +5,7 @@ from unittest.mock import Mock, patch
 import pytest
 from django.db.transaction import atomic
 
-from shortlist.classifiers.llm import trial, trial_rows
+from shortlist.classifiers.policies import trial, trial_rows
 from shortlist.jobs import control
 from shortlist.platform.annotations import annotations, llm_labels
 from shortlist.platform.erasing import deletion

@@ -5,7 +5,7 @@ from importlib import import_module
 import pytest
 from django.db import connection
 
-from shortlist.classifiers.promise.drift import NO_SIGN
+from shortlist.classifiers.results.drift import NO_SIGN
 from shortlist.jobs import control
 from shortlist.jobs.models import Job
 from shortlist.platform.erasing import deletion

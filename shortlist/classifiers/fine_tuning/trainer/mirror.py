@@ -68,11 +68,11 @@ class Mirror:
     def _attend(self, layer: int, tokens: Tensor, slots: Tensor, mask: Tensor) -> Tensor:
         shape = len(mask), mask.shape[-1], self.recipe.heads, -1
         padded = [
-            self._apply(f"{layer}.{part}", tokens)
+            self._apply(f"{layer}.{sublayer}", tokens)
             .index_select(0, slots)
             .view(shape)
             .transpose(1, 2)
-            for part in ("query", "key", "value")
+            for sublayer in ("query", "key", "value")
         ]
         seen = functional.scaled_dot_product_attention(*padded, mask)
         return seen.transpose(1, 2).reshape(len(slots), -1)

@@ -6,7 +6,7 @@ Each list of tiers runs from the surest names to the least sure.
 import re
 from collections.abc import Sequence
 
-from shortlist.classifiers.texts import normal_form
+from shortlist.classifiers.data.texts import normal_form
 
 Tiers = Sequence[frozenset[str]]
 

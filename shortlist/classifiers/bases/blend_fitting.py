@@ -1,0 +1,204 @@
+"""Fitting the blend. Every choice is made on out-of-fold scores, so held-out rows stay unseen."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shortlist.classifiers.bases import semantic
+from shortlist.classifiers.bases.blend import Blend, Head, SecondStage, blend_features, settled
+from shortlist.classifiers.bases.encoder_trial import choose_encoder
+from shortlist.classifiers.bases.excerpts import ExcerptEncoding, encode_excerpts, excerpts_of
+from shortlist.classifiers.bases.fitting import BaseFit, Lesson
+from shortlist.classifiers.bases.imitation import Imitation
+from shortlist.classifiers.bases.lexical import Margins
+from shortlist.classifiers.bases.names import given_away, with_names, withhold_label
+from shortlist.classifiers.bases.reader_fitting import ReaderFit, fit_reader, reading_note
+from shortlist.classifiers.bases.rounding import round_probabilities
+from shortlist.classifiers.bases.stages import (
+    StageFit,
+    accuracy,
+    fit_head,
+    fit_stage,
+    log_loss,
+    right,
+)
+from shortlist.classifiers.data.sampling import balanced_subset, groups_a_label
+from shortlist.classifiers.data.truths import having_any, label_sizes
+from shortlist.classifiers.encoders import Encoder
+from shortlist.classifiers.encoders.candidates import Encoders
+from shortlist.classifiers.reporting.progress import Progress
+from shortlist.classifiers.reporting.reports import BlendReport
+from shortlist.classifiers.scores.novelty import least_known, unreadable
+from shortlist.classifiers.scores.scores import Scores
+
+MAX_WEIGHED_ROWS = 20_000
+MAX_WORD_ROWS = 8000  # every text is compared with these
+ROWS_AT_ONCE = 1024
+SKIP_CANDIDATES = (0.9999, 0.999, 0.998, 0.995, 0.99, 0.98, 0.96, 0.94, 0.92, 0.9, 0.85, 0.8, 0.7)
+# Skipping blurs the confidence by which rows are accepted. The errors among the rows that the
+# target would let through may grow by this share.
+MAX_SKIP_BLUR = 0.07
+ERRORS_USED = 0.8  # of those that a target allows; the rest is the room that a promise needs
+MAX_SKIP_COST = 0.002
+MAX_SKIP_COST_IN_ERRORS = 0.04  # 0.2 points would be a tenth more errors for a model at 98%
+LEAST_ACCURACY_GAIN = 0.003
+LEAST_LOSS_GAIN = 0.03
+FEWEST_ROWS_TO_DROP_ENCODER = 100
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BlendFit(BaseFit):
+    """With what a later step needs in order to improve on it."""
+
+    base: Blend
+    report: BlendReport
+    reading: ReaderFit  # of the lesson's texts, and then of the labels' names
+    first: Scores  # the first stage's, out of fold
+    offered: Encoder | None  # the best of the encoders, even if it did not help
+
+
+def with_names_and_groups(lesson: Lesson) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """The texts, labels and groups that are fitted. A name stands alone."""
+    texts, truths = with_names(lesson.texts, lesson.truths, lesson.labels)
+    return texts, truths, np.append(lesson.fold_groups, np.arange(len(lesson.texts), len(texts)))
+
+
+def fit_blend(lesson: Lesson, encoders: Encoders, progress: Progress) -> BlendFit:
+    count, withheld = len(lesson.texts), given_away(lesson.texts, lesson.truths, lesson.labels)
+    texts, truths, groups = with_names_and_groups(lesson)
+    spelling = progress.step(0, 0.35 if encoders.names else 1, "Learning words and spellings")
+    reading = fit_reader(texts, truths, groups, spelling)
+    reading = replace(reading, margins=reading.margins[:count])
+    reader, margins = reading.reader, reading.margins
+    weighed = slice(0, min(len(margins.known), MAX_WEIGHED_ROWS))
+    head = fit_head(*blend_features(margins[weighed]), truths, groups)
+    scores = _score_in_blocks(head, margins)
+    withhold_label(scores, truths, withheld)
+    first = StageFit(None, head, scores[np.arange(weighed.stop)])
+    rows = np.union1d(np.arange(weighed.stop), balanced_subset(truths, semantic.MAX_ROWS))
+    report: BlendReport = {
+        "lexical_accuracy": accuracy(first.scores, truths),
+        "blend_accuracy": None,
+        "encoder_skipped_share": None,
+        "encoder_skip_cost": None,
+        "fine_tuning": None,
+    }
+
+    def fit_on(layers: np.ndarray, progress: Progress, *, of_sentences: bool) -> StageFit:
+        most = semantic.MAX_ROWS if of_sentences else min(MAX_WORD_ROWS, semantic.MAX_ROWS)
+        fitted = np.searchsorted(rows, balanced_subset(truths, most))
+        stage = fit_stage(
+            layers, truths[rows], groups[rows], fitted, margins[weighed], of_sentences, progress
+        )
+        withhold_label(stage.scores, truths, withheld)
+        return stage
+
+    second, vectors, offered, imitation = None, None, None, None
+    if encoders.names:
+        choosing = progress.step(0.35, 0.5, "Choosing the encoder")
+        choice = choose_encoder(encoders, reading, truths, groups, lesson.others, choosing)
+        report["encoders"], report["encoder_rows"] = choice.tried, choice.rows
+        report["encoder_problem"] = choice.problem
+        reading = replace(reading, reader=replace(reader, encodes=choice.reads))
+    if encoders.names and choice.encoder:
+        excerpts, offered = excerpts_of(reading.views[rows], choice.reads), choice.encoder.encoder
+        encoding = progress.step(0.5, 0.8, "Encoding the texts")
+        layers = encode_excerpts(choice.encoder, excerpts, encoding)
+        learning = progress.step(0.8, 1, "Learning from the encoded texts")
+        both = fit_on(layers, learning.step(0, 0.6), of_sentences=True)
+        report["blend_accuracy"] = accuracy(both.scores, truths)
+        fair = fair_rows(truths, groups, withheld[weighed])
+        if both.semantic and _encoder_helps(first.scores[fair], both.scores[fair], truths[fair]):
+            begun = ExcerptEncoding(offered, excerpts)
+            if (words := begun.words()).size:
+                if imitation := Imitation.fit(tokens := begun.tokens(), words, layers):
+                    words = imitation.beside(tokens, words)
+                first = fit_on(words, learning.step(0.6, 1), of_sentences=False)
+            skip_from, served = serve_both(first.scores, both.scores, lesson, fair, report)
+            second = SecondStage(offered, both.semantic, both.head, skip_from)
+            reader, vectors = reading.reader, layers[rows < count, 0]
+            scores[weighed] = served
+
+    round_probabilities(scores.probabilities)
+    least = least_known(margins.known)
+    scores.novelty[unreadable(texts[: len(scores)], margins.known, least)] = 1
+    report["reading_note"] = reading_note(reader)
+    return BlendFit(
+        base=Blend(reader, first.semantic, first.head, least, second, imitation),
+        out_of_fold=scores,
+        example_rows=rows[rows < count],
+        example_vectors=vectors,
+        report=report,
+        reading=reading,
+        first=first.scores,
+        offered=offered,
+    )
+
+
+def fair_rows(truths: np.ndarray, groups: np.ndarray, withheld: np.ndarray) -> np.ndarray:
+    """Withheld rows, and those of a label that is all one group, are wrong whatever is chosen."""
+    lone = (groups_a_label(truths, groups) == 1) & (label_sizes(truths) > 1)
+    return np.flatnonzero(~(withheld | having_any(truths[: len(withheld)], lone)))
+
+
+def serve_both(
+    first: Scores, both: Scores, lesson: Lesson, fair: np.ndarray, report: BlendReport
+) -> tuple[float | None, Scores]:
+    """When to skip the encoder, chosen on the rows `fair`, and the scores. Adds to `report`."""
+    truths = lesson.truths
+    skip_from = _choose_skip(first[fair], both[fair], truths[fair], lesson.target_accuracy)
+    skipped = settled(first, skip_from)
+    served = _served(first, both, skipped)
+    report["encoder_skipped_share"] = float(skipped.mean())
+    report["encoder_skip_cost"] = accuracy(both, truths) - accuracy(served, truths)
+    return skip_from, served
+
+
+def _score_in_blocks(head: Head, margins: Margins) -> Scores:
+    blocks = []
+    for start in range(0, len(margins.known), ROWS_AT_ONCE):
+        block = head.score(*blend_features(margins[start : start + ROWS_AT_ONCE]))
+        blocks.append(replace(block, probabilities=block.probabilities.astype(np.float32)))
+    return Scores.join(blocks)
+
+
+def _encoder_helps(alone: Scores, both: Scores, truths: np.ndarray) -> bool:
+    return (
+        len(both) < FEWEST_ROWS_TO_DROP_ENCODER
+        or accuracy(both, truths) - accuracy(alone, truths) >= LEAST_ACCURACY_GAIN
+        or log_loss(both, truths) < (1 - LEAST_LOSS_GAIN) * log_loss(alone, truths)
+    )
+
+
+def _choose_skip(alone: Scores, both: Scores, truths: np.ndarray, target: float) -> float | None:
+    """The lowest confidence that costs few accepted rows, and little accuracy even by bad luck."""
+    if not len(both):
+        return None
+    losses = right(both, truths).astype(int) - right(alone, truths)
+    errors = 1 - accuracy(both, truths)
+    affordable = np.clip(MAX_SKIP_COST_IN_ERRORS * errors, MAX_SKIP_COST / 4, MAX_SKIP_COST)
+    so_far = _errors_so_far(both, truths)
+    allowed = ERRORS_USED * (1 - target) * np.arange(1, len(both) + 1)
+    last = np.flatnonzero(so_far <= allowed).max(initial=0)
+    chosen = None
+    for candidate in SKIP_CANDIDATES:
+        skipped = settled(alone, candidate)
+        lost = losses[skipped]
+        if lost.sum() + np.sqrt(np.abs(lost).sum() + 1) > affordable * len(losses):
+            break
+        blurred = _errors_so_far(_served(alone, both, skipped), truths)[last] - so_far[last]
+        if blurred > MAX_SKIP_BLUR * allowed[last] + 1:
+            break
+        chosen = candidate
+    return chosen
+
+
+def _errors_so_far(scores: Scores, truths: np.ndarray) -> np.ndarray:
+    """Going from the surest row to the least sure."""
+    return np.cumsum(~right(scores, truths)[np.argsort(-scores.confidence)])
+
+
+def _served(first: Scores, both: Scores, skipped: np.ndarray) -> Scores:
+    served = both[np.arange(len(both))]
+    served[skipped] = first[skipped]
+    return served

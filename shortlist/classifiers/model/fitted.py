@@ -1,0 +1,121 @@
+"""What training leaves: all that does not depend on a target or an LLM."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import numpy as np
+
+from shortlist.classifiers.bases.blend import Blend
+from shortlist.classifiers.bases.excerpts import encode_excerpts
+from shortlist.classifiers.bases.fitting import Base
+from shortlist.classifiers.bases.passages import shorten
+from shortlist.classifiers.bases.unseen import Unseen
+from shortlist.classifiers.encoders import Encoder
+from shortlist.classifiers.llm import Example
+from shortlist.classifiers.llm.questions import Prompting
+from shortlist.classifiers.model.asking import Asker, shortened
+from shortlist.classifiers.model.doubts import Doubt
+from shortlist.classifiers.model.nesting import Nesting
+from shortlist.classifiers.presets import PRESETS
+from shortlist.classifiers.promise.evidence import Evidence
+from shortlist.classifiers.promise.split import NOT_IN_TRAINING
+from shortlist.classifiers.reading import clean
+from shortlist.classifiers.reporting.progress import Progress
+from shortlist.classifiers.reporting.reports import TrainingReport
+from shortlist.classifiers.scores.scores import Scores
+from shortlist.classifiers.selectors import Pool, nearest
+
+SHOWN_CHARACTERS = 200  # of a similar text, besides its subject
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    preset: str
+    cleans: bool  # whether it reads a text without its markup, quoted replies and signature
+    labels: list[str]
+    base: Base
+    pool: Pool
+    pool_groups: np.ndarray
+    meta_sel_weights: dict[str, float]  # empty if the preset does not use Meta-Sel
+    tuning: Evidence  # fitted rows, scored out of fold: they make every choice
+    calibration: Evidence  # held-out rows: they make none. May be empty
+    keys: np.ndarray  # of the distinct training texts, sorted
+    key_splits: np.ndarray  # NOT_IN_TRAINING for one that is served as `unseen`
+    doubts: list[Doubt]
+    report: TrainingReport
+    nesting: Nesting | None = None  # if this field lies under another
+    stands_alone: bool = True  # if not, its answers depend on a field above or below it
+    unseen: Unseen | None = None  # if it learnt from an LLM's labels
+
+    @property
+    def parent(self) -> int | None:
+        """The position of the field that this one lies under."""
+        return self.nesting.parent if self.nesting else None
+
+    @property
+    def encoder(self) -> Encoder | None:
+        return self.base.encoder
+
+    @property
+    def several(self) -> bool:
+        """Whether `labels` are tags, of which a text has any number."""
+        return self.pool.has_tags
+
+    @property
+    def encoder_name(self) -> str:
+        return self.encoder.name if self.encoder else ""
+
+    @property
+    def reference(self) -> Evidence:
+        """What stands for new data: the held-out rows, or out-of-fold ones if there are none."""
+        return self.calibration if len(self.calibration) else self.tuning
+
+    def asker(self, prompting: Prompting) -> Asker:
+        preset, weights = PRESETS[self.preset], self.meta_sel_weights
+        return Asker(preset, self.pool, weights, self.vectors, self.shorten, prompting)
+
+    def splits(self, keys: Sequence[int]) -> np.ndarray:
+        """NOT_IN_TRAINING, FITTED or HELD_OUT for each `text_key`."""
+        wanted = np.asarray(keys, dtype=np.int64)
+        at = np.searchsorted(self.keys, wanted).clip(max=len(self.keys) - 1)
+        return np.where(self.keys[at] == wanted, self.key_splits[at], NOT_IN_TRAINING)
+
+    def read(self, texts: Sequence[str]) -> Sequence[str]:
+        """Texts as they were typed, in the form in which every part of the model takes them."""
+        return [clean(text) for text in texts] if self.cleans else texts
+
+    def as_served(self, read: Sequence[str], scores: Scores) -> Scores:
+        """From what `base` makes of the texts."""
+        if self.unseen:
+            self.unseen.amend(read, scores)
+        return scores
+
+    def vectors(self, read: Sequence[str]) -> np.ndarray | None:
+        """To compare with the pool's, if the model has an encoder."""
+        if not (isinstance(self.base, Blend) and self.encoder and read):
+            return None
+        return encode_excerpts(self.encoder, self.base.reader.excerpts(read), Progress())[:, 0]
+
+    def shorten(self, read: Sequence[str], characters: int) -> Sequence[str]:
+        """Longer texts by their subject and their best passages."""
+        if not (isinstance(self.base, Blend) and self.cleans):
+            return read
+        return shorten(self.base.reader.whole, read, characters)
+
+    def similar(self, text: str, k: int) -> list[Example]:
+        read = self.read([text])
+        [examples] = nearest(self.pool, read, k, self.vectors(read))
+        return list(shortened(examples, self.shorten, SHOWN_CHARACTERS))
+
+    def save(self, file: BinaryIO) -> None:
+        from shortlist.classifiers.model import model_file
+
+        model_file.write(file, self)
+
+    @classmethod
+    def load(cls, file: BinaryIO, load_encoder: Callable[[str], Encoder]) -> "Fitted":
+        """Raises ModelFileError, or what `load_encoder` raises."""
+        from shortlist.classifiers.model import model_file
+
+        return model_file.read(file, load_encoder)

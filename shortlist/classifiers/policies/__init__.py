@@ -1,0 +1,1 @@
+"""Settling a fitted model's policy: its shortlists, its LLM's trial and its thresholds."""

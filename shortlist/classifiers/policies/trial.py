@@ -1,0 +1,343 @@
+"""Trying the LLM beside the base classifier, to learn whether, where and how it helps.
+
+The trial runs in rounds on unsure rows that were scored out of fold. The first rounds try several
+prompts on the same rows. It stops early for an LLM that shows no gain, or a gain beyond doubt. Each
+round is judged with the prompt and the weights that the earlier rounds chose, so no row vouches for
+a choice that it helped to make. If the LLM is to be used, a last round on held-out rows gives the
+evidence for the promise. The same answers always lead to the same rounds.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import Any, Protocol
+
+import numpy as np
+from scipy.stats import binom, norm
+from scipy.stats import t as student_t
+
+from shortlist.classifiers.llm import promptings, weighing
+from shortlist.classifiers.llm.questions import Answer, Ask, Prompting, Question
+from shortlist.classifiers.llm.weighing import FIRST_BY_CHANCES, FIRST_BY_VOTE, Case, LLMUse
+from shortlist.classifiers.model.fitted import Fitted
+from shortlist.classifiers.model.policy import Policy
+from shortlist.classifiers.policies.shortlists import calibrate_shortlists
+from shortlist.classifiers.policies.trial_rows import (
+    MAX_CERTIFYING_ROWS,
+    MAX_CHOOSING_ROWS,
+    needed_below,
+    one_a_group,
+    testable_below,
+    whole_groups,
+)
+from shortlist.classifiers.presets import PRESETS
+from shortlist.classifiers.presets.settings import Settings
+from shortlist.classifiers.promise.evidence import Evidence
+from shortlist.classifiers.reporting.reports import PromptReport, TrialReport
+from shortlist.classifiers.scores.prediction import Prediction
+
+ROUND_ROWS = 40
+RACING_ROWS = 2 * ROUND_ROWS  # on which prompts are compared
+MAX_TRIAL_CALLS = (
+    MAX_CHOOSING_ROWS + (promptings.MOST_PROMPTINGS - 1) * RACING_ROWS + MAX_CERTIFYING_ROWS
+)
+# The rounds before the last share the first of these, and together they come to 5%.
+EARLY_SIGNIFICANCE, SIGNIFICANCE = 0.001, 0.047
+LEANING = 0.25  # by a one-sided sign test
+ONE_EACH = "The trial needs one answer to each question that try_llm asks."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tried(Answer):
+    """An answer in the trial, which knows how it was asked for."""
+
+    prompting: Prompting
+
+
+class Consultant(Protocol):
+    def promptings(self, evidence: Evidence, predictions: list[Prediction]) -> list[Prompting]:
+        """Those to try, the cheapest first, given the first round's entries."""
+
+    def answers(
+        self, evidence: Evidence, predictions: list[Prediction], prompting: Prompting
+    ) -> Sequence[Answer]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Asked:
+    """Entries that the LLM has answered."""
+
+    evidence: Evidence
+    truths: list[str | None]
+    predictions: list[Prediction]
+    answers: list[Answer]
+
+    def __len__(self) -> int:
+        return len(self.answers)
+
+    def settled(self, policy: Policy) -> list[Prediction]:
+        asks = policy.asks(self.evidence.scores)
+        return [
+            policy.settle(prediction, answer) if asked else prediction
+            for prediction, answer, asked in zip(self.predictions, self.answers, asks, strict=True)
+        ]
+
+    def right(self, policy: Policy) -> np.ndarray:
+        pairs = zip(self.settled(policy), self.truths, strict=True)
+        return np.array([prediction.label == truth for prediction, truth in pairs], dtype=bool)
+
+    def cases(self, policy: Policy) -> list[Case | None]:
+        """None for an invalid answer."""
+        return [
+            None
+            if (vote := policy.valid_vote(prediction, answer.label)) is None
+            else Case(prediction, replace(answer, label=vote), truth)
+            for prediction, answer, truth in zip(
+                self.predictions, self.answers, self.truths, strict=True
+            )
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    policy: Policy  # with its routes chosen, and no threshold yet
+    choosing: Asked | None = None
+    certifying: Asked | None = None
+    report: TrialReport | None = None
+
+
+class Asking:
+    def __init__(self, fitted: Fitted, descriptions: Mapping[str, str], ask: Ask) -> None:
+        self.fitted, self.descriptions, self.ask = fitted, descriptions, ask
+        self.given: list[Answer] = []
+
+    def promptings(self, evidence: Evidence, predictions: list[Prediction]) -> list[Prompting]:
+        if not PRESETS[self.fitted.preset].promises:  # A paper's prompt stays as it is.
+            return [Prompting()]
+        return promptings.worth_trying(
+            lambda prompting: self._questions(evidence, predictions, prompting),
+            described=any(map(self.descriptions.get, self.fitted.labels)),
+            tags=self.fitted.several,
+        )
+
+    def answers(
+        self, evidence: Evidence, predictions: list[Prediction], prompting: Prompting
+    ) -> Sequence[Answer]:
+        answers = self.ask(self._questions(evidence, predictions, prompting))
+        asked: dict[str, Any] = {"prompting": prompting}  # An answer may come from another trial.
+        self.given += [Tried(**vars(each) | asked) for each in answers]
+        return answers
+
+    def _questions(
+        self, evidence: Evidence, predictions: list[Prediction], prompting: Prompting
+    ) -> list[Question]:
+        # A new text finds no example from its own thread, so these must not either.
+        texts, groups = self.fitted.pool.texts, self.fitted.pool_groups
+        hidden = [{texts[row] for row in np.flatnonzero(groups == x)} for x in evidence.groups]
+        shortlists = [prediction.shortlist for prediction in predictions]
+        asker = self.fitted.asker(prompting)
+        return asker.questions(evidence.texts, shortlists, self.descriptions, hidden)
+
+
+class Replaying:
+    def __init__(self, answers: Sequence[Answer]) -> None:
+        self.left = [each for each in answers if isinstance(each, Tried)]
+
+    def promptings(self, evidence: Evidence, predictions: list[Prediction]) -> list[Prompting]:
+        if not self.left:
+            raise ValueError(ONE_EACH)
+        return list(dict.fromkeys(each.prompting for each in self.left))
+
+    def answers(
+        self, evidence: Evidence, predictions: list[Prediction], prompting: Prompting
+    ) -> Sequence[Answer]:
+        given, self.left = self.left[: len(evidence)], self.left[len(evidence) :]
+        return list(takewhile(lambda each: each.prompting == prompting, given))
+
+
+def try_llm(
+    fitted: Fitted, settings: Settings, descriptions: Mapping[str, str], ask: Ask
+) -> list[Answer]:
+    """Put the trial's questions to `ask`, a round at a time. `make_policy` takes the answers."""
+    asking = Asking(fitted, descriptions, ask)
+    without_llm = Policy(fitted.preset, calibrate_shortlists(fitted, settings)[0])
+    Rounds(fitted, settings, without_llm, asking).run()
+    return asking.given
+
+
+def replay_trial(
+    fitted: Fitted, settings: Settings, without_llm: Policy, answers: Sequence[Answer]
+) -> Trial:
+    return Rounds(fitted, settings, without_llm, Replaying(answers)).run()
+
+
+class Rounds:
+    def __init__(
+        self, fitted: Fitted, settings: Settings, without_llm: Policy, consultant: Consultant
+    ) -> None:
+        self.fitted, self.without_llm, self.consultant = fitted, without_llm, consultant
+        self.llm_policy, self.standing = settings.effective_llm_policy, self._with(LLMUse())
+        self.most_asked = min(
+            testable_below(fitted, self.standing),
+            needed_below(fitted, self.standing, settings.unasked_errors),
+        )
+        self.calls: list[Answer] = []
+
+    def run(self) -> Trial:
+        if self.llm_policy == "never":
+            return Trial(self.without_llm)
+        trial = self._choose() if self.llm_policy == "auto" else Trial(self.standing)
+        held_out = whole_groups(self.fitted.calibration, trial.policy)
+        if not (PRESETS[self.fitted.preset].promises and trial.policy.llm and len(held_out)):
+            return trial
+        certifying = self._put(held_out, trial.policy.llm.prompting)
+        report = trial.report
+        if report is None:
+            report = self._report(certifying, certifying.right(trial.policy), trial.policy, {})
+            report["overridden"] = True
+        report = report.copy()
+        report["calls"], report["invalid_answers"] = self._calls()
+        return replace(trial, certifying=certifying, report=report)
+
+    def _choose(self) -> Trial:
+        """Whether to use the LLM, and how."""
+        unsure = one_a_group(self.fitted.tuning, self._with(LLMUse(self.most_asked)))
+        if not len(unsure):
+            return Trial(self.without_llm)
+        first = unsure[np.arange(len(unsure))[:ROUND_ROWS]]
+        racing = self.consultant.promptings(first, self._decide(first))
+        use = self._limited(LLMUse(None, FIRST_BY_VOTE, FIRST_BY_CHANCES, racing[-1]), [])
+        asked: dict[Prompting, Asked] = {}
+        right: list[bool] = []
+        insights: list[float] = []
+        while True:
+            rows = unsure[np.arange(len(unsure))[: len(right) + ROUND_ROWS]]
+            asked |= {each: self._put(rows, each, asked.get(each)) for each in racing}
+            judged, policy = asked[use.prompting], self._with(use)
+            cases = judged.cases(policy)[len(right) :]
+            insights += [weighing.insight(case) if case else 0.0 for case in cases]
+            right += judged.right(policy)[len(right) :].tolist()
+            uses = {each: self._best_use(asked[each], each) for each in racing}
+            gains = {each: self._gains(asked[each], uses[each]) for each in racing}
+            chosen, racing = promptings.keep(gains)
+            use, racing = uses[chosen], racing if len(right) < RACING_ROWS else [chosen]
+
+            before = asked[chosen].right(self.without_llm)
+            hopeful = any(
+                asked[each].right(policy).sum() > before.sum()
+                for each in racing
+                for policy in (self.standing, self._with(uses[each]))
+            )
+            luck = _luck(np.array(insights), *_changes(before, np.array(right)))
+            is_clear = len(right) >= RACING_ROWS and luck < EARLY_SIGNIFICANCE
+            if not hopeful or is_clear or len(right) == len(unsure):
+                break
+        policy = self._with(use) if hopeful and luck <= SIGNIFICANCE else self.without_llm
+        report = self._report(asked[chosen], np.array(right), policy, asked)
+        return Trial(policy, choosing=asked[chosen], report=report)
+
+    def _with(self, use: LLMUse) -> Policy:
+        return replace(self.without_llm, llm=use)
+
+    def _decide(self, evidence: Evidence) -> list[Prediction]:
+        return self.without_llm.decide(evidence.scores, self.fitted.labels)
+
+    def _put(self, evidence: Evidence, prompting: Prompting, earlier: Asked | None = None) -> Asked:
+        """Ask about the entries that the `earlier` answers do not reach."""
+        predictions, known = self._decide(evidence), earlier.answers if earlier else []
+        new = np.arange(len(known), len(evidence))
+        answers = self.consultant.answers(evidence[new], predictions[len(known) :], prompting)
+        if len(answers) != len(new):
+            raise ValueError(ONE_EACH)
+        self.calls += answers
+        return Asked(evidence, evidence.names(self.fitted.labels), predictions, [*known, *answers])
+
+    def _best_use(self, asked: Asked, prompting: Prompting) -> LLMUse:
+        """Weigh the LLM's answer against the base probabilities, and ask as seldom as will do."""
+        cases = list(filter(None, asked.cases(self.without_llm)))
+        rated = [case for case in cases if case.answer.chances]
+        by_vote = weighing.fit_weights(cases, FIRST_BY_VOTE)
+        by_chances = weighing.fit_weights(rated, FIRST_BY_CHANCES) if rated else None
+        wide = self._limited(LLMUse(None, by_vote, by_chances, prompting), rated)
+        median = float(np.median([prediction.confidence for prediction in asked.predictions]))
+        narrow = replace(wide, ask_below=min(median, wide.ask_below or 0))
+        return max(narrow, wide, key=lambda use: asked.right(self._with(use)).sum())
+
+    def _limited(self, use: LLMUse, rated: Sequence[Case]) -> LLMUse:
+        """The LLM is asked only where its answer can overturn the base label."""
+        weights = use.by_chances if rated else use.by_vote
+        assert weights is not None
+        return replace(use, ask_below=min(weighing.reach(rated, weights), self.most_asked))
+
+    def _gains(self, asked: Asked, use: LLMUse) -> np.ndarray:
+        return np.array(
+            [
+                weighing.gain(case, use.weights_for(case.answer) or FIRST_BY_VOTE) if case else 0.0
+                for case in asked.cases(self.without_llm)
+            ]
+        )
+
+    def _calls(self) -> tuple[int, int]:
+        """All of them, and those whose answer was invalid."""
+        return len(self.calls), sum(answer.label is None for answer in self.calls)
+
+    def _report(
+        self, asked: Asked, combined: np.ndarray, policy: Policy, tried: Mapping[Prompting, Asked]
+    ) -> TrialReport:
+        """`combined` says which rows the base classifier and the LLM got right together."""
+        base = asked.right(self.without_llm)
+        fixed, broken = _changes(base, combined)
+        # Agresti and Min's interval for a paired difference: half a row more in each of four cells.
+        rows = len(asked) + 2
+        margin = norm.ppf(0.95) * np.sqrt(fixed + broken + 1 - (fixed - broken) ** 2 / rows) / rows
+        calls, invalid = self._calls()
+        return TrialReport(
+            rows=len(asked),
+            calls=calls,
+            base_accuracy=float(base.mean()),
+            llm_accuracy=float(asked.right(self.standing).mean()),
+            combined_accuracy=float(combined.mean()),
+            fixed=fixed,
+            broken=broken,
+            gain=(fixed - broken) / len(asked),
+            gain_interval=[float((fixed - broken) / rows + side * margin) for side in (-1, 1)],
+            invalid_answers=invalid,
+            seconds_per_call=_seconds(asked),
+            decision="use" if policy.uses_llm else "do not use",
+            overridden=False,
+            gives_probabilities=any(answer.chances for answer in asked.answers),
+            prompts=[
+                PromptReport(
+                    shows=promptings.in_words(prompting),
+                    rows=len(own),
+                    base_accuracy=float(own.right(self.without_llm).mean()),
+                    llm_accuracy=float(own.right(self.standing).mean()),
+                    tokens=round(np.mean([answer.prompt_tokens for answer in own.answers])),
+                    seconds_per_call=_seconds(own),
+                    chosen=own is asked,
+                )
+                for prompting, own in tried.items()
+                if len(tried) > 1
+            ],
+        )
+
+
+def _luck(insights: np.ndarray, fixed: int, broken: int) -> float:
+    """The chance that an LLM which knows no more than the base classifier would do so well.
+
+    Few rows change their label, so a test of those alone misses a real gain where labelled rows are
+    few. They must still lean the right way, or the LLM would be paid just to agree.
+    """
+    if binom.cdf(broken, fixed + broken, 0.5) > LEANING:
+        return 1.0
+    error = max(insights.std(ddof=1) / np.sqrt(len(insights)), 1e-9)
+    return float(student_t.sf(insights.mean() / error, len(insights) - 1))
+
+
+def _seconds(asked: Asked) -> float:
+    return float(np.mean([answer.seconds for answer in asked.answers]))
+
+
+def _changes(before: np.ndarray, after: np.ndarray) -> tuple[int, int]:
+    """How many rows were fixed, and how many broken."""
+    return int((after & ~before).sum()), int((before & ~after).sum())

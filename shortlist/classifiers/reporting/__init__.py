@@ -1,0 +1,1 @@
+"""What the classifiers tell their caller: errors, progress, and the shapes of reports."""

@@ -1,0 +1,1 @@
+"""Figures about many predictions: by label, against training, and against another's."""

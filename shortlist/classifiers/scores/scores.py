@@ -1,0 +1,106 @@
+"""What every base classifier gives."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from shortlist.classifiers.data.truths import UNKNOWN, from_members, having, members
+from shortlist.classifiers.reporting.progress import Progress
+
+TEXTS_AT_ONCE = 512
+LEAST_PROBABILITY = 1e-6  # that a loss counts
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    probabilities: np.ndarray  # (texts, labels), labels in the model's order
+    novelty: np.ndarray  # from 0, typical of the training rows, to 1, unlike any of them
+
+    def __len__(self) -> int:
+        return len(self.novelty)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
+        return type(self)(*(array[rows] for array in self._arrays))
+
+    def __setitem__(self, rows: slice | np.ndarray, scores: "Scores") -> None:
+        for array, new in zip(self._arrays, scores._arrays, strict=True):
+            array[rows] = new
+
+    @property
+    def best(self) -> np.ndarray:
+        """What each text is given, in the form of truths."""
+        return self.probabilities.argmax(axis=1)
+
+    @property
+    def confidence(self) -> np.ndarray:
+        return self.probabilities.max(axis=1)
+
+    def right(self, truths: np.ndarray) -> np.ndarray:
+        return self.best == truths
+
+    def losses(self, truths: np.ndarray) -> np.ndarray:
+        given = self.probabilities[np.arange(len(self)), truths]
+        return -np.log(given.clip(min=LEAST_PROBABILITY))
+
+    @property
+    def _arrays(self) -> list[np.ndarray]:
+        return [getattr(self, each.name) for each in fields(self)]
+
+    @classmethod
+    def join(cls, blocks: Sequence[Self]) -> Self:
+        """Blocks without rows do not widen the numbers of the others."""
+        blocks = [block for block in blocks if len(block)] or blocks[:1]
+        arrays = zip(*(block._arrays for block in blocks), strict=True)
+        return type(blocks[0])(*map(np.concatenate, arrays))
+
+
+def score_in_blocks(
+    score: Callable[[Sequence[str]], Scores],
+    texts: Sequence[str],
+    label_count: int,
+    progress: Progress,
+) -> Scores:
+    blocks = [Scores(np.empty((0, label_count)), np.empty(0))]
+    for start in range(0, len(texts), TEXTS_AT_ONCE):
+        blocks.append(score(texts[start : start + TEXTS_AT_ONCE]))
+        progress(start / len(texts))
+    return Scores.join(blocks)
+
+
+@dataclass(frozen=True, eq=False)
+class TagScores(Scores):
+    """Each tag has a probability of its own, so those of a text need not add up to 1."""
+
+    given: np.ndarray  # (texts, tags): the set that each text gets
+    chances: np.ndarray  # that the set is exactly right
+
+    @property
+    def best(self) -> np.ndarray:
+        return from_members(self.given)
+
+    @property
+    def confidence(self) -> np.ndarray:
+        return self.chances
+
+    @property
+    def sureness(self) -> np.ndarray:
+        """The probability that each tag is rightly given, or rightly left out."""
+        return chances_of(self.given, self.probabilities)
+
+    def mistakes(self, truths: np.ndarray) -> np.ndarray:
+        """Shaped (texts, tags)."""
+        return np.asarray(self.given != members(truths, self.given.shape[1]))
+
+    def right(self, truths: np.ndarray) -> np.ndarray:
+        return ~self.mistakes(truths).any(axis=1) & ~having(truths, UNKNOWN)
+
+    def losses(self, truths: np.ndarray) -> np.ndarray:
+        chances = chances_of(members(truths, self.given.shape[1]), self.probabilities)
+        return -np.log(chances.clip(min=LEAST_PROBABILITY)).sum(axis=1)
+
+
+def chances_of(sets: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """That each tag is in or out as `sets` has it. Both are shaped (texts, tags)."""
+    return np.where(sets, probabilities, 1 - probabilities)

@@ -1,1 +1,0 @@
-"""What is particular to a field of several labels, which are called tags."""

@@ -1,0 +1,51 @@
+"""Learning from the labels that an LLM helped to give. They only ever teach."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from shortlist.classifiers.bases.fitting import BaseFit, Lesson
+from shortlist.classifiers.bases.unseen import Unseen
+from shortlist.classifiers.data.truths import join_truths, truths_of
+from shortlist.classifiers.reporting.reports import BlendReport
+from shortlist.classifiers.training.teaching import TaughtText
+
+
+def with_llm_labels(lesson: Lesson, taught: Sequence[TaughtText]) -> Lesson:
+    """They come last, so that people's texts keep their places."""
+    return replace(
+        lesson,
+        texts=lesson.texts + [each.text for each in taught],
+        truths=join_truths(lesson.truths, truths_of([x.label for x in taught], lesson.labels)),
+        groups=np.append(lesson.groups, [each.group for each in taught]),
+    )
+
+
+def helps(taught: BaseFit, plain: BaseFit, lesson: Lesson) -> bool:
+    """On the texts of the `lesson`, which people labelled, as they are scored out of fold.
+
+    Accuracy and log loss have an equal say, each measured in its own standard errors.
+    """
+    count = len(plain.out_of_fold)
+    new, old, truths = taught.out_of_fold[:count], plain.out_of_fold, lesson.truths[:count]
+    gains = (
+        new.right(truths).astype(float) - old.right(truths),
+        old.losses(truths) - new.losses(truths),
+    )
+    return bool(sum(each.mean() / each.std() for each in gains if each.std()) > 0)
+
+
+def apart(fit: BaseFit, texts: list[str], count: int) -> tuple[BaseFit, Unseen]:
+    """The fit as if it knew only the first `count` of its `texts`, and the others' scores."""
+    shown = fit.example_rows < count
+    # These two were measured against the LLM's labels too.
+    unmeasured = BlendReport(lexical_accuracy=None, blend_accuracy=None)
+    by_people = replace(
+        fit,
+        out_of_fold=fit.out_of_fold[:count],
+        example_rows=fit.example_rows[shown],
+        example_vectors=None if fit.example_vectors is None else fit.example_vectors[shown],
+        report=fit.report and fit.report | unmeasured,
+    )
+    return by_people, Unseen.of(texts[count:], fit.out_of_fold[count : len(texts)])
