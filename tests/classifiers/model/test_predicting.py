@@ -3,7 +3,6 @@ import json
 import random
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,7 +17,7 @@ from shortlist.classifiers import (
     fit,
 )
 from shortlist.classifiers.model import model_file
-from tests.classifiers.rows import sample, synthetic, without_llm
+from tests.classifiers.rows import NoiseEncoder, sample, synthetic, without_llm
 
 STRANGERS = [
     "",
@@ -68,7 +67,7 @@ def test_a_saved_model_gives_the_same_answers_and_questions(preset, tickets, enc
 
 def test_a_model_refuses_other_encoder_weights(tickets):
     with pytest.raises(ModelFileError, match="have changed"):
-        Fitted.load(saved(tickets), lambda name: SimpleNamespace(name=name, digest="other"))
+        Fitted.load(saved(tickets), lambda name: NoiseEncoder())
 
 
 def test_a_damaged_pickled_or_newer_file_is_refused(lexical, monkeypatch):
