@@ -17,6 +17,7 @@ from shortlist.classifiers.encoders.remembering import Remembering
 from shortlist.classifiers.reporting.errors import EncoderUnavailable
 from shortlist.classifiers.reporting.progress import Progress
 from shortlist.classifiers.reporting.reports import TriedReport
+from shortlist.classifiers.results.comparing import Gains
 
 MOST_ROWS, MOST_CHARACTERS = 2000, 800_000
 FEWEST_ROWS = 50  # with fewer, no gain could be clear
@@ -38,10 +39,9 @@ class Attempt:
     losses: np.ndarray
 
     def beats(self, other: "Attempt", doublings: float) -> bool:
-        gains = other.losses - self.losses
-        error = gains.std() / len(gains) ** 0.5
-        needed = max(ERRORS_A_DOUBLING * error, SHARE_A_DOUBLING * other.losses.mean())
-        return bool(gains.mean() > doublings * needed)
+        gains = Gains(other.losses - self.losses)
+        needed = max(ERRORS_A_DOUBLING * gains.error, SHARE_A_DOUBLING * other.losses.mean())
+        return bool(gains.mean > doublings * needed)
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,7 @@ from shortlist.classifiers.data.truths import are_tags, members
 from shortlist.classifiers.fine_tuning import CannotFineTune, fine_tune
 from shortlist.classifiers.reporting.progress import Progress
 from shortlist.classifiers.reporting.reports import FineTuningReport
+from shortlist.classifiers.results.comparing import Gains
 from shortlist.classifiers.scores.scores import Scores
 
 CHECKED_SHARE, FEWEST_CHECKED, MOST_CHECKED = 0.15, 60, 1000
@@ -83,9 +84,9 @@ def fine_tune_blend(lesson: Lesson, quick: BlendFit, seed: int, progress: Progre
 
 def _verdict(before: Scores, after: Scores, truths: np.ndarray) -> FineTuningReport:
     old, new = accuracy(before, truths), accuracy(after, truths)
+    gains = Gains(losses(before, truths) - losses(after, truths))
+    is_clear = gains.mean > gains.error + FITTING_GAIN / len(after)
     # Sets are chosen for their F1, so better probabilities need not make more of them exact.
-    gains = losses(before, truths) - losses(after, truths)
-    is_clear = bool(gains.sum() > gains.std() * len(gains) ** 0.5 + FITTING_GAIN)
     kept = (new >= old or are_tags(truths)) and is_clear
     outcome = "was kept" if kept else "was left out, as it was not clearly better"
     return {

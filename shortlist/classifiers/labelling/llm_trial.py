@@ -8,9 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from scipy.stats import binom
-
 from shortlist.classifiers.labelling.votes import Vote, fit_use
+from shortlist.classifiers.results.comparing import Changes
 
 FIRST_ANSWERS = 100
 TRIAL_TEXTS, MOST_ROUNDS = 40, 5  # The texts are those of one round.
@@ -54,7 +53,7 @@ class VoteTrial:
                 fixed += before != answers[row] == after
                 broken += before == answers[row] != after
         trial = replace(trial, texts=len(own), fixed=fixed, broken=broken)
-        if binom.cdf(broken, fixed + broken, 0.5) <= SIGNIFICANCE:  # a one-sided sign test
+        if Changes(fixed, broken).luck <= SIGNIFICANCE:
             return replace(trial, verdict="use", due_at=None)
         if fixed - broken < LEAST_GAIN * len(own) or latest + 1 - trial.first_round == MOST_ROUNDS:
             again = (

@@ -8,6 +8,7 @@ import numpy as np
 
 from shortlist.classifiers.llm.prompts import build_prompt, estimate_tokens
 from shortlist.classifiers.llm.questions import Prompting, Question
+from shortlist.classifiers.results.comparing import Gains
 
 MOST_EXAMPLES = 2
 MOST_PROMPTINGS = MOST_EXAMPLES + 2
@@ -43,8 +44,10 @@ def keep(gains: Mapping[Prompting, np.ndarray]) -> tuple[Prompting, list[Prompti
 
     def may_win(other: Prompting) -> bool:
         if promptings.index(other) < promptings.index(chosen):
-            return _bounds(best - gains[other])[0] <= affordable
-        return _bounds(gains[other] - gains[chosen])[1] > affordable
+            loss = Gains(best - gains[other])
+            return loss.mean - loss.error <= affordable
+        gain = Gains(gains[other] - gains[chosen])
+        return gain.mean + gain.error > affordable
 
     return chosen, [each for each in promptings if each == chosen or may_win(each)]
 
@@ -58,12 +61,6 @@ def in_words(prompting: Prompting) -> str:
     ]
     added = " and ".join(filter(None, shown))
     return f"The labels’ names, with {added}" if added else "The labels’ names alone"
-
-
-def _bounds(differences: np.ndarray) -> tuple[float, float]:
-    """One standard error to each side of the mean."""
-    error = differences.std() / np.sqrt(len(differences))
-    return differences.mean() - error, differences.mean() + error
 
 
 def _cost(questions: Sequence[Question]) -> float:

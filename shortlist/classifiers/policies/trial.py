@@ -13,8 +13,6 @@ from itertools import takewhile
 from typing import Any, Protocol
 
 import numpy as np
-from scipy.stats import binom, norm
-from scipy.stats import t as student_t
 
 from shortlist.classifiers.llm import promptings, weighing
 from shortlist.classifiers.llm.questions import Answer, Ask, Prompting, Question
@@ -34,6 +32,7 @@ from shortlist.classifiers.presets import PRESETS
 from shortlist.classifiers.presets.settings import Settings
 from shortlist.classifiers.promise.evidence import Evidence
 from shortlist.classifiers.reporting.reports import PromptReport, TrialReport
+from shortlist.classifiers.results.comparing import Changes, Gains
 from shortlist.classifiers.scores.prediction import Prediction
 
 ROUND_ROWS = 40
@@ -228,7 +227,7 @@ class Rounds:
                 for each in racing
                 for policy in (self.standing, self._with(uses[each]))
             )
-            luck = _luck(np.array(insights), *_changes(before, np.array(right)))
+            luck = _luck(Gains(np.array(insights)), Changes.between(before, np.array(right)))
             is_clear = len(right) >= RACING_ROWS and luck < EARLY_SIGNIFICANCE
             if not hopeful or is_clear or len(right) == len(unsure):
                 break
@@ -286,10 +285,7 @@ class Rounds:
     ) -> TrialReport:
         """`combined` says which rows the base classifier and the LLM got right together."""
         base = asked.right(self.without_llm)
-        fixed, broken = _changes(base, combined)
-        # Agresti and Min's interval for a paired difference: half a row more in each of four cells.
-        rows = len(asked) + 2
-        margin = norm.ppf(0.95) * np.sqrt(fixed + broken + 1 - (fixed - broken) ** 2 / rows) / rows
+        changes = Changes.between(base, combined)
         calls, invalid = self._calls()
         return TrialReport(
             rows=len(asked),
@@ -297,10 +293,10 @@ class Rounds:
             base_accuracy=float(base.mean()),
             llm_accuracy=float(asked.right(self.standing).mean()),
             combined_accuracy=float(combined.mean()),
-            fixed=fixed,
-            broken=broken,
-            gain=(fixed - broken) / len(asked),
-            gain_interval=[float((fixed - broken) / rows + side * margin) for side in (-1, 1)],
+            fixed=changes.fixed,
+            broken=changes.broken,
+            gain=(changes.fixed - changes.broken) / len(asked),
+            gain_interval=changes.interval(len(asked)),
             invalid_answers=invalid,
             seconds_per_call=_seconds(asked),
             decision="use" if policy.uses_llm else "do not use",
@@ -322,22 +318,14 @@ class Rounds:
         )
 
 
-def _luck(insights: np.ndarray, fixed: int, broken: int) -> float:
+def _luck(insights: Gains, changes: Changes) -> float:
     """The chance that an LLM which knows no more than the base classifier would do so well.
 
     Few rows change their label, so a test of those alone misses a real gain where labelled rows are
     few. They must still lean the right way, or the LLM would be paid just to agree.
     """
-    if binom.cdf(broken, fixed + broken, 0.5) > LEANING:
-        return 1.0
-    error = max(insights.std(ddof=1) / np.sqrt(len(insights)), 1e-9)
-    return float(student_t.sf(insights.mean() / error, len(insights) - 1))
+    return insights.luck if changes.luck <= LEANING else 1.0
 
 
 def _seconds(asked: Asked) -> float:
     return float(np.mean([answer.seconds for answer in asked.answers]))
-
-
-def _changes(before: np.ndarray, after: np.ndarray) -> tuple[int, int]:
-    """How many rows were fixed, and how many broken."""
-    return int((after & ~before).sum()), int((before & ~after).sum())

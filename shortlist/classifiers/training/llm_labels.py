@@ -9,6 +9,7 @@ from shortlist.classifiers.bases.fitting import BaseFit, Lesson
 from shortlist.classifiers.bases.unseen import Unseen
 from shortlist.classifiers.data.truths import join_truths, truths_of
 from shortlist.classifiers.reporting.reports import BlendReport
+from shortlist.classifiers.results.comparing import Gains
 from shortlist.classifiers.training.teaching import TaughtText
 
 
@@ -29,11 +30,9 @@ def helps(taught: BaseFit, plain: BaseFit, lesson: Lesson) -> bool:
     """
     count = len(plain.out_of_fold)
     new, old, truths = taught.out_of_fold[:count], plain.out_of_fold, lesson.truths[:count]
-    gains = (
-        new.right(truths).astype(float) - old.right(truths),
-        old.losses(truths) - new.losses(truths),
-    )
-    return bool(sum(each.mean() / each.std() for each in gains if each.std()) > 0)
+    accuracy = Gains(new.right(truths).astype(float) - old.right(truths))
+    log_loss = Gains(old.losses(truths) - new.losses(truths))
+    return accuracy.standard_errors + log_loss.standard_errors > 0
 
 
 def apart(fit: BaseFit, texts: list[str], count: int) -> tuple[BaseFit, Unseen]:

@@ -26,12 +26,14 @@ from shortlist.classifiers.labelling.confidence import chances
 from shortlist.classifiers.labelling.learning import Answered, learn
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
 from shortlist.classifiers.reporting.progress import Progress
+from shortlist.classifiers.results.comparing import Changes
 from shortlist.classifiers.scores.novelty import UNFAMILIAR, least_known, unreadable
 from shortlist.classifiers.scores.scores import score_in_blocks
 from shortlist.classifiers.training.teaching import Unlabelled
 
 LEAST_CHANCE = 0.6
 MOST_GUESSES = 5000
+CLEARLY_WORSE = 2  # Guesses are left out if they lose more standard errors of accuracy than this.
 FOLDS = 5
 SMOOTHING = SMOOTHINGS[2]  # the one that forgives most, as some guesses are wrong
 
@@ -76,15 +78,9 @@ def self_train(
 
     guesser = Guesser(views, layers, guess)
     taught, count = fit_with_guesses(lesson, plain, guesser, progress.step(0.56, 1))
-    return (plain, 0) if not count or _clearly_worse(taught, plain, lesson) else (taught, count)
-
-
-def _clearly_worse(taught: BlendFit, plain: BlendFit, lesson: Lesson) -> bool:
-    """By two standard errors, out of fold."""
-    new, old = (
-        fit.out_of_fold.probabilities.argmax(axis=1) == lesson.truths for fit in (taught, plain)
-    )
-    return bool(old.sum() - new.sum() > 2 * np.sqrt((old != new).sum()))
+    changes = Changes.between(*(fit.out_of_fold.right(lesson.truths) for fit in (plain, taught)))
+    is_kept = count and changes.standard_errors >= -CLEARLY_WORSE
+    return (taught, count) if is_kept else (plain, 0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,8 @@ import numpy as np
 from django.db.models import QuerySet
 
 from shortlist.classifiers.presets.variants import PER_CLASS_BASELINES, Variant
+from shortlist.classifiers.results.comparing import Changes
 from shortlist.platform.models import Cell, CellPrediction, Experiment
-from shortlist.platform.runs.accuracy import paired_p_value
 
 Item = TypeVar("Item")
 
@@ -147,7 +147,7 @@ def _test_against_the_best(scored: list[tuple[Result, np.ndarray]]) -> None:
     best, best_right = max(scored, key=lambda pair: pair[1].mean())
     best.best = True
     tests = [
-        (paired_p_value(int((best_right > right).sum()), int((best_right < right).sum())), result)
+        (Changes.between(right, best_right).p_value, result)
         for result, right in scored
         if result is not best
     ]

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from django.db.models import Exists, F, Min, OuterRef, QuerySet
 
 from shortlist import classifiers
+from shortlist.classifiers.results.comparing import Changes
 from shortlist.platform.annotations import annotations
 from shortlist.platform.models import Annotation, InTraining, LiveCheck, Model, Run, Watch
 from shortlist.platform.models.label_values import named
-from shortlist.platform.runs.accuracy import paired_p_value
-from shortlist.platform.runs.comparisons import SIGNIFICANCE
 from shortlist.platform.training import model_files
 
 FEWEST_CHECKS, MOST_CHECKS = 20, 1000
@@ -52,12 +51,11 @@ def result_of(old: Model, new: Model) -> Result | None:
         return None
     outcomes = Counter(zip(_is_right(old, answers), _is_right(new, answers), strict=True))
     both, fixed, broken = outcomes[True, True], outcomes[False, True], outcomes[True, False]
-    is_clear = paired_p_value(fixed, broken) < SIGNIFICANCE
     return Result(
         checks=len(answers),
         baseline_accuracy=(both + broken) / len(answers),
         candidate_accuracy=(both + fixed) / len(answers),
-        verdict="unclear" if not is_clear else "better" if fixed > broken else "worse",
+        verdict=Changes(fixed, broken).verdict,
     )
 
 

@@ -19,16 +19,6 @@ def share(hits: int, rows: int) -> dict[str, Any]:
     return {"rows": rows, "accuracy": hits / rows, "interval": [float(low), float(high)]}
 
 
-def paired_p_value(only_first: int, only_second: int) -> float:
-    """McNemar's exact test, from the rows that only one of two classifiers got right."""
-    if not only_first + only_second:
-        return 1.0
-    return min(
-        1.0,
-        2 * float(scipy.special.bdtr(min(only_first, only_second), only_first + only_second, 0.5)),
-    )
-
-
 def label_figures(confusion: Confusion) -> dict[str, Any]:
     """Macro-F1 with a bootstrap 95% interval, and each label's precision, recall and F1.
 

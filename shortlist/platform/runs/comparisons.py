@@ -8,6 +8,7 @@ from django.db import transaction
 from django.db.models import Count, F, FilteredRelation, Q, QuerySet, TextField, Value
 from django.db.models.functions import Concat, Length
 
+from shortlist.classifiers.results.comparing import Changes
 from shortlist.platform.annotations.annotations import file_label_of
 from shortlist.platform.errors import InputError
 from shortlist.platform.models import (
@@ -26,11 +27,9 @@ from shortlist.platform.models import (
 from shortlist.platform.models.label_values import named
 from shortlist.platform.models.runs import Student
 from shortlist.platform.projects.access import require
-from shortlist.platform.runs.accuracy import paired_p_value, share
+from shortlist.platform.runs.accuracy import share
 from shortlist.platform.runs.predictions import listed
 from shortlist.platform.runs.runs import create_run
-
-SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -132,7 +131,7 @@ def result_of(sides: Sides) -> Result | None:
         outcomes[False, True],
         outcomes[True, False],
     )
-    p_value = paired_p_value(fixed, broken)
+    changes = Changes(fixed, broken)
     return Result(
         rows=rows,
         baseline=share(both + broken, rows)
@@ -141,8 +140,8 @@ def result_of(sides: Sides) -> Result | None:
         | {"accepted_share": accepted[1] / rows if rows else None},
         fixed=fixed,
         broken=broken,
-        p_value=p_value,
-        verdict="unclear" if p_value >= SIGNIFICANCE else "better" if fixed > broken else "worse",
+        p_value=changes.p_value,
+        verdict=changes.verdict,
     )
 
 

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 from sklearn.metrics import f1_score
 
-from shortlist.platform.runs.accuracy import label_figures, paired_p_value, share
+from shortlist.classifiers.results.comparing import Changes
+from shortlist.platform.runs.accuracy import label_figures, share
 
 quick = settings(max_examples=25, derandomize=True, deadline=None, database=None)
 
@@ -24,4 +25,4 @@ def test_intervals_and_the_paired_test_agree_with_scipy(first, second):
     for hits in (first, first + second):
         exact = binomtest(hits, first + second)
         assert share(hits, first + second)["interval"] == pytest.approx(list(exact.proportion_ci()))
-    assert paired_p_value(first, second) == pytest.approx(binomtest(first, first + second).pvalue)
+    assert Changes(first, second).p_value == pytest.approx(binomtest(first, first + second).pvalue)
