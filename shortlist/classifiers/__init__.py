@@ -13,6 +13,7 @@ from shortlist.classifiers.data.tags import is_tags, join_tags, split_tags
 from shortlist.classifiers.data.texts import text_key
 from shortlist.classifiers.encoders import DEFAULT_ENCODER, Encoder, load_encoder
 from shortlist.classifiers.encoders.candidates import DEFAULT_ENCODERS, Encoders
+from shortlist.classifiers.model.answering import answer_fields, predict_fields
 from shortlist.classifiers.presets import PRESETS, Preset
 from shortlist.classifiers.presets.settings import EFFORTS, LLM_POLICIES, Settings
 from shortlist.classifiers.reporting.errors import EncoderUnavailable, ModelFileError, TrainingError
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from shortlist.classifiers.policies.trial import MAX_TRIAL_CALLS, try_llm
     from shortlist.classifiers.reading import clean
     from shortlist.classifiers.results.tag_figures import tag_figures
-    from shortlist.classifiers.training.fields import FieldRows, fit_fields, predict_fields
+    from shortlist.classifiers.training.fields import FieldRows, fit_fields
     from shortlist.classifiers.training.fitting import fit
 
 __all__ = [
@@ -52,6 +53,7 @@ __all__ = [
     "Preset",
     "Settings",
     "TrainingError",
+    "answer_fields",
     "clean",
     "fit",
     "fit_fields",
@@ -77,7 +79,6 @@ _MODULES = {
     "clean": "reading",
     "fit": "training.fitting",
     "fit_fields": "training.fields",
-    "predict_fields": "training.fields",
     "make_policy": "policies.certification",
     "tag_figures": "results.tag_figures",
     "try_llm": "policies.trial",

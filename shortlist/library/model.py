@@ -7,13 +7,12 @@ from typing import IO, Any, cast
 
 import numpy as np
 
-from shortlist.classifiers import Classifier, Encoder, Fitted, Policy, Prediction
-from shortlist.classifiers.llm import LLM
+from shortlist.classifiers import Classifier, Encoder, Fitted, Policy, Prediction, answer_fields
+from shortlist.classifiers.llm import LLM, Answer, Question
 from shortlist.classifiers.model import download
-from shortlist.classifiers.model.classifier import ROWS_AT_ONCE
+from shortlist.classifiers.model.fitted import score_fields
 from shortlist.classifiers.policies.certification import unaided_policy, unaided_promise
 from shortlist.classifiers.reporting.reports import PromiseReport
-from shortlist.classifiers.training.fields import predict_fields, score_fields
 from shortlist.library import encoders
 from shortlist.library.llm import asking
 
@@ -63,27 +62,19 @@ class Model:
     def predict(
         self, texts: Sequence[str], *, asks: bool, llm_server: str | None
     ) -> list[list[Prediction]]:
-        """For each field. Unless it `asks`, it accepts only what was tested without the LLM."""
-        alone = [replace(each, policy=unaided_policy(each.policy)) for each in self.classifiers]
-        by_field = predict_fields(self.classifiers if asks else alone, texts)
-        for place in self._downward(None):
-            predictions = by_field[place]
-            rows = [row for row, each in enumerate(predictions) if each.llm_gain is not None]
-            if not (asks and rows and (llm := self.llm_of(place))):
-                for row in rows:
-                    predictions[row] = replace(predictions[row], review_reason=NOT_ASKED)
-                continue
-            classifier = self.classifiers[place]
+        """Each field's predictions. Unless it `asks`, it accepts only what needs no LLM."""
+
+        def consult(place: int, _: list[int], questions: Iterator[Question]) -> list[Answer] | None:
+            if not (asks and (llm := self.llm_of(place))):
+                return None
             with asking(llm, llm_server) as ask:
-                for start in range(0, len(rows), ROWS_AT_ONCE):
-                    block = rows[start : start + ROWS_AT_ONCE]
-                    bases = [predictions[row] for row in block]
-                    answers = ask(classifier.questions([texts[row] for row in block], bases))
-                    for row, base, answer in zip(block, bases, answers, strict=True):
-                        predictions[row] = classifier.settle(base, answer)
-                        if predictions[row].label != base.label:
-                            self._move_under(place, row, by_field)
-        return by_field
+                return [ask([question])[0] for question in questions]
+
+        alone = [replace(each, policy=unaided_policy(each.policy)) for each in self.classifiers]
+        return [
+            [x if x.llm_gain is None else replace(x, review_reason=NOT_ASKED) for x in predictions]
+            for predictions in answer_fields(self.classifiers if asks else alone, texts, consult)
+        ]
 
     def promise(self, place: int, *, asks: bool) -> PromiseReport:
         promise = cast(PromiseReport, self.parts[place].report["promise"])
@@ -103,21 +94,6 @@ class Model:
             f"The LLM is not asked here, so the rows that would go to it, about {share:.0%}, keep "
             "the base classifier's label and need review."
         )
-
-    def _children(self, parent: int | None) -> list[int]:
-        return [at for at, each in enumerate(self.classifiers) if each.fitted.parent == parent]
-
-    def _downward(self, parent: int | None) -> Iterator[int]:
-        for place in self._children(parent):
-            yield place
-            yield from self._downward(place)
-
-    def _move_under(self, upper: int, row: int, by_field: list[list[Prediction]]) -> None:
-        """Once the LLM has changed a label, each field under it gets one that fits, for review."""
-        for lower in self._children(upper):
-            if possible := self.classifiers[lower].commonest_under(by_field[upper][row].label):
-                by_field[lower][row] = Prediction.moved_to(possible)
-                self._move_under(lower, row, by_field)
 
 
 def _model_file(classifier: Classifier) -> IO[bytes]:

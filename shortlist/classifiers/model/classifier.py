@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import compress
 
 from shortlist.classifiers.llm import Answer, Example, Question
 from shortlist.classifiers.llm.weighing import LLMUse
+from shortlist.classifiers.model.answering import Link, predict_fields
 from shortlist.classifiers.model.asking import Asker
 from shortlist.classifiers.model.explaining import Explanation, explain
 from shortlist.classifiers.model.fitted import Fitted
@@ -13,8 +15,6 @@ from shortlist.classifiers.model.policy import Policy
 from shortlist.classifiers.reporting.reports import DriftReport
 from shortlist.classifiers.results.drift import measure_drift
 from shortlist.classifiers.scores.prediction import Prediction
-
-ROWS_AT_ONCE = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +33,7 @@ class Classifier:
         """Base predictions. One whose `llm_gain` is not None waits for `settle`."""
         if not self.fitted.stands_alone:
             raise ValueError("This field is answered together with others. Use predict_fields.")
-        predictions = []
-        for start in range(0, len(texts), ROWS_AT_ONCE):
-            read = self.fitted.read(texts[start : start + ROWS_AT_ONCE])
-            scores = self.fitted.as_served(read, self.fitted.base.score(read))
-            predictions += self.policy.decide(scores, self.fitted.labels)
-        return predictions
+        return predict_fields([self], texts)[0]
 
     def questions(self, texts: Sequence[str], predictions: Sequence[Prediction]) -> list[Question]:
         shortlists = [prediction.shortlist for prediction in predictions]
@@ -47,18 +42,17 @@ class Classifier:
     def settle(self, prediction: Prediction, answer: Answer, rationed: bool = False) -> Prediction:
         return self.policy.settle(prediction, answer, rationed)
 
-    def children_of(self, parent_label: str) -> list[str]:
-        """The labels that can occur under one of the field above. Any, if that one is unknown."""
-        nesting, labels = self.fitted.nesting, self.fitted.labels
-        if nesting is None or parent_label not in nesting.parent_labels:
-            return labels
-        return [*compress(labels, nesting.possible[nesting.parent_labels.index(parent_label)])]
-
-    def commonest_under(self, parent_label: str) -> list[str]:
-        """The same labels, the commonest first."""
+    @cached_property
+    def link(self) -> Link:
+        if (nesting := self.fitted.nesting) is None:
+            return Link(None, {})
         measured = self.policy.report.get("by_label")
         rows = {each["label"]: each["rows"] for each in measured["labels"]} if measured else {}
-        return sorted(self.children_of(parent_label), key=lambda name: -rows.get(name, 0))
+        pairs = {
+            above: sorted(compress(self.fitted.labels, possible), key=lambda x: -rows.get(x, 0))
+            for above, possible in zip(nesting.parent_labels, nesting.possible, strict=True)
+        }
+        return Link(nesting.parent, pairs)
 
     def similar(self, text: str, k: int) -> list[Example]:
         return self.fitted.similar(text, k)

@@ -1,7 +1,8 @@
 """What training leaves: all that does not depend on a target or an LLM."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import BinaryIO
 
 import numpy as np
@@ -12,18 +13,19 @@ from shortlist.classifiers.bases.fitting import Base
 from shortlist.classifiers.bases.passages import shorten
 from shortlist.classifiers.bases.unseen import Unseen
 from shortlist.classifiers.encoders import Encoder
+from shortlist.classifiers.encoders.remembering import Remembering
 from shortlist.classifiers.llm import Example
 from shortlist.classifiers.llm.questions import Prompting
 from shortlist.classifiers.model.asking import Asker, shortened
 from shortlist.classifiers.model.doubts import Doubt
-from shortlist.classifiers.model.nesting import Nesting
+from shortlist.classifiers.model.nesting import Nesting, nest
 from shortlist.classifiers.presets import PRESETS
 from shortlist.classifiers.promise.evidence import Evidence
 from shortlist.classifiers.promise.split import NOT_IN_TRAINING
 from shortlist.classifiers.reading import clean
 from shortlist.classifiers.reporting.progress import Progress
 from shortlist.classifiers.reporting.reports import TrainingReport
-from shortlist.classifiers.scores.scores import Scores
+from shortlist.classifiers.scores.scores import TEXTS_AT_ONCE, Scores
 from shortlist.classifiers.selectors import Pool, nearest
 
 SHOWN_CHARACTERS = 200  # of a similar text, besides its subject
@@ -119,3 +121,17 @@ class Fitted:
         from shortlist.classifiers.model import model_file
 
         return model_file.read(file, load_encoder)
+
+
+def score_fields(fits: Sequence[Fitted], texts: Sequence[str]) -> Iterator[list[Scores]]:
+    """Each field's scores, a block of texts at a time. What fields share is encoded once."""
+    for start in range(0, len(texts), TEXTS_AT_ONCE):
+        read, shared = fits[0].read(texts[start : start + TEXTS_AT_ONCE]), cache(Remembering)
+        scores = [each.as_served(read, _sharing(each.base, shared).score(read)) for each in fits]
+        yield nest([fitted.nesting for fitted in fits], scores)
+
+
+def _sharing(base: Base, shared: Callable[[Encoder], Encoder]) -> Base:
+    if not (isinstance(base, Blend) and base.second):
+        return base
+    return replace(base, second=replace(base.second, encoder=shared(base.second.encoder)))

@@ -30,7 +30,7 @@ class Changes:
 
     @property
     def luck(self) -> float:
-        """The chance that a candidate which is no better would do so well, by an exact sign test."""
+        """The chance that a candidate which is no better would do so well, by a sign test."""
         changed = self.fixed + self.broken
         return float(scipy.special.bdtr(self.broken, changed, 0.5)) if changed else 1.0
 

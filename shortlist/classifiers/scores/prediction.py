@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 DECIMALS = 6  # of the numbers of a prediction
-MOST_MOVED_CHOICES = 20
 REVIEW_REASONS = {
     "unsure": "The model is not sure enough of this row to expect its target accuracy.",
     "uncertified": "The model cannot expect its target accuracy, so it accepts no row.",
@@ -50,19 +49,3 @@ class Prediction:
     priority: float  # in the review queue, highest first
     novelty: float  # from 0, typical of the training rows, to 1, unlike any of them
     llm_gain: float | None  # for a row that waits for the LLM, how much it stands to gain
-
-    @classmethod
-    def moved_to(cls, possible: list[str]) -> "Prediction":
-        """A stopgap for review, once an LLM has changed the label of the field above."""
-        return cls(
-            label=possible[0],
-            base_label=possible[0],
-            confidence=1 / len(possible),
-            probabilities={},
-            shortlist=possible[:MOST_MOVED_CHOICES],
-            decided_by="fallback",
-            review_reason="pair",
-            priority=1.0,
-            novelty=0.0,
-            llm_gain=None,
-        )

@@ -1,19 +1,16 @@
 """Several fields of the same texts, trained and answered together."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
 
 import numpy as np
 
-from shortlist.classifiers.bases.blend import Blend
-from shortlist.classifiers.bases.fitting import Base
 from shortlist.classifiers.data.labelled import Decision
 from shortlist.classifiers.encoders import Encoder
 from shortlist.classifiers.encoders.candidates import Encoders
 from shortlist.classifiers.encoders.remembering import Remembering
-from shortlist.classifiers.model.classifier import ROWS_AT_ONCE, Classifier
 from shortlist.classifiers.model.fitted import Fitted
 from shortlist.classifiers.model.nesting import Nesting, lies_under, nest
 from shortlist.classifiers.presets import PRESETS
@@ -21,7 +18,6 @@ from shortlist.classifiers.presets.settings import Settings
 from shortlist.classifiers.promise.evidence import Evidence
 from shortlist.classifiers.reporting.errors import EncoderUnavailable, TrainingError
 from shortlist.classifiers.reporting.progress import Progress
-from shortlist.classifiers.scores.prediction import Prediction
 from shortlist.classifiers.scores.scores import Scores
 from shortlist.classifiers.training.fitting import Trained, train
 from shortlist.classifiers.training.measuring import measured_anew
@@ -80,25 +76,6 @@ def fit_fields(
     return [_nested(place, nestings, trained) for place in range(len(fields))]
 
 
-def predict_fields(
-    classifiers: Sequence[Classifier], texts: Sequence[str]
-) -> list[list[Prediction]]:
-    """Each field's base predictions. What several fields need of the encoder is encoded once."""
-    predictions: list[list[Prediction]] = [[] for _ in classifiers]
-    for scores in score_fields([each.fitted for each in classifiers], texts):
-        for own, classifier, scored in zip(predictions, classifiers, scores, strict=True):
-            own.extend(classifier.policy.decide(scored, classifier.fitted.labels))
-    return predictions
-
-
-def score_fields(fits: Sequence[Fitted], texts: Sequence[str]) -> Iterator[list[Scores]]:
-    """Each field's scores, for one block of the texts after another."""
-    for start in range(0, len(texts), ROWS_AT_ONCE):
-        read, shared = fits[0].read(texts[start : start + ROWS_AT_ONCE]), cache(Remembering)
-        scores = [each.as_served(read, _sharing(each.base, shared).score(read)) for each in fits]
-        yield nest([fitted.nesting for fitted in fits], scores)
-
-
 def _shared(offered: Encoders) -> Encoders:
     """Each is asked for once, even if that fails, and encodes a text once."""
 
@@ -115,12 +92,6 @@ def _shared(offered: Encoders) -> Encoders:
         return outcome
 
     return Encoders(offered.names, load)
-
-
-def _sharing(base: Base, shared: Callable[[Encoder], Encoder]) -> Base:
-    if not (isinstance(base, Blend) and base.second):
-        return base
-    return replace(base, second=replace(base.second, encoder=shared(base.second.encoder)))
 
 
 def _find_nesting(place: int, nestable: list[int], trained: list[Trained]) -> Nesting | None:

@@ -7,6 +7,7 @@ from django.db import connection
 from django.db.models import F, Q, QuerySet
 
 from shortlist import classifiers
+from shortlist.classifiers.model.answering import apply_answer
 from shortlist.platform.annotations import llm_labels
 from shortlist.platform.llm import llm_calls
 from shortlist.platform.models import Prediction, Route, Run
@@ -108,16 +109,20 @@ def ask_llm(
     classifier, llm = model_files.classifier_of(part.model), llm_of(part.model)
     with model_files.encoder_errors():
         questions = classifier.questions([first.text for first in firsts], predictions)
+    links = pairs.links_of([each.model for each in run.parts])
     for first, prediction, question in zip(firsts, predictions, questions, strict=True):
         call = llm_calls.ask(run.project_id, llm, question, lease.check)
-        settled = classifier.settle(prediction, llm_calls.answer_of(call), rationed=rationed)
+        new = apply_answer(
+            classifier, links, place, prediction, llm_calls.answer_of(call), rationed
+        )
+        settled = new.pop(place)
         with writing(run, lease):
             ids = copies[first.row_id]
             count = part.predictions.filter(PENDING, row_id__in=ids).update(
                 llm_call=call, **columns_of(settled)
             )
-            if count and settled.label != prediction.label:
-                _move_lower_fields(part, settled.label, ids)
+            if count:
+                _move_lower_fields(run, new, ids)
             if count and not first.true_label and classifier.policy.may_teach(settled):
                 llm_labels.record(part.field, first.row_id, first.text_key, _ids(part, settled))
             # An answer from before this run cost it nothing.
@@ -130,12 +135,13 @@ def _ids(part: Run, settled: "classifiers.Prediction") -> Ids:
     return ids if part.field.takes_several else ids[0]
 
 
-def _move_lower_fields(upper: Run, label: str, row_ids: list[int]) -> None:
-    parts = {part.model: part for part in upper.parts}
-    for model, moved in pairs.moved_under(list(parts), upper.model, label):
-        rows = parts[model].predictions.filter(row_id__in=row_ids)
-        leave_bulk_accepts(parts[model], rows)
-        rows.update(**columns_of(moved), **pairs.NO_CLASH)
+def _move_lower_fields(
+    run: Run, moved: "dict[int, classifiers.Prediction]", row_ids: list[int]
+) -> None:
+    for place, prediction in moved.items():
+        rows = run.parts[place].predictions.filter(row_id__in=row_ids)
+        leave_bulk_accepts(run.parts[place], rows)
+        rows.update(**columns_of(prediction), **pairs.NO_CLASH)
 
 
 def _done_of(run: Run, row_ids: list[int], settled: int) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from django.db.models import F, FilteredRelation, Q
 
-from shortlist import classifiers
+from shortlist.classifiers.model.answering import Link, downward
 from shortlist.platform.models import Annotation, Model, Prediction, Row, Run
 from shortlist.platform.models.runs import CLASHED
 from shortlist.platform.runs.reopening import put_back, reopen
@@ -19,31 +19,16 @@ NO_CLASH = {"reason_before_clash": None, "priority_before_clash": None}
 ACCEPTED_BUT_FOR_CLASHES = Q(needs_review=False) | Q(review_reason=REASON, reason_before_clash="")
 
 
-def downward(models: Sequence[Model]) -> list[Model]:
-    """A model's parts in their order, but each after the one that it lies under."""
-    uppers = {model.field_id: model.lies_under_id for model in models}
-
-    def depth(field_id: int) -> int:
-        return 0 if (upper := uppers[field_id]) is None else 1 + depth(upper)
-
-    return sorted(models, key=lambda model: depth(model.field_id))
+def links_of(models: Sequence[Model]) -> list[Link]:
+    """How a model's parts lie under each other, without loading their files."""
+    places: dict[int | None, int] = {model.field_id: at for at, model in enumerate(models)}
+    return [Link(places.get(model.lies_under_id), model.pairs) for model in models]
 
 
 def runs_downward(run: Run) -> list[Run]:
     if run.part_count == 1:
         return [run]
-    by_model = {part.model: part for part in run.parts}
-    return [by_model[model] for model in downward(list(by_model))]
-
-
-def moved_under(
-    models: Sequence[Model], upper: Model, label: str
-) -> Iterator[tuple[Model, classifiers.Prediction]]:
-    """Once an LLM has changed a field's label, an answer for review in each field under it."""
-    for lower in models:
-        if lower.lies_under_id == upper.field_id and (possible := lower.pairs.get(label)):
-            yield lower, classifiers.Prediction.moved_to(possible)
-            yield from moved_under(models, lower, possible[0])
+    return [run.parts[place] for place in downward(links_of([part.model for part in run.parts]))]
 
 
 def possible_for(prediction: Prediction) -> list[str]:

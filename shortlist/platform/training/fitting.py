@@ -153,9 +153,7 @@ def _store_pairs(model: Model, classifier: "classifiers.Classifier") -> None:
     """The commonest first. They are kept beside the file, so that a review need not load it."""
     if (place := classifier.fitted.parent) is None:
         return
-    upper = model.parts[place]
-    pairs = {label["name"]: classifier.commonest_under(label["name"]) for label in upper.labels}
-    model.store(lies_under=upper.field, pairs=pairs)
+    model.store(lies_under=model.parts[place].field, pairs=classifier.link.pairs)
 
 
 def _try_llm(part: Model, fitted: "classifiers.Fitted", lease: Lease) -> list[Answer]:

@@ -35,7 +35,7 @@ def answers(fits, texts=NEW, **settings):
 
 def test_a_field_is_found_under_the_one_that_it_settles(fits):
     assert [fitted.parent for fitted in fits] == [2, None, None]
-    assert without_llm(fits[0]).children_of("team 1") == [
+    assert sorted(without_llm(fits[0]).link.pairs["team 1"]) == [
         "label 1",
         "label 10",
         "label 4",
