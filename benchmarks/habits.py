@@ -169,6 +169,25 @@ def _common_text(share: float) -> Callable[[int, Size], Outcome]:
     return habit
 
 
+def many_common_texts(seed: int, size: Size) -> Outcome:
+    """Twenty texts are a third of the rows, and a fifth of their copies have another label.
+
+    The files show that of only some of them, and the others must not be taken for spotless.
+    """
+    tickets, clear = Tickets(seed, signal=0.3), Tickets(seed, signal=0.6).single(20)
+
+    def draw(count: int) -> Rows:
+        rows = tickets.single(count)
+        for at in range(count // 3):
+            common, differs = tickets.chance.randrange(20), tickets.chance.random() < 0.2
+            others = [label for label in LABELS if label != clear.labels[common]]
+            rows.texts[at] = clear.texts[common]
+            rows.labels[at] = tickets.chance.choice(others) if differs else clear.labels[common]
+        return rows
+
+    return _judge(_train(draw(size.labelled), seed), draw(size.new))
+
+
 def _threads(quoting: bool) -> Callable[[int, Size], Outcome]:
     def habit(seed: int, size: Size) -> Outcome:
         tickets = Tickets(seed)
@@ -216,6 +235,7 @@ HABITS: dict[str, Callable[[int, Size], Outcome]] = {
     "Try an LLM that guesses": _llm(0),
     "Try an LLM that knows half of the labels": _llm(0.5),
     "Try an LLM that knows nine labels in ten": _llm(0.9),
+    "Twenty texts with conflicting labels are a third of the rows": many_common_texts,
 }
 
 

@@ -12,6 +12,7 @@ from shortlist.classifiers.bases.excerpts import encode_excerpts
 from shortlist.classifiers.bases.fitting import Base
 from shortlist.classifiers.bases.passages import shorten
 from shortlist.classifiers.bases.unseen import Unseen
+from shortlist.classifiers.data.texts import text_key
 from shortlist.classifiers.encoders import Encoder
 from shortlist.classifiers.encoders.remembering import Remembering
 from shortlist.classifiers.llm import Example
@@ -49,6 +50,8 @@ class Fitted:
     nesting: Nesting | None = None  # if this field lies under another
     stands_alone: bool = True  # if not, its answers depend on a field above or below it
     unseen: Unseen | None = None  # if it learnt from an LLM's labels
+    # The keys of the texts, as they are read, that go to review because their labels conflict.
+    conflicting: Sequence[int] = ()
 
     @property
     def parent(self) -> int | None:
@@ -88,9 +91,10 @@ class Fitted:
         return [clean(text) for text in texts] if self.cleans else texts
 
     def as_served(self, read: Sequence[str], scores: Scores) -> Scores:
-        """From what `base` makes of the texts."""
+        """The scores that `base` gave the texts, amended for those that the model remembers."""
         if self.unseen:
             self.unseen.amend(read, scores)
+        mark_conflicts(read, scores, self.conflicting)
         return scores
 
     def vectors(self, read: Sequence[str]) -> np.ndarray | None:
@@ -121,6 +125,12 @@ class Fitted:
         from shortlist.classifiers.model import model_file
 
         return model_file.read(file, load_encoder)
+
+
+def mark_conflicts(read: Sequence[str], scores: Scores, keys: Sequence[int]) -> None:
+    """Flag, in place, the scores of the texts that have one of the `keys`."""
+    if keys:
+        scores.conflicting[:] = np.isin(np.array([*map(text_key, read)], dtype=np.int64), keys)
 
 
 def score_fields(fits: Sequence[Fitted], texts: Sequence[str]) -> Iterator[list[Scores]]:

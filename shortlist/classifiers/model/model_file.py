@@ -32,9 +32,9 @@ from shortlist.classifiers.scores.novelty import NoveltyScale
 from shortlist.classifiers.scores.scores import Scores, TagScores
 from shortlist.classifiers.selectors import Pool
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
-# The format: every kind of part that a file may hold, and the names of what is in it. Only the
+# The format: every kind of object that a file may hold, and the names of what is in it. Only the
 # classes and the values, which name their attributes, may change without a new version.
 KINDS: dict[str, tuple[type, dict[str, str]]] = {
     "model": (
@@ -56,6 +56,7 @@ KINDS: dict[str, tuple[type, dict[str, str]]] = {
             "nesting": "nesting",
             "stands_alone": "stands_alone",
             "unseen": "unseen",
+            "conflicting": "conflicting",
         },
     ),
     "unseen": (Unseen, {"keys": "keys", "scores": "scores"}),
@@ -75,7 +76,10 @@ KINDS: dict[str, tuple[type, dict[str, str]]] = {
             "recurring": "recurring",
         },
     ),
-    "scores": (Scores, {"probabilities": "probabilities", "novelty": "novelty"}),
+    "scores": (
+        Scores,
+        {"probabilities": "probabilities", "novelty": "novelty", "conflicting": "conflicting"},
+    ),
     "word_regression": (
         PaperBase,
         {
@@ -147,6 +151,7 @@ KINDS: dict[str, tuple[type, dict[str, str]]] = {
         {
             "probabilities": "probabilities",
             "novelty": "novelty",
+            "conflicting": "conflicting",
             "given": "given",
             "chances": "chances",
         },

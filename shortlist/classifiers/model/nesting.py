@@ -1,7 +1,7 @@
 """One field that lies under another, as a sub-category does under a category."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class Nesting:
         sums = np.add.reduceat(child.probabilities[:, of] * shares, starts, axis=1)
         implied[:, having] = sums * own[:, having].sum(axis=1, keepdims=True)
         joined = own ** (1 - self.say) * (implied + LEAST_PROBABILITY) ** self.say
-        return Scores(joined / joined.sum(axis=1, keepdims=True), parent.novelty)
+        return replace(parent, probabilities=joined / joined.sum(axis=1, keepdims=True))
 
     def restrict(self, parent: Scores, child: Scores) -> Scores:
         """The child's scores under the parent's answer. They add up to that answer's confidence."""
@@ -45,7 +45,7 @@ class Nesting:
         childless = ~possible.any(axis=1, keepdims=True)
         kept = child.probabilities.astype(np.float64).clip(min=1e-30) * (possible | childless)
         total = np.where(childless, LEAST_PROBABILITY, parent.confidence[:, None])
-        return Scores(kept / kept.sum(axis=1, keepdims=True) * total, child.novelty)
+        return replace(child, probabilities=kept / kept.sum(axis=1, keepdims=True) * total)
 
 
 def lies_under(pairs: np.ndarray) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from shortlist.classifiers.encoders import ONNX_MEAN
 
-# Format 1 named its parts after Python classes.
+# Format 1 named its objects after Python classes.
 KINDS = {
     "Blend": "blend",
     "Evidence": "evidence",
@@ -77,13 +77,15 @@ def current_labelling(outline: dict[str, Any]) -> dict[str, Any]:
 def current_model(
     outline: dict[str, Any], arrays: Mapping[str, np.ndarray]
 ) -> tuple[dict[str, Any], Mapping[str, np.ndarray]]:
-    """A model file of an earlier format as format 4, and any other as it is."""
+    """A model file of an earlier format as format 5, and any other as it is."""
     if outline["format_version"] == 1:
         outline, arrays = _model_1_as_2(outline, arrays)
     if outline["format_version"] == 2:
         outline, arrays = _model_2_as_3(outline, arrays)
     if outline["format_version"] == 3:
         outline = _model_3_as_4(outline)
+    if outline["format_version"] == 4:
+        outline = _model_4_as_5(outline)
     return outline, arrays
 
 
@@ -182,3 +184,17 @@ def _model_3_as_4(outline: dict[str, Any]) -> dict[str, Any]:
     report = {"llm_labels_tried": 0, "llm_labels_learnt": 0} | content["report"]["value"]
     content = content | {"unseen": {"value": None}, "report": {"value": report}}
     return {"format_version": 4, "model": outline["model"] | {"content": content}}
+
+
+def _model_4_as_5(outline: dict[str, Any]) -> dict[str, Any]:
+    """Format 4 held no text back for its conflicting labels."""
+
+    def convert(node: dict[str, Any]) -> dict[str, Any]:
+        if "content" not in node:
+            return node
+        content = {name: convert(child) for name, child in node["content"].items()}
+        if node["kind"] in ("model", "scores", "tag_scores"):
+            content["conflicting"] = {"value": []}
+        return node | {"content": content}
+
+    return {"format_version": 5, "model": convert(outline["model"])}

@@ -101,15 +101,16 @@ class Policy:
         )
 
     def held(self, scores: Scores) -> np.ndarray:
-        """The review reason that the guards give each row, if any."""
+        """The review reason of each row that is held back whatever its confidence, if it is."""
         reasons = np.full(len(scores), "", dtype=object)
         best = scores.best
         for guard in reversed(self.guards):
             reasons[guard.holds(scores, best)] = guard.reason
+        reasons[scores.conflicting] = "conflicting_labels"
         return reasons
 
     def asks(self, scores: Scores) -> np.ndarray:
-        """Whether each row goes to the LLM. One that a guard holds needs a person in any case."""
+        """Whether each row goes to the LLM. One that is held back needs a person in any case."""
         if self.llm is None:
             return np.zeros(len(scores), dtype=bool)
         asks = self.llm.wanted_at(scores.confidence.astype(float).round(DECIMALS))

@@ -25,6 +25,7 @@ from shortlist.classifiers.promise.thresholds import (
 )
 from shortlist.classifiers.reporting.reports import (
     ByLabelReport,
+    ConflictsReport,
     PolicyReport,
     PromiseReport,
     RareLabelsReport,
@@ -75,6 +76,10 @@ def make_policy(fitted: Fitted, settings: Settings, answers: Sequence[Answer] | 
         rare_labels=RareLabelsReport(
             labels=sorted(each.label for each in policy.guards if each.reason == "rare_label"),
             held_share=_held_share(fitted, policy, "rare_label"),
+        ),
+        conflicting_labels=ConflictsReport(
+            texts=len(fitted.conflicting),
+            held_share=_held_share(fitted, policy, "conflicting_labels"),
         ),
         label_targets=targets,
     )

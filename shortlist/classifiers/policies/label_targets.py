@@ -122,7 +122,7 @@ def _saved(evidence: Evidence, guard: Guard) -> Outcomes:
     if not len(own):
         return Outcomes.none()
     best = own.scores.best
-    saved = having(best, guard.position) | guard.holds(own.scores, best)
+    saved = having(best, guard.position) | guard.holds(own.scores, best) | own.scores.conflicting
     truths = np.full(len(own), guard.label)
     return Outcomes.of(own, np.where(saved, truths, ""), truths, np.ones(len(own)))
 

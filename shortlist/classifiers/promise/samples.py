@@ -33,13 +33,19 @@ class Sample:
     large: np.ndarray
     recurring: np.ndarray
 
-    def evidence(self, labelled: Labelled, labels: list[str], scores: Scores) -> Evidence:
-        """`scores` are those of its texts, for a model with these `labels`."""
+    def evidence(
+        self, labelled: Labelled, labels: list[str], scores: Scores, row_counts: np.ndarray
+    ) -> Evidence:
+        """`scores` are those of the sample's texts, from a model with these `labels`.
+
+        `row_counts` says how many rows each row of the files stands for, as `Conflicts` does.
+        """
         place = np.full(len(labelled), -1)
         place[self.texts] = np.arange(len(self.texts))
-        rows = np.flatnonzero(place[labelled.text_of_row] >= 0)
+        rows = np.flatnonzero((place[labelled.text_of_row] >= 0) & (row_counts > 0))
         pairs = np.column_stack([place[labelled.text_of_row[rows]], labelled.label_of_row[rows]])
-        distinct, copies = np.unique(pairs, axis=0, return_counts=True)
+        distinct, pair_of_row = np.unique(pairs, axis=0, return_inverse=True)
+        copies = np.bincount(pair_of_row.ravel(), row_counts[rows])
         places, given = distinct.T
         return Evidence(
             texts=[labelled.texts[text] for text in self.texts[places]],

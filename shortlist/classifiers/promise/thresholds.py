@@ -121,7 +121,7 @@ def p_values(
     positive and of the negative terms, so it is approximate when groups differ in size. When they
     do not, this is precisely the exact binomial test.
 
-    Every row of a recurring text is at hand, and is an observation of its own. Their errors count,
+    Each tested row of a recurring text is an observation of its own. The errors of such rows count,
     but they lend no credit to other texts: that a model knows them by heart says nothing of how it
     does on new ones.
     """
@@ -129,8 +129,9 @@ def p_values(
     by_group = testing.group_totals(excess, thresholds)
     known = testing.totals(excess * testing.recurring, thresholds).clip(min=0)
     known_wrong = testing.totals(testing.weights * (testing.recurring & ~testing.right), thresholds)
-    # A row of a recurring text weighs the share that was held out, which is at most about this.
-    known_variance = HELD_OUT_SHARE * known_wrong * (known > 0)
+    # A row of a recurring text weighs the share that was held out, and up to twice that where only
+    # half of its copies are evidence.
+    known_variance = 2 * HELD_OUT_SHARE * known_wrong * (known > 0)
     next_one = unseen * target
     over, under = by_group.clip(min=0), (-by_group).clip(min=0)
     over_mean, under_mean = over.sum(axis=0) + next_one + known, under.sum(axis=0)

@@ -178,6 +178,11 @@ class RareLabelsReport(TypedDict):
     held_share: float  # of all rows
 
 
+class ConflictsReport(TypedDict):
+    texts: int  # common ones that go to review, because the files give them conflicting labels
+    held_share: float  # of all rows
+
+
 class LabelTargetReport(TypedDict):
     label: str
     measure: str  # recall or precision
@@ -198,6 +203,7 @@ class PolicyReport(TypedDict, total=False):
     trial: TrialReport | None
     by_label: ByLabelReport | None  # None with too little to measure on
     rare_labels: RareLabelsReport
+    conflicting_labels: ConflictsReport
     label_targets: list[LabelTargetReport]
 
 

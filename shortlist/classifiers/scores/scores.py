@@ -1,7 +1,7 @@
 """What every base classifier gives."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Self
 
 import numpy as np
@@ -17,16 +17,22 @@ LEAST_PROBABILITY = 1e-6  # that a loss counts
 class Scores:
     probabilities: np.ndarray  # (texts, labels), labels in the model's order
     novelty: np.ndarray  # from 0, typical of the training rows, to 1, unlike any of them
+    # Whether the training files give each text conflicting labels. By default none is.
+    conflicting: np.ndarray = field(default_factory=lambda: np.zeros(0, bool), kw_only=True)
+
+    def __post_init__(self) -> None:
+        if not len(self.conflicting):
+            object.__setattr__(self, "conflicting", np.zeros(len(self), dtype=bool))
 
     def __len__(self) -> int:
         return len(self.novelty)
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
-        return type(self)(*(array[rows] for array in self._arrays))
+        return type(self)(**{name: array[rows] for name, array in self._arrays.items()})
 
     def __setitem__(self, rows: slice | np.ndarray, scores: "Scores") -> None:
-        for array, new in zip(self._arrays, scores._arrays, strict=True):
-            array[rows] = new
+        for name, array in self._arrays.items():
+            array[rows] = getattr(scores, name)
 
     @property
     def best(self) -> np.ndarray:
@@ -45,15 +51,15 @@ class Scores:
         return -np.log(given.clip(min=LEAST_PROBABILITY))
 
     @property
-    def _arrays(self) -> list[np.ndarray]:
-        return [getattr(self, each.name) for each in fields(self)]
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @classmethod
     def join(cls, blocks: Sequence[Self]) -> Self:
         """Blocks without rows do not widen the numbers of the others."""
         blocks = [block for block in blocks if len(block)] or blocks[:1]
-        arrays = zip(*(block._arrays for block in blocks), strict=True)
-        return type(blocks[0])(*map(np.concatenate, arrays))
+        arrays = {name: [getattr(each, name) for each in blocks] for name in blocks[0]._arrays}
+        return type(blocks[0])(**{name: np.concatenate(own) for name, own in arrays.items()})
 
 
 def score_in_blocks(

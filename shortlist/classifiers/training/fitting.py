@@ -12,14 +12,15 @@ from shortlist.classifiers.data.groups import find_groups
 from shortlist.classifiers.data.labelled import Decision, Labelled
 from shortlist.classifiers.data.sampling import rank_within
 from shortlist.classifiers.data.tags import NO_TAGS, is_tags, names_in, split_tags
-from shortlist.classifiers.data.texts import cut
+from shortlist.classifiers.data.texts import cut, text_key
 from shortlist.classifiers.data.truths import join_truths
 from shortlist.classifiers.encoders import Encoder
 from shortlist.classifiers.encoders.candidates import JUDGED_TEXTS, Encoders
 from shortlist.classifiers.model.doubts import find_doubts
-from shortlist.classifiers.model.fitted import Fitted
+from shortlist.classifiers.model.fitted import Fitted, mark_conflicts
 from shortlist.classifiers.presets import PRESETS
 from shortlist.classifiers.presets.settings import Settings
+from shortlist.classifiers.promise.conflicts import Conflicts, find_conflicts
 from shortlist.classifiers.promise.evidence import Evidence
 from shortlist.classifiers.promise.samples import MAX_TEXTS_A_GROUP, Sample, draw_samples
 from shortlist.classifiers.promise.split import FITTED, HELD_OUT, NOT_IN_TRAINING
@@ -160,9 +161,16 @@ def train(
     scoring = steps.step(0.3, 1, "Scoring the held-out rows")
     tuning_scores = _scores(for_tuning, labelled, keys, learnt, scoring.step(0, 0.1))
     calibration_scores = _scores(for_calibration, labelled, keys, learnt, scoring.step(0.1, 1))
-    tuning = for_tuning.evidence(labelled, lesson.labels, tuning_scores)
+    conflicts = Conflicts.none(labelled)
+    if preset.promises:
+        recurring = np.concatenate([x.texts[x.recurring] for x in (for_tuning, for_calibration)])
+        conflicts = find_conflicts(labelled, recurring, seed)
+    conflicting, counts = sorted(map(text_key, conflicts.texts)), conflicts.row_counts
+    tuning = for_tuning.evidence(labelled, lesson.labels, tuning_scores, counts)
     tuning = _with_decisions(tuning, lesson, learnt.out_of_fold, ~np.isin(keys, labelled.keys))
-    calibration = for_calibration.evidence(labelled, lesson.labels, calibration_scores)
+    calibration = for_calibration.evidence(labelled, lesson.labels, calibration_scores, counts)
+    for evidence in (tuning, calibration):
+        mark_conflicts(evidence.texts, evidence.scores, conflicting)
     unseen = split.held_out[for_calibration.texts]
     scored = [
         (keys[: len(learnt.out_of_fold)], learnt.out_of_fold.probabilities),
@@ -206,6 +214,7 @@ def train(
             meta_sel_weights=weights,
         ),
         unseen=unseen_scores,
+        conflicting=conflicting,
     )
     return Trained(fitted, lesson, learnt.out_of_fold)
 

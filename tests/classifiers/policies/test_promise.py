@@ -1,9 +1,13 @@
+import io
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from shortlist.classifiers import Settings, fit, text_key
+from shortlist.classifiers import Classifier, Fitted, Settings, fit, load_encoder, text_key
 from shortlist.classifiers.data.groups import find_groups
 from shortlist.classifiers.data.labelled import Labelled
+from shortlist.classifiers.llm.weighing import LLMUse
 from shortlist.classifiers.promise.split import FITTED, HELD_OUT, split_by_hash
 from tests.classifiers.rows import accuracy, sample, synthetic, without_llm
 
@@ -76,18 +80,42 @@ def on_each_side(texts, labels, text, **more):
     return models
 
 
-def test_a_text_that_is_a_tenth_of_the_rows_counts_a_tenth_on_either_side():
+def test_a_tenth_of_the_rows_with_conflicting_labels_goes_to_review_and_the_rest_is_promised():
     texts, labels = synthetic(900, signal=1)
     others = sorted(set(labels) - {labels[0]})
+    new = synthetic(200, seed=1, signal=1)[0]
 
     for fitted in on_each_side(
         texts + texts[:1] * 100, labels + labels[:1] * 30 + others * 14, texts[0]
     ):
-        promise = without_llm(fitted).policy.report["promise"]
+        file = io.BytesIO()
+        fitted.save(file)
+        file.seek(0)
+        classifier = without_llm(Fitted.load(file, load_encoder))
+        report = classifier.policy.report
+        common, signed, *rest = classifier.predict([texts[0], f"<p>{texts[0].upper()}</p>", *new])
 
+        assert common.review_reason == signed.review_reason == "conflicting_labels"
+        assert np.mean([not each.review_reason for each in rest]) > 0.9
+        assert classifier.policy.promised_accuracy == 0.95
+        # The text still counts for its tenth in every figure that is about all rows.
         assert fitted.report["accuracy"] == pytest.approx(0.93, abs=0.002)
-        assert not promise["certified"]
-        assert "repeated many times" in promise["why"]
+        assert report["conflicting_labels"] == {"texts": 1, "held_share": pytest.approx(0.101)}
+        assert report["promise"]["accepted_share"] < 0.9
+        asking = replace(classifier.policy, llm=LLMUse(), shortlist_limits=[1.0] * 6)
+        waiting = Classifier(fitted, asking).predict([texts[0], new[0]])
+        assert [each.llm_gain is not None for each in waiting] == [False, True]
+
+
+def test_repeated_texts_that_are_too_rare_to_hold_back_count_against_the_promise():
+    texts, labels = synthetic(900, signal=1)
+
+    fitted = fit(texts + texts[:20] * 8, labels + labels[:20] * 4 + labels[20:100], Settings())
+
+    promise = without_llm(fitted).policy.report["promise"]
+    assert not fitted.conflicting
+    assert not promise["certified"]
+    assert "repeated many times" in promise["why"]
 
 
 def test_a_common_text_that_is_answered_rightly_costs_no_promise_and_raises_no_alarm():
