@@ -240,7 +240,6 @@ def _promise(headline: str, sentence: str) -> PromiseReport:
         why="",
         advice="",
         certifiable_accuracy=None,
-        more_rows=None,
     )
 
 

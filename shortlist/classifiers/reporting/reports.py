@@ -87,7 +87,6 @@ class PromiseReport(TypedDict):
     why: str
     advice: str
     certifiable_accuracy: float | None
-    more_rows: int | None  # None when it is not known
 
 
 class CurvePoint(TypedDict):

@@ -45,7 +45,7 @@ def test_an_unreachable_target_accepts_nothing_and_says_what_would_work(lexical)
     assert all(each.label and each.review_reason for each in predictions)
     assert promise["why"]
     assert "more labelled rows" in promise["advice"]
-    assert promise["more_rows"] is None
+    assert "more_rows" not in promise
     lower = promise["certifiable_accuracy"]
     assert without_llm(lexical, target_accuracy=lower).policy.promised_accuracy == lower
 

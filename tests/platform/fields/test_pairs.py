@@ -1,5 +1,7 @@
 """A person's answer in one field that rules out the model's in another."""
 
+from dataclasses import replace
+
 import pytest
 
 from shortlist import classifiers
@@ -8,6 +10,7 @@ from shortlist.platform.models import AuditRow, Run
 from shortlist.platform.review import reviews
 from shortlist.platform.runs import acceptance, asking
 from shortlist.platform.runs.metrics import recount
+from shortlist.platform.runs.predictions import as_classified
 from shortlist.platform.training import model_files
 from shortlist.platform.training.loaded import Loaded
 from tests.platform.fields.tickets import only, tickets
@@ -66,8 +69,9 @@ def test_a_label_is_ruled_out_for_as_long_as_the_answer_stands(rest, run, monkey
     # What was accepted in bulk is not the label that an LLM's answer then puts there.
     rest.post(f"runs/{run.pk}/accept/", review_state="accepted")
     accept = run.predictions.get(pk=third.pk).bulk_accept
-    other = OTHER[third.parts[1].predicted_label]["area"]
-    asking._move_lower_fields(run.parts[1], other, [third.row_id])
+    other = OTHER[third.parts[1].predicted_label]["topic"]
+    moved = replace(as_classified(third), label=other, review_reason="pair")
+    asking._move_lower_fields(run, {0: moved}, [third.row_id])
     assert rest.get(f"predictions/{third.pk}/")["bulk_accept"] is None
     assert run.bulk_accepts.get(pk=accept.pk).rows == accept.rows - 1
 
