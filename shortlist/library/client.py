@@ -46,7 +46,9 @@ class Work(dict[str, Any]):
 
 
 class Client:
-    """`url` and `token` default to SHORTLIST_SERVER and SHORTLIST_TOKEN. Raises `Client.Error`.
+    """A connection to a Shortlist server, whose calls raise `Client.Error`.
+
+    `url` and `token` default to SHORTLIST_SERVER and SHORTLIST_TOKEN.
 
     A request that meets a busy or restarting server is sent up to `retries` more times, and never
     does its work twice. Wherever a call takes a project, dataset, model or run, its id will do.
@@ -82,7 +84,7 @@ class Client:
     def upload(
         self, project: Thing, rows: Any, *, name: str = "", wait: bool = True, **options: Any
     ) -> Work:
-        """A dataset from a file's path, a DataFrame, or a list of dicts or of texts.
+        """Make a dataset from a file's path, a DataFrame, or a list of dicts or of texts.
 
         `options` say how to read it, such as `text_columns` and `label_column`.
         """
@@ -107,7 +109,7 @@ class Client:
         )
 
     def train(self, *datasets: Thing, wait: bool = True, **options: Any) -> Work:
-        """A model from one or more datasets. `options` are those of REST."""
+        """Train a model on one or more datasets. `options` are those of REST."""
         if not datasets:
             raise TypeError("Give at least one dataset to learn from.")
         path = f"projects/{self._project_of('datasets', datasets[0])}/models/"
@@ -123,7 +125,10 @@ class Client:
         return self._started("runs", run, wait)
 
     def wait(self, work: Work, *, timeout: float | None = None, cancels: bool = False) -> Work:
-        """The work once it has succeeded. If it `cancels`, an interrupt stops the work too."""
+        """Wait until the work has succeeded, and return it.
+
+        With `cancels`, an interrupt stops the work too.
+        """
         if not isinstance(work, Work):
             raise TypeError("Give what upload, train or run returned.")
         title = f"{TITLES[work.kind]} {work.get('name', '')}".strip()
@@ -140,7 +145,7 @@ class Client:
         return work
 
     def results(self, run: Thing) -> list[Json]:
-        """A record for each row, in order: its own cells, then the answer. It waits for the run."""
+        """Wait for a run, and return a record for each row: its own cells, then the answer."""
         finished = self.wait(Work("runs", {"id": _id(run, "runs")}))
         with TemporaryFile() as file:
             self._fetch(f"{finished.path}export.jsonl", file, "Fetching the results")
@@ -148,7 +153,7 @@ class Client:
             return [json.loads(line) for line in file]
 
     def table(self, run: Thing) -> "pd.DataFrame":
-        """The same as a DataFrame."""
+        """Return a run's `results` as a DataFrame."""
         import pandas as pd
 
         return pd.DataFrame(self.results(run))
@@ -173,7 +178,7 @@ class Client:
         project: Thing | None = None,
         **options: Any,
     ) -> list[Json]:
-        """A prediction for each text at once, from a model or from a project's promoted one.
+        """Classify texts at once, with a model or with a project's promoted one.
 
         `items` are dicts or a DataFrame's rows, each with a `text` and your own `id`.
         """
@@ -201,7 +206,7 @@ class Client:
         return total
 
     def get(self, path: str, /, **query: Any) -> Json:
-        """Any other call of REST, such as `get("runs/4/audit/")`."""
+        """Make any other GET call of REST, such as `get("runs/4/audit/")`."""
         return self.connection.call("GET", path, params=query or None)
 
     def post(self, path: str, /, **body: Any) -> Json:
@@ -272,7 +277,7 @@ class Client:
 
 
 def _id(thing: Any, kind: str) -> int:
-    """Ids of different kinds overlap, so one in the wrong place could name something else."""
+    """The id of a thing of this kind. Ids overlap between kinds, so another kind is refused."""
     if isinstance(thing, Work) and thing.kind != kind:
         raise TypeError(f"This takes a {kind[:-1]} here, not a {thing.kind[:-1]}.")
     try:

@@ -55,12 +55,15 @@ class Connection:
         self._send("GET", f"{self.url}/healthz", httpx.Response.read, 0, timeout=10)
 
     def call(self, method: str, path: str, *, retries: int | None = None, **content: Any) -> Json:
-        """`content` is what httpx takes, such as `json` or `params`."""
+        """Send a request and return its JSON. `content` goes to httpx, as `json` or `params`."""
         retries = self.retries if retries is None else retries
         return self._send(method, _relative(path), self._json, retries, **content)
 
     def fetch(self, path: str, file: IO[bytes], report: Callable[[int, int], None]) -> None:
-        """One that breaks off starts again. `report` gets the bytes done, and all if known."""
+        """Download into a file, starting again if the download breaks off.
+
+        `report` gets the bytes done, and their total if that is known.
+        """
 
         def save(response: httpx.Response) -> None:
             file.seek(0)
@@ -152,7 +155,7 @@ def _host(url: str) -> str:
 
 
 def _relative(path: str) -> str:
-    """A list's `next` is a whole address. The token goes to this connection's server only."""
+    """The path below the API, even of a whole address, so the token goes to this server only."""
     address = httpx.URL(path)
     return address.raw_path.decode().split("/api/v1/", 1)[-1].lstrip("/")
 

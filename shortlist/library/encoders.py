@@ -24,7 +24,10 @@ AUTO, NONE = "auto", "none"
 
 
 def offered(encoder: Place | None, settings: Settings, llm_server: str | None) -> Encoders:
-    """Training goes on without the usual encoders if they cannot be loaded, but not a named one."""
+    """The encoders that training may choose from.
+
+    It goes on without the usual ones if they cannot be loaded, but not without a named one.
+    """
     if encoder is None or encoder == NONE:
         if settings.effort == "thorough":
             raise ValueError("A thorough training fine-tunes the encoder, so it needs one.")
@@ -39,7 +42,10 @@ def offered(encoder: Place | None, settings: Settings, llm_server: str | None) -
 def finder(
     moved: Place | Mapping[str, Place] | None, llm_server: str | None
 ) -> Callable[[str], Encoder]:
-    """Opens the encoders that model files name. `moved` says where all or some are here."""
+    """A function that opens the encoders which model files name.
+
+    `moved` says where all or some of them are on this machine.
+    """
 
     @cache
     def find(address: str) -> Encoder:
@@ -61,7 +67,7 @@ def finder(
 
 
 def _absolute(place: Place) -> str:
-    """A model keeps its encoder's address, and may be opened from another working folder."""
+    """A folder's absolute path, since a model may be opened from another working folder."""
     folder = Path(place).expanduser()
     return str(folder.resolve()) if folder.is_dir() else fspath(place)
 

@@ -243,7 +243,7 @@ def load(
 
 
 def _parameters(model: Model, place: int) -> dict[str, Any]:
-    """Those that would train such a model again."""
+    """The estimator's parameters that would train such a model again."""
     settings = model.parts[place].settings
     descriptions = {name: x for part in model.parts for name, x in part.descriptions.items()}
     return settings | {

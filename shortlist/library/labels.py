@@ -37,7 +37,7 @@ class Labels:
 
     @cached_property
     def positions(self) -> dict[str, int]:
-        """In `classes`, by the model's name for each."""
+        """Each label's position in `classes`, by the model's name for it."""
         return {name_of(value): place for place, value in enumerate(self.classes.tolist())}
 
     @cached_property
@@ -68,7 +68,7 @@ class Labels:
 
 
 def name_of(value: Any) -> str:
-    """`1.0` is `1`, because pandas makes floats of a column of whole numbers with a gap."""
+    """A label as a string. `1.0` is `1`, as pandas makes floats of whole numbers with a gap."""
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
     return str(value)
@@ -130,7 +130,7 @@ def _table(given: Any) -> Any:
 
 
 def _is_matrix(given: Any) -> bool:
-    """Whether it has a column of 0 and 1 for each tag, as `MultiLabelBinarizer` makes."""
+    """Whether a table has a column of 0 and 1 for each tag, as `MultiLabelBinarizer` makes."""
     if getattr(given, "ndim", 1) != 2 or given.shape[1] < 2:
         return False
     matrix = np.asarray(given)
@@ -160,7 +160,7 @@ def _columns(given: Any) -> dict[str, Any]:
 
 
 def _cells(column: Any, rows: int) -> list[Any]:
-    """Each is None, a label or a list of tags."""
+    """A column's cells, each as None, a label or a list of tags."""
     if isinstance(column, str | bytes | Set) or not isinstance(column, Iterable):
         raise ValueError(f"Give one label for each text, not {reprlib.repr(column)}.")
     cells = [
@@ -251,7 +251,7 @@ def _describe(field: str, cells: list[Any], dtype: Any) -> Labels:
 
 
 def _classes(field: str, values: list[Any], dtype: Any) -> np.ndarray:
-    """Sorted, as scikit-learn's metrics expect."""
+    """The distinct labels, sorted as scikit-learn's metrics expect."""
     kinds = {_kind(each) for each in set(map(type, values))}
     if len(kinds) > 1 or not kinds <= {"strings", "booleans", "numbers"}:
         raise ValueError(
@@ -269,7 +269,7 @@ def _classes(field: str, values: list[Any], dtype: Any) -> np.ndarray:
 
 
 def _one_spelling_each(values: list[str]) -> Iterable[str]:
-    """Each is one that the caller used, so that an answer can be compared with the labels."""
+    """One of the caller's own spellings of each label, so that answers equal the labels given."""
     names = label_names(dict(Counter(values).most_common()))
     chosen: dict[str, str] = {}
     for spelling in sorted(names, key=lambda x: (x != x.strip(), x != names[x])):

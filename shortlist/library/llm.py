@@ -25,7 +25,7 @@ LONGEST_PAUSE_SECONDS = 120  # If a server asks for more, the caller hears of it
 
 
 def ollamas_at(llm_server: str | None) -> list[OllamaServer]:
-    """The caller's, or else the environment's. No other kind of server embeds."""
+    """The Ollama servers that the caller names, or else the environment. No other kind embeds."""
     own = [each for each in _named_by_caller(llm_server) if isinstance(each, OllamaServer)]
     return own or [each for each in _named_by_environment() if isinstance(each, OllamaServer)]
 
@@ -37,7 +37,10 @@ def find_llm(name: str, llm_server: str | None) -> LLM:
 
 @contextmanager
 def asking(llm: LLM, llm_server: str | None) -> Iterator[Ask]:
-    """Equal questions are asked once. Raises Outage or LLMRefused, and makes up no answer."""
+    """Give a function that asks the LLM, and asks equal questions once.
+
+    It raises Outage or LLMRefused, and makes up no answer.
+    """
     with _serving(llm.name, llm_server, llm.digest) as (server, _):
         known: dict[str, Answer] = {}
 

@@ -21,7 +21,7 @@ NOT_ASKED = "llm_not_asked"
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Both lists have an entry for each field. Its pickle holds the bytes of a download."""
+    """A model with an entry for each field in both lists. Its pickle holds a download's bytes."""
 
     parts: list[download.Part]
     classifiers: list[Classifier]
@@ -44,12 +44,12 @@ class Model:
         return _unpickled, (file.getvalue(), self.encoder_server)
 
     def llm_of(self, place: int) -> LLM | None:
-        """The one that a field asks, if it does."""
+        """The LLM that a field asks, if it asks one."""
         stored = self.parts[place].llm
         return LLM.from_json(stored) if stored and self.classifiers[place].policy.uses_llm else None
 
     def probabilities(self, texts: Sequence[str]) -> list[np.ndarray]:
-        """For each field, shaped (texts, the model's labels)."""
+        """Each field's base probabilities, shaped (texts, the model's labels)."""
         fits = [classifier.fitted for classifier in self.classifiers]
         tables = [np.empty((len(texts), len(fitted.labels))) for fitted in fits]
         start = 0

@@ -5,7 +5,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 
 def progress_bar(*, shown: bool = True) -> Progress:
-    """Give it one task. It draws nothing into a file or a pipe."""
+    """A progress bar for one task. It draws nothing into a file or a pipe."""
     console = Console(stderr=True)
     if console.is_jupyter:
         # Rich's own way there needs ipywidgets, but any notebook can redraw one line.
@@ -24,5 +24,5 @@ def progress_bar(*, shown: bool = True) -> Progress:
 
 
 def one_line(text: str) -> str:
-    """Names from a file must not move the cursor or recolour the terminal."""
+    """The text without control characters, which could move the cursor or recolour a terminal."""
     return "".join(letter if letter.isprintable() else " " for letter in text)

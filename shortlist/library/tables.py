@@ -4,7 +4,7 @@ from typing import Any
 
 
 def as_pandas(given: Any) -> Any:
-    """Anything that is no such table or column is returned as it is."""
+    """Convert another library's table or column. Anything else is returned as it is."""
     if isinstance(given, list):
         return given
     # These are slow to load, and a client that only sends lists needs neither.

@@ -11,7 +11,7 @@ HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 def read_texts(given: Any) -> list[str]:
-    """In their order, whatever the index, and without the characters that a server drops."""
+    """The texts in their order, whatever the index, without the characters that a server drops."""
     texts = _cells(as_pandas(given))
     for row, text in enumerate(texts):
         if not isinstance(text, str):

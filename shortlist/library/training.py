@@ -31,7 +31,7 @@ def train(
     descriptions: Mapping[str, str],
     progress: Callable[[str, float], None],
 ) -> Model:
-    """A row without a text is not trained on."""
+    """Train a model of one or several fields. Rows without a text are left out."""
     known = {name for labels, _ in fields for name in labels.positions}
     if unknown := sorted(settings.label_targets.keys() - known):
         raise ValueError(f"label_targets names “{unknown[0]}”, and no row has that label.")

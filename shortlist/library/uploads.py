@@ -12,7 +12,7 @@ from shortlist.library.texts import is_missing, read_texts
 
 
 def write_rows(rows: Any, file: IO[bytes]) -> None:
-    """`rows` is a DataFrame or a Series, or holds a record or a text for each row."""
+    """Write rows as JSON Lines, from a DataFrame, a Series, or a list of records or texts."""
     for record in _records(as_pandas(rows)):
         file.write(json.dumps(_plain(record)).encode() + b"\n")
     if not file.tell():
@@ -21,7 +21,10 @@ def write_rows(rows: Any, file: IO[bytes]) -> None:
 
 
 def read_items(rows: Any, names: Sequence[str]) -> list[dict[str, Any]]:
-    """Only the cells with these names. A table's gap must not pass for null: “no label fits”."""
+    """Each row's cells with these names.
+
+    A table's gap is refused, as null means “no label fits”.
+    """
     rows = as_pandas(rows)
     is_table = isinstance(rows, pd.DataFrame)
     items = []

@@ -53,7 +53,7 @@ class A2C(Learner):
 def log_probability_gradient(
     features: np.ndarray, logits: np.ndarray, picks: np.ndarray
 ) -> np.ndarray:
-    """Of drawing `picks` in order without replacement, by the actor's weights."""
+    """The gradient, by the actor's weights, of drawing `picks` in order without replacement."""
     remaining = logits.copy()
     gradient = np.zeros(features.shape[1])
     for pick in picks:
@@ -63,7 +63,7 @@ def log_probability_gradient(
 
 
 def entropy_gradient(features: np.ndarray, logits: np.ndarray) -> np.ndarray:
-    """Of the entropy of the first draw, by the actor's weights."""
+    """The gradient, by the actor's weights, of the first draw's entropy."""
     logs = log_softmax(logits)
     probabilities = np.exp(logs)
     return -(probabilities * logs) @ (features - probabilities @ features)

@@ -28,7 +28,7 @@ class Auto(Method):
         self.fitted = training.fitted or fit_arrays(training)
 
     def learn(self, ask: Ask | None) -> None:
-        """The trial on training rows, which decides whether the LLM is used at all."""
+        """Run the trial on training rows, which decides whether the LLM is used at all."""
         settings, descriptions = Settings(seed=self.training.seed), self.training.descriptions
         answers = try_llm(self.fitted, settings, descriptions, ask) if ask else None
         policy = make_policy(self.fitted, settings, answers)

@@ -14,7 +14,7 @@ from shortlist.classifiers.selectors.features import Features
 
 
 class ZeroShotCoT(Selector):
-    """The list of labels, and no examples."""
+    """A method whose prompt has the list of labels, and no examples."""
 
     style = "chain-of-thought"
 

@@ -25,7 +25,10 @@ class Choice:
 
 
 class Method(ABC):
-    """Built from training rows alone. A text gets the same choice in any batch."""
+    """A way to classify, built from training rows alone.
+
+    A text gets the same choice in any batch.
+    """
 
     def __init__(self, training: Training, variant: Variant) -> None:
         self.training = training
@@ -42,7 +45,7 @@ class Method(ABC):
         return choices
 
     def facts(self) -> dict[str, object]:
-        """What it learned, as JSON."""
+        """What the method learned, as JSON."""
         return {}
 
     def question(

@@ -63,5 +63,5 @@ class Learner(Selector):
 
 
 def commonest_label(question: Question) -> str:
-    """Takes the place of the LLM's answer in a comparison that has no LLM."""
+    """The label that takes the place of the LLM's answer in a comparison that has no LLM."""
     return Counter(example.label for example in question.examples).most_common(1)[0][0]

@@ -38,7 +38,7 @@ class PerClass(Method):
 
 
 class PerClassRandom(PerClass):
-    """Drawn and shuffled anew for each query."""
+    """Each label's examples are drawn and shuffled anew for each query."""
 
     def examples(self, texts: Sequence[str]) -> list[tuple[Example, ...]]:
         return self.pool.examples(self.pool.queries(texts), [self._draw(text) for text in texts])
@@ -53,7 +53,7 @@ class PerClassRandom(PerClass):
 
 
 class PerClassSparse(PerClass):
-    """The nearest by TF-IDF."""
+    """Each label's examples are its nearest rows by TF-IDF."""
 
     def examples(self, texts: Sequence[str]) -> list[tuple[Example, ...]]:
         labels = [self.pool.labels] * len(texts)
@@ -65,7 +65,10 @@ class PerClassSparse(PerClass):
 
 
 class PerClassDense(PerClassSparse):
-    """The nearest by the sentence encoder: all-MiniLM-L6-v2 in the paper, and by default here."""
+    """Each label's examples are its nearest rows by the sentence encoder.
+
+    That is all-MiniLM-L6-v2 in the paper, and by default here.
+    """
 
     def __init__(self, training: Training, variant: Variant) -> None:
         super().__init__(training, variant)

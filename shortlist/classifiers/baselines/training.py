@@ -33,7 +33,7 @@ class Training:
 
     @cached_property
     def pool(self) -> Pool:
-        """Shared by Meta-Sel and its baselines: every row, without English stop words."""
+        """The pool that Meta-Sel and its baselines share: every row, without English stop words."""
         return Pool.fit(self.texts, self.labels, stop_words=META_SEL.stop_words)
 
     @cached_property
@@ -42,7 +42,7 @@ class Training:
 
     @cached_property
     def split(self) -> HeldOutSplit:
-        """CICLe's: four fifths to fit, and a fifth to calibrate."""
+        """CICLe's split: four fifths to fit, and a fifth to calibrate."""
         return CICLE.split(self.labelled, self.seed)
 
     @cached_property

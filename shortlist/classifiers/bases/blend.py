@@ -77,7 +77,7 @@ class Blend:
         return scores
 
     def glance(self, texts: Sequence[str]) -> Scores:
-        """The first stage's scores of texts that are not divided."""
+        """Score whole texts with the first stage alone, without finding their passages."""
         views = Views.undivided(self.reader.mask(texts))
         excerpts = excerpts_of(views, "opening")
         encoding = ExcerptEncoding(self.encoder, excerpts) if self.encoder else None
@@ -95,7 +95,7 @@ class Blend:
 def blend_features(
     margins: Margins, likeness: Likeness | None = None, *, of_sentences: bool = False
 ) -> Features:
-    """`likeness` is of word vectors, unless it is `of_sentences`."""
+    """What a head weighs. `likeness` comes from word vectors, unless it is `of_sentences`."""
     if likeness is None:
         return [margins.margins], margins.familiarity
     features = [margins.margins, *likeness.features]

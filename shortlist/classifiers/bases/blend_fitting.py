@@ -48,7 +48,7 @@ FEWEST_ROWS_TO_DROP_ENCODER = 100
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BlendFit(BaseFit):
-    """With what a later step needs in order to improve on it."""
+    """A fitted blend, with what a later step needs in order to improve on it."""
 
     base: Blend
     report: BlendReport
@@ -136,7 +136,10 @@ def fit_blend(lesson: Lesson, encoders: Encoders, progress: Progress) -> BlendFi
 
 
 def fair_rows(truths: np.ndarray, groups: np.ndarray, withheld: np.ndarray) -> np.ndarray:
-    """Withheld rows, and those of a label that is all one group, are wrong whatever is chosen."""
+    """The rows that can judge a choice.
+
+    Withheld rows, and those of a label that is all one group, are wrong whatever is chosen.
+    """
     lone = (groups_a_label(truths, groups) == 1) & (label_sizes(truths) > 1)
     return np.flatnonzero(~(withheld | having_any(truths[: len(withheld)], lone)))
 
@@ -144,7 +147,10 @@ def fair_rows(truths: np.ndarray, groups: np.ndarray, withheld: np.ndarray) -> n
 def serve_both(
     first: Scores, both: Scores, lesson: Lesson, fair: np.ndarray, report: BlendReport
 ) -> tuple[float | None, Scores]:
-    """When to skip the encoder, chosen on the rows `fair`, and the scores. Adds to `report`."""
+    """Choose on the rows `fair` when to skip the encoder, and score the rows by that rule.
+
+    It returns the confidence from which to skip, and the scores. It also adds to `report`.
+    """
     truths = lesson.truths
     skip_from = _choose_skip(first[fair], both[fair], truths[fair], lesson.target_accuracy)
     skipped = settled(first, skip_from)
@@ -194,7 +200,7 @@ def _choose_skip(alone: Scores, both: Scores, truths: np.ndarray, target: float)
 
 
 def _errors_so_far(scores: Scores, truths: np.ndarray) -> np.ndarray:
-    """Going from the surest row to the least sure."""
+    """The running count of errors, from the surest row to the least sure."""
     return np.cumsum(~right(scores, truths)[np.argsort(-scores.confidence)])
 
 

@@ -23,12 +23,12 @@ class WholeVectors:
         return cls(np.rint(vectors * unit).clip(-LARGEST, LARGEST).astype(np.int8), unit)
 
     def whole(self, vectors: np.ndarray) -> np.ndarray:
-        """Others in the same unit, as float32."""
+        """Round other vectors to whole numbers in the same unit, as float32."""
         limit = np.iinfo(self.rows.dtype).max
         return np.rint(vectors * self.unit).clip(-limit, limit).astype(np.float32)
 
     def cosines(self, whole: np.ndarray) -> np.ndarray:
-        """Shaped (queries, rows), for queries from `whole`."""
+        """The cosines of queries from `whole` to the rows, shaped (queries, rows)."""
         if self.rows.dtype == np.int8:
             products = self._product((whole + BYTE_ZERO).astype(np.uint8)).astype(np.float32)
         else:

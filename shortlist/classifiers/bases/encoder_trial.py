@@ -61,7 +61,10 @@ def choose_encoder(
     others: Sequence[str],
     progress: Progress,
 ) -> EncoderChoice:
-    """There must be a name. `others`, which have no labels, show more of the texts' languages."""
+    """Choose among `encoders`, of which there must be at least one.
+
+    `others` are unlabelled texts, which show more of the languages that the model will meet.
+    """
     notes: dict[str, str] = {}
     loaded: dict[str, Remembering] = {}
 

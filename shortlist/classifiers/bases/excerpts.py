@@ -35,7 +35,7 @@ def excerpts_of(views: Views, reads: Reads) -> list[Excerpt]:
 
 
 class ExcerptEncoding:
-    """As an `Encoding`, with the weighted mean of each excerpt's pieces."""
+    """An `Encoding` of excerpts, in which each gets the weighted mean of its pieces' vectors."""
 
     def __init__(self, encoder: Encoder, excerpts: Sequence[Excerpt]) -> None:
         places: dict[str, int] = {}
@@ -65,7 +65,7 @@ class ExcerptEncoding:
 def encode_excerpts(
     encoder: Encoder, excerpts: Sequence[Excerpt], progress: Progress
 ) -> np.ndarray:
-    """Shaped (texts, layers, width). There must be at least one."""
+    """The vectors of at least one excerpt, shaped (texts, layers, width)."""
     blocks = []
     for start in range(0, len(excerpts), TEXTS_AT_ONCE):
         block = excerpts[start : start + TEXTS_AT_ONCE]

@@ -21,7 +21,7 @@ class Base(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
-    """Distinct texts in random order. Every label has at least one."""
+    """The distinct texts to fit, in random order. Every label has at least one."""
 
     texts: list[str]
     truths: np.ndarray  # positions in `labels`, as data/truths.py describes them
@@ -32,7 +32,7 @@ class Lesson:
 
     @property
     def fold_groups(self) -> np.ndarray:
-        """Numbered from 0. A text is scored out of fold without any text of its group.
+        """Each text's group, numbered from 0. A text is scored out of fold without its group.
 
         If no label has two groups, that would leave nothing to learn from. Each text then stands
         alone, which is good enough for choosing settings but not for claiming an accuracy.

@@ -65,7 +65,7 @@ def fit_lexical(
     progress: Progress,
     with_fold: Callable[[Lexical, list[int]], None] = lambda stage, unseen: None,
 ) -> tuple[Lexical, Margins]:
-    """The stage, and out-of-fold margins of the first rows.
+    """Fit the stage, and return it with out-of-fold margins of the first rows.
 
     `with_fold` is given each fold's own stage, and rows that it did not see.
     """
@@ -96,7 +96,7 @@ def fit_lexical(
 
 
 def fit_lexical_once(texts: Sequence[str], truths: np.ndarray, progress: Progress) -> Lexical:
-    """The stage alone."""
+    """Fit the stage without any folds."""
     vocabulary, shard_rows = _plan(texts, int(truths.max()) + 1)
     shards = _shards(truths, shard_rows)
     weights, intercepts = _fit_averaged(vocabulary, texts, truths, shards, progress)

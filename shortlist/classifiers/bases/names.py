@@ -18,7 +18,7 @@ LEAST_SHARE = 2 / 3  # of a name's runs of three letters, so that a slip of the 
 def with_names(
     texts: Sequence[str], truths: np.ndarray, labels: Sequence[str]
 ) -> tuple[list[str], np.ndarray]:
-    """The name of a label with few rows is one more row. It is fitted, and never scored.
+    """Add the name of each label with few rows as one more row, to be fitted and never scored.
 
     Where one of several rows already is the name, that row takes its place.
     """

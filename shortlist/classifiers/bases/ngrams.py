@@ -70,7 +70,10 @@ class Vocabulary:
 
     @cached_property
     def _idf(self) -> np.ndarray:
-        """By column. The last entry, which column -1 finds, is for unknown n-grams."""
+        """Each column's inverse frequency.
+
+        The last, which column -1 finds, is for unknown n-grams.
+        """
         texts_with = np.append(self.texts_with, 1)
         return (1 + np.log((1 + self.texts_seen) / (1 + texts_with))).astype(np.float32)
 

@@ -47,7 +47,7 @@ class PaperBase:
         return None
 
     def score(self, texts: Sequence[str]) -> Scores:
-        """Novelty is 1 for a text without a known word, and otherwise 0."""
+        """Score the texts. Novelty is 1 for a text without a known word, and otherwise 0."""
         tfidf = self._vectoriser.transform(text[: self.max_characters] for text in texts)
         probabilities = softmax(tfidf @ self.weights + self.intercepts, axis=1)
         return Scores(probabilities, (np.diff(tfidf.indptr) == 0).astype(float))

@@ -20,7 +20,7 @@ Span = tuple[int, int]
 
 @dataclass(frozen=True, eq=False)
 class Views:
-    """One entry a text."""
+    """The three views of some texts. Each list has an entry for every text."""
 
     whole: list[str]
     subjects: list[str]
@@ -56,7 +56,7 @@ class Views:
 
 
 def subject_of(text: str) -> Span:
-    """A short first paragraph, as a file's first text column gives. Else the first sentence."""
+    """Where a text's subject is: a short first paragraph, or else the first sentence."""
     end = text.find("\n\n", 0, SUBJECT_CHARACTERS)
     return (0, end) if end > 0 else next(iter(sentences(text[: 2 * SUBJECT_CHARACTERS])), (0, 0))
 
@@ -79,7 +79,7 @@ def find_passages(
 
 
 def shorten(lexical: Lexical, texts: Sequence[str], characters: int) -> list[str]:
-    """For a reader who knows more than the n-grams: the subject, and all the best that fits."""
+    """Cut long texts down to their subject and the best passages that fit, for a reader."""
     rows = [row for row, text in enumerate(texts) if len(text) > characters]
     short = list(texts)
     found = find_passages(lexical, [texts[row] for row in rows], characters, least_merit=0)

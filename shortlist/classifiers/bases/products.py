@@ -9,7 +9,7 @@ DIGIT = 128  # a matrix keeps to 7 bits, as processors without VNNI add pairs of
 
 
 class ByteProduct:
-    """Of unsigned bytes, less `zero`, with one matrix of int8."""
+    """The product of unsigned bytes, less `zero`, with one matrix of int8."""
 
     def __init__(self, matrix: np.ndarray, zero: int = 0) -> None:
         # These are slow to load, and a model without an encoder has no use for them.
@@ -35,7 +35,7 @@ class ByteProduct:
 
 
 class WideProduct:
-    """Of uint16 with one matrix of any whole numbers, digit by digit."""
+    """The product of uint16 with one matrix of any whole numbers, made digit by digit."""
 
     def __init__(self, matrix: np.ndarray) -> None:
         digits, left = list[np.ndarray](), matrix.astype(np.int32)
@@ -46,7 +46,7 @@ class WideProduct:
         self._worth = np.outer([1, 256], float(DIGIT) ** np.arange(len(digits)))
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        """As float64."""
+        """The product of these rows with the matrix, as float64."""
         halves = np.empty((2, *rows.shape), dtype=np.uint8)
         halves[0], halves[1] = rows, rows >> 8
         products = self._product(halves.reshape(-1, rows.shape[1]))

@@ -54,7 +54,7 @@ class Reader:
         return mix([(share, svm.score(texts)) for share, (svm, texts) in pairs if svm and share])
 
     def passages_of(self, text: str) -> list[Span]:
-        """Those that count for more than the rest of the text, if any do."""
+        """The passages that count for more than the rest of the text, if any do."""
         if not (self.divides or self.is_overlong(text)):
             return []
         spans = {*find_passages(self.whole, self.mask([text]))[0]}
@@ -74,7 +74,7 @@ class Reader:
 
 
 def mix(weighed: Sequence[tuple[float, Margins]]) -> Margins:
-    """The shares add up to 1."""
+    """The weighted mean of several margins, whose shares add up to 1."""
     if len(weighed) == 1:
         return weighed[0][1]
     return Margins(

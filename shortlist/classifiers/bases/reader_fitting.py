@@ -32,7 +32,7 @@ class ReaderFit:
 def fit_reader(
     texts: Sequence[str], truths: np.ndarray, groups: np.ndarray, progress: Progress
 ) -> ReaderFit:
-    """It encodes the opening, until an encoder is found to do better with passages."""
+    """Fit a Reader that encodes a text's opening. The encoder's trial may change that later."""
     serials = Serials.fit(texts)
     texts = serials.mask(texts)
     lengths = np.array([len(text) for text in texts])
@@ -72,7 +72,7 @@ def fit_reader(
 
 
 def refit_reader(reader: Reader, views: Views, truths: np.ndarray, progress: Progress) -> Reader:
-    """One that reads as `reader` does, and has learnt from these rows."""
+    """A Reader that reads as `reader` does, and has learnt from these rows."""
     whole = fit_lexical_once(views.whole, truths, progress)
     subject, passages = (
         svm and fit_lexical_once(texts, truths, progress.step(1, 1))
@@ -85,7 +85,7 @@ def refit_reader(reader: Reader, views: Views, truths: np.ndarray, progress: Pro
 
 
 def _shares(each: list[Margins], truths: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Views that add little are left out, as each takes time for every text."""
+    """Each view's share in the margins. Views that add little get none, as each takes time."""
     rows = weighing_rows(each[0].margins, truths, groups)
     stacked, truths = np.stack([own.margins[rows] for own in each]), truths[rows]
     weights = weigh(stacked, truths, PRIOR).clip(min=0)

@@ -39,7 +39,7 @@ class Smoothing(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Likeness:
-    """The first three are shaped (texts, labels)."""
+    """How like each label's rows some texts are. All but `closest` are shaped (texts, labels)."""
 
     ridge: np.ndarray  # about 1 for a label that fits, 0 for one that does not
     nearest: np.ndarray  # the cosine to the label's nearest row
@@ -116,7 +116,10 @@ def fit_semantic(
     of_sentences: bool,
     progress: Progress,
 ) -> tuple[Semantic, Likeness]:
-    """The stage, and each row's scores as if its group had been left out. Every label has a row."""
+    """Fit the stage, and score each row as if its group had been left out.
+
+    Every label must have a row.
+    """
     order = np.argsort(kinds(truths), kind="stable")
     mean = layers.mean(axis=0)
     vectors, truths = WholeVectors.of(_join(layers[order], mean)), truths[order]
@@ -197,7 +200,7 @@ def _join(layers: np.ndarray, mean: np.ndarray) -> np.ndarray:
 
 
 def _kernel(cosines: np.ndarray, sharpness: float) -> np.ndarray:
-    """Overwrites `cosines`."""
+    """Turn `cosines` into kernel values, in place."""
     cosines -= 1
     cosines *= sharpness
     return np.exp(cosines, out=cosines)

@@ -27,7 +27,7 @@ class Serials:
         return cls(sorted(kept), "0" if are_usual else " ")
 
     def mask(self, texts: Sequence[str]) -> list[str]:
-        """Every other character keeps its place."""
+        """Replace the digits of serial numbers. Every other character keeps its place."""
         return [LONG_NUMBER.sub(self._masked, text) for text in texts]
 
     def _masked(self, number: re.Match[str]) -> str:

@@ -59,7 +59,7 @@ def fit_head(
 
 
 def weighing_rows(feature: np.ndarray, truths: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Of the first rows, which have the `feature`."""
+    """The rows on which a head's weights are fitted, among the first, which have the `feature`."""
     count, label_count = feature.shape
     # Out of fold, a label's only group has just the name to go by, and would flatten the weights.
     rows = np.flatnonzero(~having_any(truths[:count], groups_a_label(truths, groups) <= 2))

@@ -26,7 +26,7 @@ Svm = tuple[int, np.ndarray, float]  # a label, its weights and its intercept
 
 
 def fit_svms(tfidf: sparse.csr_matrix, truths: np.ndarray, progress: Progress) -> Iterator[Svm]:
-    """One for each label in `truths`, unless every row has it."""
+    """Fit an SVM for each label in `truths`, except one that every row has."""
     sizes = label_sizes(truths)
     labels = np.flatnonzero((sizes > 0) & (sizes < len(truths)))
     few_rows = len(truths) <= ROWS_A_LABEL_TOGETHER * len(labels) and len(labels) >= SOME_LABELS

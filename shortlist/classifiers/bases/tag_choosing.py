@@ -17,7 +17,10 @@ MOST_SURE = 1 - 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Chooser:
-    """It adds term by term, without BLAS, so that a text gets the same answer in any batch."""
+    """Picks each text's tags.
+
+    It adds term by term, without BLAS, so that a text gets the same answer in any batch.
+    """
 
     context: np.ndarray  # the weights of `_in_context`
     thresholds: np.ndarray  # the probability from which each tag is given
@@ -61,13 +64,16 @@ def _weighed(weights: np.ndarray, features: list[np.ndarray]) -> np.ndarray:
 
 
 def _in_context(odds: np.ndarray) -> list[np.ndarray]:
-    """Where most texts have one tag, a tag is likelier if no other seems to fit."""
+    """Features that adjust a tag's odds.
+
+    Where most texts have one tag, a tag is likelier if no other seems to fit.
+    """
     logs = -np.logaddexp(0, odds)
     return [np.ones_like(odds), odds, np.exp(logs.sum(axis=1, keepdims=True) - logs)]
 
 
 def _thresholds(probabilities: np.ndarray) -> np.ndarray:
-    """Those at which the expected micro-F1 and macro-F1 add up to most.
+    """Each tag's threshold, such that the expected micro-F1 and macro-F1 add up to most.
 
     Giving a tag raises an F1 if its probability is above half of that F1. No label is read, so a
     rare tag's threshold does not follow the luck of its few rows.
@@ -84,7 +90,7 @@ def _thresholds(probabilities: np.ndarray) -> np.ndarray:
 
 
 def _signs(probabilities: np.ndarray, given: np.ndarray) -> list[np.ndarray]:
-    """Of a set being right. The second is its chance if the tags were independent."""
+    """The signs that a set is right. The second is its chance if the tags were independent."""
     sureness, sizes = chances_of(given, probabilities), given.sum(axis=1)
     whole, weakest = (
         logit(each.clip(1 - MOST_SURE, MOST_SURE))

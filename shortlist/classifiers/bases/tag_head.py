@@ -75,5 +75,5 @@ def fit_tag_head(
 
 
 def _measured(familiarity: np.ndarray, measure: int) -> np.ndarray:
-    """Rounded, so that texts that are wholly known tie."""
+    """One measure of familiarity, rounded so that texts which are wholly known tie."""
     return familiarity[:, [measure]].astype(np.float64).round(4)

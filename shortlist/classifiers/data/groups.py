@@ -168,7 +168,7 @@ class _Text:
     is_quote: bool
 
     def length(self, places: Sequence[int], spread: float = np.inf) -> int:
-        """Of the words at these places that no more than `spread` texts share."""
+        """The length of the words at these places that no more than `spread` texts share."""
         return sum(self.words[at] & 7 for at in places if self.spread[at] <= spread)
 
     def holders(self, part: range) -> float:

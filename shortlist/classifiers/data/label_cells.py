@@ -30,7 +30,7 @@ _FASTTEXT_PREFIX = "__label__"
 
 
 class UnreadableLabel(Exception):
-    """The message says why. An import sets the row aside, with that as its reason."""
+    """A cell holds no label that can be read. An import sets the row aside, with this message."""
 
 
 def parsed(cell: str) -> Any:
@@ -57,7 +57,7 @@ def parsed(cell: str) -> Any:
 
 
 def labels_of_cell(cell: str, *, may_be_vector: bool = True) -> Labels | None:
-    """None where those who labelled the row do not agree."""
+    """The labels that a cell holds, or None where those who labelled the row do not agree."""
     if cell[:1].isalnum():
         return (cell,)
     value = parsed(cell)
@@ -96,7 +96,10 @@ def lists_are_names(cells: Iterable[str], known_keys: Set[str]) -> bool:
 
 
 def _are_intervals(lists: Iterable[str]) -> bool:
-    """As `[0, 10]` and `[10, 20]`: each rises, and none overlaps another. `[0, 1]` is a vector."""
+    """Whether lists are intervals, as `[0, 10]` and `[10, 20]` are.
+
+    Each rises, and none overlaps another. `[0, 1]` is a vector.
+    """
     found = [_INTERVAL.fullmatch(cell) for cell in lists]
     spans = sorted({(float(each[1]), float(each[2])) for each in found if each})
     if not all(found) or spans in ([], [(0, 1)]):

@@ -42,7 +42,10 @@ def lists_among(cells: Counter[str], separator: str) -> Lists:
 
 
 def many_lists(cells: Counter[str]) -> Lists | None:
-    """With as many rows, the earlier separator wins: `a + b` also holds spaces."""
+    """The lists among the cells, if they are many.
+
+    Of two separators with as many rows, the earlier wins, because `a + b` also holds spaces.
+    """
     many = [
         lists
         for separator, share in (SEPARATORS | WEAK_SEPARATORS).items()
@@ -70,7 +73,10 @@ def list_like(counts: Counter[str]) -> list[str]:
 
 
 def _are_paths(cells: Counter[str], separator: str) -> bool:
-    """As in `Billing|Other` and `Shipping|Other`: as many parts in each, and each in its place."""
+    """Whether cells are paths, as `Billing|Other` and `Shipping|Other` are.
+
+    Paths have equally many parts, and each part keeps its place.
+    """
     listed = [parts_of(cell, separator) for cell in cells]
     placed = {(label_key(part), place) for parts in listed for place, part in enumerate(parts)}
     return len(set(map(len, listed))) == 1 and len(placed) == len(dict(placed))

@@ -13,7 +13,10 @@ from shortlist.classifiers.data.truths import truths_of
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
-    """One entry for each distinct text, sorted by key, so the order of a file does not matter."""
+    """The rows of labelled files, with one entry for each distinct text.
+
+    The entries are sorted by key, so the order of a file does not matter.
+    """
 
     keys: np.ndarray
     texts: list[str]
@@ -74,7 +77,10 @@ class Labelled:
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    """It teaches a model, and is never evidence: people decide the hard rows, not random ones."""
+    """What a person last said of a text.
+
+    It teaches a model, and is never evidence: people decide the hard rows, not random ones.
+    """
 
     text: str
     label: str | None  # None: no label fits, so the text is not fitted

@@ -16,7 +16,7 @@ def are_placeholders(labels: Collection[str]) -> bool:
 
 
 def likely_placeholders(labels: Collection[str]) -> list[str]:
-    """These count as labels, because they can be real ones, but the user should hear of them.
+    """The labels that may only mark unlabelled rows. They count, but the user should be told.
 
     A negative number is suspect if it is the only one, except in the usual pair of -1 and 1.
     """

@@ -14,12 +14,12 @@ _FINAL_PERIOD = re.compile(r"(?<=.{4}[^\W\d])\.$|(?<=[^\W\d])。$")
 
 
 def label_key(name: str) -> str:
-    """Equal for names that differ only in letter case, outer spaces or Unicode form."""
+    """A key that is equal for names which differ only in case, outer spaces or Unicode form."""
     return normal_form("NFC", normal_form("NFD", name).casefold()).strip()
 
 
 def plain_key(name: str, *, as_number: bool) -> str:
-    """Also without the slips of typing and exporting: wide letters, odd spaces, a final period."""
+    """A `label_key` that also ignores wide letters, odd spaces and a final period."""
     narrow = _OTHER_WIDTH.sub(lambda wide: normal_form("NFKC", wide[0]), name)
     key = _FINAL_PERIOD.sub("", label_key(" ".join(_UNSEEN.sub("", narrow).split())))
     return whole[1] if as_number and (whole := _WHOLE_NUMBER.fullmatch(key)) else key

@@ -11,7 +11,7 @@ NO_TAGS = "No tags"  # for people
 
 
 def join_tags(tags: Iterable[str]) -> str:
-    """Never empty, as "" stands for a text that nobody has labelled."""
+    """A set of tags as one string. It is never empty, as "" stands for an unlabelled text."""
     escaped = (
         tag.replace(ESCAPE, ESCAPE + "0").replace(SEPARATOR, ESCAPE + "1")
         for tag in sorted(set(tags))
@@ -20,7 +20,7 @@ def join_tags(tags: Iterable[str]) -> str:
 
 
 def split_tags(label: str) -> list[str]:
-    """In order of name. A plain label gives itself, and "" gives nothing."""
+    """A set's tags in order of name. A plain label gives itself, and "" gives nothing."""
     if not is_tags(label):
         return [label] if label else []
     return [

@@ -14,7 +14,7 @@ UNKNOWN, NO_TAG = -1, -2  # the first is a label that the model does not have
 
 
 def truths_of(given: Sequence[str], labels: Sequence[str]) -> np.ndarray:
-    """`given` are all plain labels, or all sets of tags."""
+    """The positions among `labels` of those `given`, which are all plain or all sets of tags."""
     positions = {label: position for position, label in enumerate(labels)}
     if not (given and is_tags(given[0])):
         return np.array([positions.get(label, UNKNOWN) for label in given], dtype=np.intp)
@@ -26,7 +26,7 @@ def truths_of(given: Sequence[str], labels: Sequence[str]) -> np.ndarray:
 
 
 def names_of(truths: np.ndarray, labels: Sequence[str]) -> list[str | None]:
-    """A label that the model does not have is None, and such a tag has an empty name."""
+    """The label of each row. One that the model lacks is None, and such a tag has an empty name."""
     if not are_tags(truths):
         return [labels[truth] if truth >= 0 else None for truth in truths.tolist()]
     names = [*labels, ""]
@@ -42,7 +42,10 @@ def in_columns(truths: np.ndarray) -> np.ndarray:
 
 
 def join_truths(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Beside tags, a single label is a row's only tag. An array without rows has no say."""
+    """Concatenate two arrays of truths.
+
+    Beside tags, a single label is a row's only tag. An array without rows has no say in the shape.
+    """
     arrays = [each for each in (first, second) if len(each)] or [first]
     if any(map(are_tags, arrays)):
         width = max(in_columns(each).shape[1] for each in arrays)
@@ -84,7 +87,7 @@ def having(truths: np.ndarray, label: int) -> np.ndarray:
 
 
 def having_any(truths: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """`wanted` has a flag for each label."""
+    """Whether each row has any of the labels that `wanted` flags."""
     return np.asarray(np.append(wanted, [False, False])[in_columns(truths)].any(axis=1))
 
 

@@ -27,7 +27,10 @@ SHORT_TEXTS_TOGETHER = 10
 
 @dataclass(frozen=True)
 class Encoders:
-    """`load` is called only for those that are worth trying. The first is the usual one."""
+    """The encoders that training may choose from, the usual one first.
+
+    `load` is called only for those that are worth trying.
+    """
 
     names: Sequence[str] = DEFAULT_ENCODERS
     load: Callable[[str], Encoder] = load_encoder
@@ -37,7 +40,10 @@ class Encoders:
         return cls([encoder.name], lambda _: encoder) if encoder else cls([])
 
     def first_for(self, texts: Sequence[str]) -> Encoder:
-        """The likeliest without labels. There must be a name. Raises EncoderUnavailable."""
+        """The encoder that is likeliest to suit the texts, judged without labels.
+
+        `names` must not be empty. Raises EncoderUnavailable.
+        """
         usual = self.load(self.names[0])
         if MULTILINGUAL_ENCODER in self.names[1:] and foreign_share(texts, usual) >= MANY_FOREIGN:
             with suppress(EncoderUnavailable):

@@ -77,7 +77,7 @@ def read_description(folder: Path) -> Description:
 
 
 def _prefix(config: dict[str, Any]) -> str:
-    """A prompt for queries or passages is for searching, and is not taken unless it is default."""
+    """The prefix that the config sets by default. Other prompts are for searching."""
     prompts = {key.lower(): prompt for key, prompt in (config.get("prompts") or {}).items()}
     return prompts.get((config.get("default_prompt_name") or "classification").lower()) or ""
 

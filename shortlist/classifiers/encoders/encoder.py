@@ -21,7 +21,7 @@ class Encoding(ABC):
         self.texts = texts
 
     def tokens(self) -> list[list[int]]:
-        """Each text's, if they can be seen."""
+        """Each text's tokens, if the encoder shows them."""
         return [[] for _ in self.texts]
 
     def words(self) -> np.ndarray:
@@ -41,14 +41,17 @@ class Encoder(ABC):
 
     @abstractmethod
     def begin(self, texts: Sequence[str]) -> Encoding:
-        """Splits the texts into tokens once, for both `words` and `layers`."""
+        """Split the texts into tokens once, for both `words` and `layers`."""
 
     def as_stored(self, digest: str) -> "Encoder":
         """The same weights, with the prefix and the output that gave this digest, if any did."""
         return self
 
     def token_counts(self, texts: Sequence[str]) -> list[int] | None:
-        """How well the tokenizer fits the texts, if that can be seen."""
+        """How many tokens each text takes, which shows how well the tokenizer fits.
+
+        None if unknown.
+        """
         return None
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:

@@ -52,7 +52,7 @@ class EncoderFiles:
 
 
 def find_files(address: str, cache: Path | None) -> EncoderFiles:
-    """The hub is contacted only for files that are not cached."""
+    """Find the files of the encoder at an address. The hub is asked only for those not cached."""
     place = address.removesuffix(ONNX_MEAN)
     if (folder := Path(place)).is_absolute() or folder.is_dir():
         if not (folder / TOKENIZER).is_file():
@@ -117,6 +117,6 @@ def _fetch(repository: str, file: str, revision: str, cache: Path | None) -> Pat
 
 
 def _reach(repository: str, file: str, revision: str) -> None:
-    """A download retries for a long time. One short request fails at once on an offline machine."""
+    """Fail at once on an offline machine, where a download would retry for a long time."""
     url = hf_hub_url(repository, file, revision=revision)
     get_hf_file_metadata(url, timeout=HUB_TIMEOUT_SECONDS)

@@ -27,7 +27,10 @@ class Identity:
 
 
 class LocalEncoder(Encoder):
-    """Each batch runs on one thread, which makes a vector the same for any number of threads."""
+    """An encoder that runs in this process.
+
+    Each batch runs on one thread, which makes a vector the same for any number of threads.
+    """
 
     word_vectors: np.ndarray | None  # in the weights' file, of which only the rows used are read
     on_gpu: bool

@@ -44,7 +44,9 @@ OLD_ENDINGS = {"gamma": "weight", "beta": "bias"}
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """The weights may be of any floating-point type. A matrix is shaped (outputs, inputs).
+    """A BERT-like network's weights, of any floating-point type.
+
+    A matrix is shaped (outputs, inputs).
 
     tokens = norm(words[ids] + positions[: len(ids)])
     and then in layer N, with the weights "N.query.weight", "N.query.bias" and so on:
@@ -130,7 +132,10 @@ def _plain(name: str) -> str:
 
 
 def _distance_buckets(positions: int) -> np.ndarray:
-    """MPNet has 16 in each direction: one a distance below 8, then two for every doubling."""
+    """MPNet's bucket for each distance between tokens.
+
+    It has 16 in each direction: one a distance below 8, then two for every doubling.
+    """
     ahead = np.arange(1 - positions, positions)
     far = np.abs(ahead)
     halves = np.log2(np.maximum(far, 8) ** 2 / 64).astype(int)

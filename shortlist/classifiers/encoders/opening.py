@@ -109,7 +109,7 @@ def _onnx(source: EncoderFiles, graph: Path, threads: int, stored: str | None) -
 
 
 def _prefixes(source: EncoderFiles, description: Description, weights_hash: bytes) -> list[str]:
-    """The right one comes first."""
+    """Every prefix that a stored model may have used, with the right one first."""
     if description.prefix:
         return [description.prefix]
     if source.onnx_mean:
@@ -120,7 +120,7 @@ def _prefixes(source: EncoderFiles, description: Description, weights_hash: byte
 def _identity(
     source: EncoderFiles, threads: int, digests: list[str], stored: str | None
 ) -> Identity:
-    """It has the stored digest if the files can give that, and otherwise the first."""
+    """The encoder's identity, with the `stored` digest if that is among `digests`, or the first."""
     digest = stored if stored is not None and stored in digests else digests[0]
     return Identity(source.name, source.address, digest, partial(open_encoder, source, threads))
 

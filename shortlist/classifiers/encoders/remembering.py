@@ -8,7 +8,10 @@ from shortlist.classifiers.encoders.encoder import Encoder, Encoding, Rows
 
 
 class Remembering(Encoder):
-    """One that is made from another shares its memory."""
+    """An encoder that encodes each text once.
+
+    One that wraps another of its kind shares its memory.
+    """
 
     def __init__(self, encoder: Encoder) -> None:
         self.name, self.address, self.digest = encoder.name, encoder.address, encoder.digest

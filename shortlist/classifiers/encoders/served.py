@@ -71,7 +71,7 @@ class OllamaEncoder(Encoder):
         self._prefix, self.digest = prefix, with_prefix if prefix else self._weights
 
     def _embed(self, texts: Sequence[str], servers: Sequence[OllamaServer]) -> np.ndarray:
-        """On the first of the servers that can."""
+        """Encode the texts on the first of the servers that can."""
         problems: list[Exception] = []
         for server in servers:
             try:

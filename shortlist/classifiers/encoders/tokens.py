@@ -35,7 +35,7 @@ class Tokens:
         return self._opening + inner[: self._room] + self._closing
 
     def count(self, text: str) -> int:
-        """Of a text's first MAX_CHARACTERS, without the prefix and the marks around it."""
+        """How many tokens a text's first MAX_CHARACTERS take, without the prefix and the marks."""
         return len(self._read(text[:MAX_CHARACTERS]))
 
     def _read(self, text: str) -> list[int]:

@@ -12,7 +12,10 @@ from shortlist.classifiers.encoders.transformer import TransformerEncoder
 
 
 class TunedEncoder(TransformerEncoder):
-    """Its address opens only the original, so whoever stores it must store `weights` too."""
+    """A fine-tuned encoder.
+
+    Its address opens only the original, so whoever stores it must store `weights` too.
+    """
 
     def __init__(
         self, original: TransformerEncoder, weights: Mapping[str, np.ndarray], digest: str

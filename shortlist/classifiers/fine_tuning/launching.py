@@ -43,7 +43,9 @@ ENVIRONMENT = {
 def fine_tune(
     encoder: Encoder, texts: Sequence[str], targets: np.ndarray, progress: Progress, *, seed: int
 ) -> Encoder:
-    """`targets` has the position of each text's label, or for each text a 0 or 1 for every tag.
+    """Train a copy of the encoder on labelled texts.
+
+    `targets` has the position of each text's label, or for each text a 0 or 1 for every tag.
 
     The result has seen these texts, so only other texts can tell how good it is.
     """
@@ -127,7 +129,9 @@ def _read(
 
 
 def _train(python: list[str], job: Job, progress: Progress) -> dict[str, np.ndarray]:
-    """PyTorch also offers a GPU that is full or that its build lacks, and only training shows it.
+    """Run the trainer and return its weights, on the processor if the GPU fails.
+
+    PyTorch also offers a GPU that is full or that its build lacks, and only training shows it.
 
     Such a failure can come at any step and can kill the trainer, so a new one starts over.
     """

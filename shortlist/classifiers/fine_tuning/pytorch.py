@@ -14,7 +14,7 @@ PACKAGE, VERSION = "pytorch", "2.*"
 
 
 def python_with_torch(progress: Progress) -> list[str]:
-    """The command that starts it."""
+    """The command that starts a Python which has PyTorch. It downloads one if need be."""
     if find_spec("torch"):
         return [sys.executable]
     if programs.has_cuda():

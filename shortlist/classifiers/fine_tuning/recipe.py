@@ -13,7 +13,7 @@ CORE_GAIN = 0.7  # a guess: twice the cores are 2 ** CORE_GAIN times as fast
 
 
 def epochs(rows: int, tokens: float) -> float:
-    """Six for 300 rows and three from 5,000 on, as far as TOTAL_TOKENS allows."""
+    """Training takes six epochs for 300 rows and three from 5,000 on, within TOTAL_TOKENS."""
     return min(max(3, round(25 / rows**0.25)), 8, TOTAL_TOKENS / tokens)
 
 

@@ -22,7 +22,7 @@ def spot_rows(count: int) -> np.ndarray:
 
 
 def spots_owed(count: int, answered: np.ndarray) -> list[int]:
-    """Those still to be answered before the guesses' confidence may start an audit."""
+    """The spot checks still to be answered before the guesses' confidence may start an audit."""
     first = spot_rows(count)[:SPOTS_BEFORE_AUDIT]
     return first[~np.isin(first, answered)].tolist()
 
@@ -49,7 +49,7 @@ def _most_useful(
     answered: np.ndarray,
     copies: np.ndarray,
 ) -> list[int]:
-    """Of `rows`. Each takes account of those before it."""
+    """The most useful of `rows`, in order. Each pick takes account of those before it."""
     second, best = np.partition(probabilities[rows], -2, axis=1)[:, -2:].T
     vectors, copies = sample.vectors[rows], copies[rows]
     if len(answered) < max(EXPLORING_ANSWERS, EXPLORING_ANSWERS_A_LABEL * probabilities.shape[1]):

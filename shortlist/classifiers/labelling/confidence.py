@@ -29,7 +29,7 @@ def chances(
     taught: np.ndarray,
     spots: Answered,
 ) -> np.ndarray:
-    """Of each text's `guessed` label. They mean nothing for the rows `taught`."""
+    """The chance that each text's `guessed` label is right. It means nothing for rows `taught`."""
     places = np.arange(len(guessed)), guessed
     others = learnt.own.copy()
     others[places] = 0

@@ -33,7 +33,9 @@ def forecast(
     target: float,
     votes: int = 0,
 ) -> Forecast:
-    """`chances` and `copies` are of the sample's unanswered texts, `rows_left` of the file.
+    """Estimate the answers that are still needed, and whether to audit now.
+
+    `chances` and `copies` describe the sample's unanswered texts, and `rows_left` the file.
 
     `votes` is the number of those texts on which an LLM's vote counts.
     """
@@ -61,7 +63,10 @@ def forecast(
 
 
 def _cost_of_audit(rows: np.ndarray, errors: np.ndarray, texts: np.ndarray, target: float) -> float:
-    """Its checks and the answers outside its tier. The arrays are running totals, surest first."""
+    """The answers that an audit takes: its checks, and the texts outside its tier.
+
+    The arrays are running totals, the surest first.
+    """
     if not rows[-1]:
         return 0.0
     sizes = SHARES * rows[-1]
@@ -71,7 +76,7 @@ def _cost_of_audit(rows: np.ndarray, errors: np.ndarray, texts: np.ndarray, targ
 
 
 def _checks(rates: np.ndarray, sizes: np.ndarray | int, target: float) -> np.ndarray:
-    """About how many certify tiers of these error rates and sizes; infinite where none would."""
+    """About how many checks certify tiers of these error rates and sizes, or infinity."""
     rates = rates.clip(max=1)
     gains = rel_entr(rates, 1 - target) + rel_entr(1 - rates, target)
     needed = np.maximum(EVIDENCE / gains.clip(min=1e-9), FEWEST_CHECKS)

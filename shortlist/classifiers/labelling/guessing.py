@@ -26,7 +26,10 @@ class Guesses:
     voted: frozenset[int]  # the unanswered texts whose guess counts the LLM's vote
 
     def predictions(self) -> list[Prediction]:
-        """One for each text. An answered text has its answer; if none fits, a confidence of 0."""
+        """A prediction for each text.
+
+        An answered text has its answer, with a confidence of 0 if no label fits.
+        """
         return [
             Prediction(
                 label=each.label,
@@ -55,7 +58,7 @@ def guess(
     several: bool = False,
     votes: Mapping[int, Vote] | None = None,
 ) -> Guesses:
-    """The same arguments always give the same guesses.
+    """Guess every text's label, and choose what to ask next. Equal arguments give equal guesses.
 
     `labels` maps each name to a description, which may be empty. `answers` maps a text's position
     to its label, or to None if none fits. `copies` says how many of the sample's rows hold each

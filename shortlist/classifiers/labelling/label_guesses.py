@@ -20,7 +20,7 @@ LEAST_TEACHING = 0.5  # the confidence from which a vote, weighed with the guess
 
 
 class Guessed(NamedTuple):
-    """One entry a text."""
+    """The guesses in one field. All but `voted` have an entry for each text."""
 
     proposals: list[Proposal]
     chances: np.ndarray  # of being right. They mean nothing for an answered text
@@ -41,7 +41,7 @@ class Ranked(NamedTuple):
         return {names[label]: share for label, share in zip(self.top[row], shares, strict=True)}
 
     def put_first(self, row: int, label: int, chance: float) -> None:
-        """The other labels share what it leaves, as they did before."""
+        """Give a text this label with this chance. The others share the rest as they did before."""
         top, shares = self.top[row], self.shares[row]
         others = np.flatnonzero(top != label)[: len(top) - 1]
         left = max(1 - shares[top == label].sum(), shares[others].sum(), 1e-9)
@@ -57,7 +57,7 @@ def guess_labels(
     copies: np.ndarray,
     votes: Mapping[int, Vote],
 ) -> Guessed:
-    """`said` are the answers at `rows`."""
+    """Guess every text's label. `said` holds the answers at `rows`."""
     names = list(labels)
     answered = as_answered(names, rows, said)
     ranked = rank(sample, labels, answered)
@@ -108,7 +108,7 @@ def _weigh(
     answers: Mapping[int, str | None],
     votes: Mapping[int, Vote],
 ) -> dict[int, Proposal]:
-    """Each vote beside a guess that knows of no vote.
+    """Weigh each vote against a guess that knows of no vote.
 
     An LLM makes the same mistake on like texts. A guess that had learnt its other votes would
     seem to confirm it.

@@ -54,7 +54,10 @@ NONE_LABELLED = ModelLabelled(np.arange(0), np.arange(0), np.zeros(0))
 
 @dataclass(frozen=True, eq=False)
 class Beliefs:
-    """The arrays are shaped (texts, labels), with a last column for "none fits" if it is needed."""
+    """Every text's probability of each label.
+
+    The arrays are shaped (texts, labels), with a last column for "none fits" if it is needed.
+    """
 
     own: np.ndarray  # from each text itself
     shared: np.ndarray  # with its neighbours' say, and the answers as given
@@ -67,7 +70,10 @@ def learn(
     answered: Answered,
     labelled: ModelLabelled = NONE_LABELLED,
 ) -> Beliefs:
-    """`labels` maps each name to a description, which may be empty."""
+    """Learn from the answers so far.
+
+    `labels` maps each name to a description, which may be empty.
+    """
     names, name_ngrams = sample.place([wording(name, labels[name]) for name in labels])
     columns = max(len(labels), int(answered.truths.max(initial=0)) + 1, 2)
     rows = np.append(answered.rows, labelled.rows)
@@ -112,7 +118,7 @@ def _ridge_scores(
     given: np.ndarray,
     says: np.ndarray,
 ) -> np.ndarray:
-    """Each name is one more answer."""
+    """Every text's scores by the two ridge regressions. Each name counts as one more answer."""
     rows, given = rows[:MOST_FITTED_ANSWERS], given[:MOST_FITTED_ANSWERS]
     says = np.append(says[:MOST_FITTED_ANSWERS], np.ones(len(names))).astype(np.float32)
     targets = np.vstack([given, np.eye(len(names), given.shape[1], dtype=np.float32)])
@@ -129,14 +135,14 @@ def _ridge_scores(
 
 
 def likeness(vectors: np.ndarray, others: np.ndarray, sharpness: float) -> np.ndarray:
-    """Of each pair: 1 for the same direction, and falling towards 0."""
+    """How alike each pair of vectors is: 1 for the same direction, and falling towards 0."""
     kernel = vectors @ (sharpness * others.T)
     kernel -= sharpness
     return np.exp(kernel, out=kernel)
 
 
 def _solve(kernel: np.ndarray, penalties: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Overwrites `kernel`."""
+    """The coefficients of a ridge regression. It overwrites `kernel`."""
     kernel[np.diag_indices_from(kernel)] += penalties
     return cho_solve(cho_factor(kernel.T, lower=True, overwrite_a=True), targets)
 

@@ -44,7 +44,10 @@ def next_round(
     trial: VoteTrial,
     asked: Collection[int],
 ) -> list[Query]:
-    """Empty if nothing is to be asked now. No text is `asked` twice. Not for tags."""
+    """The questions to put to the LLM now, if any.
+
+    No text that was `asked` is asked again. Fields of tags are not supported.
+    """
     doubts = {
         row: copies[row] * each.doubt
         for row, each in enumerate(guesses.proposals)
@@ -70,7 +73,10 @@ def next_round(
 def question(
     text: str, offered: Collection[str], examples: Sequence[Example], labels: Mapping[str, str]
 ) -> Question:
-    """The labels come in order of name, so that the LLM cannot just echo the guess."""
+    """The question about one text.
+
+    Labels come in order of name, so the LLM cannot echo the guess.
+    """
     text = text[:TEXT_CHARACTERS]
     return Question(
         text=text,

@@ -34,13 +34,13 @@ class VoteTrial:
         return self.due_at is not None and answers >= self.due_at
 
     def counted(self, votes: Mapping[int, Vote]) -> dict[int, Vote]:
-        """Those that the guesses may use."""
+        """The votes that the guesses may use."""
         return self._own(votes) if self.verdict == "use" else {}
 
     def after(
         self, latest: int, votes: Mapping[int, Vote], answers: Mapping[int, str | None]
     ) -> "VoteTrial":
-        """Once the round `latest` is among the votes. A verdict to use the LLM stands."""
+        """The trial once the round `latest` is among the votes. A verdict to use the LLM stands."""
         if self.verdict == "use":
             return self
         trial = self if self.verdict == "open" else VoteTrial("open", self.number + 1, latest)
@@ -75,7 +75,7 @@ class VoteTrial:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "VoteTrial":
-        """Empty before the first round is judged."""
+        """Read a stored trial. `stored` is empty before the first round is judged."""
         keys = ("verdict", "number", "first_round", "texts", "fixed", "broken", "due_at")
         return cls(*(stored[key] for key in keys)) if stored else cls()
 

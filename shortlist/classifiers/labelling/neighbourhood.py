@@ -44,7 +44,7 @@ class Projection:
 
 @dataclass(frozen=True, eq=False)
 class Neighbourhood:
-    """One row for each text, in the order given."""
+    """A sample of texts. Every array has a row for each text, in the order given."""
 
     vectors: np.ndarray  # of unit length, and drawn towards their neighbours'
     links: sparse.csr_matrix  # (texts, texts); a row adds up to 1
@@ -64,7 +64,7 @@ class Neighbourhood:
         *,
         layers: np.ndarray | None = None,
     ) -> "Neighbourhood":
-        """Of distinct texts. `progress(stage, fraction)` may raise to cancel.
+        """Build it from distinct texts. `progress(stage, fraction)` may raise to cancel.
 
         `layers` spares the encoding, for a caller that already has the encoder's.
         """
@@ -102,7 +102,7 @@ class Neighbourhood:
 
     @classmethod
     def load(cls, file: BinaryIO, load_encoder: Callable[[str], Encoder]) -> "Neighbourhood":
-        """Raises ModelFileError, or what `load_encoder` raises."""
+        """Read a labelling's file. Raises ModelFileError, or what `load_encoder` raises."""
         from shortlist.classifiers.labelling import neighbourhood_file
 
         return neighbourhood_file.read(file, load_encoder)
@@ -117,7 +117,7 @@ def _join(layers: np.ndarray, mean: np.ndarray) -> np.ndarray:
 def _weightiest_ngrams(
     texts: Sequence[str], vocabulary: Vocabulary, progress: Progress
 ) -> sparse.csr_matrix:
-    """So that long texts make no refit slower."""
+    """Each text's weightiest n-grams alone, so that long texts make no refit slower."""
     blocks = []
     for start in range(0, len(texts), ROWS_AT_ONCE):
         block = vocabulary.transform(texts[start : start + ROWS_AT_ONCE])
@@ -132,7 +132,7 @@ def _weightiest_ngrams(
 
 
 def _link(vectors: np.ndarray, progress: Progress) -> sparse.csr_matrix:
-    """Each text to its nearest, and they to it. An only text is joined to itself."""
+    """Link each text to its nearest ones, and them to it. An only text is linked to itself."""
     count = len(vectors)
     each = max(min(NEIGHBOURS, count // NEIGHBOURS), 1)
     nearest, weights = np.empty((count, each), np.int32), np.empty((count, each), np.float32)

@@ -28,7 +28,7 @@ def guess_tags(
     said: Sequence[str | None],
     copies: np.ndarray,
 ) -> Guessed:
-    """`said` are the answers at `rows`. Where no label fits, a text has no tags."""
+    """Guess every text's tags. `said` holds the answers at `rows`, where None means no tags."""
     names = list(tags)
     answered = Answered(rows, truths_of([each or join_tags([]) for each in said], names))
     is_spot = np.isin(rows, spot_rows(len(sample)))
@@ -49,7 +49,7 @@ def guess_tags(
 
 
 def _held(scores: TagScores, copies: np.ndarray, answered: np.ndarray) -> np.ndarray:
-    """Having no tags counts as one more label, beside which a tag may be rare."""
+    """Whether each text is left to people for a rare tag. Having no tags counts as a label too."""
     top, shares = likeliest(scores.probabilities, int(scores.given.sum(axis=1).max()) + TOP_LABELS)
     missed = shares * ~np.take_along_axis(scores.given, top, axis=1)
     top = np.column_stack([top, np.full(len(top), scores.given.shape[1])])

@@ -29,7 +29,7 @@ PRIOR, PRIOR_SPREAD = np.array([-5.0, 5.0, 3.0, 2.0, 0.0]), 1.0
 
 
 def learn_tags(sample: Neighbourhood, tags: Mapping[str, str], answered: Answered) -> TagScores:
-    """`tags` maps each name to a description. Each name is one more answer."""
+    """Score every text. `tags` maps each name to a description, and each counts as an answer."""
     names, name_ngrams = sample.place([wording(name, tags[name]) for name in tags])
     rows = answered.rows[:MOST_FITTED_ANSWERS]
     true = members(answered.truths[:MOST_FITTED_ANSWERS], len(tags))

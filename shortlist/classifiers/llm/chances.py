@@ -21,7 +21,10 @@ Token = Mapping[str, Any]
 
 
 def read_chances(question: Question, label: str | None, tokens: Any) -> dict[str, float] | None:
-    """None unless the `tokens` spell out a reply with this label, and have alternatives."""
+    """The LLM's probability for each candidate, if they can be read from its reply.
+
+    They can if the `tokens` spell out a reply with this label, and have alternatives.
+    """
     if label is None or not question.wants_chances or not tokens:
         return None
     try:
@@ -74,7 +77,7 @@ def _bytes(token: Token) -> bytes:
 
 
 def _spellings(label: str) -> tuple[bytes, ...]:
-    """As the rest of a JSON string, with the quote that ends it."""
+    """The ways to write a label as the rest of a JSON string, with the quote that ends it."""
     return tuple(json.dumps(label, ensure_ascii=escaped)[1:].encode() for escaped in (False, True))
 
 

@@ -32,7 +32,7 @@ def reply_budget(llm: LLM, question: Question) -> int:
 
 
 def reply_schema(question: Question) -> dict[str, Any]:
-    """A server makes this a grammar, which generates the properties in this order."""
+    """The JSON schema of a valid reply. A server generates its properties in this order."""
     properties: dict[str, Any] = {}
     if STYLES[question.style].reasons:
         properties["reasoning"] = {"type": "string", "maxLength": REASONING_CHARACTERS}
@@ -65,7 +65,10 @@ def logprobs_request(question: Question) -> dict[str, Any]:
 
 
 def load_request(llm: LLM) -> dict[str, Any]:
-    """With a chat's `shift` and `num_ctx`, or the chat would load the model again."""
+    """The request that loads a model.
+
+    It has a chat's `shift` and `num_ctx`, or the chat would load the model again.
+    """
     return {
         "model": llm.tag,
         "stream": False,
@@ -76,6 +79,6 @@ def load_request(llm: LLM) -> dict[str, Any]:
 
 
 def request_key(llm: LLM, question: Question) -> str:
-    """Equal for identical requests to the same weights, whatever their tag."""
+    """A key that is equal for identical requests to the same weights, whatever their tag."""
     request = chat_request(llm, question, build_prompt(question)) | {"model": llm.digest}
     return hashlib.sha256(json.dumps(request).encode()).hexdigest()

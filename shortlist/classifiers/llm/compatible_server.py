@@ -45,7 +45,7 @@ class CompatibleServer(LLMServer):
             self._client.event_hooks = {"request": [self._keep_inside]}
 
     def require_permitted(self) -> None:
-        """Without calling it. Every connection is checked as well."""
+        """Check the server's address without calling it. Every connection is checked as well."""
         if not self.allow_cloud:
             network.require_own(self.url, network.resolve(self._host))
 
@@ -86,7 +86,7 @@ class CompatibleServer(LLMServer):
         )
 
     def _thinks(self, llm: LLM) -> bool:
-        """Only a question shows it: on some servers a schema rules thinking out."""
+        """Ask a question to see whether the LLM thinks, as a schema may rule thinking out."""
         request = self._harmless_request(llm, "cicle", wants_chances=False)
         deadline = time.monotonic() + PROBE_SECONDS
         reply = self._probe(llm, request | {"max_tokens": PROBE_TOKENS}, deadline)
@@ -160,7 +160,10 @@ class CompatibleServer(LLMServer):
         return []
 
     def _native(self, path: str, headers: dict[str, str] | None = None) -> Any:
-        """From beside /v1. Empty if the server has no such page, or a proxy keeps it back."""
+        """Fetch one of the server's own pages, which lie beside /v1.
+
+        The result is empty if the server has no such page, or a proxy keeps it back.
+        """
         url = self.url.removesuffix(COMPATIBLE_PATH) + path
         response = self._send(url, None, LOOKUP_SECONDS, headers)
         # Neither a passing fault nor a wrong token must look like other weights.

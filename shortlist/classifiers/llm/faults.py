@@ -56,7 +56,7 @@ class Fault:
         return storable(self.said)[:WORDS_SHOWN]
 
     def error(self, server: str) -> Outage | LLMRefused:
-        """What to raise if no single text is to blame."""
+        """The exception to raise if no single text is to blame."""
         message = f"{server} answered {self.status}: {self.words}"
         if self.is_passing or not 300 <= self.status < 500:
             return Outage(message)
@@ -75,7 +75,10 @@ class Unanswered(Exception):
 
 
 def fault_of(response: httpx.Response) -> Fault | None:
-    """A gateway sends 200 before its provider has answered, so an error can lie under that too."""
+    """The error in a response, if any.
+
+    A gateway sends 200 before its provider has answered, so an error can lie under that too.
+    """
     try:
         body = response.json()
     except ValueError:
@@ -110,7 +113,7 @@ def _first(value: Any) -> dict[str, Any]:
 
 
 def _words(said: Any) -> str:
-    """Servers put them in `error`, in `error.message`, in `message` or in `detail`."""
+    """An error's words, which servers put in `error`, `error.message`, `message` or `detail`."""
     for name in ("error", "message", "detail"):
         said = said.get(name, said) if isinstance(said, dict) else said
     return said if isinstance(said, str) else ""

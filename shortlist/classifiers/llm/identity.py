@@ -30,7 +30,7 @@ class Listed:
 
     @property
     def digest(self) -> str:
-        """Stored with models and replies, so the names of the facts must never change."""
+        """A hash of the facts. Models and replies store it, so the facts' names must not change."""
         known = json.dumps([self.name, self._known], sort_keys=True)
         return hashlib.sha256(known.encode()).hexdigest()
 
@@ -52,7 +52,7 @@ class Listed:
 
 
 def on_llama_cpp(entry: Mapping[str, Any], properties: Mapping[str, Any]) -> Listed:
-    """`properties` are those of /props. A file may move to another folder."""
+    """Identify a llama.cpp model from the `properties` of /props, wherever its file lies."""
     meta, template = entry["meta"], properties.get("chat_template")
     file = re.split(r"[/\\]", properties.get("model_path") or "")[-1]
     settings = properties.get("default_generation_settings") or {}
@@ -65,7 +65,10 @@ def on_llama_cpp(entry: Mapping[str, Any], properties: Mapping[str, Any]) -> Lis
 
 
 def on_lm_studio(entry: Mapping[str, Any], models: list[Any]) -> Listed:
-    """`models` are those of /api/v1/models. A loaded one may go by a name of its own."""
+    """Identify an LM Studio model among the `models` of /api/v1/models.
+
+    A loaded one may go by a name of its own.
+    """
     name = entry["id"]
     for model in models:
         loaded = [each for each in model.get("loaded_instances") or [] if each["id"] == name]
@@ -83,5 +86,5 @@ def on_lm_studio(entry: Mapping[str, Any], models: list[Any]) -> Listed:
 
 
 def elsewhere(entry: Mapping[str, Any]) -> Listed:
-    """vLLM gives the repository or folder that it loaded. Other servers give only a name."""
+    """Identify a model by its name, and on vLLM by the repository or folder that was loaded."""
     return Listed(entry["id"], {"source": entry.get("root")}, entry.get("max_model_len"))

@@ -30,7 +30,10 @@ def ollama_tag(name: str) -> str:
 
 
 def is_path(name: str) -> bool:
-    """Other names with a slash may be Ollama's own, such as `hf.co/ORG/REPO`."""
+    """Whether a name is a file's path.
+
+    Others with a slash may be Ollama's, as `hf.co/ORG/REPO` is.
+    """
     is_bare_file = name.endswith(GGUF) and not re.search("[/:]", name)
     return is_bare_file or name.startswith(("/", "./", "../", "~/"))
 
@@ -43,7 +46,10 @@ def hub_parts(name: str) -> tuple[str, str]:
 
 
 def _tag_part(file: str) -> str:
-    """As it is if Ollama takes it. Otherwise a checksum keeps different names apart."""
+    """A file's name in a form that Ollama takes.
+
+    If it must change, a checksum keeps names apart.
+    """
     if re.fullmatch(r"\w[\w.-]*", file, re.ASCII) and len(file) <= LONGEST_TAG_PART:
         return file
     plain = re.sub(r"[^A-Za-z0-9]+", "-", file.removesuffix(GGUF))[-60:].strip("-") or "llm"

@@ -18,7 +18,7 @@ OWN_NETWORKS = [
 
 
 def resolve(host: str) -> list[str]:
-    """Empty for a name that is unknown at the moment."""
+    """A host's addresses, or none if its name is unknown at the moment."""
     try:
         return [str(found[4][0]) for found in socket.getaddrinfo(host, None, 0, socket.SOCK_STREAM)]
     except (OSError, UnicodeError):

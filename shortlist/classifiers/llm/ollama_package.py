@@ -16,7 +16,7 @@ _importing = threading.Lock()
 
 @cache
 def package() -> ModuleType:
-    """Importing it makes a client from the environment.
+    """The `ollama` package, imported with care because it makes a client from the environment.
 
     That fails on an OLLAMA_HOST that lists several servers, and on a SOCKS proxy.
     """
@@ -36,7 +36,7 @@ def package() -> ModuleType:
 def client(
     url: str, authorization: str | None, transport: httpx.BaseTransport, timeout: httpx.Timeout
 ) -> "ollama.Client":
-    """It needs no closing, as the connections are the transport's."""
+    """An Ollama client. It needs no closing, as its connections are the transport's."""
     return package().Client(
         url,
         timeout=timeout,

@@ -179,7 +179,10 @@ class OllamaServer(LLMServer):
         )
 
     def _loader(self, llm: LLM) -> threading.Thread:
-        """Callers share one, but not for long: its server may have vanished and come back."""
+        """The thread that loads an LLM.
+
+        Callers share one, but not for long: its server may have vanished and come back.
+        """
         with self._lock:
             loader, since = self._loaders.get(llm, (None, 0.0))
             if (
@@ -192,7 +195,7 @@ class OllamaServer(LLMServer):
             return loader
 
     def _load(self, llm: LLM) -> None:
-        """A failure is left for the question to meet and report."""
+        """Load an LLM. A failure is left for the question to meet and report."""
         with suppress(Outage, LLMRefused):
             if (llm.digest, llm.num_ctx) in [(m.digest, m.context_length) for m in self._loaded()]:
                 return

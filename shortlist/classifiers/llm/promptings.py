@@ -20,7 +20,10 @@ Questions = Callable[[Prompting], Sequence[Question]]
 
 
 def worth_trying(questions: Questions, *, described: bool, tags: bool) -> list[Prompting]:
-    """The cheapest first. `questions` gives some of the trial's, as each prompting asks them."""
+    """The promptings that a trial should try, the cheapest first.
+
+    `questions` gives some of the trial's questions, as each prompting would ask them.
+    """
     bare = Prompting(0, "none", by_name=True, wants_chances=not tags)
     fuller = bare
     if described:
@@ -33,7 +36,7 @@ def worth_trying(questions: Questions, *, described: bool, tags: bool) -> list[P
 
 
 def keep(gains: Mapping[Prompting, np.ndarray]) -> tuple[Prompting, list[Prompting]]:
-    """The cheapest that keeps the gain, and those that more rows might still put in its place.
+    """The cheapest prompting that keeps the gain, and those that more rows might yet favour.
 
     `gains` has what each prompting gained on each of the same rows, the cheapest first.
     """

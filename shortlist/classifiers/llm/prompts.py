@@ -70,7 +70,10 @@ def quote(text: str) -> str:
 
 
 def estimate_tokens(text: str) -> int:
-    """A first guess. Only the server can count, and it refuses a prompt that is too long."""
+    """Guess a text's tokens.
+
+    Only the server can count, and it refuses a prompt that is too long.
+    """
     return len(text.encode(errors="replace")) // BYTES_PER_TOKEN + 1
 
 

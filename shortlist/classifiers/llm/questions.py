@@ -38,7 +38,7 @@ class Question:
     wants_chances: bool = False
 
     def to_json(self) -> dict[str, Any]:
-        """Without the descriptions, which all questions of an experiment share."""
+        """The question without its descriptions, which all questions of an experiment share."""
         examples = [
             {
                 "text": each.text,

@@ -28,12 +28,12 @@ class Reply:
 
     @property
     def text(self) -> str:
-        """What is stored and shown."""
+        """The text that is stored and shown."""
         return self.content if self.content.strip() else self.thinking
 
 
 def storable(text: str) -> str:
-    """Without NUL and lone surrogates, which a model can emit and PostgreSQL cannot hold."""
+    """The text without NUL and lone surrogates, which PostgreSQL cannot hold."""
     return text.replace("\0", "\ufffd").encode(errors="replace").decode()
 
 
@@ -96,7 +96,10 @@ def _values(text: str, name: str) -> list[Any]:
 
 
 def _after_thinking(text: str) -> str:
-    """Some servers leave the thinking in the reply, and a template may have opened its tag."""
+    """The reply without the thinking that some servers leave in it.
+
+    A template may have opened its tag.
+    """
     if _json(_unfenced(text)) is not None:  # A label may hold the tag.
         return text
     _, closed, rest = text.partition("</think>")

@@ -53,7 +53,10 @@ class Details:
 
 
 class LLMServer(ABC):
-    """Safe to share between threads. Calls raise Outage or LLMRefused, and retry no outage."""
+    """A server of LLMs, safe to share between threads.
+
+    Calls raise Outage or LLMRefused, and retry no outage.
+    """
 
     kind: str  # for people and REST
     title: str  # begins a sentence
@@ -100,7 +103,7 @@ class LLMServer(ABC):
 
     @abstractmethod
     def _describe(self, name: str) -> LLM:
-        """With thinking turned as far off as it goes."""
+        """Describe an LLM, with its thinking turned as far off as it goes."""
 
     @abstractmethod
     def _thinks(self, llm: LLM) -> bool:
@@ -113,11 +116,11 @@ class LLMServer(ABC):
     def _reply(self, response: Any) -> Reply: ...
 
     def is_outside(self) -> bool:
-        """Whether its name now leads out of the operator's own network."""
+        """Whether the server's name now leads out of the operator's own network."""
         return not all(map(network.is_own, network.resolve(self._host)))
 
     def seconds_to_wait(self) -> float:
-        """What is left of the time for which it asked, with `Retry-After`, to be left alone."""
+        """How much longer the server has asked, with `Retry-After`, to be left alone."""
         return max(self._away_until - time.monotonic(), 0.0)
 
     def describe(self, name: str, thinking: bool = False) -> LLM:
@@ -206,7 +209,10 @@ class LLMServer(ABC):
         return self._post(conceded(request, self._concessions_for(llm)), deadline)
 
     def _harmless_request(self, llm: LLM, style: str, *, wants_chances: bool) -> dict[str, Any]:
-        """Its text is new each time, because a gateway's cache could answer for a dead server."""
+        """A request that tests the server.
+
+        Its text is new each time, because a gateway's cache could answer for a dead server.
+        """
         text = f"Parcel {secrets.randbelow(10**6)} came late, but it was worth it."
         question = Question(text, ("happy", "unhappy"), (), style, wants_chances=wants_chances)
         return self._request(llm, question, prompts.build_prompt(question))
@@ -228,7 +234,7 @@ class LLMServer(ABC):
         return made if time.monotonic() < until else []
 
     def _post(self, request: dict[str, Any], deadline: float) -> Reply:
-        """Raises Unanswered, unless the failure can only be the server's."""
+        """Send a request. A failure raises Unanswered, unless it can only be the server's."""
         try:
             with self._reading():
                 seconds = max(deadline - time.monotonic(), 0.001)

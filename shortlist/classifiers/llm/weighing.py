@@ -69,7 +69,7 @@ def weigh(prediction: Prediction, answer: Answer, weights: Weights) -> tuple[str
 
 
 def fit_weights(cases: Sequence[Case], first: Weights) -> Weights:
-    """Those that make the true labels likeliest, but near the `first` while the cases are few."""
+    """The weights that make the true labels likeliest, kept near `first` while cases are few."""
     judged = [each for case in cases for each in _judged(case)]
     if not judged:
         return first

@@ -41,7 +41,11 @@ class Asker:
         descriptions: Mapping[str, str],
         hidden: Sequence[Collection[str]] | None = None,
     ) -> list[Question]:
-        """A text is never shown as its own example, nor are the pool's texts `hidden` from it."""
+        """A question for each text.
+
+        A text is never shown as its own example, nor are the pool's texts that are `hidden` from
+        it.
+        """
         if not texts:
             return []
         texts = [text[: self.pool.max_characters] for text in texts]
@@ -131,7 +135,9 @@ def shortened(
 def tag_examples(
     examples: Iterable[Example], candidates: Sequence[str], count: int
 ) -> tuple[Example, ...]:
-    """Enough to show each candidate on `count` texts, and as many without it. The likest first.
+    """Enough examples to show each candidate on `count` texts and as many without it.
+
+    The likest come first.
 
     An example shows none but the candidates, just as the reply may name no other.
     """

@@ -19,7 +19,10 @@ from shortlist.classifiers.scores.prediction import Prediction
 
 @dataclass(frozen=True, eq=False)
 class Classifier:
-    """Safe to share between threads. A text's answer does not depend on the texts beside it."""
+    """A fitted model with its policy, safe to share between threads.
+
+    A text's answer does not depend on the texts beside it.
+    """
 
     fitted: Fitted
     policy: Policy

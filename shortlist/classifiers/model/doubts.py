@@ -66,7 +66,7 @@ def find_doubts(
 def _suggest(
     probabilities: np.ndarray, places: np.ndarray, given: np.ndarray, taught: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For the rows at `places`, what the model suggests and its score, or 0 if it agrees."""
+    """What the model suggests for the rows at `places`, and a score that is 0 where it agrees."""
     sizes = label_sizes(taught)
     if are_tags(taught):
         none = int(untagged(taught).sum())

@@ -35,7 +35,7 @@ class Part:
 
 
 def write(file: IO[bytes], parts: Iterable[tuple[Part, IO[bytes]]]) -> None:
-    """Each part comes with its model file, which is compressed already."""
+    """Write a download. Each part comes with its model file, which is compressed already."""
     fields = []
     with ZipFile(file, "w") as archive:
         for place, (part, model_file) in enumerate(parts):
@@ -58,7 +58,7 @@ def write(file: IO[bytes], parts: Iterable[tuple[Part, IO[bytes]]]) -> None:
 
 
 def read(file: IO[bytes]) -> list[tuple[Part, bytes]]:
-    """Raises ModelFileError."""
+    """Each part of a download, with the bytes of its model file. Raises ModelFileError."""
     try:
         with ZipFile(file) as archive:
             outline = json.loads(archive.read(OUTLINE))

@@ -98,13 +98,13 @@ class Fitted:
         return scores
 
     def vectors(self, read: Sequence[str]) -> np.ndarray | None:
-        """To compare with the pool's, if the model has an encoder."""
+        """The texts' vectors, to compare with the pool's. None if the model has no encoder."""
         if not (isinstance(self.base, Blend) and self.encoder and read):
             return None
         return encode_excerpts(self.encoder, self.base.reader.excerpts(read), Progress())[:, 0]
 
     def shorten(self, read: Sequence[str], characters: int) -> Sequence[str]:
-        """Longer texts by their subject and their best passages."""
+        """Cut texts of more than so many characters down to their subject and best passages."""
         if not (isinstance(self.base, Blend) and self.cleans):
             return read
         return shorten(self.base.reader.whole, read, characters)
@@ -121,7 +121,7 @@ class Fitted:
 
     @classmethod
     def load(cls, file: BinaryIO, load_encoder: Callable[[str], Encoder]) -> "Fitted":
-        """Raises ModelFileError, or what `load_encoder` raises."""
+        """Read a model file. Raises ModelFileError, or what `load_encoder` raises."""
         from shortlist.classifiers.model import model_file
 
         return model_file.read(file, load_encoder)

@@ -222,7 +222,7 @@ def read(file: BinaryIO, load_encoder: Callable[[str], Encoder]) -> Fitted:
 
 
 def read_pieces(file: BinaryIO, names: Sequence[str]) -> list[Any]:
-    """Some of what the "model" of KINDS holds, but not its base, which needs the encoder."""
+    """Read the named entries of a model file. The base cannot be one, as it needs the encoder."""
 
     def no_encoder(address: str) -> Encoder:
         raise ValueError(address)

@@ -15,7 +15,10 @@ LEAST_PROBABILITY = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Nesting:
-    """It belongs to the child. Labels are in the order of each field's model."""
+    """How a child field lies under its parent.
+
+    The child's model holds it. Labels are in the order of each field's model.
+    """
 
     parent: int  # the position of that field
     parent_labels: list[str]
@@ -24,7 +27,10 @@ class Nesting:
 
     @property
     def possible(self) -> np.ndarray:
-        """A child's label that was never seen with a parent's may lie under any."""
+        """Whether each pair of labels can occur.
+
+        A child's label that was never seen with a parent's may lie under any.
+        """
         return (self.pairs > 0) | ~self.pairs.any(axis=0)
 
     def inform(self, parent: Scores, child: Scores) -> Scores:

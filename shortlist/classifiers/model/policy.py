@@ -77,7 +77,7 @@ class Policy:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Policy":
-        """Raises ModelFileError for the format of a later release."""
+        """Read a stored policy. Raises ModelFileError for the format of a later release."""
         stored = old_formats.current_policy(stored)
         if stored["format"] != POLICY_FORMAT:
             raise ModelFileError(
@@ -121,7 +121,7 @@ class Policy:
         return asks & (self.held(scores) == "")
 
     def decide(self, scores: Scores, labels: Sequence[str]) -> list[Prediction]:
-        """Base predictions. Ties go to the earlier label."""
+        """The base prediction for each row. Ties go to the earlier label."""
         members = self._shortlisted(scores)
         proposals = list(_proposals(scores, members, labels))
         # The closest calls teach the next model most. A text unlike any other is seldom one.
@@ -226,7 +226,7 @@ class Policy:
         return "unsure" if confidence < self.base_threshold else ""
 
     def valid_vote(self, prediction: Prediction, vote: str | None) -> str | None:
-        """For tags, the whole set that the vote stands for."""
+        """The LLM's vote if it is valid, or None. For tags, it is the whole set that is meant."""
         if vote is not None and is_tags(prediction.base_label):
             return with_sure_tags(prediction, vote)
         return (
@@ -251,7 +251,7 @@ def shortlists_of(scores: Scores, limits: np.ndarray) -> np.ndarray:
 
 
 def count_choices(scores: Scores, shortlists: np.ndarray) -> np.ndarray:
-    """1 where a shortlist leaves nothing open. A set without doubtful tags is such a choice."""
+    """How many answers each shortlist leaves open. A set without doubtful tags is one answer."""
     return shortlists.sum(axis=1) + isinstance(scores, TagScores)
 
 

@@ -47,7 +47,10 @@ class Tested(NamedTuple):
 
 
 def make_policy(fitted: Fitted, settings: Settings, answers: Sequence[Answer] | None) -> Policy:
-    """`answers` are what `try_llm` gave for the same settings, or None when there is no LLM."""
+    """Settle what a model accepts, and report on it.
+
+    `answers` are what `try_llm` gave for the same settings, or None when there is no LLM.
+    """
     limits, shortlists = calibrate_shortlists(fitted, settings)
     trial = Trial(Policy(fitted.preset, limits))
     if answers is not None:
@@ -87,7 +90,10 @@ def make_policy(fitted: Fitted, settings: Settings, answers: Sequence[Answer] | 
 
 
 def _guarded(fitted: Fitted, settings: Settings, policy: Policy) -> Policy:
-    """The tuning rows choose every guard. A label's own recall target replaces the default."""
+    """Add the guards, which the tuning rows choose.
+
+    A label's recall target replaces the default.
+    """
     tuning, labels = fitted.tuning, fitted.labels
     asked_for = label_targets.guard_recalls(fitted, settings)
     targeted = {each.label for each in asked_for}
@@ -157,7 +163,7 @@ def _test_with_llm(fitted: Fitted, settings: Settings, trial: Trial, alone: Outc
 def _threshold(
     fitted: Fitted, settings: Settings, planning: Outcomes, testing: Outcomes, heaviest: float = 1
 ) -> tuple[float | None, np.ndarray]:
-    """The one that is certified, and those that it was chosen from."""
+    """The threshold that is certified, if any, and those that it was chosen from."""
     if not (len(fitted.calibration) and len(planning) and len(testing)):
         return None, np.empty(0)
     target, risk = settings.target_accuracy, label_targets.risk_for_accuracy(settings)
@@ -165,7 +171,10 @@ def _threshold(
 
 
 def _with_llm(alone: Outcomes, trial: Trial, fitted: Fitted) -> Outcomes:
-    """To plan the test: the unsure tuning rows take the outcomes of those that were asked about."""
+    """The outcomes on which the test is planned.
+
+    The unsure tuning rows take the outcomes of those that the LLM was asked about.
+    """
     asked = trial.choosing or trial.certifying
     assert asked is not None
     if not len(llm := _llm_outcomes(asked, trial.policy, fitted)):
@@ -211,7 +220,7 @@ def _held_share(fitted: Fitted, policy: Policy, reason: str) -> float:
 
 
 def _by_label(fitted: Fitted, policy: Policy, trial: Trial) -> ByLabelReport:
-    """Of the policy as it is served. The LLM's tested answers stand for all of its route."""
+    """How each label fares as served. The LLM's tested answers stand for all of its route."""
     reference, labels = fitted.reference, fitted.labels
 
     def cells(
@@ -245,20 +254,26 @@ def base_outcomes(evidence: Evidence, policy: Policy, labels: list[str]) -> Outc
 
 
 def _llm_outcomes(asked: Asked, policy: Policy, fitted: Fitted) -> Outcomes:
-    """A row that the trial asked about, but that this policy would not, is not among them."""
+    """The outcomes of the trial's rows, less those about which this policy would not ask."""
     on_route = np.flatnonzero(policy.asks(asked.evidence.scores))
     settled = _settled(asked, policy, fitted.labels)
     return _outcomes(asked.evidence[on_route], [settled[row] for row in on_route], fitted.labels)
 
 
 def _settled(asked: Asked, policy: Policy, labels: list[str]) -> list[Prediction]:
-    """The trial knew of no guards, so it also asked about rows that they hold."""
+    """The trial's rows as this policy answers them.
+
+    The trial knew of no guards, so it also asked about rows that they hold.
+    """
     predictions = policy.decide(asked.evidence.scores, labels)
     return replace(asked, predictions=predictions).settled(policy)
 
 
 def unaided_policy(policy: Policy) -> Policy:
-    """Its usual threshold was tested with the LLM's answers, and may not hold without them."""
+    """The policy for where the LLM is not asked at all.
+
+    The usual threshold was tested with the LLM's answers, and may not hold without them.
+    """
     if policy.unaided.llm is not None:  # Then it was also tested as a model that has no LLM.
         return replace(policy, llm=None, base_threshold=policy.unaided.llm)
     if not (policy.uses_llm and policy.promised_accuracy):

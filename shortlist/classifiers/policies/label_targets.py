@@ -22,7 +22,7 @@ LIKELY = 0.9  # the chance of passing its test that a guard is chosen to have
 
 
 def risk_for_accuracy(settings: Settings) -> float:
-    """The label targets, if there are any, share the other half."""
+    """The risk of the accuracy's test. Label targets, if there are any, take half of it."""
     return RISK / 2 if settings.each_label_target else RISK
 
 
@@ -44,7 +44,7 @@ def guard_recalls(fitted: Fitted, settings: Settings) -> list[Guard]:
 
 
 def guard_precisions(fitted: Fitted, settings: Settings, planning: Outcomes) -> list[Guard]:
-    """`planning` are the tuning rows that the other guards leave to be accepted."""
+    """A guard for each precision target, from the tuning rows that other guards leave."""
     guards = []
     for label, position, target in _known(fitted, settings, "precision"):
         given, limit = planning.under(label), None
@@ -68,7 +68,10 @@ def certify_label_targets(
     testing: Outcomes,
     tried: np.ndarray,
 ) -> list[LabelTargetReport]:
-    """The outcomes are the base route's, and its threshold is one of those that were `tried`."""
+    """Test each label target on the base route's outcomes.
+
+    That route's threshold is one of those that were `tried`.
+    """
     guards = {(guard.label, guard.measure): guard for guard in policy.guards}
     reports = []
     for label, measure, target in settings.each_label_target:
@@ -117,7 +120,7 @@ def _of_label(evidence: Evidence, position: int) -> Evidence:
 
 
 def _saved(evidence: Evidence, guard: Guard) -> Outcomes:
-    """The label's rows. One is right if no threshold, LLM or audit can accept it as another."""
+    """The outcomes of a label's rows. One is right if nothing can accept it as another label."""
     own = _of_label(evidence, guard.position)
     if not len(own):
         return Outcomes.none()
@@ -130,7 +133,10 @@ def _saved(evidence: Evidence, guard: Guard) -> Outcomes:
 def _chances_to_pass(
     fitted: Fitted, settings: Settings, target: float, rows: np.ndarray, wrong: np.ndarray
 ) -> np.ndarray:
-    """For rules with so many `wrong` among so many tuning `rows`. It reads no held-out label."""
+    """The chance of passing the test, for rules with so many `wrong` among tuning `rows`.
+
+    It reads no held-out label.
+    """
     held_out, tuning = (len(np.unique(x.groups)) for x in (fitted.calibration, fitted.tuning))
     trials = np.rint(rows * held_out / max(tuning, 1))
     allowed = binom.ppf(_risk_for_each(settings), trials, 1 - target) - 1

@@ -55,7 +55,7 @@ class Tried(Answer):
 
 class Consultant(Protocol):
     def promptings(self, evidence: Evidence, predictions: list[Prediction]) -> list[Prompting]:
-        """Those to try, the cheapest first, given the first round's entries."""
+        """The promptings to try, the cheapest first, given the first round's entries."""
 
     def answers(
         self, evidence: Evidence, predictions: list[Prediction], prompting: Prompting
@@ -86,7 +86,7 @@ class Asked:
         return np.array([prediction.label == truth for prediction, truth in pairs], dtype=bool)
 
     def cases(self, policy: Policy) -> list[Case | None]:
-        """None for an invalid answer."""
+        """A case for each entry, or None where the answer is invalid."""
         return [
             None
             if (vote := policy.valid_vote(prediction, answer.label)) is None
@@ -263,7 +263,7 @@ class Rounds:
         return max(narrow, wide, key=lambda use: asked.right(self._with(use)).sum())
 
     def _limited(self, use: LLMUse, rated: Sequence[Case]) -> LLMUse:
-        """The LLM is asked only where its answer can overturn the base label."""
+        """Limit the LLM to the rows where its answer can overturn the base label."""
         weights = use.by_chances if rated else use.by_vote
         assert weights is not None
         return replace(use, ask_below=min(weighing.reach(rated, weights), self.most_asked))
@@ -277,7 +277,7 @@ class Rounds:
         )
 
     def _calls(self) -> tuple[int, int]:
-        """All of them, and those whose answer was invalid."""
+        """How many calls were made, and how many of their answers were invalid."""
         return len(self.calls), sum(answer.label is None for answer in self.calls)
 
     def _report(

@@ -44,7 +44,7 @@ def curve(outcomes: Outcomes, whole: float) -> list[CurvePoint]:
 
 
 def route(name: str, outcomes: Outcomes, threshold: float | None, whole: float) -> RouteReport:
-    """`whole` is the weight that stands for all rows, of either route."""
+    """Report on one route. `whole` is the weight that stands for all rows, of either route."""
     taken = outcomes.confidence >= (math.inf if threshold is None else threshold)
     accepted, right = outcomes.weights[taken].sum(), outcomes.weights[taken & outcomes.right].sum()
     return RouteReport(
@@ -158,7 +158,10 @@ def label_target(
     several: bool,
     fewest_rows: int,
 ) -> LabelTargetReport:
-    """`served` are the held-out rows that were tested, or None if the label is never accepted."""
+    """Report on one label target.
+
+    `served` are the held-out rows that were tested, or None if the label is never accepted.
+    """
     goal, measured = _percent(target), None
     rows = len(np.unique(served.groups)) if served else 0
     if served and served.weights.any():

@@ -18,7 +18,10 @@ PAPERS_COVERAGE = 0.95
 
 @dataclass(frozen=True, kw_only=True)
 class Preset(ABC):
-    """Its methods import what they need when called, as scikit-learn is slow to load."""
+    """All in which one way of training and answering differs from another.
+
+    Its methods import what they need when called, as scikit-learn is slow to load.
+    """
 
     name: str
     default_llm_policy: str

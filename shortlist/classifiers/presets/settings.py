@@ -58,7 +58,7 @@ class Settings:
 
     @property
     def each_label_target(self) -> list[tuple[str, str, float]]:
-        """Label, measure and target."""
+        """The label targets, each as a label, a measure and a target."""
         return sorted(
             (label, measure, target)
             for label, targets in self.label_targets.items()

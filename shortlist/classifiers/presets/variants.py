@@ -45,7 +45,7 @@ class Variant:
     online: bool = False  # a learner learns from test labels, as in the paper
 
     def to_json(self) -> dict[str, Any]:
-        """As a cell stores it, and as REST shows it."""
+        """The variant as a cell stores it, and as REST shows it."""
         return {
             "method": self.method,
             "k": self.k,

@@ -10,7 +10,10 @@ from shortlist.classifiers.scores.scores import Scores
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """One entry for each text and label that its copies carry. Groups come in random order."""
+    """Scored texts, with an entry for each label that a text's copies carry.
+
+    Groups come in random order.
+    """
 
     texts: list[str]
     truths: np.ndarray  # as data/truths.py describes them
@@ -43,7 +46,7 @@ class Evidence:
         return names_of(self.truths, labels)
 
     def mean(self, values: np.ndarray) -> float:
-        """Over rows."""
+        """The mean over rows of a value that each entry has."""
         return float(np.average(values, weights=self._weights()))
 
     @property
@@ -52,10 +55,10 @@ class Evidence:
         return self._weights() / self._weights().sum()
 
     def as_rows(self) -> np.ndarray:
-        """As many entries, each repeated or left out in proportion to its rows."""
+        """As many positions as there are entries, drawn in proportion to the entries' rows."""
         ends = self._weights().cumsum()
         return np.searchsorted(ends, (np.arange(len(self)) + 0.5) / len(self) * ends[-1])
 
     def _weights(self) -> np.ndarray:
-        """Without a labelled file, people's decisions are all that there is to describe."""
+        """The weights, or equal ones if there is no labelled file and so nothing but decisions."""
         return self.weights if self.weights.any() else np.ones(len(self))

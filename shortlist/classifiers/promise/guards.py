@@ -12,8 +12,10 @@ from shortlist.classifiers.scores.scores import Scores
 
 @dataclass(frozen=True)
 class Guard:
-    """For recall, it holds the rows that do not get this label, though its probability reaches
-    `limit`. For precision, it holds those that get this label with a confidence under `limit`.
+    """A rule that sends rows to review for the sake of one label.
+
+    For recall, it holds the rows that do not get the label, though its probability reaches `limit`.
+    For precision, it holds those that get the label with a confidence under `limit`.
     """
 
     label: str
@@ -23,7 +25,7 @@ class Guard:
     reason: str  # label_target or rare_label
 
     def holds(self, scores: Scores, best: np.ndarray) -> np.ndarray:
-        """`best` is that of the `scores`, which takes time to find."""
+        """Whether the guard holds each row. `best` is `scores.best`, which takes time to find."""
         given = having(best, self.position)
         limit = np.inf if self.limit is None else self.limit
         if self.measure == "recall":
@@ -32,7 +34,10 @@ class Guard:
         return given
 
     def holds_answer(self, base_label: str, label: str) -> bool:
-        """Of a row that went to the LLM, whose few tested answers can vouch for no single label."""
+        """Whether the guard holds a row that the LLM has answered.
+
+        The LLM's few tested answers can vouch for no single label.
+        """
         is_given = self.label in split_tags(label)
         if self.measure == "recall":
             return self.label in split_tags(base_label) and not is_given

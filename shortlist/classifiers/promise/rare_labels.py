@@ -25,7 +25,7 @@ MAX_HELD_A_ROW = 20  # rows that people review for each row of the label
 def guard_rare_labels(
     tuning: Evidence, labels: list[str], target: float, but: Collection[str]
 ) -> list[Guard]:
-    """One for each rare label that the target accuracy would give up, as far as reviews allow."""
+    """A guard for each rare label that the target would give up, as far as reviews allow."""
     probabilities, weights = tuning.scores.probabilities, tuning.row_shares
     best, (rows, positions) = tuning.scores.best, pairs(tuning.truths)
     shares = np.bincount(positions, weights[rows], len(labels))
@@ -69,7 +69,7 @@ def _acceptable(tuning: Evidence, target: float) -> np.ndarray:
 
 
 def _lowest_limit(chances: np.ndarray, weights: np.ndarray, allowed: float) -> float | None:
-    """The lowest that holds no more than the `allowed` weight, if there is one."""
+    """The lowest limit that holds no more than the `allowed` weight, if there is one."""
     limits, of_row = np.unique(chances, return_inverse=True)
     within = np.bincount(of_row, weights)[::-1].cumsum()[::-1] <= allowed
     return float(limits[within][0]) if within.any() else None

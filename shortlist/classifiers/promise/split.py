@@ -16,7 +16,7 @@ FEWEST_TEXTS_PER_LABEL = 15  # below this mean, holding texts out costs points o
 
 @dataclass(frozen=True, eq=False)
 class HeldOutSplit:
-    """One entry for each text of a Labelled."""
+    """The side of each text of a Labelled. Every array has an entry for each text."""
 
     groups: np.ndarray  # the texts with one key were drawn together
     drawn: np.ndarray  # chosen by chance to be evidence

@@ -70,7 +70,7 @@ class Outcomes:
         return np.bincount(first, values, len(thresholds) + 1)[:-1].cumsum()
 
     def group_totals(self, values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
-        """The same for each group, without recurring texts. Shaped (groups, thresholds)."""
+        """Each group's `totals` without its recurring texts, shaped (groups, thresholds)."""
         keys, group_of = np.unique(self.groups, return_inverse=True)
         totals = np.zeros((len(keys), len(thresholds) + 1))
         first = np.searchsorted(-thresholds, -self.confidence)
@@ -112,7 +112,7 @@ def passes_all(
 def p_values(
     testing: Outcomes, thresholds: np.ndarray, unseen: np.ndarray, target: float
 ) -> np.ndarray:
-    """For each threshold, against the hypothesis that the rows it accepts miss the target.
+    """A p-value for each threshold, against the hypothesis that its rows miss the target.
 
     A group is one observation: its wrong rows, less the wrong rows that the target allows it. The
     test adds a wholly wrong group of weight `unseen`, for the next one that might have come. It
@@ -189,7 +189,7 @@ def _likeliest_to_pass(
 
 
 def _thresholds(planning: Outcomes, testing_groups: int) -> np.ndarray:
-    """From the strictest down to 0, each accepting about the same number of further rows."""
+    """Thresholds from the strictest down to 0, each accepting about as many further rows."""
     steps = max(1, round(1 / max(FINEST_STEP, ROWS_A_STEP / testing_groups)))
     quantiles = np.quantile(planning.confidence, np.arange(1, steps) / steps, method="lower")
     return np.unique(np.append(quantiles, 0.0))[::-1]

@@ -43,7 +43,10 @@ _GAP = re.compile(r"\n(?:[^\S\n]*\n)+")
 
 
 def clean(text: str) -> str:
-    """At most `MAX_CHARACTERS` of it, and never nothing. A text with nothing to drop is only cut.
+    """What the writer said, without markup, quotes or signature.
+
+    The result has at most `MAX_CHARACTERS`, and is never empty unless the text is. A text with
+    nothing to drop is only cut.
 
     A subject stays as the first paragraph. A message that only passes on a quote keeps it.
     """
@@ -109,7 +112,7 @@ def _is_formality(line: str) -> bool:
 
 
 def _is_subject(lines: list[str], *, is_forward: bool) -> bool:
-    """Whether the first line is one. Alone above a quote, it may as well be a short request."""
+    """Whether the first line is a subject. Alone above a quote, it may be a short request."""
     first = lines[0]
     if len(lines) > 1 and is_greeting(lines[1]):
         return True

@@ -87,7 +87,10 @@ def _header(line: str) -> str | None:
 
 
 def _headers(lines: list[str], start: int, *, divided: bool) -> Heading | None:
-    """A journey or a transfer has a "From", a "To" and a "Date" too, but no subject or address."""
+    """The block of mail headers that begins at `start`, if there is one.
+
+    A journey or a transfer has a "From", a "To" and a "Date" too, but no subject or address.
+    """
     found: dict[str, str] = {}
     end = start
     for at, line in enumerate(lines[start : start + MOST_HEADER_LINES], start):
@@ -105,7 +108,10 @@ def _headers(lines: list[str], start: int, *, divided: bool) -> Heading | None:
 
 
 def _attribution(lines: list[str], at: int) -> Heading | None:
-    """Such as "On 3 March, Ann wrote:". It may be wrapped, or follow other words on its line."""
+    """The attribution that ends at this line, such as "On 3 March, Ann wrote:", if any.
+
+    It may be wrapped, or follow other words on its line.
+    """
     line = lines[at]
     if not _SOURCE.search(line[-LONGEST:]) and len(line) > SHORTEST:
         return None
@@ -124,7 +130,7 @@ def _attribution(lines: list[str], at: int) -> Heading | None:
 
 
 def _says_who_wrote(line: str, *, marked: bool) -> bool:
-    """And no more than that. Above `marked` lines, less is enough to tell."""
+    """Whether the line says who wrote, and no more. Above `marked` lines, less is enough."""
     if len(line) > LONGEST:
         return False
     line, addresses = _ADDRESS.subn(" ", _INVISIBLE.sub("", line))

@@ -43,7 +43,7 @@ def small_words(line: str) -> int:
 
 
 def is_sentence(line: str) -> bool:
-    """Whether it says something, as no line of a name or an address does."""
+    """Whether the line says something, as no line of a name or an address does."""
     if len(line) > 2 * SHORT or FIRST_PERSON.search(line) or is_postscript(line):
         return True
     if is_contact(line):
@@ -84,7 +84,7 @@ def is_greeting(line: str) -> bool:
 
 
 def is_pointer(line: str) -> bool:
-    """Whether it only sends the reader to a quote, as "FYI" and "see below" do."""
+    """Whether the line only sends the reader to a quote, as "FYI" and "see below" do."""
     if len(line) > 2 * SHORT or not _POINTER.search(lower := line.lower()):
         return False
     return all(
@@ -104,7 +104,7 @@ def sign_off(line: str) -> str | None:
 
 
 def is_tagline(line: str) -> bool:
-    """Whether a mail program added it, as "Sent from my iPhone"."""
+    """Whether a mail program added the line, as it adds "Sent from my iPhone"."""
     if len(line) > SHORT or not (found := _SENT_FROM.match(line)):
         return False
     rest = _DEVICE.sub("", line[found.end() :])

@@ -45,7 +45,7 @@ _QUOTING = re.compile(r"(?:gmail|protonmail|freshdesk|zmail)_(?:quote|extra)|yah
 
 
 class _Element(NamedTuple):
-    """One whose text is dropped or quoted when it closes."""
+    """An element whose text is dropped or quoted when it closes."""
 
     tag: str
     depth: int  # among open elements of that tag
@@ -59,7 +59,10 @@ def is_markdown(text: str) -> bool:
 
 
 def without_markup(text: str) -> tuple[str, bool]:
-    """Also whether its HTML held a quote. Such lines begin with ">", as in a plain e-mail."""
+    """The plain text, and whether its HTML held a quote.
+
+    Quoted lines begin with ">", as in a plain e-mail.
+    """
     if "<" not in text and "&" not in text:
         return text, False
     if is_markdown(text):

@@ -37,7 +37,10 @@ class Message:
 
 
 def part_quotes(lines: list[str], *, is_mail: bool, is_markdown: bool) -> Message:
-    """A quote with ">" marks ends where they do. One without them goes on to the end."""
+    """Separate the writer's own lines from the quoted ones.
+
+    A quote with ">" marks ends where they do. One without them goes on to the end.
+    """
     bare = [line.strip(SPACING) for line in lines]
     message = Message()
     taken = seen = 0  # the lines that are in the message, and those that need no further look
@@ -75,7 +78,7 @@ def part_quotes(lines: list[str], *, is_mail: bool, is_markdown: bool) -> Messag
 
 
 def _is_marked(lines: list[str], at: int) -> bool:
-    """Not so where the ">" only closes an address that was wrapped."""
+    """Whether a ">" marks the line as quoted, and does not just close a wrapped address."""
     above = lines[at - 1] if at else ""
     return lines[at][0] == ">" and not ("@" in above and above.rfind("<") > above.rfind(">"))
 
@@ -95,14 +98,14 @@ def _end_of_marks(lines: list[str], start: int) -> int:
 
 
 def _is_overflow(lines: list[str], at: int) -> bool:
-    """Whether it holds the last words of a marked line, which some program wrapped again."""
+    """Whether the line holds the last words of a marked one, which some program wrapped again."""
     above, line = lines[at - 1], lines[at]
     is_cut = len(above) >= WRAPPED_FROM and not above.endswith(STOPS)
     return is_cut and len(line) < 20 and line[0].islower()
 
 
 def _inner_heading(first_lines: list[str], at: int) -> Heading | None:
-    """Apple Mail marks the heading too. It then stays in the quote."""
+    """The heading within a marked quote, where Apple Mail puts it. It stays in the quote."""
     for position, line in enumerate(first_lines):
         if line and (heading := heading_at(first_lines, position)):
             return None if any(first_lines[: heading.start]) else Heading(at, at, heading.forward)
@@ -110,7 +113,7 @@ def _inner_heading(first_lines: list[str], at: int) -> Heading | None:
 
 
 def _is_quote(lines: list[str], start: int, end: int, *, is_mail: bool) -> bool:
-    """Marked lines without a heading may as well be a console's, a chat's or an error message."""
+    """Whether marked lines without a heading are a quote, not a console's output or a chat."""
     above = lines[max(start - SIGNATURE_LINES, 0) : start]
     first = lines[start][1:].lstrip()[: 5 * WRAPPED_FROM]
     if _last_filled(lines, start).endswith(COLONS) or _CONSOLE.search(first):
@@ -124,7 +127,7 @@ def _is_quote(lines: list[str], start: int, end: int, *, is_mail: bool) -> bool:
 
 
 def _is_shown(lines: list[str], heading: Heading) -> bool:
-    """Whether the writer pasted it, after a colon or in quotation marks, and may go on below."""
+    """Whether the writer pasted the quote, after a colon or in quotation marks, and may go on."""
     following = next_filled(lines, heading.end)
     if following.startswith(">") or not lines[heading.start][0].isalnum():
         return False

@@ -38,7 +38,7 @@ _SPACE = re.compile(r"\s+")
 
 
 def sentences(text: str) -> list[tuple[int, int]]:
-    """The start and end of each, in order. Together they hold all of the text but its spacing."""
+    """The start and end of each sentence, in order. They hold all of the text but its spacing."""
     spans: list[tuple[int, int]] = []
     start = len(text) - len(text.lstrip())
     for following in [*map(re.Match.end, _END.finditer(text, start)), len(text)]:

@@ -29,7 +29,10 @@ _OPENS_NOTICE = re.compile(
 
 
 def without_signature(lines: list[str]) -> list[str]:
-    """The first line stays, and so does any sentence or postscript below the signature."""
+    """The lines without their signature and legal notices.
+
+    The first line stays, and so does any sentence or postscript below the signature.
+    """
     first = max(len(lines) - LAST_LINES, 1)
     tail = lines[first:]
     bare = [line.strip(SPACING) for line in tail]
@@ -45,7 +48,7 @@ def without_signature(lines: list[str]) -> list[str]:
 
 
 def _end_of_body(lines: list[str]) -> int:
-    """No notice stands above this line: a letter may itself be about a confidential message."""
+    """The line above which nothing is a notice, as a letter may be about a confidential message."""
     filled = [at for at, line in enumerate(lines) if line]
     for at, below in pairwise(filled):
         if at and sign_off(lines[at]) is not None and is_name(lines[below]):
@@ -69,7 +72,10 @@ def _notices(lines: list[str]) -> set[int]:
 
 
 def _notice_in(paragraph: list[str], *, goes_on: bool) -> int | None:
-    """The line at which one begins. The writer's own may stand right above it."""
+    """The line at which a notice begins, if any.
+
+    The writer's own words may stand right above it.
+    """
     lower = " ".join(paragraph).lower()
     if _FOOTER.match(lower):
         return 0

@@ -30,7 +30,10 @@ class Progress:
         return Progress(lambda _, done: self(done))
 
     def standing_still(self) -> "Progress":
-        """For steps whose number is not known beforehand. They can still be cancelled."""
+        """This stretch without movement, for steps of unknown number.
+
+        They can still be cancelled.
+        """
         return Progress(lambda *_: self(0))
 
     def _overall(self, done: float) -> float:

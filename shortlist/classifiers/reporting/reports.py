@@ -21,7 +21,7 @@ class FineTuningReport(TypedDict):
 
 
 class BlendReport(TypedDict, total=False):
-    """From out-of-fold scores. The papers' presets give none of these."""
+    """What fitting the blend measured out of fold. The papers' presets give none of it."""
 
     encoders: list[TriedReport]
     encoder_rows: int  # on which they were tried
@@ -193,7 +193,7 @@ class LabelTargetReport(TypedDict):
 
 
 class PolicyReport(TypedDict, total=False):
-    """Empty only while a policy is being made."""
+    """What a policy does and expects. It is empty only while the policy is being made."""
 
     promise: PromiseReport
     curve: list[CurvePoint]

@@ -10,7 +10,10 @@ Cells = Iterable[tuple[str, str, float]]  # a true label, the label given, and s
 
 
 def by_label(answered: Cells, accepted: Cells) -> ByLabelReport:
-    """`answered` are all rows. An empty name stands for no label. Each tag counts by itself."""
+    """Report on each label, from all rows as `answered` and from those that are `accepted`.
+
+    An empty name stands for no label. Each tag counts by itself.
+    """
     answered = list(answered)
     rows, _, found = _totals(answered)
     taken, given, right = _totals(accepted)

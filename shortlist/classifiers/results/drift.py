@@ -97,7 +97,7 @@ def _confidence(
 
 
 def _base_confidence(prediction: Prediction) -> float:
-    """`confidence` may count the LLM's vote. For a set, the listed tags come close to it."""
+    """A prediction's confidence without the LLM's vote. For a set, the listed tags come close."""
     label, known = prediction.base_label, prediction.probabilities
     if is_tags(label):
         return math.prod(chances_of_set(prediction, label, list(known)))

@@ -14,7 +14,7 @@ BOOTSTRAP_DRAWS = 300
 def tag_figures(
     true: Sequence[str], predicted: Sequence[str], counts: Sequence[float]
 ) -> TagFigures:
-    """Each pair of sets stands for so many rows.
+    """The figures of `predicted` sets against `true` ones, each pair standing for `counts` rows.
 
     Macro-F1 is the mean over the tags that occur on either side, with a bootstrap 95% interval.
     Where none does, nothing is wrong, and both F1 are 1.
@@ -55,7 +55,7 @@ def tag_figures(
 
 
 def _by_tag(labels: Sequence[str], tags: list[str]) -> sparse.csc_array:
-    """Shaped (tags, labels), with a 1 where a label has a tag."""
+    """A matrix shaped (tags, labels), with a 1 where a label has a tag."""
     positions = {tag: position for position, tag in enumerate(tags)}
     own = [[positions[tag] for tag in split_tags(label)] for label in labels]
     places = np.array([position for each in own for position in each], dtype=np.intp)

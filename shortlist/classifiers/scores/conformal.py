@@ -58,7 +58,10 @@ def conformal_limits(nonconformity: np.ndarray, coverages: Sequence[float]) -> l
 def tag_limits(
     scores: TagScores, truths: np.ndarray, coverages: Sequence[float], per_class: bool
 ) -> np.ndarray:
-    """Shaped (coverages, tags). `per_class` widens them until each tag's own rows keep it too."""
+    """The highest sureness at which a tag is doubtful, shaped (coverages, tags).
+
+    `per_class` widens the limits until each tag's own rows keep the coverage too.
+    """
     mistakes = scores.sureness.astype(np.float64) * scores.mistakes(truths)
     worst = np.where(having(truths, UNKNOWN), 1.0, mistakes.max(axis=1))
     limits = np.column_stack([conformal_limits(worst, coverages)] * mistakes.shape[1])
@@ -69,7 +72,7 @@ def tag_limits(
 
 
 def doubtful(scores: TagScores, limits: np.ndarray) -> np.ndarray:
-    """Shaped (texts, tags)."""
+    """Whether each tag is on each text's shortlist, shaped (texts, tags)."""
     sureness = scores.sureness
     found = sureness <= limits
     for row in np.flatnonzero(found.sum(axis=1) > MOST_DOUBTFUL):

@@ -36,7 +36,7 @@ def least_known(known: np.ndarray) -> float:
 
 
 def unreadable(texts: Sequence[str], known: np.ndarray, least: float) -> np.ndarray:
-    """Gibberish, other scripts, emoji alone and empty texts, whatever an encoder makes of them."""
+    """Whether each text is gibberish, empty, emoji alone or in a script that training lacked."""
     wordless = np.array(
         [not LETTER_OR_DIGIT.search(text, endpos=MAX_CHARACTERS) for text in texts], dtype=bool
     )

@@ -25,7 +25,7 @@ REVIEW_REASONS = {
 
 
 class Proposal(NamedTuple):
-    """What a text's scores say, before any rule accepts it. The first four are a Prediction's."""
+    """What a text's scores say, before any rule accepts it. All but `doubt` go to a Prediction."""
 
     label: str
     confidence: float

@@ -56,7 +56,7 @@ class Scores:
 
     @classmethod
     def join(cls, blocks: Sequence[Self]) -> Self:
-        """Blocks without rows do not widen the numbers of the others."""
+        """Concatenate blocks of scores. Blocks without rows do not widen the others' type."""
         blocks = [block for block in blocks if len(block)] or blocks[:1]
         arrays = {name: [getattr(each, name) for each in blocks] for name in blocks[0]._arrays}
         return type(blocks[0])(**{name: np.concatenate(own) for name, own in arrays.items()})
@@ -77,7 +77,7 @@ def score_in_blocks(
 
 @dataclass(frozen=True, eq=False)
 class TagScores(Scores):
-    """Each tag has a probability of its own, so those of a text need not add up to 1."""
+    """The scores in a field of tags, where a text's probabilities need not add up to 1."""
 
     given: np.ndarray  # (texts, tags): the set that each text gets
     chances: np.ndarray  # that the set is exactly right
@@ -96,7 +96,7 @@ class TagScores(Scores):
         return chances_of(self.given, self.probabilities)
 
     def mistakes(self, truths: np.ndarray) -> np.ndarray:
-        """Shaped (texts, tags)."""
+        """Whether each tag is wrongly given or left out, shaped (texts, tags)."""
         return np.asarray(self.given != members(truths, self.given.shape[1]))
 
     def right(self, truths: np.ndarray) -> np.ndarray:
@@ -108,5 +108,5 @@ class TagScores(Scores):
 
 
 def chances_of(sets: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    """That each tag is in or out as `sets` has it. Both are shaped (texts, tags)."""
+    """The chance that each tag is in or out as `sets` has it. Both are shaped (texts, tags)."""
     return np.where(sets, probabilities, 1 - probabilities)

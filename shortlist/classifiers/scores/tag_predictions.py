@@ -19,7 +19,10 @@ def tag_proposals(
     doubtful: np.ndarray,
     tags: Sequence[str],
 ) -> Iterator[Proposal]:
-    """`chances` has a number for each text, and the other arrays are shaped (texts, tags)."""
+    """A proposal for each text.
+
+    `chances` has a number for each text, and the other arrays are shaped (texts, tags).
+    """
     rows, columns = np.nonzero(given | doubtful)
     places = rows, columns[np.lexsort((-probabilities[rows, columns], rows))]
     listed = list(
@@ -58,7 +61,7 @@ def chances_of_set(prediction: Prediction, label: str, tags: Sequence[str]) -> l
 
 
 def count_tag_vote(prediction: Prediction, vote: str, weight: float | None) -> tuple[str, float]:
-    """The set and its confidence. Each doubtful tag is a vote of its own, for or against."""
+    """The set and its confidence after the LLM's vote, which counts for each doubtful tag apart."""
     doubtful, base = prediction.shortlist, prediction.base_label
     tags = set(split_tags(base))
     disputed = tags ^ set(split_tags(vote))

@@ -25,7 +25,7 @@ def quantise(vectors: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """One row a text, for pool rows and queries alike."""
+    """What texts are compared by, with one row for each. Pool rows and queries both have them."""
 
     tfidf: sparse.csr_matrix  # unit rows; all zero for a text with no known word
     lengths: np.ndarray  # in characters

@@ -36,7 +36,10 @@ class Pool:
         vectors: np.ndarray | None = None,
         stop_words: str | None = "english",
     ) -> "Pool":
-        """Meta-Sel removes English stop words; CICLe keeps them, with `stop_words=None`."""
+        """Index the texts.
+
+        Meta-Sel removes English stop words, and CICLe gives `stop_words=None`.
+        """
         texts = [cut(text) for text in texts]
         vectoriser = TfidfVectorizer(
             tokenizer=split_whole_words,

@@ -40,7 +40,9 @@ class Theme:
 def find_themes(
     texts: Sequence[str], encoder: Encoder | None, *, everything: bool = False
 ) -> list[Theme]:
-    """The largest first. Scattered texts are in no theme, unless `everything` asks for them.
+    """The texts' themes, the largest first.
+
+    Scattered texts are in no theme, unless `everything` asks for them.
 
     Time and memory grow with the square of the texts, so pass a sample of a few thousand.
     """
@@ -142,7 +144,7 @@ def _gather(numbers: np.ndarray) -> list[np.ndarray]:
 
 
 def _words(text: str) -> list[str]:
-    """Each once, in the order of the text."""
+    """A text's distinct words, in their order."""
     words: list[str] = []
     for kind, characters in groupby(text, _kind):
         run = "".join(characters)
@@ -161,7 +163,7 @@ def _kind(character: str) -> str:
 
 
 def _with_marks(run: str) -> list[str]:
-    """Its letters, each with the vowel and tone marks that follow it."""
+    """The letters of a run, each with the vowel and tone marks that follow it."""
     letters: list[str] = []
     for character in run:
         if letters and unicodedata.category(character)[0] == "M":

@@ -41,7 +41,10 @@ class Candidate:
 
 
 def new_subjects(candidates: Sequence[Candidate], fitted: Fitted) -> list[Theme]:
-    """The largest first. Their members are positions among the candidates."""
+    """The themes that are new to the model, the largest first.
+
+    Their members are positions among the candidates.
+    """
     texts = [candidate.text[:READ_CHARACTERS] for candidate in candidates]
     vectors = fitted.vectors(texts)
     subjects: list[Theme] = []

@@ -43,7 +43,7 @@ def fit_fields(
     dates: Sequence[datetime | None] | None = None,
     progress: Callable[[str, float], None] | None = None,
 ) -> list[Fitted]:
-    """As `fit`, for each field. Answer with `predict_fields`, and the fields in the same order."""
+    """Do as `fit` does for each field. `predict_fields` takes the fields in the same order."""
     offered = encoder if isinstance(encoder, Encoders) else Encoders.only(encoder)
     shared = _shared(offered)
     if len({field.settings.preset for field in fields}) > 1:
@@ -77,7 +77,10 @@ def fit_fields(
 
 
 def _shared(offered: Encoders) -> Encoders:
-    """Each is asked for once, even if that fails, and encodes a text once."""
+    """The encoders for all fields.
+
+    Each is loaded once, even if that fails, and encodes a text once.
+    """
 
     @cache
     def attempt(name: str) -> Encoder | EncoderUnavailable:
@@ -95,7 +98,7 @@ def _shared(offered: Encoders) -> Encoders:
 
 
 def _find_nesting(place: int, nestable: list[int], trained: list[Trained]) -> Nesting | None:
-    """Under the finest field that is coarser than this one and that it settles."""
+    """How a field lies under the finest coarser field whose label it settles, if there is one."""
     if place not in nestable:
         return None
     child = trained[place].lesson
@@ -114,7 +117,7 @@ def _find_nesting(place: int, nestable: list[int], trained: list[Trained]) -> Ne
 
 
 def _best_say(tried: list[Nesting], parent: Evidence, child: Trained) -> Nesting:
-    """The most that costs the parent no more than a fiftieth in log loss against the best."""
+    """The nesting that gives the child most say, within a fiftieth of the best log loss."""
     below = child.scores(parent)
     losses = [each.inform(parent.scores, below).losses(parent.truths).sum() for each in tried]
     return next(
@@ -123,7 +126,7 @@ def _best_say(tried: list[Nesting], parent: Evidence, child: Trained) -> Nesting
 
 
 def _nested(place: int, nestings: list[Nesting | None], trained: list[Trained]) -> Fitted:
-    """With its evidence scored as `predict_fields` serves it."""
+    """A field's model, with its evidence scored as `predict_fields` serves it."""
     fitted = trained[place].fitted
     linked = {at for child, each in enumerate(nestings) if each for at in (child, each.parent)}
     if place not in linked:

@@ -79,7 +79,7 @@ class Trained:
     out_of_fold: Scores  # of the lesson's first texts
 
     def scores(self, evidence: Evidence) -> Scores:
-        """Of another field's texts: out of fold if they were fitted, unless they will recur."""
+        """Score another field's texts: out of fold if they were fitted, unless they will recur."""
         rows = {text: row for row, text in enumerate(self.lesson.texts[: len(self.out_of_fold)])}
         found = np.array([rows.get(text, -1) for text in evidence.texts], dtype=np.intp)
         folded = (found >= 0) & ~evidence.recurring
@@ -268,7 +268,7 @@ def _in_order(taught: Mapping[int, TaughtText], sampled: np.ndarray, seed: int) 
 def _scores(
     sample: Sample, labelled: Labelled, fitted_keys: np.ndarray, learnt: BaseFit, progress: Progress
 ) -> Scores:
-    """Out of fold for a fitted text that will not come again. For any other, as it is served."""
+    """Score a sample's texts as they are served, but out of fold if fitted and not recurring."""
     keys = labelled.keys[sample.texts]
     folded = np.isin(keys, fitted_keys) & ~sample.recurring
     order = np.argsort(fitted_keys)
@@ -280,7 +280,7 @@ def _scores(
 def _joined(
     base: Base, texts: list[str], folded: np.ndarray, out_of_fold: Scores, progress: Progress
 ) -> Scores:
-    """`out_of_fold` for the texts that are `folded`, and the others as they are served."""
+    """Score texts as they are served, except that those which are `folded` take `out_of_fold`."""
     others = [texts[row] for row in np.flatnonzero(~folded).tolist()]
     served = score_in_blocks(base.score, others, out_of_fold.probabilities.shape[1], progress)
     return Scores.join([out_of_fold, served])[np.argsort(np.argsort(~folded, kind="stable"))]

@@ -14,7 +14,10 @@ from shortlist.classifiers.training.teaching import TaughtText
 
 
 def with_llm_labels(lesson: Lesson, taught: Sequence[TaughtText]) -> Lesson:
-    """They come last, so that people's texts keep their places."""
+    """Add the LLM's labels to a lesson.
+
+    They come last, so that people's texts keep their places.
+    """
     return replace(
         lesson,
         texts=lesson.texts + [each.text for each in taught],
@@ -24,7 +27,7 @@ def with_llm_labels(lesson: Lesson, taught: Sequence[TaughtText]) -> Lesson:
 
 
 def helps(taught: BaseFit, plain: BaseFit, lesson: Lesson) -> bool:
-    """On the texts of the `lesson`, which people labelled, as they are scored out of fold.
+    """Whether `taught` beats `plain` out of fold, on the texts that people labelled.
 
     Accuracy and log loss have an equal say, each measured in its own standard errors.
     """

@@ -103,7 +103,10 @@ def measured_anew(report: TrainingReport, reference: Evidence, labels: list[str]
 
 
 def _accuracy(measured: Evidence, label_groups: np.ndarray) -> float | None:
-    """A label's only group can be judged by nothing but the label's name."""
+    """The accuracy, or None if too few rows can be judged.
+
+    A label's only group can be judged by nothing but the label's name.
+    """
     judged = ~having_any(measured.truths, label_groups <= 1)
     if judged.sum() < max(FEWEST_MEASURED_TEXTS, len(measured) / 2):
         return None

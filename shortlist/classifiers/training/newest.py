@@ -29,7 +29,11 @@ def measure_newest(
     seed: int,
     progress: Progress,
 ) -> NewestReport | None:
-    """None with too few rows. Decisions have no date and may know the future, so none is used."""
+    """Train on the older rows and test on the newest.
+
+    The result is None with too few rows. Decisions have no date and may know the future, so none is
+    used.
+    """
     days = np.array([each.toordinal() if each else 0 for each in dates], dtype=np.int64)
     since = _first_new_day(days[days > 0])
     if since is None:
@@ -70,7 +74,7 @@ def _first_new_day(days: np.ndarray) -> int | None:
 
 
 def _interval(accuracy: float, groups: np.ndarray) -> list[float]:
-    """Clopper and Pearson's, for as many rows as there would be if groups erred as one."""
+    """Clopper and Pearson's interval, for as many rows as there would be if groups erred as one."""
     sizes = np.unique(groups, return_counts=True)[1]
     trials = sizes.sum() ** 2 / (sizes**2).sum()
     right, wrong = accuracy * trials, (1 - accuracy) * trials

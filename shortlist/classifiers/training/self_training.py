@@ -94,7 +94,10 @@ class Guesser:
 def fit_with_guesses(
     lesson: Lesson, plain: BlendFit, guesser: Guesser, progress: Progress
 ) -> tuple[BlendFit, int]:
-    """And how many guesses it learnt. `plain` is the fit of the lesson alone."""
+    """Fit the blend with guesses too, and return it with the number of guesses that it learnt.
+
+    `plain` is the fit of the lesson alone.
+    """
     encoder, truths, groups = plain.base.encoder, lesson.truths, lesson.fold_groups
 
     def fit_on(given: np.ndarray, progress: Progress) -> tuple[Reader, Semantic | None, int]:

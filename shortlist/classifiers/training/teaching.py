@@ -50,7 +50,10 @@ def teach(
     texts: Sequence[str],
     named_groups: Sequence[str],
 ) -> Teaching:
-    """`texts` and `named_groups` are those of the rows that `labelled` was gathered from."""
+    """The texts to fit, as people's decisions amend the files.
+
+    `texts` and `named_groups` are those of the rows that `labelled` was gathered from.
+    """
     taught = as_in_the_files(labelled, split.groups, np.flatnonzero(~split.held_out))
     held_out = set(labelled.keys[split.held_out].tolist())
     latest = {text_key(decision.text): decision for decision in decisions}
@@ -111,7 +114,7 @@ def worth_learning(
     texts: Sequence[str],
     named_groups: Sequence[str],
 ) -> dict[int, TaughtText]:
-    """The last of those on texts that nobody has labelled and no group joins to a held-out one."""
+    """The newest LLM labels, of texts that nobody labelled and no group ties to held-out ones."""
     room = room_beside(len(by_people))
     if min(room, len(llm_labels)) < FEWEST_LLM_LABELS:
         return {}

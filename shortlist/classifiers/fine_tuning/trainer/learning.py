@@ -28,7 +28,9 @@ FORWARD_COST = 0.3  # of a batch that is only read, in steps
 
 
 class Head:
-    """Begins as the cosine to each label's centre, so that its first errors are real ones.
+    """The layer that scores labels.
+
+    It begins as the cosine to each label's centre, so that its first errors are real ones.
 
     A random head would pull the network out of shape before it had learnt anything.
     """
@@ -80,7 +82,7 @@ class Optimiser:
 
 
 def train(job: Job, device: str, report: Callable[[float], None]) -> dict[str, np.ndarray]:
-    """The weights that have changed."""
+    """Train the network, and return the weights that have changed."""
     torch.set_flush_denormal(True)  # Processors are slow on such small numbers.
     recipe = job.recipe
     mirror = Mirror(job, device)
