@@ -63,20 +63,20 @@ FILL = """
     SELECT new_prediction, new_row, decision, {columns} FROM rows;
     INSERT INTO platform_tally (field_id, day, label, rows, accepted, labelled)
     SELECT field_id, at::date, coalesce(label_id, 0), count(*),
-        count(*) FILTER (WHERE NOT needs_review), count(decision)
+        count(*) FILTER (WHERE model_reason = ''), count(decision)
     FROM rows GROUP BY field_id, at::date, ROLLUP (label_id);
-    INSERT INTO platform_week (field_id, run_id, model_number, start, target, asked_share, share,
+    INSERT INTO platform_week (field_id, run_id, model_number, start, target, attempt, risk, share,
         is_broken)
-    SELECT DISTINCT field_id, run_id, 1, date_trunc('week', at)::date, 0.95, 0.05, 0.05, false
+    SELECT DISTINCT field_id, run_id, 1, date_trunc('week', at)::date, 0.95, 0, 0.09, 0.05, false
     FROM rows ON CONFLICT DO NOTHING;
-    INSERT INTO platform_livecheck (week_id, prediction_id, day, was_accepted)
-    SELECT w.id, new_prediction, at::date, NOT needs_review
+    INSERT INTO platform_check (field_id, week_id, prediction_id, day, was_accepted)
+    SELECT w.field_id, w.id, new_prediction, at::date, model_reason = ''
     FROM rows JOIN platform_week w ON w.start = date_trunc('week', at)::date
     WHERE random() < 0.05;
     DROP TABLE filled, sample CASCADE;
 """
 COLUMNS = """
-    run_id, confidence, priority, novelty, in_training, needs_review, review_reason, decided_by,
+    run_id, confidence, priority, novelty, in_training, model_reason, decided_by,
     predicted_label, base_label, true_label, shortlist, top_labels, top_probabilities
 """
 

@@ -27,17 +27,17 @@ def run(data: Path, skills: list[float], seeds: range) -> None:
         first = _fit(few, others, [])
         for skill in skills:
             ask = stand_in(truth, skill, seed)
-            teacher = after_trial(first, "auto", ask)
-            labels = _llm_labels(teacher, others, ask)
+            earlier = after_trial(first, "auto", ask)
+            labels = _llm_labels(earlier, others, ask)
             second = _fit(few, others, labels) if labels else first
-            aim = teacher.policy.report["llm"]["unasked_errors"]
-            student = after_trial(second, "auto", ask, unasked_errors=aim)
+            aim = earlier.policy.report["llm"]["unasked_errors"]
+            retrained = after_trial(second, "auto", ask, unasked_errors=aim)
             row(
                 seed,
                 f"{skill:.0%}",
                 *(f"{_accuracy(each, test):.1%}" for each in (first, second)),
                 *(second.report[f"llm_labels_{what}"] for what in ("tried", "learnt")),
-                *(_with_llm(each, test, ask) for each in (teacher, student)),
+                *(_with_llm(each, test, ask) for each in (earlier, retrained)),
             )
 
 
@@ -46,18 +46,18 @@ def _fit(few: Rows, others: list[str], labels: list[Decision]) -> Fitted:
     return fit(few.texts, few.labels, Settings(), **more)
 
 
-def _llm_labels(teacher: Classifier, texts: list[str], ask: StandIn) -> list[Decision]:
+def _llm_labels(earlier: Classifier, texts: list[str], ask: StandIn) -> list[Decision]:
     """As a run makes them: of the least sure rows, unless they stay doubtful."""
-    predictions = teacher.predict(texts)
+    predictions = earlier.predict(texts)
     waiting = [at for at, each in enumerate(predictions) if each.llm_gain is not None]
     waiting.sort(key=lambda at: -predictions[at].llm_gain)
-    asked = waiting[: CALLS - teacher.policy.report["trial"]["calls"]]
+    asked = waiting[: CALLS - earlier.policy.report["trial"]["calls"]]
     texts, predictions = [texts[at] for at in asked], [predictions[at] for at in asked]
-    settled = map(teacher.settle, predictions, map(ask, teacher.questions(texts, predictions)))
+    settled = map(earlier.settle, predictions, map(ask, earlier.questions(texts, predictions)))
     return [
         Decision(text, each.label)
         for text, each in zip(texts, settled, strict=True)
-        if teacher.policy.may_teach(each)
+        if earlier.policy.may_teach(each)
     ]
 
 

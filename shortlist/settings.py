@@ -243,7 +243,10 @@ SPECTACULAR_SETTINGS = {
     "VERSION": "1",
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "COMPONENT_SPLIT_REQUEST": True,
-    "ENUM_NAME_OVERRIDES": {"StatusEnum": "shortlist.platform.models.Status"},
+    "ENUM_NAME_OVERRIDES": {
+        "StatusEnum": "shortlist.platform.models.Status",
+        "StateEnum": "shortlist.platform.models.State",
+    },
     "SERVE_AUTHENTICATION": [],
     "SERVE_INCLUDE_SCHEMA": False,
     "SWAGGER_UI_DIST": "SIDECAR",

@@ -17,8 +17,9 @@ from shortlist.api.options import refuse_unknown
 from shortlist.api.schema import Schema
 from shortlist.jobs import control, health
 from shortlist.platform import lanes
-from shortlist.platform.datasets.export import FORMATS
+from shortlist.platform.audits import checks
 from shortlist.platform.datasets.intake import storable
+from shortlist.platform.exports import FORMATS
 from shortlist.platform.models import Project, Run, User, Work
 from shortlist.platform.projects.access import visible
 
@@ -68,6 +69,8 @@ class Resource(viewsets.GenericViewSet[Any]):
     lookup_field = "id"
     # Actions that store nothing, so that repeating them is safe as it is.
     repeatable: tuple[str, ...] = ()
+    # Any other action could tell a person how their last checks went, which they then cannot mend.
+    checking: tuple[str, ...] = ()
 
     @property
     def user(self) -> User:
@@ -81,6 +84,8 @@ class Resource(viewsets.GenericViewSet[Any]):
         super().initial(request, *args, **kwargs)
         if self.action in self.action_map.values():
             self._refuse_undeclared(request)
+            if self.action not in self.checking:
+                checks.seal(self.user)
         if request.method in SAFE_METHODS or not self.action or self.action in self.repeatable:
             return
         if project_id := project_id_in(request, kwargs):
@@ -112,8 +117,9 @@ class Resource(viewsets.GenericViewSet[Any]):
         return get_object_or_404(visible(self.user, table), pk=pk)
 
     def find_run(self, pk: int) -> Any:
-        """A listed one, or one of live rows."""
-        return get_object_or_404(visible(self.user, Run, parts=True), leader=None, pk=pk)
+        """Find a listed run, that of a labelling, or one of live rows."""
+        runs = visible(self.user, Run, parts=True).select_related("field")
+        return get_object_or_404(runs, leader=None, pk=pk)
 
     def read(self, serializer: type[Input], data: Any = None) -> dict[str, Any]:
         """The request's body, checked."""

@@ -9,26 +9,33 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import DOWNLOAD, WORK_FIELDS, Input, WorkResource
+from shortlist.api.by_field import OneOrSeveral
 from shortlist.api.erasures import ErasureSerializer
-from shortlist.api.parts import OneOrSeveral
 from shortlist.jobs import control
-from shortlist.platform.datasets import datasets, export
-from shortlist.platform.erasing import erasures
+from shortlist.platform import exports
+from shortlist.platform.annotations import annotations
+from shortlist.platform.datasets import datasets
+from shortlist.platform.erasing import deletion, erasures
 from shortlist.platform.models import Dataset
-from shortlist.platform.projects import deletion
 
 
 class DatasetSerializer(serializers.ModelSerializer[Dataset]):
     rows = serializers.SerializerMethodField()
     labels = serializers.DictField(source="label_counts", child=serializers.IntegerField())
     set_aside = serializers.IntegerField(source="set_aside_count")
+    answered = serializers.SerializerMethodField(
+        help_text="The rows that people have answered, of those that the file does not label."
+    )
 
     class Meta:
         model = Dataset
         fields = (
             *WORK_FIELDS, "project", "name", "rows", "labels", "set_aside", "columns", "options",
-            "preview", "report", "reread_from",
+            "preview", "report", "reread_from", "answered",
         )  # fmt: skip
+
+    def get_answered(self, dataset: Dataset) -> int:
+        return annotations.answered_rows([dataset])[dataset.pk] if dataset.is_ready else 0
 
     def get_rows(self, dataset: Dataset) -> int:
         return int(dataset.row_count or dataset.preview.get("rows", 0))
@@ -140,9 +147,9 @@ class Datasets(WorkResource):
 
     @DOWNLOAD
     def export(self, request: Request, **path: Any) -> HttpResponseBase:
-        return export.export_dataset(self.user, self.get_object(), path["extension"])
+        return exports.export_dataset(self.user, self.get_object(), path["extension"])
 
     @DOWNLOAD
     def export_set_aside(self, request: Request, **path: Any) -> HttpResponseBase:
         """The rows that were not imported, with line number and reason."""
-        return export.export_set_aside(self.user, self.get_object(), path["extension"])
+        return exports.export_set_aside(self.user, self.get_object(), path["extension"])

@@ -8,11 +8,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import Input, Reference, WorkResource
-from shortlist.api.parts import FieldChoiceSerializer, OneOrSeveral
+from shortlist.api.by_field import FieldChoiceSerializer, OneOrSeveral
 from shortlist.jobs import control
+from shortlist.platform.erasing import deletion
+from shortlist.platform.labelling import consultations, labellings
 from shortlist.platform.models import Dataset, Labelling, Phase, Status
-from shortlist.platform.projects import deletion
-from shortlist.platform.review import consultations, labellings
 
 
 class NewLabellingSerializer(FieldChoiceSerializer):
@@ -61,7 +61,7 @@ class LabellingSerializer(Input):
     dataset = serializers.IntegerField()
     field = serializers.CharField()
     run = serializers.IntegerField(help_text="Its export holds the guesses, and then the result.")
-    model = serializers.IntegerField()
+    model = serializers.IntegerField(allow_null=True, help_text="Null until it trains one.")
     phase = serializers.ChoiceField(Phase.choices)
     learning = serializers.BooleanField(help_text="The workers are busy with it.")
     finished = serializers.BooleanField(help_text="Every row is answered or certified.")
@@ -72,7 +72,7 @@ class LabellingSerializer(Input):
     llm = ConsultationSerializer(allow_null=True)
 
     def to_representation(self, labelling: Labelling) -> dict[str, Any]:
-        state = labellings.state_of(labelling)
+        state = labellings.state_of(labelling, self.context["request"].user)
         return super().to_representation(
             {
                 **{name: getattr(state.work, name) for name in ("status", "error", "stage")},
@@ -119,6 +119,10 @@ class AnsweredSerializer(LabellingSerializer):
         child=serializers.IntegerField(), required=False,
         help_text="The rows that somebody else had answered first. Their answers stand.",
     )  # fmt: skip
+    replaced = serializers.ListField(
+        child=serializers.IntegerField(), required=False,
+        help_text="The rows for which your answer replaced a different one.",
+    )  # fmt: skip
     unknown_ids = serializers.ListField(
         child=serializers.IntegerField(), required=False,
         help_text="No row has these ids, as after an erasure. The other answers are recorded.",
@@ -128,6 +132,7 @@ class AnsweredSerializer(LabellingSerializer):
 class Labellings(WorkResource):
     table = Labelling
     serializer_class = LabellingSerializer
+    checking = ("retrieve", "next", "answers")
 
     @extend_schema(request=NewLabellingSerializer, responses={202: LabellingSerializer})
     def create(self, request: Request, **path: int) -> Response:
@@ -151,9 +156,9 @@ class Labellings(WorkResource):
         """If one label is unknown, none of the answers is recorded."""
         labelling, given = self.get_object(), self.read(AnswersSerializer)["answers"]
         said = {answer["id"]: answer["label"] for answer in given}
-        unrecorded = labellings.answer(self.user, labelling, said)
+        receipt = labellings.answer(self.user, labelling, said)
         control.follow_up(labelling.run)
-        return Response({**LabellingSerializer(self.get_object()).data, **vars(unrecorded)})
+        return Response({**self.get_serializer(self.get_object()).data, **vars(receipt)})
 
     @extend_schema(request=None)
     def resume(self, request: Request, **path: int) -> Response:

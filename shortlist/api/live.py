@@ -8,9 +8,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import Input, Resource, Text
-from shortlist.api.parts import OneOrSeveral
-from shortlist.platform.live import feedback, keeping, notices, rows, summary
+from shortlist.api.by_field import OneOrSeveral
+from shortlist.platform.live import keeping, notices, rows, summary
 from shortlist.platform.models import Notice, Project
+from shortlist.platform.review import feedback
 
 
 class KeepingSerializer(Input):
@@ -145,6 +146,7 @@ class ReceiptSerializer(Input):
 class Live(Resource):
     table = Project
     serializer_class = LiveSerializer
+    checking = ("give_feedback",)
 
     def get_object(self, **period: Any) -> dict[str, Any]:
         project = self.project

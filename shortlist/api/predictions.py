@@ -10,15 +10,21 @@ from rest_framework.response import Response
 
 from shortlist import classifiers
 from shortlist.api.base import Input, Resource
+from shortlist.api.by_field import ByField, FieldChoiceSerializer, OneOrSeveral
 from shortlist.api.pagination import Pages
-from shortlist.api.parts import ByField, FieldChoiceSerializer, OneOrSeveral
 from shortlist.platform import lanes
-from shortlist.platform.label_values import shown
-from shortlist.platform.models import LLMCall, Prediction, Route
+from shortlist.platform.models import LLMCall, Prediction, Route, State
+from shortlist.platform.models.label_values import shown
 from shortlist.platform.projects.fields import part_named
 from shortlist.platform.review import review_queue
 from shortlist.platform.runs import explanations
-from shortlist.platform.runs.predictions import REVIEW_STATES, Filters, find_predictions, with_parts
+from shortlist.platform.runs.predictions import (
+    REVIEW_STATES,
+    Filters,
+    find_predictions,
+    mark_hidden,
+    with_parts,
+)
 
 MOST_EXPLAINED_A_PAGE = 100
 
@@ -59,6 +65,9 @@ class FieldPredictionSerializer(serializers.ModelSerializer[Prediction]):
     )
     reviewed_label = OneOrSeveral(allow_null=True, help_text="Empty when no label fits.")
     final_label = OneOrSeveral()
+    review_state = serializers.ChoiceField(State.choices, source="state")
+    needs_review = serializers.BooleanField(help_text="It was sent to review, and has no answer.")
+    review_reason = serializers.CharField(help_text="It stays once the row has been answered.")
     pending = serializers.BooleanField(help_text="The row still waits for the LLM.")
     explanation = ExplanationSerializer(allow_null=True, help_text="Null unless you ask for it.")
 
@@ -66,8 +75,8 @@ class FieldPredictionSerializer(serializers.ModelSerializer[Prediction]):
         model = Prediction
         fields: tuple[str, ...] = (
             "id", "predicted_label", "confidence", "shortlist", "decided_by", "needs_review",
-            "review_reason", "review", "bulk_accept", "reviewed_label", "final_label",
-            "base_label", "probabilities", "true_label", "pending", "explanation",
+            "review_state", "review_reason", "review", "bulk_accept", "reviewed_label",
+            "final_label", "base_label", "probabilities", "true_label", "pending", "explanation",
         )  # fmt: skip
 
 
@@ -86,6 +95,10 @@ class PredictionSerializer(FieldPredictionSerializer):
             *FieldPredictionSerializer.Meta.fields[1:],
             "fields",
         )
+
+    def to_representation(self, prediction: Prediction) -> dict[str, Any]:
+        plain = super().to_representation(prediction)
+        return _without_answer(plain) if prediction.is_hidden else plain
 
     def get_item_id(self, prediction: Prediction) -> str | None:
         return prediction.row.item_id or None
@@ -114,6 +127,7 @@ class ExampleSerializer(Input):
 
 class FullPredictionSerializer(PredictionSerializer):
     run = serializers.IntegerField(source="run.whole.pk")
+    priority = serializers.FloatField(source="urgency")
     llm_call = LLMCallSerializer(allow_null=True)
     similar_examples = serializers.SerializerMethodField()
 
@@ -127,22 +141,17 @@ class FullPredictionSerializer(PredictionSerializer):
         )
 
     def get_similar_examples(self, prediction: Prediction) -> list[dict[str, Any]]:
-        return list(ExampleSerializer(review_queue.similar_examples(prediction), many=True).data)
+        found = [] if prediction.is_hidden else review_queue.similar_examples(prediction)
+        return list(ExampleSerializer(found, many=True).data)
 
 
-def as_check(prediction: Prediction) -> dict[str, Any]:
-    """With the keys of any prediction, but nothing that tells of the model's answer."""
-
-    def hidden(plain: Any) -> dict[str, Any]:
-        kept = {"id", "item_id", "position", "text", "pending"} & plain.keys()
-        empty: dict[str, Any] = {"shortlist": [], "probabilities": {}}
-        return dict.fromkeys(plain) | empty | {name: plain[name] for name in kept}
-
-    plain = PredictionSerializer(prediction).data
-    check = hidden(plain) | {"run": prediction.run.whole.pk, "similar_examples": []}
-    if "fields" in plain:
-        check["fields"] = {name: hidden(each) for name, each in plain["fields"].items()}
-    return check | {"priority": None, "llm_call": None}
+def _without_answer(plain: dict[str, Any]) -> dict[str, Any]:
+    """Keep the keys of a prediction, but nothing that tells of the model's answer."""
+    fields = {name: _without_answer(each) for name, each in plain.get("fields", {}).items()}
+    empty: dict[str, Any] = {"shortlist": [], "probabilities": {}, "similar_examples": []}
+    empty["fields"] = fields
+    kept = ("id", "item_id", "position", "text", "pending", "run")
+    return {key: value if key in kept else empty.get(key) for key, value in plain.items()}
 
 
 def explain_fields(predictions: Sequence[Prediction]) -> None:
@@ -159,6 +168,7 @@ class FiltersSerializer(FieldChoiceSerializer):
     label = serializers.CharField(
         required=False, help_text="The predicted label, or one of the predicted tags."
     )  # type: ignore[assignment]
+    final_label = serializers.CharField(required=False, help_text="As in the export.")
     true_label = serializers.CharField(required=False)
     decided_by = serializers.ChoiceField(Route.choices, required=False)
     min_confidence = serializers.FloatField(min_value=0, max_value=1, required=False)
@@ -190,6 +200,7 @@ class Predictions(Resource):
             cast(Pages, self.paginator).max_page_size = MOST_EXPLAINED_A_PAGE
         page = self.paginate_queryset(find_predictions(run, Filters(**query))) or []
         with_parts(run, page)
+        mark_hidden(run.parts, page)
         if explain:
             lanes.change_to(lanes.MANY_TEXTS)
             explain_fields(page)
@@ -198,6 +209,7 @@ class Predictions(Resource):
     @extend_schema(parameters=[ExplainSerializer])
     def retrieve(self, request: Request, **path: int) -> Response:
         prediction = self.get_object()
+        mark_hidden(prediction.run.parts, [prediction])
         if self.read_query(ExplainSerializer)["explain"]:
             explain_fields([prediction])
         return self.answer(prediction)

@@ -8,19 +8,20 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import Input, Resource
-from shortlist.api.parts import FieldChoiceSerializer, OneOrSeveral
+from shortlist.api.by_field import FieldChoiceSerializer, OneOrSeveral
 from shortlist.api.predictions import (
     ExplainSerializer,
     FiltersSerializer,
     FullPredictionSerializer,
-    as_check,
     explain_fields,
 )
 from shortlist.jobs import control
+from shortlist.platform.annotations import annotations
+from shortlist.platform.audits import audits, verdicts
 from shortlist.platform.models import Annotation, BulkAccept, Doubt, Model, Prediction, Run
 from shortlist.platform.projects.access import visible
 from shortlist.platform.projects.fields import part_named
-from shortlist.platform.review import annotations, audits, doubts, review_queue, reviews, verdicts
+from shortlist.platform.review import decisions, doubts, review_queue, reviews
 from shortlist.platform.runs.predictions import Filters
 
 
@@ -31,7 +32,24 @@ class ReviewSerializer(serializers.ModelSerializer[Annotation]):
 
     class Meta:
         model = Annotation
-        fields = ("id", "prediction", "label", "origin", "user", "created_at", "undone_at")
+        fields: tuple[str, ...] = (
+            "id", "prediction", "label", "origin", "user", "created_at", "undone_at",
+        )  # fmt: skip
+
+
+class MadeReviewSerializer(ReviewSerializer):
+    replaced = ReviewSerializer(
+        allow_null=True, help_text="The different answer that stood before."
+    )
+
+    class Meta(ReviewSerializer.Meta):
+        fields = (*ReviewSerializer.Meta.fields, "replaced")
+
+
+class NewsSerializer(Input):
+    text = serializers.CharField(source="yours.row.text")
+    yours = ReviewSerializer()
+    theirs = ReviewSerializer()
 
 
 class NewReviewSerializer(Input):
@@ -64,6 +82,7 @@ class AcceptedSerializer(Input):
 class Reviews(Resource):
     table = Annotation
     serializer_class = ReviewSerializer
+    checking = ("create", "undo")
 
     def list(self, request: Request, **path: int) -> Response:
         """What people said of this prediction's text in its field, in any run."""
@@ -72,22 +91,24 @@ class Reviews(Resource):
         said = annotations.decisions(prediction.field).filter(text_key__in=keys)
         return self.answer_page(said.select_related("user", "label"))
 
-    @extend_schema(request=NewReviewSerializer)
+    @extend_schema(request=NewReviewSerializer, responses={201: MadeReviewSerializer})
     def create(self, request: Request, **path: int) -> Response:
         prediction = self.find(Prediction, path["prediction_id"])
         # Only `next` hides the model's answer.
-        blind = review_queue.holds_on(prediction).filter(user=self.user).exists()
+        blind = review_queue.is_blind(self.user, prediction)
         given = self.read(NewReviewSerializer)
         if answers := given.pop("fields", None):
             review = reviews.review_fields(self.user, prediction, answers, blind=blind)[0]
         else:
             review = reviews.review_prediction(self.user, prediction, blind=blind, **given)
         control.follow_up(prediction.run)
-        return self.answer(review, 201)
+        return self.answer(review, 201, MadeReviewSerializer)
 
     @extend_schema(request=None)
     def undo(self, request: Request, **path: int) -> Response:
-        reviews.undo_review(self.user, self.get_object())
+        reviews.undo_review(self.user, review := self.get_object())
+        if review.prediction:
+            control.follow_up(review.prediction.run)
         return self.answer(self.get_object())
 
 
@@ -125,6 +146,21 @@ class NextSerializer(Input):
         child=serializers.CharField(), required=False,
         help_text="With several fields, the names of those to answer.",
     )  # fmt: skip
+    news = NewsSerializer(
+        many=True, required=False, help_text="Your answers that a colleague has replaced, once."
+    )
+
+
+class WeakLabelSerializer(Input):
+    label = serializers.CharField()  # type: ignore[assignment]
+    checked = serializers.IntegerField()
+    right = serializers.IntegerField()
+
+
+class TogetherSerializer(Input):
+    rows = serializers.IntegerField(help_text="Those that every field accepts.")
+    accuracy = serializers.FloatField(help_text="At least this share is right in all fields.")
+    confidence = serializers.FloatField()
 
 
 class FieldAuditSerializer(Input):
@@ -137,12 +173,14 @@ class FieldAuditSerializer(Input):
     target_accuracy = serializers.FloatField()
     certified_rows = serializers.IntegerField()
     verdict = serializers.ChoiceField(["open", "kept", "broken"])
+    weakest_labels = WeakLabelSerializer(many=True, help_text="Those under the target, so far.")
 
 
 class AuditSerializer(FieldAuditSerializer):
     fields = serializers.DictField(  # type: ignore[assignment]
         child=FieldAuditSerializer(), required=False, help_text="Only with several fields."
     )
+    together = TogetherSerializer(required=False, help_text="Null until each field is certified.")
 
 
 class DrawSerializer(Input):
@@ -156,10 +194,11 @@ class DrawSerializer(Input):
 class Queue(Resource):
     table = Run
     serializer_class = AuditSerializer
+    checking = ("next", "skip")
 
     def rows(self) -> Any:
         with_live = visible(self.user, Run, parts=True).filter(leader=None)
-        return with_live if self.action == "next" else super().rows()
+        return with_live if self.action == "next" else with_live.exclude(kind="live")
 
     @extend_schema(request=QueueChoiceSerializer, responses=NextSerializer)
     def next(self, request: Request, **path: int) -> Response:
@@ -173,13 +212,14 @@ class Queue(Resource):
             first = each.parts[0]
             if choice["explain"] and not handed.blind:
                 explain_fields([first])
-            answer["prediction"] = (
-                as_check(first) if handed.blind else FullPredictionSerializer(first).data
-            )
+            first.is_hidden = handed.blind
+            answer["prediction"] = FullPredictionSerializer(first).data
             if run.part_count > 1:
                 answer["asked"] = [
                     x.field_name for x in review_queue.asked(each, blind=handed.blind)
                 ]
+        if news := decisions.take_news(self.user, run.project):
+            answer["news"] = NewsSerializer(news, many=True).data
         return Response(answer)
 
     @extend_schema(request=None, responses={204: None})
@@ -189,11 +229,15 @@ class Queue(Resource):
 
     def audit(self, request: Request, **path: int) -> Response:
         """How far the audit is, and what it has certified."""
+        run = self.get_object()
         states = {
-            part.field_name: vars(verdicts.audit_state(part)) for part in self.get_object().parts
+            part.field_name: vars(verdicts.audit_state(part))
+            | {"weakest_labels": verdicts.weakest_labels(part)}
+            for part in run.parts
         }
         first, *others = states.values()
-        return self.answer(first | {"fields": states} if others else first)
+        several = {"fields": states, "together": verdicts.together(run)}
+        return self.answer(first | several if others else first)
 
     @extend_schema(request=DrawSerializer)
     def draw(self, request: Request, **path: int) -> Response:

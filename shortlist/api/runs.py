@@ -12,12 +12,16 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import DOWNLOAD, WORK_FIELDS, Input, Reference, Text, WorkResource
-from shortlist.api.parts import ByField, FieldChoiceSerializer
-from shortlist.platform.datasets import datasets, export
+from shortlist.api.by_field import ByField, FieldChoiceSerializer
+from shortlist.platform import exports
+from shortlist.platform.audits import verdicts
+from shortlist.platform.datasets import datasets
+from shortlist.platform.erasing import deletion
 from shortlist.platform.models import Dataset, Model, Run
-from shortlist.platform.projects import deletion
+from shortlist.platform.projects.access import visible
 from shortlist.platform.projects.fields import part_named
-from shortlist.platform.runs import matching, runs
+from shortlist.platform.review import matching
+from shortlist.platform.runs import counts, runs
 
 
 class UnknownLabelSerializer(Input):
@@ -27,11 +31,11 @@ class UnknownLabelSerializer(Input):
 
 
 class FieldRunSerializer(serializers.ModelSerializer[Run]):
-    promise = serializers.ChoiceField(
-        ["certified", "expected", "none"],
-        help_text="Whether its audit certifies its accepted rows, or only its model expects so.",
+    promise = serializers.SerializerMethodField(
+        help_text="Whether its audit certifies its accepted rows, only its model expects them to "
+        "be right, or that expectation has proved wrong."
     )
-
+    metrics = serializers.SerializerMethodField()
     unknown_labels = serializers.SerializerMethodField(
         help_text="The labels of its file that its model lacks. Their rows count as wrong."
     )
@@ -39,6 +43,13 @@ class FieldRunSerializer(serializers.ModelSerializer[Run]):
     class Meta:
         model = Run
         fields: tuple[str, ...] = ("unknown_labels", "metrics", "promise", "certified_accuracy")
+
+    @extend_schema_field(serializers.ChoiceField(["certified", "expected", "broken", "none"]))
+    def get_promise(self, run: Run) -> str:
+        return verdicts.promise_of(run)
+
+    def get_metrics(self, run: Run) -> dict[str, Any]:
+        return counts.metrics_now(run)
 
     @extend_schema_field(UnknownLabelSerializer(many=True))
     def get_unknown_labels(self, run: Run) -> list[dict[str, Any]]:
@@ -51,7 +62,7 @@ class RunSerializer(FieldRunSerializer):
     class Meta(FieldRunSerializer.Meta):
         fields = (
             *WORK_FIELDS, "project", "model", "dataset", "number", "max_llm_calls", "llm_calls",
-            "student", "student_state", "student_note", *FieldRunSerializer.Meta.fields, "fields",
+            "kind", *FieldRunSerializer.Meta.fields, "fields",
         )  # fmt: skip
 
 
@@ -74,7 +85,7 @@ class RunChoiceSerializer(Input):
         max_value=2**31 - 1,
         required=False,
         allow_null=True,
-        help_text="They go to the least sure rows. A run with a limit trains no student.",
+        help_text="They go to the least sure rows.",
     )
 
 
@@ -105,7 +116,10 @@ class Runs(WorkResource):
 
     def rows(self) -> QuerySet[Run]:
         unused = ("model__report", "model__policy")
-        return super().rows().select_related("model").defer(*unused)
+        rows = super().rows()
+        if self.action == "retrieve":  # A labelling's run can be read before it is listed.
+            rows = visible(self.user, Run, parts=True).filter(leader=None).exclude(kind="live")
+        return rows.select_related("model").defer(*unused)
 
     @extend_schema(request=NewRunSerializer, responses={202: RunSerializer})
     def create(self, request: Request, **path: int) -> Response:
@@ -139,4 +153,4 @@ class Runs(WorkResource):
     @DOWNLOAD
     def export(self, request: Request, **path: Any) -> HttpResponseBase:
         """Every input row in order, with its own columns and then the prediction's."""
-        return export.export_run(self.user, self.find_run(path["id"]), path["extension"])
+        return exports.export_run(self.user, self.find_run(path["id"]), path["extension"])

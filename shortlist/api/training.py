@@ -12,18 +12,28 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from shortlist.api.base import WORK_FIELDS, Input, Reference, Resource, Text, WorkResource
-from shortlist.api.parts import ByField, FieldChoiceSerializer, OneOrSeveral
+from shortlist.api.by_field import ByField, FieldChoiceSerializer, OneOrSeveral
 from shortlist.api.predictions import ExplainSerializer, PredictionSerializer
 from shortlist.jobs import control
 from shortlist.platform.datasets.intake import storable
+from shortlist.platform.erasing import deletion
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.live import storing
-from shortlist.platform.models import Comparison, Dataset, Effort, LLMPolicy, Model, Preset
-from shortlist.platform.projects import deletion, projects
+from shortlist.platform.models import (
+    Comparison,
+    Dataset,
+    Effort,
+    LLMPolicy,
+    Model,
+    Prediction,
+    Preset,
+)
+from shortlist.platform.projects import projects
 from shortlist.platform.projects.fields import field_named
-from shortlist.platform.runs import comparisons
+from shortlist.platform.review import decisions
+from shortlist.platform.runs import comparisons, serving
 from shortlist.platform.runs.predictions import with_parts
-from shortlist.platform.training import downloads, serving, training
+from shortlist.platform.training import downloads, training
 
 LONGEST_ID = 500
 
@@ -165,7 +175,7 @@ class ClassifiedSerializer(Input):
 class Models(WorkResource):
     table = Model
     serializer_class = ModelSerializer
-    repeatable = ("classify", "classify_promoted")
+    repeatable = checking = ("classify", "classify_promoted")
 
     def rows(self) -> Any:
         ids = Prefetch("datasets", Dataset.objects.only("pk").order_by("pk"))
@@ -303,8 +313,10 @@ class Comparisons(Resource):
     @extend_schema(parameters=[FieldChoiceSerializer], responses=ChangeSerializer(many=True))
     def changes(self, request: Request, **path: int) -> Response:
         """The rows on which the two models differ."""
-        self.ordering = "row_id"
-        by_field = comparisons.sides_of(self.get_object())
+        self.ordering, comparison = "row_id", self.get_object()
+        if not (by_field := comparisons.sides_of(comparison)):
+            return self.answer_page(Prediction.objects.none())
+        decisions.seal_undone(self.user, comparison.project)
         sides = by_field[field_named(by_field, self.read_query(FieldChoiceSerializer)["field"])]
         page = self.paginate_queryset(comparisons.changed_rows(sides)) or []
         with_parts(sides.candidate, page)

@@ -12,9 +12,9 @@ from shortlist.jobs.broker import wake
 from shortlist.jobs.kinds import STEP_NAMES, jobs_of, lock
 from shortlist.jobs.models import Job
 from shortlist.platform.errors import ConflictError
+from shortlist.platform.labelling import labellings
 from shortlist.platform.models import (
     ACTIVE,
-    Audit,
     Delivery,
     Erasure,
     Labelling,
@@ -26,7 +26,6 @@ from shortlist.platform.models import (
 )
 from shortlist.platform.projects import webhooks
 from shortlist.platform.projects.access import require, require_staff
-from shortlist.platform.review import labellings
 from shortlist.platform.runs import classifying
 from shortlist.platform.work import Step
 
@@ -53,7 +52,7 @@ def start(work: AnyWork) -> AnyWork:
 @transaction.atomic
 def start_deliveries(deliveries: QuerySet[Delivery]) -> None:
     """Start these all at once. One call can make thousands, which is too many for `start`."""
-    jobs = Job.objects.filter(kind=Delivery.kind, work_id=OuterRef("pk"))
+    jobs = Job.objects.filter(kind=Delivery.work_kind, work_id=OuterRef("pk"))
     idle = deliveries.filter(~Exists(jobs), status=Status.QUEUED).order_by("pk")
     locked = idle.select_for_update(no_key=True, skip_locked=True, of=["self"])
     # Only a second look sees the jobs that others added just before these rows were locked.
@@ -84,8 +83,8 @@ def resume(user: User, work: AnyWork) -> AnyWork:
     _require_control(user, work)
     status = lock(work)
     if status in (Status.CANCELLED, Status.FAILED):
-        work.store(status=Status.QUEUED, error="", finished_at=None)
-        if isinstance(work, Run):
+        work.requeue()
+        if isinstance(work, Run) and not work.metrics:
             classifying.forget_failures(work)
     elif status not in ACTIVE:
         raise ConflictError(f"{work} was neither cancelled nor did it fail, so it cannot resume.")
@@ -94,9 +93,9 @@ def resume(user: User, work: AnyWork) -> AnyWork:
 
 
 def follow_up(run: Run) -> None:
-    """Start what people's answers on this run have made due: an audit, a refit or webhooks."""
-    for audit in Audit.objects.filter(run__in=run.parts, status__in=ACTIVE).defer("order", "tiers"):
-        start(audit)
+    """Start what people's answers on this run have made due: moving rows, a refit or webhooks."""
+    for requeued in Run.objects.filter(project=run.project_id, status=Status.QUEUED):
+        start(requeued)
     for labelling in Labelling.objects.filter(run=run):
         for work in (labellings.wake(labelling), *labellings.wake_llm(labelling)):
             start(work)

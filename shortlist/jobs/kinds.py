@@ -11,10 +11,10 @@ from shortlist.platform.erasing import refitting
 from shortlist.platform.erasing import steps as erasing
 from shortlist.platform.experiments import answering, choosing, splits
 from shortlist.platform.experiments import plan as experiments
+from shortlist.platform.labelling import consultations, labelling_steps
 from shortlist.platform.live import watching
 from shortlist.platform.llm import servers
 from shortlist.platform.models import (
-    Audit,
     Consultation,
     Dataset,
     Delivery,
@@ -29,8 +29,7 @@ from shortlist.platform.models import (
     Work,
 )
 from shortlist.platform.projects import webhooks
-from shortlist.platform.review import acceptance, consultations, labelling_steps
-from shortlist.platform.runs import asking, classifying, students, theme_scans
+from shortlist.platform.runs import acceptance, asking, classifying, theme_scans
 from shortlist.platform.runs import plan as runs
 from shortlist.platform.training import fitting
 from shortlist.platform.work import Step
@@ -41,7 +40,6 @@ PLANS: dict[type[Work], Callable[[Any], list[Step]]] = {
     Run: runs.plan,
     ThemeScan: theme_scans.plan,
     Experiment: experiments.plan,
-    Audit: acceptance.plan,
     Labelling: labelling_steps.plan,
     Consultation: consultations.plan,
     Erasure: erasing.plan,
@@ -51,7 +49,7 @@ PLANS: dict[type[Work], Callable[[Any], list[Step]]] = {
 }
 
 
-TABLES = {table.kind: table for table in PLANS}
+TABLES = {table.work_kind: table for table in PLANS}
 
 # Jobs store these names, so changing one takes a migration.
 STEPS: dict[str, Callable[..., None]] = {
@@ -63,9 +61,6 @@ STEPS: dict[str, Callable[..., None]] = {
     "classify": classifying.classify_rows,
     "ration": asking.ration,
     "ask-llm": asking.ask_llm,
-    "begin-student": students.begin_student,
-    "judge-student": students.judge_student,
-    "classify-anew": students.classify_anew,
     "measure": runs.store_metrics,
     "move-rows": acceptance.move_rows,
     "read-sample": labelling_steps.read_sample,
@@ -105,7 +100,7 @@ LONG_STEPS = (*LONGEST_STEPS, "fit", "refit", "read-sample", "fit-cell", "choose
 
 
 def jobs_of(work: Work) -> QuerySet[Job]:
-    return Job.objects.filter(kind=work.kind, work_id=work.pk)
+    return Job.objects.filter(kind=work.work_kind, work_id=work.pk)
 
 
 def row_of(work: Work) -> QuerySet[Any]:

@@ -47,7 +47,7 @@ def _trains(job: Job) -> bool:
 
 
 def _delivers(job: Job) -> bool:
-    return job.queue == "llm" and job.kind == Delivery.kind
+    return job.queue == "llm" and job.kind == Delivery.work_kind
 
 
 def _take_rooms(job: Job) -> Q | None:
@@ -71,7 +71,7 @@ def _take_training_room(job: Job, worker: str) -> Q | None:
 
 def _take_delivery_rooms(job: Job, worker: str) -> Q | None:
     """A slow receiver leaves threads to other webhooks, to other projects and to the LLM."""
-    tasks, deliveries = settings.WORKER_TASKS, Q(kind=Delivery.kind)
+    tasks, deliveries = settings.WORKER_TASKS, Q(kind=Delivery.work_kind)
     spare = tasks - 2 * max(1, servers.total_slots())
     if not _take_one(worker, range(max(1, tasks // 4, spare))):
         return deliveries

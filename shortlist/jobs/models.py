@@ -40,7 +40,7 @@ class Job(models.Model):
     @classmethod
     def of(cls, work: Work, **fields: Any) -> Self:
         """Returns a job of this work that is not yet saved."""
-        return cls(kind=work.kind, work_id=work.pk, project_id=_project_id_of(work), **fields)
+        return cls(kind=work.work_kind, work_id=work.pk, project_id=_project_id_of(work), **fields)
 
 
 def _project_id_of(work: Any) -> int:

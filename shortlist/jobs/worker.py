@@ -13,14 +13,14 @@ from django.db.models.functions import Coalesce, Now
 from django.utils import timezone
 
 from shortlist.jobs import control, health, sweep
-from shortlist.jobs.kinds import PLANS, RESCUES, STEPS, TABLES, jobs_of, lock, row_of
+from shortlist.jobs.kinds import PLANS, RESCUES, STEPS, TABLES, jobs_of, lock
 from shortlist.jobs.leases import JobLease, LeaseLostError
 from shortlist.jobs.long_steps import claim_within_limit
 from shortlist.jobs.models import Job
 from shortlist.platform.erasing import erasures
 from shortlist.platform.errors import DISK_FULL, InputError, is_disk_full
 from shortlist.platform.llm import servers
-from shortlist.platform.models import Status
+from shortlist.platform.models import Status, Work
 from shortlist.platform.work import NeedsInputError, WaitingError
 
 logger = logging.getLogger(__name__)
@@ -63,14 +63,15 @@ def _claimable(queue: str) -> QuerySet[Job]:
 
 
 def _run(job: Job) -> None:
-    work = TABLES[job.kind]._default_manager.filter(pk=job.work_id).first()
+    # The work is read after this, so a status of "queued" from here on says that there is news.
+    row = TABLES[job.kind]._default_manager.filter(pk=job.work_id)
+    row.filter(status=Status.QUEUED).update(
+        status=Status.RUNNING, started_at=Coalesce("started_at", Value(timezone.now()))
+    )
+    work = row.first()
     if work is None or not work.is_active:
         Job.objects.filter(pk=job.pk).delete()
         return
-    if work.status == Status.QUEUED:
-        row_of(work).filter(status=Status.QUEUED).update(
-            status=Status.RUNNING, started_at=Coalesce("started_at", Value(timezone.now()))
-        )
     lease = JobLease(job, work)
     try:
         with lease.kept():
@@ -96,7 +97,13 @@ def _attempt(lease: JobLease) -> Callable[[], None]:
         return lease.stop_waiting
     if steps := PLANS[type(work)](work):
         return partial(control.add_steps, work, steps)
-    return partial(control.end, work, Status.SUCCEEDED)
+    return partial(_succeed, work)
+
+
+def _succeed(work: Work) -> None:
+    """Work that was requeued while its plan was being asked is planned once more instead."""
+    if lock(work) != Status.QUEUED:
+        control.end(work, Status.SUCCEEDED)
 
 
 def _outcome_of(lease: JobLease, error: Exception) -> Callable[[], None]:
@@ -128,8 +135,6 @@ def _wait(lease: JobLease, waiting: WaitingError) -> None:
     later = Now() + timedelta(seconds=waiting.seconds)
     jobs_of(lease.work).filter(lease=None, ready_at__lte=Now()).update(ready_at=later)
     lease.work.store(status=Status.WAITING, error=str(waiting), paced_from=F("done"))
-    if waiting.on:
-        control.start(waiting.on)
 
 
 def _put_back(lease: JobLease, attempts: int) -> None:

@@ -7,12 +7,12 @@ from typing import IO, Any, cast
 
 import numpy as np
 
-from shortlist.classifiers import Classifier, Encoder, Fitted, Policy, Prediction, download
-from shortlist.classifiers.classifier import ROWS_AT_ONCE
-from shortlist.classifiers.fields import predict_fields, score_fields
-from shortlist.classifiers.llm import LLM
-from shortlist.classifiers.promise.unaided import unaided_policy, unaided_promise
-from shortlist.classifiers.reports import PromiseReport
+from shortlist.classifiers import Classifier, Encoder, Fitted, Policy, Prediction, answer_fields
+from shortlist.classifiers.llm import LLM, Answer, Question
+from shortlist.classifiers.model import download
+from shortlist.classifiers.model.fitted import score_fields
+from shortlist.classifiers.policies.certification import unaided_policy, unaided_promise
+from shortlist.classifiers.reporting.reports import PromiseReport
 from shortlist.library import encoders
 from shortlist.library.llm import asking
 
@@ -21,7 +21,7 @@ NOT_ASKED = "llm_not_asked"
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Both lists have an entry for each field. Its pickle holds the bytes of a download."""
+    """A model with an entry for each field in both lists. Its pickle holds a download's bytes."""
 
     parts: list[download.Part]
     classifiers: list[Classifier]
@@ -44,12 +44,12 @@ class Model:
         return _unpickled, (file.getvalue(), self.encoder_server)
 
     def llm_of(self, place: int) -> LLM | None:
-        """The one that a field asks, if it does."""
+        """The LLM that a field asks, if it asks one."""
         stored = self.parts[place].llm
         return LLM.from_json(stored) if stored and self.classifiers[place].policy.uses_llm else None
 
     def probabilities(self, texts: Sequence[str]) -> list[np.ndarray]:
-        """For each field, shaped (texts, the model's labels)."""
+        """Each field's base probabilities, shaped (texts, the model's labels)."""
         fits = [classifier.fitted for classifier in self.classifiers]
         tables = [np.empty((len(texts), len(fitted.labels))) for fitted in fits]
         start = 0
@@ -62,27 +62,19 @@ class Model:
     def predict(
         self, texts: Sequence[str], *, asks: bool, llm_server: str | None
     ) -> list[list[Prediction]]:
-        """For each field. Unless it `asks`, it accepts only what was tested without the LLM."""
-        alone = [replace(each, policy=unaided_policy(each.policy)) for each in self.classifiers]
-        by_field = predict_fields(self.classifiers if asks else alone, texts)
-        for place in self._downward(None):
-            predictions = by_field[place]
-            rows = [row for row, each in enumerate(predictions) if each.llm_gain is not None]
-            if not (asks and rows and (llm := self.llm_of(place))):
-                for row in rows:
-                    predictions[row] = replace(predictions[row], review_reason=NOT_ASKED)
-                continue
-            classifier = self.classifiers[place]
+        """Each field's predictions. Unless it `asks`, it accepts only what needs no LLM."""
+
+        def consult(place: int, _: list[int], questions: Iterator[Question]) -> list[Answer] | None:
+            if not (asks and (llm := self.llm_of(place))):
+                return None
             with asking(llm, llm_server) as ask:
-                for start in range(0, len(rows), ROWS_AT_ONCE):
-                    block = rows[start : start + ROWS_AT_ONCE]
-                    bases = [predictions[row] for row in block]
-                    answers = ask(classifier.questions([texts[row] for row in block], bases))
-                    for row, base, answer in zip(block, bases, answers, strict=True):
-                        predictions[row] = classifier.settle(base, answer)
-                        if predictions[row].label != base.label:
-                            self._move_under(place, row, by_field)
-        return by_field
+                return [ask([question])[0] for question in questions]
+
+        alone = [replace(each, policy=unaided_policy(each.policy)) for each in self.classifiers]
+        return [
+            [x if x.llm_gain is None else replace(x, review_reason=NOT_ASKED) for x in predictions]
+            for predictions in answer_fields(self.classifiers if asks else alone, texts, consult)
+        ]
 
     def promise(self, place: int, *, asks: bool) -> PromiseReport:
         promise = cast(PromiseReport, self.parts[place].report["promise"])
@@ -102,21 +94,6 @@ class Model:
             f"The LLM is not asked here, so the rows that would go to it, about {share:.0%}, keep "
             "the base classifier's label and need review."
         )
-
-    def _children(self, parent: int | None) -> list[int]:
-        return [at for at, each in enumerate(self.classifiers) if each.fitted.parent == parent]
-
-    def _downward(self, parent: int | None) -> Iterator[int]:
-        for place in self._children(parent):
-            yield place
-            yield from self._downward(place)
-
-    def _move_under(self, upper: int, row: int, by_field: list[list[Prediction]]) -> None:
-        """Once the LLM has changed a label, each field under it gets one that fits, for review."""
-        for lower in self._children(upper):
-            if possible := self.classifiers[lower].commonest_under(by_field[upper][row].label):
-                by_field[lower][row] = Prediction.moved_to(possible)
-                self._move_under(lower, row, by_field)
 
 
 def _model_file(classifier: Classifier) -> IO[bytes]:

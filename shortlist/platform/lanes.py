@@ -73,7 +73,7 @@ _request = _Request()
 
 @contextmanager
 def serving(lane: Lane) -> Iterator[None]:
-    """For the web server, around each piece of its work on a request."""
+    """The web server wraps this around each piece of its work on a request."""
     _request.is_served = True
     try:
         _move(lane)

@@ -15,7 +15,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # The command line loads this module before Django is set up.
     from shortlist.platform.models import Work
 
 Queue = Literal["cpu", "llm"]
@@ -45,9 +45,9 @@ class Lease(Protocol):
 class WaitingError(Exception):
     """A server is down, or other work must end first. The work says so, and tries again later."""
 
-    def __init__(self, message: str, seconds: float = 5, on: "Work | None" = None) -> None:
+    def __init__(self, message: str, seconds: float = 5) -> None:
         super().__init__(message)
-        self.seconds, self.on = seconds, on
+        self.seconds = seconds
 
 
 class NeedsInputError(Exception):

@@ -23,13 +23,21 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.text import Truncator, get_text_list
 
+from shortlist.jobs import control
+from shortlist.platform.audits import checks
 from shortlist.platform.errors import InputError
-from shortlist.platform.label_values import in_words
-from shortlist.platform.models import Prediction, Project, Role, Run, User
+from shortlist.platform.models import Prediction, Project, Role, Run, RunKind, User
+from shortlist.platform.models.label_values import in_words
 from shortlist.platform.models.runs import WRONG
 from shortlist.platform.projects import access, accounts, labels, members
 from shortlist.platform.review import reviews
-from shortlist.platform.runs.predictions import REVIEW_STATES, has_label, listed
+from shortlist.platform.runs.predictions import (
+    REVIEW_STATES,
+    has_label,
+    hidden_keys,
+    is_hidden,
+    listed,
+)
 from shortlist.web.accounts import SignInForm
 from shortlist.web.choices import ticked
 from shortlist.web.paging import whole_number, with_excerpts
@@ -152,6 +160,7 @@ class MembersAdmin(admin.ModelAdmin):
     show_facets = admin.ShowFacets.NEVER
 
     def get_queryset(self, request: Any) -> QuerySet[Any]:
+        checks.seal(request.user)
         return access.visible(request.user, self.model)
 
     def get_view_on_site_url(self, obj: Any = None) -> str | None:
@@ -189,7 +198,7 @@ class ProjectFilter(admin.SimpleListFilter):
 
 
 def _listed_run(request: Any) -> Run | None:
-    runs = access.visible(request.user, Run, parts=True).filter(is_live=False)
+    runs = access.visible(request.user, Run, parts=True).exclude(kind=RunKind.LIVE)
     chosen = request.GET.get("run")
     return (runs.filter(pk=whole_number(chosen) or 0) if chosen else runs).first()
 
@@ -202,8 +211,8 @@ class RunFilter(admin.SimpleListFilter):
     def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, str]]:
         runs = (
             access.visible(request.user, Run, parts=True)
-            .filter(is_live=False)
-            .values_list("pk", "project__name", "number", "part_count", "model__field__name")
+            .filter(number__isnull=False)
+            .values_list("pk", "project__name", "number", "part_count", "field__name")
         )
         return [
             (str(pk), f"{name}: run {n}" + f", {field}" * (parts > 1))
@@ -222,6 +231,7 @@ class RunFilter(admin.SimpleListFilter):
             return rows.none()
         # Naming the dataset keeps a search from reading the texts of all the others.
         within = Q(row__dataset=run.dataset_id) if request.GET.get(SEARCH_VAR) else Q()
+        within &= ~Q(row__text_key__in=hidden_keys(run.parts))
         # Through the run's own manager, all rows share one look-up of its labels.
         return with_excerpts(listed(run.predictions.all() & rows.filter(within)), 100)
 
@@ -231,7 +241,7 @@ class LabelFilter(admin.SimpleListFilter):
 
     def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, str]]:
         run = _listed_run(request)
-        return sorted((label["name"],) * 2 for label in run.model.labels) if run else []
+        return sorted((label["name"],) * 2 for label in run.labels) if run else []
 
     def queryset(self, request: Any, rows: QuerySet[Any]) -> QuerySet[Any]:
         if not (name := self.value()):
@@ -255,7 +265,7 @@ class StateFilter(admin.SimpleListFilter):
     title = parameter_name = "state"
 
     def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, str]]:
-        return [(state, state.capitalize()) for state in REVIEW_STATES]
+        return [(state, state.replace("_", " ").capitalize()) for state in REVIEW_STATES]
 
     def queryset(self, request: Any, rows: QuerySet[Any]) -> QuerySet[Any]:
         return rows.filter(REVIEW_STATES.get(self.value() or "", Q()))
@@ -348,6 +358,10 @@ class PredictionAdmin(MembersAdmin):
             access.role_in(request.user, obj.run.project), Role.REVIEWER
         )
 
+    def get_object(self, request: Any, object_id: str, from_field: Any = None) -> Any:
+        found = super().get_object(request, object_id, from_field)
+        return None if found is None or is_hidden(found) else found
+
     def get_fields(self, request: Any, obj: Any = None) -> tuple[str, ...]:
         may_review = self.has_change_permission(request, obj)
         return (*self.readonly_fields, *(("right_label", "replaces") if may_review else ()))
@@ -357,7 +371,10 @@ class PredictionAdmin(MembersAdmin):
         names = (
             [form.names[pk] for pk in label] if isinstance(label, list) else form.names.get(label)
         )
-        reviews.review_prediction(request.user, obj, names, replaces=replaces, blind=False)
+        reviews.review_prediction(
+            request.user, obj, names, replaces=replaces, blind=False, saw_own=False
+        )
+        control.follow_up(obj.run)
 
     def change_view(self, request: Any, *given: Any, **named: Any) -> HttpResponse:
         try:

@@ -6,8 +6,10 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from shortlist.jobs import control
-from shortlist.platform.label_values import named
+from shortlist.platform.errors import ConflictError
 from shortlist.platform.models import Comparison, Project, Role
+from shortlist.platform.models.label_values import named
+from shortlist.platform.review import decisions
 from shortlist.platform.runs import comparisons
 from shortlist.web.forms import DatasetField, Form, ModelField, labelled_datasets, ready_models
 from shortlist.web.pages import FORM, Request, about, field_asked, show
@@ -52,6 +54,12 @@ def new(request: Request, project: Project) -> HttpResponse:
 @about(Comparison)
 def detail(request: Request, comparison: Comparison) -> HttpResponse:
     project, by_field = comparison.project, comparisons.sides_of(comparison)
+    if not by_field:
+        raise ConflictError(
+            "One side of this comparison is a labelling's run, which cannot be measured by the "
+            "labels that it learnt. Compare the two models again."
+        )
+    decisions.seal_undone(request.user, project)
     field = field_asked(request, by_field)
     result, old, new = (
         comparisons.result_of(by_field[field]),

@@ -10,7 +10,9 @@ from django.shortcuts import redirect
 from django.utils.http import content_disposition_header
 
 from shortlist.jobs import control
-from shortlist.platform.datasets import datasets, export
+from shortlist.platform import exports
+from shortlist.platform.annotations import annotations
+from shortlist.platform.datasets import datasets
 from shortlist.platform.datasets.intake.decoding import COMMON_ENCODINGS
 from shortlist.platform.datasets.intake.options import in_units
 from shortlist.platform.datasets.report import report_today
@@ -32,6 +34,9 @@ SHOWN_CELLS = RawSQL(
 @about(Project)
 def index(request: Request, project: Project) -> HttpResponse:
     page = page_of(request, project.datasets.defer("preview", "report"))
+    answered = annotations.answered_rows(page.rows)
+    for dataset in page.rows:
+        dataset.answered = answered[dataset.pk]
     return show(request, "datasets/list.html", project, page=page)
 
 
@@ -68,6 +73,7 @@ def detail(request: Request, dataset: Dataset) -> HttpResponse:
             fields=fields,
             field=field,
             labelled=dataset.labelled_in(field.pk) if field else 0,
+            answered=annotations.answered_rows([dataset])[dataset.pk],
             page=page_of(
                 request,
                 dataset.rows.only("dataset", "position").annotate(shown=SHOWN_CELLS),
@@ -142,12 +148,12 @@ def _mend(
 
 @about(Dataset)
 def export_rows(request: Request, dataset: Dataset, file_format: str) -> HttpResponseBase:
-    return export.export_dataset(request.user, dataset, file_format)
+    return exports.export_dataset(request.user, dataset, file_format)
 
 
 @about(Dataset)
 def export_set_aside(request: Request, dataset: Dataset, file_format: str) -> HttpResponseBase:
-    return export.export_set_aside(request.user, dataset, file_format)
+    return exports.export_set_aside(request.user, dataset, file_format)
 
 
 @signed_in()

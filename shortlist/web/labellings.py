@@ -10,10 +10,10 @@ from django.urls import path
 
 from shortlist.jobs import control
 from shortlist.platform.errors import InputError
+from shortlist.platform.labelling import consultations, labellings
 from shortlist.platform.models import Field, Labelling, Project, Role
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
 from shortlist.platform.projects import fields, labels
-from shortlist.platform.review import consultations, labellings
 from shortlist.platform.review.review_queue import Handed
 from shortlist.web import deletion
 from shortlist.web.forms import DatasetField, FieldField, Form, PercentField, ready_datasets
@@ -99,13 +99,13 @@ def new(request: Request, project: Project) -> HttpResponse:
 @about(Labelling, Role.REVIEWER)
 def screen(request: Request, labelling: Labelling) -> HttpResponse:
     control.start(labellings.wake(labelling))
-    state, handed = labellings.state_of(labelling), Handed([], blind=False)
+    state, handed = labellings.state_of(labelling, request.user), Handed([], blind=False)
     if not state.needs_labels:
         handed = asked_for(request, labelling.run) or labellings.hand_out(
             request.user, labelling, 1
         )
-    if not handed.predictions:
-        state = labellings.state_of(labellings.wake(labelling))
+    if not handed.blind:
+        state = labellings.state_of(labelling if handed.predictions else labellings.wake(labelling))
     themes = labellings.themes_of(labelling) if state.needs_labels else []
     llm = consultations.llm_state(labelling)
     context = {"labelling": labelling, "state": state, "themes": themes, "llm": llm}

@@ -13,6 +13,7 @@ from shortlist.platform.errors import ConflictError
 from shortlist.platform.models import Field, Label, Project, Role
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
 from shortlist.platform.projects import access, fields, labels
+from shortlist.platform.review import merging
 from shortlist.web.forms import Form
 from shortlist.web.pages import FORM, POST, Request, about, field_asked, show
 from shortlist.web.paging import whole_number
@@ -97,7 +98,7 @@ def change(request: Request, label: Label) -> HttpResponse:
 @about(Label, Role.EDITOR, POST)
 def merge(request: Request, label: Label) -> HttpResponse:
     into = MergeForm.of(request, label=label).checked()["into"]
-    labels.merge_label(request.user, label, into)
+    merging.merge_label(request.user, label, into)
     messages.success(request, f"“{label}” counts as “{into}” from now on.")
     return _to_labels(label.field)
 

@@ -52,7 +52,7 @@ class KeepingForm(Form):
         max_value=100,
         help_text="People label them without seeing the model's answer, which certifies each week. "
         f"With many rows, the share is lowered to bring about {weeks.MOST_CHECKS} checks of "
-        "accepted rows a week.",
+        "accepted rows a week. Once somebody has seen a check, a lower share waits for Monday.",
     )
     retrain_after = forms.IntegerField(
         label="Retrain after this many new decisions",

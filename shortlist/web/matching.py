@@ -8,7 +8,7 @@ from django.shortcuts import redirect
 
 from shortlist.jobs import control
 from shortlist.platform.models import Role, Run
-from shortlist.platform.runs import matching
+from shortlist.platform.review import matching
 from shortlist.web.forms import Form
 from shortlist.web.pages import FORM, Request, about, show
 from shortlist.web.templatetags.shortlist import counted
@@ -21,7 +21,7 @@ class MatchForm(Form):
 
     def __init__(self, run: Run, unknown: list[matching.UnknownLabel], **arguments: Any) -> None:
         super().__init__(**arguments)
-        self.known = [label["name"] for label in run.model.labels]
+        self.known = [label["name"] for label in run.labels]
         self.unknown = unknown[: min(200, MOST_CHOICES // (len(self.known) + 1) + 1)]
         for label in self.unknown:
             self.fields[f"label-{label.id}"] = forms.TypedChoiceField(

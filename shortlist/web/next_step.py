@@ -5,8 +5,10 @@ from typing import Any
 
 from django.urls import reverse
 
+from shortlist.platform.annotations import annotations
+from shortlist.platform.audits import audits, verdicts
+from shortlist.platform.labelling import labellings
 from shortlist.platform.models import ACTIVE, Model, Project, Role, Status
-from shortlist.platform.review import annotations, labellings, verdicts
 from shortlist.platform.runs import comparisons
 from shortlist.platform.training.training_rows import unlearnt
 from shortlist.web.forms import labelled_datasets, ready_datasets, ready_models
@@ -122,7 +124,7 @@ def _with_model(project: Project, model: Model, runs: list[Any]) -> NextStep | N
     if waiting := min(with_queue, key=lambda run: run.dataset.labelled_count > 0, default=None):
         title = f"Review {counted(waiting.queue.open, waiting.queue.unit)} of {waiting}"
         why = f"{model} was unsure of them. One key decides each."
-        if not (waiting.certified_accuracy or waiting.dataset.labelled_count):
+        if not (waiting.dataset.labelled_count or audits.is_begun(waiting)):
             why += " Random checks come first, to certify the rows that it accepts."
         return NextStep(
             "Review",
@@ -146,7 +148,7 @@ def _why_not_promote(model: Model, served: Model | None) -> str:
         return f"{model} was rolled back."
     if all(part.report["promise"]["accepted_share"] == 0 for part in model.parts):
         return f"{model} accepts no row."
-    if broken := verdicts.broken_runs(model.runs.all()):
+    if broken := verdicts.broken_runs([model.pk]):
         return f"The promise of {model} is broken on {broken[0]}."
     if comparisons.verdict_on(model, served) == "worse":
         return f"{model} did worse in its comparison."

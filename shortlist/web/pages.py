@@ -15,6 +15,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from django_htmx.middleware import HtmxDetails
 
 from shortlist.platform import lanes
+from shortlist.platform.audits import checks
 from shortlist.platform.errors import InputError
 from shortlist.platform.models import (
     BulkAccept,
@@ -34,6 +35,11 @@ from shortlist.web.once import act_once
 
 View = Callable[..., HttpResponseBase]
 GET, POST, FORM = ("GET", "HEAD"), ("POST",), ("GET", "HEAD", "POST")
+# Any other page could tell a person how their last checks went, which they then cannot mend.
+CHECKING_ROUTES = (
+    "review", "audit", "labelling", "labelling-labels", "decide", "skip", "undo", "forget-skips",
+    "work-progress",
+)  # fmt: skip
 
 
 class Request(HttpRequest):
@@ -58,6 +64,8 @@ def signed_in(methods: tuple[str, ...] = GET) -> Callable[[View], View]:
                 return redirect_to_login(request.get_full_path() if "GET" in methods else "/")
             if request.method not in methods:
                 return HttpResponseNotAllowed(methods)
+            if getattr(request.resolver_match, "url_name", "") not in CHECKING_ROUTES:
+                checks.seal(request.user)
             try:
                 return act_once(request, request.user, partial(view, request, **arguments))
             except (InputError, WaitingError) as refusal:

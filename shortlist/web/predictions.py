@@ -10,11 +10,11 @@ from django.shortcuts import redirect
 from django.urls import reverse
 
 from shortlist import classifiers
-from shortlist.platform.models import BulkAccept, Prediction, Role, Route, Run
+from shortlist.platform.models import BulkAccept, Prediction, Role, Route, Run, State
 from shortlist.platform.projects import labels
 from shortlist.platform.review import reviews
 from shortlist.platform.runs import explanations
-from shortlist.platform.runs.predictions import Filters, find_predictions
+from shortlist.platform.runs.predictions import Filters, find_predictions, is_hidden, mark_hidden
 from shortlist.web.choices import ticked
 from shortlist.web.forms import Form, PercentField
 from shortlist.web.marks import marked
@@ -29,11 +29,9 @@ from shortlist.web.texts import history_of
 STRETCH_ROWS = 40_000
 SHOWN_ACCEPTS = 100
 ANY = ("", "Any")
-REVIEW_STATES = {
-    "accepted": "Accepted",
-    "open": "To review",
-    "reviewed": "Reviewed or accepted in bulk",
-    "pending": "Waiting for the LLM",
+REVIEW_STATES = dict(State.choices) | {
+    "unreviewed": "Not reviewed",
+    "none_fits": "No label fits",
 }
 
 
@@ -53,6 +51,7 @@ class FilterForm(Form):
     label = forms.ChoiceField(label="Predicted label")
     review_state = forms.ChoiceField(label="State", choices=[ANY, *REVIEW_STATES.items()])
     wrong = _yes_or_no("Result", "Wrong", "Right")
+    final_label = forms.ChoiceField()
     true_label = forms.ChoiceField()
     decided_by = forms.ChoiceField(choices=[ANY, *Route.choices])
     review_reason = forms.ChoiceField(label="Reason for review")
@@ -64,9 +63,10 @@ class FilterForm(Form):
         super().__init__(data)
         for field in self.fields.values():
             field.required = False
-        known = [label["name"] for label in run.model.labels]
+        known = [label["name"] for label in run.labels]
         seen = [figures["label"] for figures in run.metrics.get("per_label", [])]
         self.offer("label", [ANY, *((name, name) for name in known)])
+        self.offer("final_label", [ANY, *((x, x) for x in sorted({*run.label_names.values()}))])
         self.offer("true_label", [ANY, *((name, name) for name in sorted({*known, *seen}))])
         self.offer("review_reason", [ANY, *classifiers.REVIEW_REASONS.items()])
 
@@ -87,6 +87,7 @@ def index(request: Request, run: Run) -> HttpResponse:
             page, scan = _scan(request, run, found)
         else:
             page = page_of(request, found, "-row_id" if run.is_live else "row_id")
+    mark_hidden(run.parts, page.rows)
     template = "predictions/rows.html" if request.htmx else "predictions/list.html"
     accepts = run.bulk_accepts.select_related("user")[:SHOWN_ACCEPTS]
     return show_run(request, template, run, form=form, page=page, scan=scan, accepts=accepts)
@@ -98,6 +99,7 @@ def _is_unindexed(run: Run, filters: Filters) -> bool:
         or (filters.true_label and not filters.label)
         or (filters.label and run.field.takes_several)
         or filters.review_reason
+        or filters.final_label
         or filters.in_training is False
         or filters.wrong is False
     )
@@ -173,7 +175,7 @@ def detail(request: Request, prediction: Prediction) -> HttpResponse:
     run = prediction.run
     return show(
         request,
-        "predictions/detail.html",
+        "predictions/hidden.html" if is_hidden(prediction) else "predictions/detail.html",
         run.project,
         run=run,
         prediction=prediction,
@@ -189,7 +191,8 @@ def detail(request: Request, prediction: Prediction) -> HttpResponse:
 @about(Prediction)
 def marks(request: Request, prediction: Prediction) -> HttpResponse:
     """The text with its marks. Without content, the page keeps the plain one."""
-    explanations.explain(prediction.run.model, [prediction])
+    if not is_hidden(prediction):
+        explanations.explain(prediction.run.model, [prediction])
     found = prediction.explanation
     if not (found and (found.passages or found.words)):
         return HttpResponse(status=204)

@@ -7,6 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from shortlist.jobs.health import unattended_queues
+from shortlist.platform.audits import verdicts
 from shortlist.platform.live import notices
 from shortlist.platform.live import rows as live_rows
 from shortlist.platform.models import (
@@ -22,7 +23,7 @@ from shortlist.platform.models import (
     WebhookOrigin,
 )
 from shortlist.platform.projects import access, projects, webhooks
-from shortlist.platform.review import verdicts
+from shortlist.web import news
 from shortlist.web.forms import Form
 from shortlist.web.next_step import steps_of
 from shortlist.web.pages import FORM, POST, Request, about, show, signed_in
@@ -65,10 +66,8 @@ def index(request: Request) -> HttpResponse:
         tested=Subquery(tests.values("model__number")[:1]),
     )
     page = page_of(request, rows)
-    served = Run.objects.filter(
-        model__in=[project.served for project in page.rows if project.served]
-    )
-    broken = {run.whole.model_id for run in verdicts.broken_runs(served)}
+    served = [project.served for project in page.rows]
+    broken = {run.trained.leader_id or run.model_id for run in verdicts.broken_runs(served)}
     return render(request, "projects/list.html", {"page": page, "broken": broken})
 
 
@@ -90,6 +89,7 @@ def home(request: Request, project: Project) -> HttpResponse:
     runs = with_progress(list(listed_runs(project)[:5]))
     steps, next_step = steps_of(project, runs)
     promoted = project.promoted_model
+    news.tell_of_replaced(request, project)
     return show(
         request,
         "projects/home.html",
@@ -99,7 +99,7 @@ def home(request: Request, project: Project) -> HttpResponse:
         may_take_step=access.covers(access.role_in(request.user, project), next_step.role),
         runs=runs,
         promoted=promoted,
-        broken=verdicts.broken_runs(promoted.runs.all()) if promoted else [],
+        broken=verdicts.broken_runs([promoted.pk]) if promoted else [],
         entries=project.activity.select_related("user")[:5],
         unattended=unattended_queues(),
         notices=notices.current(project),

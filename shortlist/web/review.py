@@ -12,13 +12,16 @@ from django.urls import reverse
 from django_htmx.http import HttpResponseClientRefresh
 
 from shortlist.jobs import control
+from shortlist.platform.audits import audits, checks, verdicts
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.label_values import Names
 from shortlist.platform.live import rows as live_rows
 from shortlist.platform.models import Annotation, Field, Labelling, Prediction, Project, Role, Run
+from shortlist.platform.models.label_values import Names
 from shortlist.platform.projects import labels
-from shortlist.platform.review import audits, doubts, review_queue, reviews, verdicts
+from shortlist.platform.review import doubts, review_queue, reviews
 from shortlist.platform.review.review_queue import Handed
+from shortlist.platform.runs.predictions import is_hidden
+from shortlist.web import news
 from shortlist.web.choices import choices_for
 from shortlist.web.forms import Form, ready_models
 from shortlist.web.pages import POST, Request, View, about, back, show
@@ -62,7 +65,7 @@ def queues(request: Request, project: Project) -> HttpResponse:
         runs=with_progress(page.rows),
         model=model,
         live_queues=live_rows.waiting(project),
-        labellings=project.labellings.select_related("dataset", "run__model__field").defer(
+        labellings=project.labellings.select_related("dataset", "run__field").defer(
             "text_keys", "themes", "run__model__report", "run__model__labels", "run__model__policy"
         ),
         has_fields=project.fields.count() > 1,
@@ -92,7 +95,7 @@ def asked_for(request: Request, run: Run) -> Handed | None:
     if not (wanted := whole_number(request.GET.get("prediction", ""))):
         return None
     prediction = get_object_or_404(Prediction, run__in=run.parts, pk=wanted)
-    return Handed([prediction], blind=audits.open_checks(prediction.run).filter(pk=wanted).exists())
+    return review_queue.hand_back(request.user, prediction)
 
 
 def show_card(
@@ -101,7 +104,9 @@ def show_card(
     control.follow_up(run)
     prediction = next(iter(handed.predictions), None)
     run = Run.with_parts.get(pk=(prediction.run if prediction else run.whole).pk)
-    states = {part: verdicts.audit_state(part) for part in ([run] if prediction else run.parts)}
+    parts = [run] if prediction else run.parts
+    states = {part: verdicts.audit_state(part, request.user) for part in parts}
+    news.tell_of_replaced(request, run.project)
     # Without a row, the screen speaks of the audit that has most left to do.
     audit = min(states.values(), key=lambda state: state.verdict != "open")
     in_use = labels.labels_in_use(run.field)
@@ -117,7 +122,7 @@ def show_card(
         prediction=prediction,
         blind=handed.blind,
         # Marks would tell of the model's answer.
-        is_explained=run.model.is_ready and not handed.blind,
+        is_explained=bool(run.model and run.model.is_ready) and not handed.blind,
         choices=choices_for(prediction, in_use, blind=handed.blind) if prediction else [],
         labels=in_use,
         last=reviews.last_review(request.user, run, audit=name == "audit"),
@@ -130,9 +135,8 @@ def show_card(
 
 @about(Prediction)
 def similar(request: Request, prediction: Prediction) -> HttpResponse:
-    examples = [
-        (e, prediction.run.as_today(e.label)) for e in review_queue.similar_examples(prediction)
-    ]
+    found = [] if is_hidden(prediction) else review_queue.similar_examples(prediction)
+    examples = [(example, prediction.run.as_today(example.label)) for example in found]
     return render(request, "review/similar.html", {"examples": examples})
 
 
@@ -158,16 +162,30 @@ def decide(request: Request, prediction: Prediction) -> HttpResponse:
     form = DecisionForm.of(request, field=prediction.field)
     try:
         label, given = form.answer(), form.cleaned_data
-        reviews.review_prediction(
-            request.user, prediction, label, replaces=given["replaces"], blind=given["blind"]
+        decision = reviews.review_prediction(
+            request.user,
+            prediction,
+            label,
+            replaces=given["replaces"],
+            blind=given["blind"],
+            saw_own=False,
         )
         control.follow_up(prediction.run)
     except ConflictError:
-        messages.error(request, "Somebody reviewed this text meanwhile, so yours was not saved.")
+        prediction.refresh_from_db(fields=["annotation"])
+        is_own = prediction.annotation and prediction.annotation.user_id == request.user.pk
+        messages.error(
+            request,
+            "You gave this text another label meanwhile, so this one was not saved."
+            if is_own
+            else "Somebody reviewed this text meanwhile, so yours was not saved.",
+        )
         return _go_on(request, prediction, stay=True)
     except InputError as refusal:
         messages.error(request, str(refusal))
         return _go_on(request, prediction, stay=True)
+    if decision.replaced and decision.replaced.pk != given["replaces"]:
+        news.tell_of_replacing(request, decision)
     return _go_on(request, prediction)
 
 
@@ -181,6 +199,14 @@ def skip(request: Request, prediction: Prediction) -> HttpResponse:
 @about(Annotation, Role.REVIEWER, POST)
 def undo(request: Request, decision: Annotation) -> HttpResponse:
     reviews.undo_review(request.user, decision)
+    if checks.is_sealed(decision):
+        messages.info(
+            request,
+            "You can give this text another label. As a random check, it counts as you first "
+            "answered it, since you could have seen the model's answer by now.",
+        )
+    if decision.prediction:
+        control.follow_up(decision.prediction.run)
     if decision.prediction and "screen" in request.POST:
         return _go_on(request, decision.prediction, stay=True)
     return back(request)
@@ -191,7 +217,7 @@ def _go_on(request: Request, prediction: Prediction, *, stay: bool = False) -> H
         return redirect("prediction", prediction.pk)
     labelling = Labelling.objects.filter(run=prediction.run_id).first()
     if name == "labelling" and not labelling:  # It has begun another round, with another run.
-        of_field = prediction.run.dataset.labellings.filter(run__model__field=prediction.field)
+        of_field = prediction.run.dataset.labellings.filter(run__field=prediction.field)
         labelling, stay = of_field.order_by("id").last(), False
     address = (
         reverse("labelling", args=[labelling.pk])

@@ -1,21 +1,20 @@
 """Starting a run, and reading its results."""
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 from django import forms
-from django.db.models import Count, QuerySet
+from django.db.models import QuerySet
 from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
 from shortlist.jobs import control
-from shortlist.platform.datasets import export
+from shortlist.platform import exports
+from shortlist.platform.audits import verdicts
 from shortlist.platform.live import rows as live_rows
-from shortlist.platform.models import Prediction, Project, Role, Run
-from shortlist.platform.models.runs import CLOSED
-from shortlist.platform.review import verdicts
-from shortlist.platform.runs import matching, runs
+from shortlist.platform.models import Audit, Project, Role, Run
+from shortlist.platform.review import matching
+from shortlist.platform.runs import counts, runs
 from shortlist.web import confusion
 from shortlist.web.forms import DatasetField, Form, ModelField, ready_datasets, ready_models
 from shortlist.web.pages import FORM, Request, about, show
@@ -66,24 +65,21 @@ class Queue:
 
 
 def with_progress(listed: list[Any]) -> list[Any]:
-    """Gives each part its `open_rows`, `is_broken`, and the whole's `queue`.
-
-    Only closed rows are counted.
-    """
+    """Give each part its `counts`, `is_broken`, `is_audited`, and the whole's `queue`."""
     parts = [part for run in listed for part in run.parts]
-    closed = Prediction.objects.filter(CLOSED, run__in=parts, needs_review=True)
-    done = Counter(dict(closed.values_list("run").annotate(Count("pk")).order_by()))
-    broken = verdicts.broken_runs(Run.objects.filter(pk__in=[run.whole.pk for run in listed]))
+    by_part, broken = counts.counts_of(parts), verdicts.broken_among(parts)
+    over = Audit.objects.filter(run__in=parts, decides=True, checks_left=0)
+    audited = set(over.values_list("run", flat=True))
     for run in listed:
-        measured = [part for part in run.parts if part.metrics]
+        own = [by_part[part] for part in run.parts if part in by_part]
         queue = Queue(
-            sum(part.metrics["needs_review"] for part in measured),
-            sum(done[part.pk] for part in measured),
+            sum(each.open + each.worked_off for each in own),
+            sum(each.worked_off for each in own),
             "answer" if run.part_count > 1 else "row",
         )
         for part in run.parts:
-            part.queue, part.is_broken = queue, part in broken
-            part.open_rows = part.metrics["needs_review"] - done[part.pk] if part.metrics else None
+            part.queue, part.is_broken, part.counts = queue, part in broken, by_part.get(part)
+            part.is_audited = part.pk in audited
     return listed
 
 
@@ -125,11 +121,15 @@ def estimate(request: Request, project: Project) -> HttpResponse:
 
 @about(Run)
 def detail(request: Request, run: Run) -> HttpResponse:
-    metrics = run.metrics
+    metrics = counts.metrics_now(run)
     return show_run(
         request,
         "runs/detail.html",
         run,
+        metrics=metrics,
+        states=metrics.get("review_states"),
+        weakest=verdicts.weakest_labels(run) if run.certified_accuracy else [],
+        together=verdicts.together(run),
         unknown_labels=matching.unknown_labels(run),
         audit=verdicts.audit_state(run) if run.is_ready else None,
         reasons=sorted(metrics.get("review_reasons", {}).items(), key=lambda pair: -pair[1]),
@@ -174,7 +174,7 @@ def chart(request: Request, run: Run, name: str) -> HttpResponse:
 
 @about(Run, live=True)
 def export_rows(request: Request, run: Run, file_format: str) -> HttpResponseBase:
-    return export.export_run(request.user, run, file_format)
+    return exports.export_run(request.user, run, file_format)
 
 
 def show_run(request: Request, template: str, run: Run, **context: Any) -> HttpResponse:
@@ -184,4 +184,4 @@ def show_run(request: Request, template: str, run: Run, **context: Any) -> HttpR
             context["section"] = "live"
     else:
         with_progress([run])
-    return show(request, template, run.project, run=run, metrics=run.metrics, **context)
+    return show(request, template, run.project, **{"run": run, "metrics": run.metrics} | context)

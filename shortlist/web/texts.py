@@ -6,10 +6,10 @@ from typing import Any
 from django.db.models import Count, Max
 from django.http import HttpResponse
 
-from shortlist.platform.label_values import named
-from shortlist.platform.llm import llm_labels
+from shortlist.platform.annotations import annotations, llm_labels
 from shortlist.platform.models import Annotation, Field, Prediction, Row, Run, Source
-from shortlist.platform.review import annotations
+from shortlist.platform.models.label_values import named
+from shortlist.platform.runs.predictions import hidden_keys
 from shortlist.web.pages import Request, about, show
 
 SHOWN = 50
@@ -20,8 +20,9 @@ def detail(request: Request, row: Row) -> HttpResponse:
     project = row.dataset.project
     copies = annotations.rows_with(project, row.text_key)
     first_copies = copies.order_by("dataset_id", "position").distinct("dataset_id")
+    runs = list(Run.with_parts.filter(project=project).only("field"))
     predictions = Prediction.objects.filter(
-        run__in=list(Run.with_parts.filter(project=project).values_list("pk", flat=True)),
+        run__in=runs,
         row__in=list(first_copies.values_list("pk", flat=True)),
     )
     return show(
@@ -30,10 +31,11 @@ def detail(request: Request, row: Row) -> HttpResponse:
         project,
         row=row,
         copies=copies.count(),
+        is_hidden=row.text_key in hidden_keys(runs),
         cells=zip(row.dataset.columns, row.cells, strict=False),
-        predictions=predictions.select_related("run__model__field").order_by(
-            "-run__number", "run_id"
-        )[:SHOWN],
+        predictions=predictions.select_related("run__field").order_by("-run__number", "run_id")[
+            :SHOWN
+        ],
         **history_of(row, list(project.fields.all())),
     )
 

@@ -11,7 +11,8 @@ from django.shortcuts import redirect, render
 
 from shortlist import classifiers
 from shortlist.jobs import control
-from shortlist.platform.llm import llm_labels
+from shortlist.platform.annotations import annotations, llm_labels
+from shortlist.platform.audits import verdicts
 from shortlist.platform.models import (
     Dataset,
     Effort,
@@ -25,15 +26,9 @@ from shortlist.platform.models import (
     User,
 )
 from shortlist.platform.projects import labels, projects
-from shortlist.platform.review import annotations, doubts, verdicts
-from shortlist.platform.training import (
-    downloads,
-    encoders,
-    label_targets,
-    serving,
-    training,
-    training_rows,
-)
+from shortlist.platform.review import decisions, doubts
+from shortlist.platform.runs import serving
+from shortlist.platform.training import downloads, encoders, label_targets, training, training_rows
 from shortlist.web.forms import (
     GONE,
     DatasetsField,
@@ -204,12 +199,13 @@ def index(request: Request, project: Project) -> HttpResponse:
     compared = project.comparisons.select_related(
         "baseline__model", "candidate__model", "candidate__dataset"
     )
+    page = page_of(request, listed_models(project))
     return show(
         request,
         "models/list.html",
         project,
-        page=page_of(request, listed_models(project)),
-        broken={run.model_id for run in verdicts.broken_runs(project.runs.all())},
+        page=page,
+        broken={run.model_id for run in verdicts.broken_runs(model.pk for model in page.rows)},
         promoted=project.promoted_model,
         earlier=project.earlier_model,
         comparisons=compared[:10],
@@ -295,7 +291,7 @@ def detail(request: Request, model: Model) -> HttpResponse:
         unlearnt=training_rows.unlearnt(model) if model.is_ready else 0,
         new_llm_labels=training_rows.new_llm_labels(model) if model.is_ready else 0,
         datasets=model.whole.datasets.only("name").order_by("id"),
-        broken=[run for run in verdicts.broken_runs(model.whole.runs.all()) if run.model == model],
+        broken=[run for run in verdicts.broken_runs([model.pk]) if run.model_id == model.pk],
         doubts=doubts.open_doubts(model).count() if model.is_ready else 0,
         policies=LLMPolicy.choices,
         targets=TARGETS,
@@ -320,6 +316,7 @@ def chart(request: Request, model: Model) -> HttpResponse:
 @about(Model, methods=POST)
 def try_text(request: Request, model: Model) -> HttpResponse:
     form, prediction = TryForm.of(request), None
+    decisions.seal_undone(request.user, model.project)
     if form.is_valid():
         with form.showing_refusals():
             [prediction] = serving.classify(model, [form.cleaned_data["text"]], explain=True)

@@ -7,7 +7,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from shortlist.jobs import control
 from shortlist.jobs.kinds import TABLES
 from shortlist.platform import lanes
-from shortlist.platform.models import Audit, Delivery, Pull, Watch, Work
+from shortlist.platform.models import Delivery, Pull, Watch, Work
 from shortlist.platform.projects import access
 from shortlist.web.pages import POST, Request, back, signed_in
 from shortlist.web.templatetags.shortlist import progress_of
@@ -18,7 +18,7 @@ def progress(request: Request, kind: str, pk: int) -> HttpResponse:
     work = _find(request, kind, pk)
     if not work.is_active:
         return HttpResponseClientRefresh()
-    return render(request, "parts/progress_bar.html", progress_of(work))
+    return render(request, "shared/progress_bar.html", progress_of(work))
 
 
 @signed_in(POST)
@@ -35,7 +35,7 @@ def resume(request: Request, kind: str, pk: int) -> HttpResponse:
 
 def _find(request: Request, kind: str, pk: int) -> Work:
     table = TABLES.get(kind)
-    if table is None or table in (Audit, Delivery, Watch):
+    if table is None or table in (Delivery, Watch):
         raise Http404
     if table is Pull:
         access.require_staff(request.user)

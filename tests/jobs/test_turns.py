@@ -77,5 +77,5 @@ def test_hanging_receivers_of_many_projects_leave_threads_to_the_llm(owner, hold
     for number in range(8):
         tell(projects.create_project(owner, f"Project {number}"), 2)
     assert sum(bool(hold()) for _ in range(THREADS - 1)) == THREADS - 2
-    Job.objects.create(kind=Pull.kind, work_id=0, queue="llm", project_id=2**40)
-    assert hold().kind == Pull.kind
+    Job.objects.create(kind=Pull.work_kind, work_id=0, queue="llm", project_id=2**40)
+    assert hold().kind == Pull.work_kind

@@ -12,8 +12,9 @@ import pytest
 from sklearn.base import clone
 
 import shortlist
-from shortlist.classifiers import EncoderUnavailable, ModelFileError, download, load_encoder
+from shortlist.classifiers import EncoderUnavailable, ModelFileError, load_encoder
 from shortlist.classifiers.encoders.tuned import with_weights
+from shortlist.classifiers.model import download
 from shortlist.platform.training import training
 from tests.classifiers.encoders.tiny import Transformer
 from tests.classifiers.rows import synthetic
@@ -25,6 +26,8 @@ from tests.web.visits import signed_in_as, url
 
 # A server wrote it from forty synthetic rows. Never change it: later releases must open it.
 FORMAT_1 = Path(__file__).with_name("format-1.shortlist")
+# It wraps a model file of format 5, in which one text has conflicting labels. Never change it.
+MODEL_FORMAT_5 = Path(__file__).with_name("model-format-5.shortlist")
 COLUMNS = ("predicted_label", "confidence", "shortlist", "decided_by", "needs_review")
 
 
@@ -196,6 +199,14 @@ def test_format_1_opens_and_is_still_what_is_written():
         assert {x: now.read(x) for x in now.namelist()} == {
             x: then.read(x) for x in then.namelist()
         }
+
+
+def test_a_model_file_of_format_5_gives_the_answers_that_its_server_gave():
+    texts = ["Please see above", "I need a copy of my invoice", "How do I send this back?"]
+    table = shortlist.load(MODEL_FORMAT_5).classify(texts)
+    assert table["predicted_label"].tolist() == ["Return", "Invoice", "Return"]
+    assert table["confidence"].tolist() == pytest.approx([0.99782, 0.975156, 0.996721], abs=1e-4)
+    assert table["review_reason"][0] == "conflicting_labels"
 
 
 def test_a_damaged_or_foreign_file_is_named_as_such(tmp_path):

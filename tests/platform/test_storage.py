@@ -97,7 +97,7 @@ def test_all_work_waits_for_the_bucket_and_rest_says_unavailable(store, owner, p
     skip_waits()
     for work in works:
         finish(work)
-    assert run.predictions.exclude(review_reason="failed").count() == 60
+    assert run.predictions.exclude(model_reason="failed").count() == 60
 
 
 def test_a_file_that_is_deleted_as_its_download_begins_is_missing_and_no_outage(store):

@@ -192,4 +192,4 @@ def test_from_a_raw_file_to_certified_labels(server, open_page):
         choices = page.locator(".choice bdi").all_inner_texts()
         press(page, str(1 + choices.index(truths[page.locator("#subject").text_content().strip()])))
     assert 0 < checks < answers < len(truths)
-    sees(page, "accepted rows are certified: at least 80% of them are right")
+    sees(page, "rows are certified: taken together, at least 80% of them are right")

@@ -5,10 +5,12 @@ import tracemalloc
 
 import pytest
 
+from shortlist.platform.audits import audits, checks
 from shortlist.platform.datasets import datasets
+from shortlist.platform.erasing import deletion
 from shortlist.platform.models import Run
-from shortlist.platform.projects import deletion, labels, projects
-from shortlist.platform.review import audits, reviews
+from shortlist.platform.projects import labels, projects
+from shortlist.platform.review import merging, reviews
 from shortlist.platform.runs import comparisons, runs
 from shortlist.platform.training import training
 from shortlist.web.templatetags.shortlist import percent
@@ -82,9 +84,9 @@ def test_a_broken_promise_shows_wherever_the_promise_does(
     run.store(metrics=run.metrics)
     assert not any(says_broken(place) for place in places)
     if shown_by == "audit":
-        run.predictions.update(needs_review=False)
+        run.predictions.update(model_reason="")
         audits.draw_audit(owner, run, 5)
-        for prediction in audits.open_checks(run):
+        for prediction in checks.open_checks(run):
             reviews.review_prediction(owner, prediction, None)
     else:
         run.metrics["accuracy_of"]["accepted_new_texts"]["interval"] = [0.5, 0.8]
@@ -97,7 +99,7 @@ def test_a_datasets_page_follows_merges_and_renames(page, owner, project):
     dataset = import_rows(owner, project, [{"text": t, "label": label} for t, label in said])
     assert page("dataset", dataset).context["report"]["conflicts"] == 2
     invoice = labels.find_label(project.field, "Invoice")
-    labels.merge_label(owner, labels.find_label(project.field, "Bill"), invoice)
+    merging.merge_label(owner, labels.find_label(project.field, "Bill"), invoice)
     labels.change_label(owner, invoice, name="Billing")
     report = page("dataset", dataset).context["report"]
     assert (report["labels"], report["conflicts"]) == ([("Billing", 3), ("Other", 1)], 1)
@@ -108,7 +110,7 @@ def test_the_labels_of_a_deleted_dataset_can_be_removed(page, owner, project, mo
     wrong = import_rows(owner, project, [{"text": f"a {n}", "label": n} for n in ("x", "y", "z")])
     x, y, z = (labels.find_label(project.field, name) for name in "xyz")
     assert api.delete(f"/api/v1/labels/{x.pk}/").status_code == 409
-    labels.merge_label(owner, z, y)
+    merging.merge_label(owner, z, y)
     deletion.delete_dataset(owner, wrong)
     assert page("labels", project).context["unused"] == {x.pk, y.pk}
     assert not refusals(

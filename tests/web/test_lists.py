@@ -10,7 +10,7 @@ from django.test.utils import CaptureQueriesContext
 
 from shortlist.platform.models import Comparison, Doubt, Project, User
 from shortlist.platform.projects import activity, labels, members, projects
-from shortlist.platform.review import reviews
+from shortlist.platform.review import merging, reviews
 from shortlist.web import predictions
 from shortlist.web.paging import PAGE_ROWS
 from tests.web.visits import signed_in_as, url
@@ -96,7 +96,7 @@ def test_no_list_runs_more_queries_as_it_grows(owner, project, dataset, model, r
         members.set_member(owner, project, person.username, "reviewer")
         projects.create_project(owner, f"Project {number}")
         label = labels.add_label(owner, project.field, f"Label {number}")
-        labels.merge_label(owner, labels.add_label(owner, project.field, f"Alias {number}"), label)
+        merging.merge_label(owner, labels.add_label(owner, project.field, f"Alias {number}"), label)
         reviews.review_prediction(person, next(unreviewed), label.name)
         Doubt.objects.create(model=model, row=dataset.rows.all()[number], label=label, score=1)
         another = copy_of(model, number=number)

@@ -10,11 +10,13 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.urls import URLPattern
 
+from shortlist.platform.audits import audits
 from shortlist.platform.datasets import datasets
+from shortlist.platform.labelling import labellings
 from shortlist.platform.llm import servers
 from shortlist.platform.models import Doubt, Status, User
 from shortlist.platform.projects import accounts, fields, labels, members, projects, webhooks
-from shortlist.platform.review import audits, labellings, reviews
+from shortlist.platform.review import reviews
 from shortlist.platform.runs import comparisons, runs
 from shortlist.platform.training import training
 from shortlist.web.urls import urlpatterns
@@ -204,7 +206,7 @@ def things(team, owner, project, dataset, unseen, model, run, stand_in):
     experiment = small_experiment(owner, project, dataset, llms=[])
     User.objects.create_user("person")
     prediction, *reviewed = run.predictions.order_by("pk")[:4]
-    run.predictions.update(needs_review=False)
+    run.predictions.update(model_reason="")
     audited = finish(runs.create_run(owner, project, model, dataset))
     audits.draw_audit(owner, audited)
     audited.audit.store(certified_rows=1)

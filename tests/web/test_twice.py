@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection
 
+from shortlist.platform.audits import audits
+from shortlist.platform.erasing import deletion
 from shortlist.platform.models import Project
-from shortlist.platform.projects import deletion, projects
-from shortlist.platform.review import audits
+from shortlist.platform.projects import projects
 from shortlist.platform.runs import runs
 from shortlist.platform.training import training
 from tests.fixtures import finish
@@ -56,10 +57,10 @@ def test_reloading_makes_no_second_token(owner):
 
 
 def test_two_tabs_draw_one_audit(owner, run):
-    run.predictions.update(needs_review=False)
+    run.predictions.update(model_reason="")
     for _ in range(2):
         signed_in_as(owner).post(url("draw-audit", run))
-    assert run.audit_rows.count() == audits.FIRST_CHECKS
+    assert run.audit.checks.count() == audits.FIRST_CHECKS
 
 
 @pytest.fixture

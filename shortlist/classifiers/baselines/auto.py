@@ -7,7 +7,7 @@ from shortlist.classifiers import Classifier, Fitted, Settings, fit, make_policy
 from shortlist.classifiers.baselines.interface import Choice, Method
 from shortlist.classifiers.baselines.training import Training
 from shortlist.classifiers.llm import Ask
-from shortlist.classifiers.variants import Variant
+from shortlist.classifiers.presets.variants import Variant
 
 
 def fit_arrays(training: Training) -> Fitted:
@@ -28,7 +28,7 @@ class Auto(Method):
         self.fitted = training.fitted or fit_arrays(training)
 
     def learn(self, ask: Ask | None) -> None:
-        """The trial on training rows, which decides whether the LLM is used at all."""
+        """Run the trial on training rows, which decides whether the LLM is used at all."""
         settings, descriptions = Settings(seed=self.training.seed), self.training.descriptions
         answers = try_llm(self.fitted, settings, descriptions, ask) if ask else None
         policy = make_policy(self.fitted, settings, answers)

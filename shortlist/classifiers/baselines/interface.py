@@ -8,10 +8,10 @@ from typing import ClassVar
 import numpy as np
 
 from shortlist.classifiers.baselines.training import Training
+from shortlist.classifiers.data.texts import text_key
 from shortlist.classifiers.llm import Ask, Example, Question
+from shortlist.classifiers.presets.variants import Variant
 from shortlist.classifiers.selectors.features import Features
-from shortlist.classifiers.texts import text_key
-from shortlist.classifiers.variants import Variant
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,10 @@ class Choice:
 
 
 class Method(ABC):
-    """Built from training rows alone. A text gets the same choice in any batch."""
+    """A way to classify, built from training rows alone.
+
+    A text gets the same choice in any batch.
+    """
 
     def __init__(self, training: Training, variant: Variant) -> None:
         self.training = training
@@ -42,7 +45,7 @@ class Method(ABC):
         return choices
 
     def facts(self) -> dict[str, object]:
-        """What it learned, as JSON."""
+        """What the method learned, as JSON."""
         return {}
 
     def question(

@@ -12,10 +12,10 @@ import numpy as np
 
 from shortlist.classifiers.baselines.interface import Choice, Selector
 from shortlist.classifiers.baselines.training import Training
+from shortlist.classifiers.data.texts import text_key
 from shortlist.classifiers.llm import Ask, Question
+from shortlist.classifiers.presets.variants import Variant
 from shortlist.classifiers.selectors.features import Features
-from shortlist.classifiers.texts import text_key
-from shortlist.classifiers.variants import Variant
 
 # The pool rows picked, and a function that learns from whether they led to the right label.
 Episode = tuple[np.ndarray, Callable[[bool], None]]
@@ -63,5 +63,5 @@ class Learner(Selector):
 
 
 def commonest_label(question: Question) -> str:
-    """Takes the place of the LLM's answer in a comparison that has no LLM."""
+    """The label that takes the place of the LLM's answer in a comparison that has no LLM."""
     return Counter(example.label for example in question.examples).most_common(1)[0][0]

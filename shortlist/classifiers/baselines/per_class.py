@@ -10,10 +10,10 @@ import numpy as np
 
 from shortlist.classifiers.baselines.interface import Choice, Method
 from shortlist.classifiers.baselines.training import Training
-from shortlist.classifiers.errors import TrainingError
 from shortlist.classifiers.llm import Example
+from shortlist.classifiers.presets.variants import EXAMPLES_PER_LABEL, Variant
+from shortlist.classifiers.reporting.errors import TrainingError
 from shortlist.classifiers.selectors import Pool, nearest_per_label
-from shortlist.classifiers.variants import EXAMPLES_PER_LABEL, Variant
 
 TEXTS_ENCODED_AT_ONCE = 500
 
@@ -38,7 +38,7 @@ class PerClass(Method):
 
 
 class PerClassRandom(PerClass):
-    """Drawn and shuffled anew for each query."""
+    """Each label's examples are drawn and shuffled anew for each query."""
 
     def examples(self, texts: Sequence[str]) -> list[tuple[Example, ...]]:
         return self.pool.examples(self.pool.queries(texts), [self._draw(text) for text in texts])
@@ -53,7 +53,7 @@ class PerClassRandom(PerClass):
 
 
 class PerClassSparse(PerClass):
-    """The nearest by TF-IDF."""
+    """Each label's examples are its nearest rows by TF-IDF."""
 
     def examples(self, texts: Sequence[str]) -> list[tuple[Example, ...]]:
         labels = [self.pool.labels] * len(texts)
@@ -65,7 +65,10 @@ class PerClassSparse(PerClass):
 
 
 class PerClassDense(PerClassSparse):
-    """The nearest by the sentence encoder: all-MiniLM-L6-v2 in the paper, and by default here."""
+    """Each label's examples are its nearest rows by the sentence encoder.
+
+    That is all-MiniLM-L6-v2 in the paper, and by default here.
+    """
 
     def __init__(self, training: Training, variant: Variant) -> None:
         super().__init__(training, variant)
@@ -75,8 +78,10 @@ class PerClassDense(PerClassSparse):
     def vectors(self, texts: Sequence[str]) -> np.ndarray:
         if self.training.encoder is None:
             raise TrainingError("per-class-dense needs a sentence encoder.")
-        parts = []
+        blocks = []
         for start in range(0, len(texts), TEXTS_ENCODED_AT_ONCE):
             self.training.check()
-            parts.append(self.training.encoder.encode(texts[start : start + TEXTS_ENCODED_AT_ONCE]))
-        return np.concatenate(parts)
+            blocks.append(
+                self.training.encoder.encode(texts[start : start + TEXTS_ENCODED_AT_ONCE])
+            )
+        return np.concatenate(blocks)

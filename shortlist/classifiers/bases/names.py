@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shortlist.classifiers.bases.scores import Scores
-from shortlist.classifiers.bases.truths import having, join_truths, label_sizes, members, pairs
-from shortlist.classifiers.tags.scores import TagScores
-from shortlist.classifiers.texts import cut, normalise
-from shortlist.classifiers.words import MARKS
+from shortlist.classifiers.data.texts import cut, normalise
+from shortlist.classifiers.data.truths import having, join_truths, label_sizes, members, pairs
+from shortlist.classifiers.data.words import MARKS
+from shortlist.classifiers.scores.scores import Scores, TagScores
 
 NAMED_BELOW_ROWS = 20
 WORD = re.compile(rf"(?:[^\W_][{MARKS}]*)+")
@@ -19,7 +18,7 @@ LEAST_SHARE = 2 / 3  # of a name's runs of three letters, so that a slip of the 
 def with_names(
     texts: Sequence[str], truths: np.ndarray, labels: Sequence[str]
 ) -> tuple[list[str], np.ndarray]:
-    """The name of a label with few rows is one more row. It is fitted, and never scored.
+    """Add the name of each label with few rows as one more row, to be fitted and never scored.
 
     Where one of several rows already is the name, that row takes its place.
     """

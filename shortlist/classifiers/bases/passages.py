@@ -1,4 +1,4 @@
-"""The parts of a text: all of it, its subject, and the passages that say most about its label."""
+"""The views of a text: all of it, its subject, and the passages that say most about its label."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,32 +19,32 @@ Span = tuple[int, int]
 
 
 @dataclass(frozen=True, eq=False)
-class Parts:
-    """One entry a text."""
+class Views:
+    """The three views of some texts. Each list has an entry for every text."""
 
     whole: list[str]
     subjects: list[str]
     passages: list[list[str]]
 
     @classmethod
-    def of(cls, texts: Sequence[str], spans: Sequence[list[Span]]) -> "Parts":
+    def of(cls, texts: Sequence[str], spans: Sequence[list[Span]]) -> "Views":
         passages = [
             [text[start:end] for start, end in own] for text, own in zip(texts, spans, strict=True)
         ]
         return cls(list(texts), [text[slice(*subject_of(text))] for text in texts], passages)
 
     @classmethod
-    def undivided(cls, texts: Sequence[str]) -> "Parts":
+    def undivided(cls, texts: Sequence[str]) -> "Views":
         return cls(list(texts), list(texts), [[text] for text in texts])
 
-    def __add__(self, other: "Parts") -> "Parts":
-        return Parts(
+    def __add__(self, other: "Views") -> "Views":
+        return Views(
             self.whole + other.whole, self.subjects + other.subjects, self.passages + other.passages
         )
 
-    def __getitem__(self, rows: np.ndarray) -> "Parts":
+    def __getitem__(self, rows: np.ndarray) -> "Views":
         at = rows.tolist()
-        return Parts(
+        return Views(
             [self.whole[row] for row in at],
             [self.subjects[row] for row in at],
             [self.passages[row] for row in at],
@@ -56,7 +56,7 @@ class Parts:
 
 
 def subject_of(text: str) -> Span:
-    """A short first paragraph, as a file's first text column gives. Else the first sentence."""
+    """Where a text's subject is: a short first paragraph, or else the first sentence."""
     end = text.find("\n\n", 0, SUBJECT_CHARACTERS)
     return (0, end) if end > 0 else next(iter(sentences(text[: 2 * SUBJECT_CHARACTERS])), (0, 0))
 
@@ -79,7 +79,7 @@ def find_passages(
 
 
 def shorten(lexical: Lexical, texts: Sequence[str], characters: int) -> list[str]:
-    """For a reader who knows more than the n-grams: the subject, and all the best that fits."""
+    """Cut long texts down to their subject and the best passages that fit, for a reader."""
     rows = [row for row, text in enumerate(texts) if len(text) > characters]
     short = list(texts)
     found = find_passages(lexical, [texts[row] for row in rows], characters, least_merit=0)

@@ -15,8 +15,8 @@ from shortlist.classifiers.bases.cosines import WholeVectors
 from shortlist.classifiers.bases.encoding import unit_length
 from shortlist.classifiers.bases.products import WideProduct
 from shortlist.classifiers.bases.rounding import round_coefficients
-from shortlist.classifiers.bases.sampling import shared_groups
-from shortlist.classifiers.bases.truths import (
+from shortlist.classifiers.data.sampling import shared_groups
+from shortlist.classifiers.data.truths import (
     are_tags,
     in_columns,
     kinds,
@@ -24,7 +24,7 @@ from shortlist.classifiers.bases.truths import (
     members,
     pairs,
 )
-from shortlist.classifiers.progress import Progress
+from shortlist.classifiers.reporting.progress import Progress
 
 MAX_ROWS = 14_000  # the kernel matrix of so many takes 0.8 GB
 CENTRE_UNIT = 2048  # products with a centre stay below 2**22; float32 is exact to 2**24
@@ -39,7 +39,7 @@ class Smoothing(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Likeness:
-    """The first three are shaped (texts, labels)."""
+    """How like each label's rows some texts are. All but `closest` are shaped (texts, labels)."""
 
     ridge: np.ndarray  # about 1 for a label that fits, 0 for one that does not
     nearest: np.ndarray  # the cosine to the label's nearest row
@@ -116,7 +116,10 @@ def fit_semantic(
     of_sentences: bool,
     progress: Progress,
 ) -> tuple[Semantic, Likeness]:
-    """The stage, and each row's scores as if its group had been left out. Every label has a row."""
+    """Fit the stage, and score each row as if its group had been left out.
+
+    Every label must have a row.
+    """
     order = np.argsort(kinds(truths), kind="stable")
     mean = layers.mean(axis=0)
     vectors, truths = WholeVectors.of(_join(layers[order], mean)), truths[order]
@@ -197,7 +200,7 @@ def _join(layers: np.ndarray, mean: np.ndarray) -> np.ndarray:
 
 
 def _kernel(cosines: np.ndarray, sharpness: float) -> np.ndarray:
-    """Overwrites `cosines`."""
+    """Turn `cosines` into kernel values, in place."""
     cosines -= 1
     cosines *= sharpness
     return np.exp(cosines, out=cosines)

@@ -7,9 +7,9 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.svm import LinearSVC
 
-from shortlist.classifiers.bases.sampling import MANY_LABELS
-from shortlist.classifiers.bases.truths import are_tags, having, label_sizes, members
-from shortlist.classifiers.progress import Progress
+from shortlist.classifiers.data.sampling import MANY_LABELS
+from shortlist.classifiers.data.truths import are_tags, having, label_sizes, members
+from shortlist.classifiers.reporting.progress import Progress
 
 MAX_ROWS_TOGETHER = 14_000  # the products of so many take 0.8 GB
 # One by one takes time in proportion to rows times labels, and together to the rows' square.
@@ -26,7 +26,7 @@ Svm = tuple[int, np.ndarray, float]  # a label, its weights and its intercept
 
 
 def fit_svms(tfidf: sparse.csr_matrix, truths: np.ndarray, progress: Progress) -> Iterator[Svm]:
-    """One for each label in `truths`, unless every row has it."""
+    """Fit an SVM for each label in `truths`, except one that every row has."""
     sizes = label_sizes(truths)
     labels = np.flatnonzero((sizes > 0) & (sizes < len(truths)))
     few_rows = len(truths) <= ROWS_A_LABEL_TOGETHER * len(labels) and len(labels) >= SOME_LABELS

@@ -8,7 +8,7 @@ from shortlist.classifiers.data.spelling import label_key
 
 # For each, the share of the labelled rows that must look like lists before the user is asked.
 SEPARATORS = dict.fromkeys("|;#,\n；，、", 0.02)
-# Names are full of these, so every part must also be a label by itself.
+# Names are full of these, so every piece must also be a label by itself.
 WEAK_SEPARATORS = dict.fromkeys("/+& ", 0.1)
 # As Spark and PostgreSQL print a list: without quotation marks.
 _BRACKETED = re.compile(r"\s*(?:\[([^\[\]]+)\]|\{([^{}]+)\})\s*")
@@ -21,28 +21,31 @@ class Lists(NamedTuple):
     cells: list[str]  # the commonest first
 
 
-def parts_of(cell: str, separator: str) -> list[str]:
+def pieces_of(cell: str, separator: str) -> list[str]:
     if separator == "," and (inner := _BRACKETED.fullmatch(cell)):
         cell = inner[1] or inner[2]
-    return [part.strip() for part in cell.split(separator) if part.strip()]
+    return [piece.strip() for piece in cell.split(separator) if piece.strip()]
 
 
 def lists_among(cells: Counter[str], separator: str) -> Lists:
-    """The cells that hold at least two parts which other cells hold too."""
-    parts = {cell: frozenset(map(label_key, parts_of(cell, separator))) for cell in cells}
-    uses = Counter(part for listed in set(parts.values()) for part in listed)
-    alone = {part for listed in parts.values() if len(listed) == 1 for part in listed}
+    """The cells that hold at least two pieces which other cells hold too."""
+    pieces = {cell: frozenset(map(label_key, pieces_of(cell, separator))) for cell in cells}
+    uses = Counter(piece for listed in set(pieces.values()) for piece in listed)
+    alone = {piece for listed in pieces.values() if len(listed) == 1 for piece in listed}
     found = [
         cell
         for cell, _ in cells.most_common()
-        if sum(uses[part] > 1 for part in parts[cell]) > 1
-        and (separator not in WEAK_SEPARATORS or parts[cell] <= alone)
+        if sum(uses[piece] > 1 for piece in pieces[cell]) > 1
+        and (separator not in WEAK_SEPARATORS or pieces[cell] <= alone)
     ]
     return Lists(separator, sum(cells[cell] for cell in found), found)
 
 
 def many_lists(cells: Counter[str]) -> Lists | None:
-    """With as many rows, the earlier separator wins: `a + b` also holds spaces."""
+    """The lists among the cells, if they are many.
+
+    Of two separators with as many rows, the earlier wins, because `a + b` also holds spaces.
+    """
     many = [
         lists
         for separator, share in (SEPARATORS | WEAK_SEPARATORS).items()
@@ -53,24 +56,27 @@ def many_lists(cells: Counter[str]) -> Lists | None:
 
 
 def list_like(counts: Counter[str]) -> list[str]:
-    """Labels in brackets, or made of parts that other labels have too.
+    """Labels in brackets, or made of pieces that other labels have too.
 
     "Cereals, bakery" on its own is just a name with a comma in it.
     """
-    parts = {
-        name: {label_key(part) for part in _LIST_SEPARATOR.split(name)} - {""} for name in counts
+    pieces = {
+        name: {label_key(piece) for piece in _LIST_SEPARATOR.split(name)} - {""} for name in counts
     }
-    uses = Counter(part for listed in parts.values() for part in listed)
+    uses = Counter(piece for listed in pieces.values() for piece in listed)
     return [
         name
         for name, _ in counts.most_common()
         if (name[0] + name[-1] == "[]" and re.search("[,'\"]", name))
-        or (len(parts[name]) > 1 and any(uses[part] > 1 for part in parts[name]))
+        or (len(pieces[name]) > 1 and any(uses[piece] > 1 for piece in pieces[name]))
     ]
 
 
 def _are_paths(cells: Counter[str], separator: str) -> bool:
-    """As in `Billing|Other` and `Shipping|Other`: as many parts in each, and each in its place."""
-    listed = [parts_of(cell, separator) for cell in cells]
-    placed = {(label_key(part), place) for parts in listed for place, part in enumerate(parts)}
+    """Whether cells are paths, as `Billing|Other` and `Shipping|Other` are.
+
+    Paths have equally many pieces, and each piece keeps its place.
+    """
+    listed = [pieces_of(cell, separator) for cell in cells]
+    placed = {(label_key(piece), place) for pieces in listed for place, piece in enumerate(pieces)}
     return len(set(map(len, listed))) == 1 and len(placed) == len(dict(placed))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from shortlist.classifiers.data.tags import is_tags, split_tags
 from shortlist.classifiers.labelling.asking import MOST_ASKED, choose, spots_owed
 from shortlist.classifiers.labelling.forecast import forecast
 from shortlist.classifiers.labelling.label_guesses import guess_labels
@@ -12,8 +13,7 @@ from shortlist.classifiers.labelling.learning import MOST_FITTED_ANSWERS
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
 from shortlist.classifiers.labelling.tag_guesses import guess_tags
 from shortlist.classifiers.labelling.votes import Vote
-from shortlist.classifiers.prediction import DECIMALS, Prediction, Proposal
-from shortlist.classifiers.tags.sets import is_tags, split_tags
+from shortlist.classifiers.scores.prediction import DECIMALS, Prediction, Proposal
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,10 @@ class Guesses:
     voted: frozenset[int]  # the unanswered texts whose guess counts the LLM's vote
 
     def predictions(self) -> list[Prediction]:
-        """One for each text. An answered text has its answer; if none fits, a confidence of 0."""
+        """A prediction for each text.
+
+        An answered text has its answer, with a confidence of 0 if no label fits.
+        """
         return [
             Prediction(
                 label=each.label,
@@ -55,7 +58,7 @@ def guess(
     several: bool = False,
     votes: Mapping[int, Vote] | None = None,
 ) -> Guesses:
-    """The same arguments always give the same guesses.
+    """Guess every text's label, and choose what to ask next. Equal arguments give equal guesses.
 
     `labels` maps each name to a description, which may be empty. `answers` maps a text's position
     to its label, or to None if none fits. `copies` says how many of the sample's rows hold each

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shortlist.classifiers.data.texts import read_alike
 from shortlist.classifiers.labelling.asking import spot_rows
 from shortlist.classifiers.labelling.guessing import Guesses
 from shortlist.classifiers.labelling.label_guesses import as_answered, rank
-from shortlist.classifiers.labelling.llm_trial import TRIAL_TEXTS, Trial
+from shortlist.classifiers.labelling.llm_trial import TRIAL_TEXTS, VoteTrial
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
 from shortlist.classifiers.llm import Example, Question
-from shortlist.classifiers.llm.asking import EXAMPLE_CHARACTERS, TEXT_CHARACTERS
-from shortlist.classifiers.presets.auto import AUTO
-from shortlist.classifiers.texts import read_alike
+from shortlist.classifiers.model.asking import EXAMPLE_CHARACTERS, TEXT_CHARACTERS
+from shortlist.classifiers.presets.preset import AUTO
 
 MOST_CALLS = 2000
 ROUND_TEXTS, FEWEST_TEXTS = 250, 20  # Each round costs a refit.
@@ -41,10 +41,13 @@ def next_round(
     guesses: Guesses,
     *,
     copies: Sequence[int],
-    trial: Trial,
+    trial: VoteTrial,
     asked: Collection[int],
 ) -> list[Query]:
-    """Empty if nothing is to be asked now. No text is `asked` twice. Not for tags."""
+    """The questions to put to the LLM now, if any.
+
+    No text that was `asked` is asked again. Fields of tags are not supported.
+    """
     doubts = {
         row: copies[row] * each.doubt
         for row, each in enumerate(guesses.proposals)
@@ -70,7 +73,10 @@ def next_round(
 def question(
     text: str, offered: Collection[str], examples: Sequence[Example], labels: Mapping[str, str]
 ) -> Question:
-    """The labels come in order of name, so that the LLM cannot just echo the guess."""
+    """The question about one text.
+
+    Labels come in order of name, so the LLM cannot echo the guess.
+    """
     text = text[:TEXT_CHARACTERS]
     return Question(
         text=text,

@@ -8,9 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from scipy.stats import binom
-
 from shortlist.classifiers.labelling.votes import Vote, fit_use
+from shortlist.classifiers.results.comparing import Changes
 
 FIRST_ANSWERS = 100
 TRIAL_TEXTS, MOST_ROUNDS = 40, 5  # The texts are those of one round.
@@ -21,7 +20,7 @@ MOST_TRIALS, GROWTH = 2, 4
 
 
 @dataclass(frozen=True)
-class Trial:
+class VoteTrial:
     verdict: Literal["open", "use", "do not use"] = "open"
     number: int = 1
     first_round: int = 0
@@ -35,16 +34,16 @@ class Trial:
         return self.due_at is not None and answers >= self.due_at
 
     def counted(self, votes: Mapping[int, Vote]) -> dict[int, Vote]:
-        """Those that the guesses may use."""
+        """The votes that the guesses may use."""
         return self._own(votes) if self.verdict == "use" else {}
 
     def after(
         self, latest: int, votes: Mapping[int, Vote], answers: Mapping[int, str | None]
-    ) -> "Trial":
-        """Once the round `latest` is among the votes. A verdict to use the LLM stands."""
+    ) -> "VoteTrial":
+        """The trial once the round `latest` is among the votes. A verdict to use the LLM stands."""
         if self.verdict == "use":
             return self
-        trial = self if self.verdict == "open" else Trial("open", self.number + 1, latest)
+        trial = self if self.verdict == "open" else VoteTrial("open", self.number + 1, latest)
         own = trial._own(votes)
         use = fit_use({row: vote for row, vote in own.items() if vote.round < latest}, answers)
         fixed, broken = trial.fixed, trial.broken
@@ -54,7 +53,7 @@ class Trial:
                 fixed += before != answers[row] == after
                 broken += before == answers[row] != after
         trial = replace(trial, texts=len(own), fixed=fixed, broken=broken)
-        if binom.cdf(broken, fixed + broken, 0.5) <= SIGNIFICANCE:  # a one-sided sign test
+        if Changes(fixed, broken).luck <= SIGNIFICANCE:
             return replace(trial, verdict="use", due_at=None)
         if fixed - broken < LEAST_GAIN * len(own) or latest + 1 - trial.first_round == MOST_ROUNDS:
             again = (
@@ -75,8 +74,8 @@ class Trial:
         }
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Trial":
-        """Empty before the first round is judged."""
+    def from_json(cls, stored: Mapping[str, Any]) -> "VoteTrial":
+        """Read a stored trial. `stored` is empty before the first round is judged."""
         keys = ("verdict", "number", "first_round", "texts", "fixed", "broken", "due_at")
         return cls(*(stored[key] for key in keys)) if stored else cls()
 

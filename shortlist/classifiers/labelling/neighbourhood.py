@@ -11,7 +11,7 @@ from sklearn.utils.extmath import randomized_svd
 from shortlist.classifiers.bases.encoding import encode_in_blocks, unit_length
 from shortlist.classifiers.bases.ngrams import Vocabulary
 from shortlist.classifiers.encoders import Encoder
-from shortlist.classifiers.progress import Progress
+from shortlist.classifiers.reporting.progress import Progress
 
 MOST_TEXTS = 20_000
 WIDTH = 256
@@ -44,7 +44,7 @@ class Projection:
 
 @dataclass(frozen=True, eq=False)
 class Neighbourhood:
-    """One row for each text, in the order given."""
+    """A sample of texts. Every array has a row for each text, in the order given."""
 
     vectors: np.ndarray  # of unit length, and drawn towards their neighbours'
     links: sparse.csr_matrix  # (texts, texts); a row adds up to 1
@@ -64,18 +64,18 @@ class Neighbourhood:
         *,
         layers: np.ndarray | None = None,
     ) -> "Neighbourhood":
-        """Of distinct texts. `progress(stage, fraction)` may raise to cancel.
+        """Build it from distinct texts. `progress(stage, fraction)` may raise to cancel.
 
         `layers` spares the encoding, for a caller that already has the encoder's.
         """
         if not 1 <= len(texts) <= MOST_TEXTS:
             raise ValueError(f"A sample takes from 1 to {MOST_TEXTS:,} texts, not {len(texts):,}.")
-        steps = Progress(progress).part(0, 1, "Reading the texts")
+        steps = Progress(progress).step(0, 1, "Reading the texts")
         vocabulary = Vocabulary.fit(texts, MOST_NGRAMS)
-        ngrams = _weightiest_ngrams(texts, vocabulary, steps.part(0.03, 0.1))
+        ngrams = _weightiest_ngrams(texts, vocabulary, steps.step(0.03, 0.1))
         projection = None
         if encoder:
-            encoding = steps.part(0.1, 0.85, "Encoding the texts")
+            encoding = steps.step(0.1, 0.85, "Encoding the texts")
             layers = encode_in_blocks(encoder, texts, encoding) if layers is None else layers
             projection = Projection.fit(encoder, layers)
             vectors = projection.apply(layers)
@@ -83,7 +83,7 @@ class Neighbourhood:
             axes, lengths, _ = randomized_svd(ngrams, WIDTH, n_iter=2, random_state=0)
             vectors = unit_length(axes * lengths)
             vectors = unit_length(vectors - vectors.mean(axis=0))
-        links = _link(vectors, steps.part(0.85, 1, "Finding similar texts"))
+        links = _link(vectors, steps.step(0.85, 1, "Finding similar texts"))
         vectors = unit_length(OWN_SHARE * vectors + (1 - OWN_SHARE) * (links @ vectors))
         steps(1)
         return cls(vectors, links, ngrams, vocabulary, projection)
@@ -102,7 +102,7 @@ class Neighbourhood:
 
     @classmethod
     def load(cls, file: BinaryIO, load_encoder: Callable[[str], Encoder]) -> "Neighbourhood":
-        """Raises ModelFileError, or what `load_encoder` raises."""
+        """Read a labelling's file. Raises ModelFileError, or what `load_encoder` raises."""
         from shortlist.classifiers.labelling import neighbourhood_file
 
         return neighbourhood_file.read(file, load_encoder)
@@ -117,7 +117,7 @@ def _join(layers: np.ndarray, mean: np.ndarray) -> np.ndarray:
 def _weightiest_ngrams(
     texts: Sequence[str], vocabulary: Vocabulary, progress: Progress
 ) -> sparse.csr_matrix:
-    """So that long texts make no refit slower."""
+    """Each text's weightiest n-grams alone, so that long texts make no refit slower."""
     blocks = []
     for start in range(0, len(texts), ROWS_AT_ONCE):
         block = vocabulary.transform(texts[start : start + ROWS_AT_ONCE])
@@ -132,7 +132,7 @@ def _weightiest_ngrams(
 
 
 def _link(vectors: np.ndarray, progress: Progress) -> sparse.csr_matrix:
-    """Each text to its nearest, and they to it. An only text is joined to itself."""
+    """Link each text to its nearest ones, and them to it. An only text is linked to itself."""
     count = len(vectors)
     each = max(min(NEIGHBOURS, count // NEIGHBOURS), 1)
     nearest, weights = np.empty((count, each), np.int32), np.empty((count, each), np.float32)

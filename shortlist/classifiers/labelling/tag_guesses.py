@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.special import logit
 
-from shortlist.classifiers.bases.truths import members, truths_of
+from shortlist.classifiers.data.tags import join_tags
+from shortlist.classifiers.data.truths import members, truths_of
 from shortlist.classifiers.labelling.asking import spot_rows
 from shortlist.classifiers.labelling.confidence import corrected
 from shortlist.classifiers.labelling.label_guesses import TOP_LABELS, Guessed, likeliest
@@ -13,10 +14,9 @@ from shortlist.classifiers.labelling.learning import Answered
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
 from shortlist.classifiers.labelling.rare_rows import rare_rows
 from shortlist.classifiers.labelling.tag_learning import learn_tags
-from shortlist.classifiers.tags.predictions import tag_proposals
-from shortlist.classifiers.tags.scores import TagScores
-from shortlist.classifiers.tags.sets import join_tags
-from shortlist.classifiers.tags.shortlists import doubtful
+from shortlist.classifiers.scores.conformal import doubtful
+from shortlist.classifiers.scores.scores import TagScores
+from shortlist.classifiers.scores.tag_predictions import tag_proposals
 
 SURE_FROM = np.array([0.95])
 
@@ -28,7 +28,7 @@ def guess_tags(
     said: Sequence[str | None],
     copies: np.ndarray,
 ) -> Guessed:
-    """`said` are the answers at `rows`. Where no label fits, a text has no tags."""
+    """Guess every text's tags. `said` holds the answers at `rows`, where None means no tags."""
     names = list(tags)
     answered = Answered(rows, truths_of([each or join_tags([]) for each in said], names))
     is_spot = np.isin(rows, spot_rows(len(sample)))
@@ -49,7 +49,7 @@ def guess_tags(
 
 
 def _held(scores: TagScores, copies: np.ndarray, answered: np.ndarray) -> np.ndarray:
-    """Having no tags counts as one more label, beside which a tag may be rare."""
+    """Whether each text is left to people for a rare tag. Having no tags counts as a label too."""
     top, shares = likeliest(scores.probabilities, int(scores.given.sum(axis=1).max()) + TOP_LABELS)
     missed = shares * ~np.take_along_axis(scores.given, top, axis=1)
     top = np.column_stack([top, np.full(len(top), scores.given.shape[1])])

@@ -10,8 +10,10 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import inv
 
-from shortlist.classifiers.bases.sampling import MAX_WEIGHING_SCORES
-from shortlist.classifiers.bases.truths import members
+from shortlist.classifiers.bases.logistic import fit_logistic
+from shortlist.classifiers.bases.tag_choosing import Chooser
+from shortlist.classifiers.data.sampling import MAX_WEIGHING_SCORES
+from shortlist.classifiers.data.truths import members
 from shortlist.classifiers.labelling.learning import (
     MOST_FITTED_ANSWERS,
     ROWS_AT_ONCE,
@@ -20,16 +22,14 @@ from shortlist.classifiers.labelling.learning import (
     wording,
 )
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
-from shortlist.classifiers.tags.choosing import Chooser
-from shortlist.classifiers.tags.logistic import fit_logistic
-from shortlist.classifiers.tags.scores import TagScores
+from shortlist.classifiers.scores.scores import TagScores
 
 SHARPNESS, PENALTY = 1.0, 0.3
 PRIOR, PRIOR_SPREAD = np.array([-5.0, 5.0, 3.0, 2.0, 0.0]), 1.0
 
 
 def learn_tags(sample: Neighbourhood, tags: Mapping[str, str], answered: Answered) -> TagScores:
-    """`tags` maps each name to a description. Each name is one more answer."""
+    """Score every text. `tags` maps each name to a description, and each counts as an answer."""
     names, name_ngrams = sample.place([wording(name, tags[name]) for name in tags])
     rows = answered.rows[:MOST_FITTED_ANSWERS]
     true = members(answered.truths[:MOST_FITTED_ANSWERS], len(tags))

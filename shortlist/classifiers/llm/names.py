@@ -30,20 +30,26 @@ def ollama_tag(name: str) -> str:
 
 
 def is_path(name: str) -> bool:
-    """Other names with a slash may be Ollama's own, such as `hf.co/ORG/REPO`."""
+    """Whether a name is a file's path.
+
+    Others with a slash may be Ollama's, as `hf.co/ORG/REPO` is.
+    """
     is_bare_file = name.endswith(GGUF) and not re.search("[/:]", name)
     return is_bare_file or name.startswith(("/", "./", "../", "~/"))
 
 
 def hub_parts(name: str) -> tuple[str, str]:
     """The repository, and the file or quantisation in `hf:ORG/REPO/FILE` or `hf:ORG/REPO:Q8_0`."""
-    parts = re.fullmatch(r"([^/:]*/?[^/:]*)[/:]?(.*)", name.removeprefix(IMPORTED_NAME), re.DOTALL)
-    assert parts
-    return parts[1], "" if parts[2] == "latest" else parts[2]
+    pieces = re.fullmatch(r"([^/:]*/?[^/:]*)[/:]?(.*)", name.removeprefix(IMPORTED_NAME), re.DOTALL)
+    assert pieces
+    return pieces[1], "" if pieces[2] == "latest" else pieces[2]
 
 
 def _tag_part(file: str) -> str:
-    """As it is if Ollama takes it. Otherwise a checksum keeps different names apart."""
+    """A file's name in a form that Ollama takes.
+
+    If it must change, a checksum keeps names apart.
+    """
     if re.fullmatch(r"\w[\w.-]*", file, re.ASCII) and len(file) <= LONGEST_TAG_PART:
         return file
     plain = re.sub(r"[^A-Za-z0-9]+", "-", file.removesuffix(GGUF))[-60:].strip("-") or "llm"

@@ -6,9 +6,9 @@ from os.path import commonprefix
 
 import numpy as np
 
-from shortlist.classifiers.llm.asking import Prompting
 from shortlist.classifiers.llm.prompts import build_prompt, estimate_tokens
-from shortlist.classifiers.llm.questions import Question
+from shortlist.classifiers.llm.questions import Prompting, Question
+from shortlist.classifiers.results.comparing import Gains
 
 MOST_EXAMPLES = 2
 MOST_PROMPTINGS = MOST_EXAMPLES + 2
@@ -20,7 +20,10 @@ Questions = Callable[[Prompting], Sequence[Question]]
 
 
 def worth_trying(questions: Questions, *, described: bool, tags: bool) -> list[Prompting]:
-    """The cheapest first. `questions` gives some of the trial's, as each prompting asks them."""
+    """The promptings that a trial should try, the cheapest first.
+
+    `questions` gives some of the trial's questions, as each prompting would ask them.
+    """
     bare = Prompting(0, "none", by_name=True, wants_chances=not tags)
     fuller = bare
     if described:
@@ -33,7 +36,7 @@ def worth_trying(questions: Questions, *, described: bool, tags: bool) -> list[P
 
 
 def keep(gains: Mapping[Prompting, np.ndarray]) -> tuple[Prompting, list[Prompting]]:
-    """The cheapest that keeps the gain, and those that more rows might still put in its place.
+    """The cheapest prompting that keeps the gain, and those that more rows might yet favour.
 
     `gains` has what each prompting gained on each of the same rows, the cheapest first.
     """
@@ -44,8 +47,10 @@ def keep(gains: Mapping[Prompting, np.ndarray]) -> tuple[Prompting, list[Prompti
 
     def may_win(other: Prompting) -> bool:
         if promptings.index(other) < promptings.index(chosen):
-            return _bounds(best - gains[other])[0] <= affordable
-        return _bounds(gains[other] - gains[chosen])[1] > affordable
+            loss = Gains(best - gains[other])
+            return loss.mean - loss.error <= affordable
+        gain = Gains(gains[other] - gains[chosen])
+        return gain.mean + gain.error > affordable
 
     return chosen, [each for each in promptings if each == chosen or may_win(each)]
 
@@ -59,12 +64,6 @@ def in_words(prompting: Prompting) -> str:
     ]
     added = " and ".join(filter(None, shown))
     return f"The labels’ names, with {added}" if added else "The labels’ names alone"
-
-
-def _bounds(differences: np.ndarray) -> tuple[float, float]:
-    """One standard error to each side of the mean."""
-    error = differences.std() / np.sqrt(len(differences))
-    return differences.mean() - error, differences.mean() + error
 
 
 def _cost(questions: Sequence[Question]) -> float:

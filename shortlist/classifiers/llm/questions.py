@@ -38,7 +38,7 @@ class Question:
     wants_chances: bool = False
 
     def to_json(self) -> dict[str, Any]:
-        """Without the descriptions, which all questions of an experiment share."""
+        """The question without its descriptions, which all questions of an experiment share."""
         examples = [
             {
                 "text": each.text,
@@ -70,6 +70,18 @@ class Question:
         asking = {name: stored[name] for name in ("describes", "wants_chances") if name in stored}
         described = {name: descriptions[name] for name in stored.get("described", descriptions)}
         return cls(stored["text"], candidates, examples, stored["style"], described, **asking)
+
+
+@dataclass(frozen=True)
+class Prompting:
+    """What a trial may change about a preset's prompt."""
+
+    examples: int | None = None  # for each label; None: as many as the preset shows
+    describes: str = "candidates"  # as in a Question
+    # Labels in order of name, not of probability. The LLM then cannot just echo the base
+    # classifier, and more of a prompt is the same as the one before.
+    by_name: bool = False
+    wants_chances: bool = False
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,8 @@ from typing import Any
 import numpy as np
 import scipy  # It loads scipy.special, which is slow, on first use.
 
-RISK = 0.1
+# All audits of one file share this risk, and the first takes most of it.
+RISK, FIRST_RISK = 0.1, 0.09
 # Each tier's share of the rows, and of the risk.
 TIERS = {
     0.12: 2, 0.25: 4, 0.4: 8, 0.52: 10, 0.61: 8, 0.68: 6, 0.75: 4,
@@ -49,6 +50,7 @@ class Design:
     expected_errors: np.ndarray  # each tier's error rate, as the model sees it
     order: np.ndarray  # the rows that may be checked, shuffled
     tiers: np.ndarray  # for each of those, the first tier that holds it
+    held: int = 0  # the rows that an earlier audit has certified already
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,11 @@ class Finding:
     certified: int | None  # the widest tier that is certified
     goal: int | None  # the tier to go on checking; None when more checks would gain little
     checks_left: int  # about how many the goal still takes
+
+
+def risk_of_attempt(earlier: int) -> float:
+    """Give the risk of an audit that follows so many others. All of them add up to RISK."""
+    return (RISK - FIRST_RISK) / (earlier * (earlier + 1)) if earlier else FIRST_RISK
 
 
 def score_of(confidence: Any, novelty: Any) -> Any:
@@ -71,7 +78,7 @@ def design_audit(
     scores: np.ndarray,
     target: float,
     random: np.random.Generator,
-    risk: float = RISK,
+    risk: float = FIRST_RISK,
     check_cost: float = CHECK_COST,
     lots: np.ndarray | None = None,
 ) -> Design:
@@ -151,7 +158,7 @@ def _plan(
 
     This only chooses what to ask. The certificate is valid however poor the choice is.
     """
-    held = 0 if certified is None else int(design.sizes[certified])
+    held = max(design.held, 0 if certified is None else int(design.sizes[certified]))
     cost = design.check_cost * design.sizes[-1]
     allowed = 1 - design.target
     answered = int(np.isin(outcomes, (RIGHT, WRONG)).sum())
@@ -161,7 +168,7 @@ def _plan(
         size, drawn = int(design.sizes[tier]), _drawn(design, outcomes, tier)
         errors = int((drawn == WRONG).sum())
         checks = errors + int((drawn == RIGHT).sum())
-        if (room := min(min(size, MOST_CHECKS) - checks, budget)) <= 0:
+        if (room := min(min(size, MOST_CHECKS) - checks, budget)) <= 0 or size <= held:
             continue
         # The model's own view, kept within bounds: it may be far too bold or too timid.
         prior = np.clip(design.expected_errors[tier], allowed / 5, 2 * allowed)
@@ -184,7 +191,7 @@ def _plan(
             likely, alone = chance[worth.argmax()] / 2, _chance_by_then(wealth, levels[tier])
             soon, late = more[np.argmax(chance >= likely)], more[np.argmax(alone >= likely)]
             best = (float(worth.max()), tier, int(np.ceil((soon + max(soon, late)) / 2)))
-    if best[1] is None and certified is None and answered < min(FEWEST_CHECKS, len(outcomes)):
+    if best[1] is None and not held and answered < min(FEWEST_CHECKS, len(outcomes)):
         return len(design.sizes) - 1, min(FEWEST_CHECKS, len(outcomes)) - answered
     return best[1:]
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from scipy.stats import beta, binom
 
+from shortlist.classifiers.data.tags import split_tags
 from shortlist.classifiers.promise.evidence import Evidence
 from shortlist.classifiers.promise.split import HELD_OUT_SHARE
-from shortlist.classifiers.tags.sets import split_tags
 
 RISK = 0.1
 FINEST_STEP = 0.005
@@ -53,8 +53,8 @@ class Outcomes:
 
     def __add__(self, other: "Outcomes") -> "Outcomes":
         names = [each.name for each in fields(self)]
-        parts = [each for each in (self, other) if len(each)] or [self]
-        return Outcomes(*(np.concatenate([getattr(x, name) for x in parts]) for name in names))
+        blocks = [each for each in (self, other) if len(each)] or [self]
+        return Outcomes(*(np.concatenate([getattr(x, name) for x in blocks]) for name in names))
 
     def under(self, label: str) -> "Outcomes":
         """The entries that are given a label. Whatever their other tags, they are right with it."""
@@ -70,7 +70,7 @@ class Outcomes:
         return np.bincount(first, values, len(thresholds) + 1)[:-1].cumsum()
 
     def group_totals(self, values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
-        """The same for each group, without recurring texts. Shaped (groups, thresholds)."""
+        """Each group's `totals` without its recurring texts, shaped (groups, thresholds)."""
         keys, group_of = np.unique(self.groups, return_inverse=True)
         totals = np.zeros((len(keys), len(thresholds) + 1))
         first = np.searchsorted(-thresholds, -self.confidence)
@@ -112,7 +112,7 @@ def passes_all(
 def p_values(
     testing: Outcomes, thresholds: np.ndarray, unseen: np.ndarray, target: float
 ) -> np.ndarray:
-    """For each threshold, against the hypothesis that the rows it accepts miss the target.
+    """A p-value for each threshold, against the hypothesis that its rows miss the target.
 
     A group is one observation: its wrong rows, less the wrong rows that the target allows it. The
     test adds a wholly wrong group of weight `unseen`, for the next one that might have come. It
@@ -121,7 +121,7 @@ def p_values(
     positive and of the negative terms, so it is approximate when groups differ in size. When they
     do not, this is precisely the exact binomial test.
 
-    Every row of a recurring text is at hand, and is an observation of its own. Their errors count,
+    Each tested row of a recurring text is an observation of its own. The errors of such rows count,
     but they lend no credit to other texts: that a model knows them by heart says nothing of how it
     does on new ones.
     """
@@ -129,8 +129,9 @@ def p_values(
     by_group = testing.group_totals(excess, thresholds)
     known = testing.totals(excess * testing.recurring, thresholds).clip(min=0)
     known_wrong = testing.totals(testing.weights * (testing.recurring & ~testing.right), thresholds)
-    # A row of a recurring text weighs the share that was held out, which is at most about this.
-    known_variance = HELD_OUT_SHARE * known_wrong * (known > 0)
+    # A row of a recurring text weighs the share that was held out, and up to twice that where only
+    # half of its copies are evidence.
+    known_variance = 2 * HELD_OUT_SHARE * known_wrong * (known > 0)
     next_one = unseen * target
     over, under = by_group.clip(min=0), (-by_group).clip(min=0)
     over_mean, under_mean = over.sum(axis=0) + next_one + known, under.sum(axis=0)
@@ -188,7 +189,7 @@ def _likeliest_to_pass(
 
 
 def _thresholds(planning: Outcomes, testing_groups: int) -> np.ndarray:
-    """From the strictest down to 0, each accepting about the same number of further rows."""
+    """Thresholds from the strictest down to 0, each accepting about as many further rows."""
     steps = max(1, round(1 / max(FINEST_STEP, ROWS_A_STEP / testing_groups)))
     quantiles = np.quantile(planning.confidence, np.arange(1, steps) / steps, method="lower")
     return np.unique(np.append(quantiles, 0.0))[::-1]

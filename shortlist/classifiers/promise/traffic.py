@@ -9,7 +9,7 @@ changes over time, and the verdict is then about its mean.
 import numpy as np
 import scipy
 
-from shortlist.classifiers.promise.auditing import BETS, RISK
+from shortlist.classifiers.promise.auditing import BETS, FIRST_RISK
 
 # An alarm that is false one week in ten would soon be ignored.
 ALARM_RISK = 0.02
@@ -17,13 +17,13 @@ ALARM_RISK = 0.02
 ALARM_BETS = np.array([1.5, 2, 3, 5, 10, 30])
 
 
-def is_kept(target: float, drawn: int, right: int) -> bool:
+def is_kept(target: float, drawn: int, right: int, risk: float = FIRST_RISK) -> bool:
     """Whether all rows so far are certified. A check without an answer counts as wrong.
 
     An earlier peak does not count: it says nothing of the rows that have come since.
     """
     wealth = _log_wealth(BETS * (1 - target), target, np.array([drawn]), np.array([drawn - right]))
-    return bool(wealth[0] >= -np.log(RISK))
+    return bool(wealth[0] >= -np.log(risk))
 
 
 def is_broken(target: float, wrong: np.ndarray) -> bool:
@@ -40,7 +40,7 @@ def fewest_checks(target: float) -> int:
     """What it takes to certify the target if all are right."""
     checks = np.arange(1, round(10 / (1 - target)))
     wealth = _log_wealth(BETS * (1 - target), target, checks, 0 * checks)
-    return int(checks[np.argmax(wealth >= -np.log(RISK))])
+    return int(checks[np.argmax(wealth >= -np.log(FIRST_RISK))])
 
 
 def _log_wealth(

@@ -5,6 +5,7 @@ Where the signs are unclear the text stays, since a lost request costs more than
 
 import re
 
+from shortlist.classifiers.data.texts import MAX_CHARACTERS, cut
 from shortlist.classifiers.reading import phrases
 from shortlist.classifiers.reading.headings import Forward
 from shortlist.classifiers.reading.lines import (
@@ -21,7 +22,6 @@ from shortlist.classifiers.reading.lines import (
 from shortlist.classifiers.reading.markup import is_markdown, without_markup
 from shortlist.classifiers.reading.quotes import Message, part_quotes
 from shortlist.classifiers.reading.signatures import without_signature
-from shortlist.classifiers.texts import MAX_CHARACTERS, cut
 
 MAX_WITH_MARKUP = 1_000_000  # characters read, since styles and images may come before the text
 MAX_WITH_QUOTES = 5 * MAX_CHARACTERS  # of those left, since an answer may follow a long quote
@@ -43,7 +43,10 @@ _GAP = re.compile(r"\n(?:[^\S\n]*\n)+")
 
 
 def clean(text: str) -> str:
-    """At most `MAX_CHARACTERS` of it, and never nothing. A text with nothing to drop is only cut.
+    """What the writer said, without markup, quotes or signature.
+
+    The result has at most `MAX_CHARACTERS`, and is never empty unless the text is. A text with
+    nothing to drop is only cut.
 
     A subject stays as the first paragraph. A message that only passes on a quote keeps it.
     """
@@ -109,7 +112,7 @@ def _is_formality(line: str) -> bool:
 
 
 def _is_subject(lines: list[str], *, is_forward: bool) -> bool:
-    """Whether the first line is one. Alone above a quote, it may as well be a short request."""
+    """Whether the first line is a subject. Alone above a quote, it may be a short request."""
     first = lines[0]
     if len(lines) > 1 and is_greeting(lines[1]):
         return True

@@ -17,15 +17,15 @@ def quantise(vectors: np.ndarray) -> np.ndarray:
     """
     quantised = np.empty(vectors.shape, dtype=np.int8)
     for start in range(0, len(vectors), ROWS_AT_ONCE):
-        part = vectors[start : start + ROWS_AT_ONCE].astype(np.float32)
-        largest = np.abs(part).max(axis=1, keepdims=True).clip(min=1e-12)
-        quantised[start : start + ROWS_AT_ONCE] = np.rint(part / largest * 127)
+        block = vectors[start : start + ROWS_AT_ONCE].astype(np.float32)
+        largest = np.abs(block).max(axis=1, keepdims=True).clip(min=1e-12)
+        quantised[start : start + ROWS_AT_ONCE] = np.rint(block / largest * 127)
     return quantised
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """One row a text, for pool rows and queries alike."""
+    """What texts are compared by, with one row for each. Pool rows and queries both have them."""
 
     tfidf: sparse.csr_matrix  # unit rows; all zero for a text with no known word
     lengths: np.ndarray  # in characters
@@ -67,8 +67,8 @@ def encoder_cosine(queries: Features, rows: Features) -> np.ndarray:
     left = query_vectors.astype(np.float32)
     cosines = np.empty((len(queries), len(rows)), dtype=np.float32)
     for start in range(0, len(rows), ROWS_AT_ONCE):
-        part = slice(start, start + ROWS_AT_ONCE)
-        cosines[:, part] = left @ row_vectors[part].astype(np.float32).T
+        block = slice(start, start + ROWS_AT_ONCE)
+        cosines[:, block] = left @ row_vectors[block].astype(np.float32).T
     cosines /= query_norms[:, None]
     cosines /= row_norms
     return cosines

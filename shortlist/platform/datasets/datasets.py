@@ -76,15 +76,8 @@ def mend_dataset(
         raise ConflictError(
             f"“{dataset}” is imported and never changes. Reread it to choose other columns."
         )
-    dataset.store(
-        options=_checked({**dataset.options, **options}),
-        stops_at_preview=preview,
-        status=Status.QUEUED,
-        error="",
-        done=0,
-        total=0,
-        finished_at=None,
-    )
+    options = _checked({**dataset.options, **options})
+    dataset.requeue(options=options, stops_at_preview=preview, done=0, total=0)
     return dataset
 
 

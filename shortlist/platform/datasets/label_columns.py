@@ -152,7 +152,7 @@ def _names(field: Field) -> list[str]:
 
 
 def _is_unnamed(field: Field) -> bool:
-    """As a new project's field is, until its first file."""
+    """Say whether the field is still unnamed, as a new project's is until its first file."""
     return field.name == Field().name and not field.labels.exists()
 
 

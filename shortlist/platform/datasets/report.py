@@ -10,11 +10,11 @@ from django.db.models.functions import Coalesce, Left
 from shortlist.classifiers import text_key
 from shortlist.classifiers.data.label_lists import list_like
 from shortlist.classifiers.data.spelling import label_key
+from shortlist.platform.annotations.annotations import file_labels
 from shortlist.platform.datasets.intake.options import quoted
 from shortlist.platform.datasets.label_columns import LabelColumn
-from shortlist.platform.label_values import each_id, in_words, named
 from shortlist.platform.models import Dataset, Field, Row
-from shortlist.platform.review.annotations import file_labels
+from shortlist.platform.models.label_values import each_id, in_words, named
 
 FEWEST_ROWS_TO_LEARN = 5
 SHOWN_CONFLICTS = 20
@@ -31,7 +31,7 @@ def report_on(dataset: Dataset, columns: Sequence[LabelColumn], notes: list[str]
 
 
 def report_on_the_rest(dataset: Dataset) -> dict[str, Any]:
-    """After an erasure. It has none of the import's notes, which may quote the file."""
+    """Make the report after an erasure, without the import's notes, which may quote the file."""
     fields = dataset.project.fields.in_bulk()
     by_field = [
         _recounted(dataset, fields[pk], stored)

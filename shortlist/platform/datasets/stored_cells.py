@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from itertools import count
 
-from shortlist.platform.datasets.export.downloads import pages_of
 from shortlist.platform.datasets.intake import Record
 from shortlist.platform.datasets.intake.table import is_about_the_label
+from shortlist.platform.datasets.rows import pages_of
 from shortlist.platform.models import Dataset
 from shortlist.platform.work import Lease
 
 
 def header_of(dataset: Dataset) -> list[str]:
-    """With the names that the file repeated."""
+    """Give the dataset's header, with the names that the file repeated."""
     typed = dataset.preview.get("header", [])
     return [*typed, *dataset.columns[len(typed) :]]
 

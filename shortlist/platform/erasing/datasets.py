@@ -2,30 +2,29 @@
 
 from collections.abc import Iterator
 
-from django.db.models import Count, Exists, OuterRef, Q, Subquery
+from django.db.models import Count, Q
 
 from shortlist.platform.datasets.importing import PREVIEW_CHARACTERS
 from shortlist.platform.datasets.intake.table import PREVIEW_ROWS
-from shortlist.platform.erasing import experiments, live, runs, votes
-from shortlist.platform.erasing.finding import Found, among
+from shortlist.platform.erasing import experiments, runs, votes
+from shortlist.platform.erasing.finding import Found
 from shortlist.platform.models import (
     ACTIVE,
     Annotation,
-    Audit,
     Consultation,
     Dataset,
-    Doubt,
     Labelling,
     Project,
     Row,
     Run,
     Source,
-    Status,
     ThemeScan,
     Watch,
     Work,
 )
+from shortlist.platform.models.queries import among
 from shortlist.platform.models.training import ModelDataset
+from shortlist.platform.runs.removing import remove_rows
 from shortlist.platform.work import Lease
 
 # What a preview quotes of its file, or counted in rows that may be gone.
@@ -47,12 +46,11 @@ def remove_found(project: Project, found: Found, lease: Lease) -> list[str]:
             for run in Run.with_parts.filter(dataset=dataset, leader=None):
                 runs.remove_rows(run, ids, keys)
         if dataset.is_live:
-            live.remove_rows(ids)
+            remove_rows(project.pk, Row.objects.filter(pk__in=among(ids)))
         else:
             _remove_rows(dataset, ids, found.set_aside.get(dataset.pk, []))
         if is_emptied:
             files += _delete(dataset)
-    _move_or_delete_decisions(project, found)
     # A reread that is under way makes its preview anew.
     project.datasets.filter(file="", row_count=0, status__in=ACTIVE).update(preview={})
     return files
@@ -69,7 +67,6 @@ def _at_work_on(project: Project, found: Found) -> Iterator[Work]:
         Consultation.objects.filter(labelling__dataset__in=ids),
         project.models.filter(trainings, file="").distinct(),
         project.runs.filter(dataset__in=ids),
-        Audit.objects.filter(run__dataset__in=ids),
         ThemeScan.objects.filter(run__dataset__in=ids),
         Watch.objects.filter(project=project),
         project.experiments.filter(Q(train__in=ids) | Q(test__in=ids)),
@@ -85,7 +82,7 @@ def _start_labellings_over(dataset: Dataset, keys: set[int], lease: Lease) -> li
             files.append(str(labelling.file.name))
             labelling.store(file="", text_keys=[], themes=[], learnt_labels="")
             if labelling.is_ready:
-                labelling.store(status=Status.QUEUED, done=0, total=0, finished_at=None)
+                labelling.requeue(done=0, total=0)
                 lease.restart(labelling)
     return files
 
@@ -94,9 +91,7 @@ def _remove_rows(dataset: Dataset, ids: list[int], set_aside: list[int]) -> None
     in_file = Annotation.objects.filter(source=Source.FILE, row__in=among(ids)).order_by()
     lost = dict(in_file.values_list("field").annotate(Count("pk")))
     labelled = in_file.values("row").distinct().count()
-    in_file.delete()
-    Doubt.objects.filter(row__in=among(ids)).delete()
-    Row.objects.filter(pk__in=among(ids)).delete()
+    remove_rows(dataset.project_id, Row.objects.filter(pk__in=among(ids)))
     dataset.set_aside.filter(pk__in=among(set_aside)).delete()
     left = {pk: rows - lost.get(int(pk), 0) for pk, rows in dataset.field_counts.items()}
     dataset.store(
@@ -117,19 +112,10 @@ def _remove_rows(dataset: Dataset, ids: list[int], set_aside: list[int]) -> None
 
 
 def _delete(dataset: Dataset) -> list[str]:
-    """With its labellings and runs, which have no rows either. Its models are refitted."""
+    """Delete an empty dataset with its labellings and runs. Its models are refitted."""
     files = list(dataset.labellings.values_list("file", flat=True))
     dataset.labellings.all().delete()
-    dataset.runs.all().delete()
-    dataset.models.filter(status=Status.NEEDS_INPUT).delete()  # A labelling had reserved them.
+    Run.with_parts.filter(dataset=dataset).delete()
     ModelDataset.objects.filter(dataset=dataset).delete()
     dataset.delete()
     return files
-
-
-def _move_or_delete_decisions(project: Project, found: Found) -> None:
-    """What people said of a text stays for as long as any row holds it."""
-    said = Annotation.objects.filter(row__in=among(found.row_ids))
-    elsewhere = Row.objects.filter(dataset__project=project, text_key=OuterRef("text_key"))
-    said.filter(~Exists(elsewhere)).delete()
-    said.update(row=Subquery(elsewhere.values("pk")[:1]))

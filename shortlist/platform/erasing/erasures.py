@@ -96,7 +96,7 @@ def after_deletion(user: User, dataset: Dataset, keys: Collection[int]) -> Erasu
 
 
 def give_way(work: Work) -> None:
-    """Before any step. Erasures take turns, and nothing reads rows while one removes them."""
+    """Call before any step. Erasures take turns, and nothing reads rows that one removes."""
     under_way = Erasure.objects.filter(status__in=ACTIVE)
     if isinstance(work, Erasure):
         under_way = under_way.filter(pk__lt=work.pk)

@@ -2,8 +2,8 @@
 
 from django.db.models import Q
 
-from shortlist.platform.erasing.finding import among
 from shortlist.platform.models import CellPrediction, Dataset, Split
+from shortlist.platform.models.queries import among
 
 
 def remove_rows(dataset: Dataset, ids: list[int], *, is_emptied: bool) -> list[str]:

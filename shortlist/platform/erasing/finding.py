@@ -10,10 +10,11 @@ from typing import Any
 from django.db.models import BooleanField, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
-from shortlist.classifiers.texts import text_key
-from shortlist.platform.live import learnt_answers
-from shortlist.platform.live.rows import key_of
+from shortlist.classifiers.data.texts import text_key
+from shortlist.platform.annotations import learnt_answers
 from shortlist.platform.models import Dataset, Erasure, Project, Row, SetAsideRow
+from shortlist.platform.models.live import key_of
+from shortlist.platform.models.queries import among
 
 # Every row answers to this column with its text, whatever its file called that.
 TEXT = "text"
@@ -24,11 +25,6 @@ SPACES = " \t\r\n\xa0"
 # E-mail addresses are the same in capitals. Ids that differ in them may be different people's.
 _COMPARED = "replace(CASE WHEN strpos({0}, '@') > 0 THEN lower({0}) ELSE {0} END, chr(13), '')"
 _DELIMITERS = re.compile(r"[,;|\t\n\"]")
-
-
-def among(ids: Iterable[int]) -> RawSQL:
-    """For `__in`, as one array: Django takes long over a list of thousands."""
-    return RawSQL("SELECT unnest(%s::bigint[])", ["{" + ",".join(map(str, ids)) + "}"])
 
 
 def is_among_values(cell: str) -> str:
@@ -45,7 +41,7 @@ class Search:
     column: str = ""
 
     def place_in(self, columns: Sequence[str]) -> int | None:
-        """Of its column, which is spelt exactly so or else in other capitals."""
+        """Give the place of the searched column, spelt exactly so or else in other capitals."""
         if self.by != Erasure.By.COLUMN:
             return None
         if self.column in columns:
@@ -60,7 +56,7 @@ class Search:
 
     @cached_property
     def text_keys(self) -> set[int]:
-        """Of the values, if they are texts."""
+        """Give the keys of the searched values, if they are texts."""
         return set(map(text_key, self.values)) if self.is_for_texts else set()
 
     @cached_property

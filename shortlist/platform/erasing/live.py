@@ -1,16 +1,12 @@
-"""Taking out live rows. Their days' counts and their checks stay, as those hold no text or id."""
+"""Taking out the messages about live rows. Days' counts and checks stay, as they hold no id."""
 
 from django.db.models.expressions import RawSQL
 from django.db.models.fields.json import KT
 
-from shortlist.platform.erasing.finding import Found, Search, among
-from shortlist.platform.models import ACTIVE, Delivery, Erasure, LiveRow, Row
+from shortlist.platform.erasing.finding import Found, Search
+from shortlist.platform.models import ACTIVE, Delivery, Erasure, Row
+from shortlist.platform.models.queries import among
 from shortlist.platform.work import Lease
-
-
-def remove_rows(ids: list[int]) -> None:
-    LiveRow.objects.filter(row__in=among(ids)).delete()
-    Row.objects.filter(pk__in=among(ids)).delete()
 
 
 def remove_deliveries(search: Search, found: Found, lease: Lease) -> None:

@@ -96,7 +96,7 @@ def certify(erasure: Erasure, lease: Lease, file: str) -> None:
 
 
 def drop_fits(erasure: Erasure) -> list[str]:
-    """Those of other erasures have read the rows that this one removes. Gives files to delete."""
+    """Drop other erasures' fits, which have read the rows that go. Give the files to delete."""
     trails = Trail.objects.filter(erasure__project=erasure.project)
     files = [file for trail in trails.only("fits") for file in trail.files_of_fits]
     trails.update(fits={})
@@ -208,7 +208,7 @@ def _take_over(model: Model, draft: Draft, lease: Lease) -> None:
     for part, changes in zip(model.parts, draft.changes, strict=True):
         part.store(**changes)
     if model.is_ready and not draft.model.is_ready:  # It was certified meanwhile, on the old fit.
-        model.store(status=Status.QUEUED, finished_at=None)
+        model.requeue()
         lease.restart(model)
     for run in model.runs.exclude(status=Status.SUCCEEDED):
         lease.restart(run)
@@ -216,7 +216,7 @@ def _take_over(model: Model, draft: Draft, lease: Lease) -> None:
 
 
 def _withdraw(model: Model, reason: str, lease: Lease) -> None:
-    """Its runs stay. If it was served, the model that was promoted before it is."""
+    """Withdraw a model and keep its runs. If it was served, the one before it takes over."""
     model.store(status=Status.FAILED, error=reason, stage="")
     lease.restart(model)
     for part in model.parts:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from django.utils import timezone
 
+from shortlist.platform.annotations import learnt_answers
 from shortlist.platform.datasets.report import report_on_the_rest
 from shortlist.platform.erasing import (
     datasets,
@@ -21,10 +22,10 @@ from shortlist.platform.erasing import (
     summary,
     uploads,
 )
-from shortlist.platform.erasing.finding import Found, Search, among
-from shortlist.platform.live import learnt_answers
+from shortlist.platform.erasing.finding import Found, Search
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import ACTIVE, Erasure, LearntAnswer, Row, Run, Trail
+from shortlist.platform.models.queries import among
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.projects import lock
 from shortlist.platform.work import Lease, Step, WaitingError

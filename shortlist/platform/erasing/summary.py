@@ -3,7 +3,7 @@
 from typing import Any
 
 from shortlist.platform.erasing import unsearched
-from shortlist.platform.erasing.finding import Found, Search, among
+from shortlist.platform.erasing.finding import Found, Search
 from shortlist.platform.erasing.knowing import Knowing
 from shortlist.platform.models import (
     Annotation,
@@ -16,6 +16,7 @@ from shortlist.platform.models import (
     Work,
 )
 from shortlist.platform.models.annotations import BY_PEOPLE
+from shortlist.platform.models.queries import among
 
 # What becomes of a model.
 OUTCOMES = {
@@ -57,7 +58,7 @@ def of_rows(search: Search, found: Found) -> dict[str, Any]:
         "runs": [
             named(run) | {"deleted": run.dataset_id in emptied}
             for run in parts
-            if not (run.leader_id or run.is_live)
+            if run.number and not run.leader_id
         ],
         "experiments": [
             named(each) | {"deleted": not emptied.isdisjoint([each.train_id, each.test_id])}

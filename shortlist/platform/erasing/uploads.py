@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from shortlist import scratch
-from shortlist.classifiers.texts import text_key
+from shortlist.classifiers.data.texts import text_key
 from shortlist.platform.datasets import importing
 from shortlist.platform.datasets.intake import (
     IntakeError,
@@ -14,7 +14,7 @@ from shortlist.platform.datasets.intake import (
     open_table,
 )
 from shortlist.platform.datasets.intake.decoding import unpack
-from shortlist.platform.datasets.intake.formats import read_grid
+from shortlist.platform.datasets.intake.formats import read_raw
 from shortlist.platform.datasets.intake.options import quoted
 from shortlist.platform.datasets.label_columns import known_to
 from shortlist.platform.erasing import unsearched
@@ -24,7 +24,7 @@ from shortlist.platform.work import Lease
 
 
 def to_search(search: Search, found: Found) -> list[Dataset]:
-    """With the rereads that wait for a person, whose previews show their source's rows."""
+    """Give the uploads to search, and the waiting rereads, whose previews show rows too."""
     return [
         dataset
         for dataset in search.project.datasets.filter(row_count=0)
@@ -75,7 +75,7 @@ def _holds(dataset: Dataset, search: Search, found: Found, lease: Lease) -> bool
     # It waits on a question, such as which column holds the text. Its cells can be read anyway.
     with scratch.folder() as folder, dataset.file.open("rb") as upload:
         unpack(upload, path := folder / "upload", importing.limits())
-        for record in read_grid(path, dataset.filename, options, importing.limits()).records():
+        for record in read_raw(path, dataset.filename, options, importing.limits()).records():
             lease.check()
             if search.is_in(record.cells, dataset.preview.get("columns"), found.gone):
                 return True

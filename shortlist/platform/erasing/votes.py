@@ -1,12 +1,12 @@
 """Taking texts out of what an LLM was asked in labellings."""
 
-from shortlist.platform.erasing.finding import among
 from shortlist.platform.llm.llm_calls import blank
 from shortlist.platform.models import Dataset, LLMCall, Vote
+from shortlist.platform.models.queries import among
 
 
 def remove_texts(dataset: Dataset, keys: set[int]) -> None:
-    """These prompts cut a long text in mid-sentence, so its marks might not find them."""
+    """Erase the texts from votes, whose prompts cut them too short for a search to find."""
     votes = Vote.objects.filter(consultation__labelling__dataset=dataset)
     own = votes.filter(text_key__in=among(keys))
     calls: list[int | None] = list(own.values_list("call", flat=True))

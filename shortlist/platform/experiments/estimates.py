@@ -6,19 +6,19 @@ from statistics import fmean
 
 from shortlist import classifiers
 from shortlist.classifiers.llm import LLM, Example, Question, build_prompt, estimate_tokens
-from shortlist.classifiers.variants import (
+from shortlist.classifiers.presets.variants import (
     EXAMPLES_PER_LABEL,
     LEARNERS,
     PER_CLASS_BASELINES,
     Variant,
 )
+from shortlist.platform.datasets.rows import sample_rows
 from shortlist.platform.errors import InputError
 from shortlist.platform.experiments.grids import Grid
 from shortlist.platform.experiments.operations import check_experiment
 from shortlist.platform.experiments.splits import expected_rows
 from shortlist.platform.llm import llm_calls, servers, slots
 from shortlist.platform.models import Dataset, Project, User
-from shortlist.platform.runs.runs import sample_rows
 from shortlist.platform.work import WaitingError
 
 SAMPLE_ROWS = 100

@@ -8,11 +8,11 @@ from collections import Counter
 from django.db import transaction
 from django.db.models.functions import TruncDate
 
+from shortlist.platform.annotations import annotations
 from shortlist.platform.live import telling
 from shortlist.platform.live.rows import runs_of
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Annotation, LiveRow, Prediction, Project, Run, Tally
-from shortlist.platform.review import annotations
 from shortlist.platform.runs import pairs
 
 ROWS_AT_ONCE = 1000
@@ -38,7 +38,7 @@ def match(project: Project) -> None:
     for run in runs_of(project):
         closed: set[int] = set()
         for part in run.parts:
-            standing = {x.text_key: x for x in decisions if x.field_id == part.model.field_id}
+            standing = {x.text_key: x for x in decisions if x.field_id == part.field_id}
             decided = {row: standing[key] for row, key in keys.items() if key in standing}
             closed.update(keys[row] for row in _close(part, decided))
         if run.part_count > 1:
@@ -49,13 +49,13 @@ def _close(run: Run, decided: dict[int, Annotation]) -> list[int]:
     """Gives the rows that were still open."""
     rows = run.predictions.filter(row__in=decided, annotation=None)
     found = list(rows.annotate(day=TruncDate("row__live__created_at")))
+    waiting = [each.pk for each in found if each.review_reason]
     for each in found:
         each.annotation = decided[each.row_id]
     Prediction.objects.bulk_update(found, ["annotation"])
     labelled = Counter(each.day for each in found if decided[each.row_id].ids is not None)
     Tally.objects.bulk_create(
-        Tally(field_id=run.model.field_id, day=day, labelled=count)
-        for day, count in labelled.items()
+        Tally(field_id=run.field_id, day=day, labelled=count) for day, count in labelled.items()
     )
-    telling.tell(run.project_id, [each.pk for each in found if each.needs_review])
+    telling.tell(run.project_id, waiting)
     return [each.row_id for each in found]

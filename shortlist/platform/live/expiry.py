@@ -1,29 +1,27 @@
 """Deleting live rows when their days are up, and a model's answers to them when it goes."""
 
 import time
-from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
-from shortlist.platform.live import learnt_answers
+from shortlist.platform.annotations import annotations, learnt_answers
 from shortlist.platform.llm import llm_calls
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import (
-    Annotation,
-    Hold,
     LiveRow,
     Model,
     Prediction,
     Project,
     Row,
     Run,
+    RunKind,
     Theme,
 )
-from shortlist.platform.review import annotations
+from shortlist.platform.runs.removing import remove_predictions, remove_rows
 
 ROWS_AT_ONCE = 1000
 SECONDS_A_SWEEP = 2
@@ -42,7 +40,7 @@ def expire() -> None:
 
 
 def decisions_soon_lost(project: Project) -> int:
-    """Those on rows that expire within WARNING_DAYS, counted up to MOST_COUNTED."""
+    """Count, up to MOST_COUNTED, the decisions on rows that expire within WARNING_DAYS."""
     if project.keeps_labelled:
         return 0
     soon = _cutoff(project) + timedelta(days=WARNING_DAYS)
@@ -85,7 +83,8 @@ def _expire_some(project_id: int) -> None:
         return
     oldest = _due(project).order_by("is_expired", "created_at")
     ids = set(oldest.values_list("pk", flat=True)[:ROWS_AT_ONCE])
-    runs = list(Run.with_parts.filter(project=project, is_live=True).values_list("pk", flat=True))
+    live = Run.with_parts.filter(project=project, kind=RunKind.LIVE)
+    runs = list(live.values_list("pk", flat=True))
     _delete_answers(project, Prediction.objects.filter(run__in=runs, row__in=ids))
     for theme in Theme.objects.filter(run__in=runs).only("typical"):
         if not Prediction.objects.filter(pk__in=theme.typical).exists():
@@ -95,23 +94,13 @@ def _expire_some(project_id: int) -> None:
         kept = set(decided.values_list("row", flat=True))
         LiveRow.objects.filter(pk__in=kept).update(is_expired=True, key=None)
         ids -= kept
-    _delete_rows(project, ids)
-
-
-def _delete_rows(project: Project, ids: Collection[int]) -> None:
-    """A decision stays if another row holds its text."""
     learnt_answers.keep(project, ids)
-    LiveRow.objects.filter(pk__in=ids).delete()
-    Row.objects.filter(pk__in=ids).delete()
-    said = Annotation.objects.filter(row__in=ids)
-    copies = Row.objects.filter(dataset__project=project, text_key=OuterRef("text_key"))
-    said.filter(~Exists(copies)).delete()
-    said.update(row=Subquery(copies.values("pk")[:1]))
+    remove_rows(project.pk, Row.objects.filter(pk__in=ids))
 
 
 def hold_runs(runs: QuerySet[Run]) -> list[Run]:
     """The live ones among them, once callers have finished writing to them."""
-    return list(runs.filter(is_live=True).order_by("pk").select_for_update(of=["self"]))
+    return list(runs.filter(kind=RunKind.LIVE).order_by("pk").select_for_update(of=["self"]))
 
 
 def delete_runs_of(model: Model) -> None:
@@ -122,12 +111,9 @@ def delete_runs_of(model: Model) -> None:
 
 
 def _delete_answers(project: Project, predictions: QuerySet[Any]) -> None:
-    """With the prompts that no other answer rests on."""
+    """Delete the predictions, and the prompts that no other answer rests on."""
     asked = predictions.exclude(llm_call=None).values_list("llm_call", flat=True)
     calls = list(asked.distinct())
-    seen = Q(row__in=predictions.values("row"), prediction__in=predictions)
-    Annotation.objects.filter(seen).update(prediction=None)
-    Hold.objects.filter(prediction__in=predictions).delete()
-    predictions.delete()
+    remove_predictions(predictions)
     if calls:
         llm_calls.unused(project.llm_calls.filter(pk__in=calls)).delete()

@@ -5,7 +5,8 @@ from typing import TypedDict, Unpack
 from django.db import transaction
 
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.live import expiry
+from shortlist.platform.live import expiry, weeks
+from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Project, Role, User, Watch
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
@@ -35,15 +36,18 @@ def change_keeping(
         raise InputError("Give a fraction from 0 to 1, such as 0.05.", "audit_share")
     if (count := choices.get("retrain_after")) is not None and not 1 <= count <= MOST_DECISIONS:
         raise InputError(f"Retrain after 1 to {MOST_DECISIONS:,} decisions.", "retrain_after")
+    lock_decisions(project.pk)
     lock(project)
     project.refresh_from_db()
     if not delete_answers:
         _require_no_loss(project, choices)
-    before = _in_words(project)
+    before, share = _in_words(project), project.audit_share
     changes = {**choices, "retrains_as": user} if "retrain_after" in choices else choices
     Project.objects.filter(pk=project.pk).update(**changes)
     project.refresh_from_db()
     Watch.ensure(project)
+    if project.audit_share != share:
+        weeks.follow_share(project)
     if (now := _in_words(project)) != before:
         activity.record(user, project, "changed", f"live rows: {now}")
     return project

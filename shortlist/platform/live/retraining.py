@@ -7,6 +7,7 @@ from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.utils import timezone
 
+from shortlist.platform.annotations import annotations
 from shortlist.platform.errors import InputError
 from shortlist.platform.live import comparing, notices
 from shortlist.platform.models import (
@@ -23,7 +24,6 @@ from shortlist.platform.models import (
 )
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import role_in
-from shortlist.platform.review import annotations
 from shortlist.platform.runs import comparisons
 from shortlist.platform.training import training
 
@@ -54,7 +54,7 @@ def advance(watch: Watch) -> None:
 
 
 def _has_enough(watch: Watch, served: Model, wanted: int) -> bool:
-    """Of decisions that neither the served model nor the last retraining has seen."""
+    """Say whether enough decisions are new to both the served model and the last retraining."""
     if watch.project.models.filter(status__in=ACTIVE).exists():
         return False
     new = annotations.standing(watch.project).filter(
@@ -86,7 +86,7 @@ def _try_again(watch: Watch, failed: Work, message: str) -> None:
     elif watch.retry_at is None:
         _set_back(watch, watch.candidate, message)
     else:
-        failed.store(status=Status.QUEUED, error="", finished_at=None)
+        failed.requeue()
         watch.store(retry_at=None)
 
 

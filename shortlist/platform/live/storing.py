@@ -17,25 +17,34 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from shortlist import classifiers
-from shortlist.classifiers.texts import text_key
+from shortlist.classifiers.data.texts import text_key
 from shortlist.platform import locks
 from shortlist.platform.errors import InputError
 from shortlist.platform.live import telling, weeks
-from shortlist.platform.live.rows import key_of
 from shortlist.platform.llm import llm_calls
-from shortlist.platform.models import Annotation, LLMCall, Model, Prediction, Role, Row, Run, User
+from shortlist.platform.models import (
+    Annotation,
+    LLMCall,
+    Model,
+    Prediction,
+    Role,
+    Row,
+    Run,
+    RunKind,
+    User,
+)
 from shortlist.platform.models.annotations import PEOPLE
-from shortlist.platform.models.live import ALL_LABELS
+from shortlist.platform.models.live import ALL_LABELS, key_of
 from shortlist.platform.projects.access import require
-from shortlist.platform.runs import pairs
+from shortlist.platform.runs import pairs, serving
 from shortlist.platform.runs.predictions import as_classified, columns_of, listed
-from shortlist.platform.training import model_files, serving
+from shortlist.platform.training import model_files
 
 # The lock on the runs keeps their model from being deleted meanwhile.
 FIND_WEEKS = """
     SELECT r.model_id, r.id, r.dataset_id, w.id, w.share, pg_try_advisory_xact_lock_shared(%s, %s)
     FROM platform_run r JOIN platform_week w ON w.run_id = r.id
-    WHERE r.is_live AND r.model_id = ANY(%s) AND w.start = %s AND w.asked_share = %s
+    WHERE r.kind = 'live' AND r.model_id = ANY(%s) AND w.start = %s
     FOR KEY SHARE OF r
 """
 # Keys are claimed in one order, so that two calls cannot wait for each other.
@@ -76,9 +85,9 @@ ADD_ANSWERS = """
 """
 # Most calls draw nothing, and are spared the planning of this.
 ADD_CHECKS = """, drawn AS (
-        INSERT INTO platform_livecheck (day, week_id, prediction_id, was_accepted)
-        SELECT %(day)s, week, added.id, accepted FROM json_to_recordset(%(checks)s)
-            AS (week bigint, run_id bigint, row_id bigint, accepted boolean)
+        INSERT INTO platform_check (day, field_id, week_id, prediction_id, was_accepted)
+        SELECT %(day)s, field, week, added.id, accepted FROM json_to_recordset(%(checks)s)
+            AS (field bigint, week bigint, run_id bigint, row_id bigint, accepted boolean)
         JOIN added USING (run_id, row_id) ORDER BY row_id
     )
 """
@@ -96,8 +105,6 @@ FIND_OR_FREE = """
     )
     SELECT key, row_id FROM known WHERE is_same
 """
-# In the queue, drawn rows come before the model's own order, which would bias what they show.
-DRAWN_PRIORITY = 1.5
 _lots = random.SystemRandom()
 
 
@@ -127,7 +134,7 @@ def classify(
     explain: bool = False,
     retry_key: str = "",
 ) -> list[Prediction]:
-    """As `serving.classify`. None for `store` keeps no text, but the LLM's labels for reuse.
+    """Classify as `serving.classify` does. If `store` is None, only the LLM's labels are kept.
 
     An id that was stored with the same text gets its stored answer. With another text it names the
     new row from then on. Items without ids are known again by the call's `retry_key`.
@@ -185,7 +192,7 @@ def _keep(model: Model, answers: list[Prediction], keys: list[UUID | None]) -> l
 def _destinations(model: Model, day: date) -> list[Destination]:
     """One for each part, or none if the model has not answered yet this week."""
     project, parts = model.project, [part.pk for part in model.parts]
-    asked = [locks.DECISIONS, project.pk, parts, weeks.monday_of(day), project.audit_share]
+    asked = [locks.DECISIONS, project.pk, parts, weeks.monday_of(day)]
     found = {part: Destination(*rest) for part, *rest in _fetch(FIND_WEEKS, asked)}
     return [found[part] for part in parts] if len(found) == len(parts) else []
 
@@ -226,7 +233,7 @@ def _add_rows(
             if standing and destination.may_read_decisions:
                 by_field = {each["field_id"]: Annotation(**each) for each in standing}
                 for each in answers[place].parts:
-                    each.annotation = by_field.get(each.run.model.field_id)
+                    each.annotation = by_field.get(each.run.field_id)
                 decided.append(rows[place])
         if known := {keys[at]: rows[at].text_key for at in left if not rows[at].pk}:
             earlier.update(_fetch(FIND_OR_FREE, [[*known], [*known.values()], model.project_id]))
@@ -250,9 +257,9 @@ def _add_answers(
         predictions[0].run.pk = to.run  # They share it.
         for each in predictions:
             if lots[each.row.pk] < to.share:
-                check = {"week": to.week, "run_id": to.run, "row_id": each.row.pk}
-                checks.append(check | {"accepted": not each.needs_review})
-                each.priority = DRAWN_PRIORITY if each.needs_review else each.priority
+                check = {"field": part.field_id, "week": to.week, "run_id": to.run}
+                checks.append(check | {"row_id": each.row.pk, "accepted": not each.model_reason})
+                each.priority = weeks.DRAWN_PRIORITY if each.model_reason else each.priority
         records += _records(part, to.run, predictions)
         tallies += _tallies(part, predictions)
     lists = {"predictions": records, "tallies": tallies, "checks": checks}
@@ -277,11 +284,11 @@ def _add_calls(asked: list[Prediction]) -> None:
 
 def _follow_decided(run_id: int, predictions: Sequence[Prediction], decided: list[Row]) -> None:
     """A caller who waits for the decision on an unsure row hears of one that was made before."""
-    if predictions[0].run.model.part_count > 1:
+    if predictions[0].run.trained.part_count > 1:
         run = Run.with_parts.get(pk=run_id)
         pairs.review_clashes(run, {row.text_key for row in decided})
-    if closed := [each.pk for each in predictions if each.annotation_id and each.needs_review]:
-        telling.tell(predictions[0].run.model.project_id, closed)
+    if closed := [each.pk for each in predictions if each.annotation_id and each.model_reason]:
+        telling.tell(predictions[0].run.trained.project_id, closed)
 
 
 def _records(part: Model, run_id: int, predictions: Sequence[Prediction]) -> list[dict[str, Any]]:
@@ -306,7 +313,7 @@ def _tallies(part: Model, predictions: Sequence[Prediction]) -> list[dict[str, i
     whole = {
         "label": ALL_LABELS,
         "rows": len(predictions),
-        "accepted": sum(not each.needs_review for each in predictions),
+        "accepted": sum(not each.model_reason for each in predictions),
         "labelled": sum(bool(x.annotation and x.annotation.ids is not None) for x in predictions),
     }
     by_label = [{"label": ids[name], "rows": rows} for name, rows in names.items()]
@@ -321,7 +328,9 @@ def _as_stored(
 
     One whose model has been deleted since has no stored answer, and gets the new one.
     """
-    runs = Run.with_parts.filter(project=model.project_id, is_live=True).select_related("model")
+    runs = Run.with_parts.filter(project=model.project_id, kind=RunKind.LIVE).select_related(
+        "model"
+    )
     by_id = {run.pk: run for run in runs.defer("model__report", "model__policy")}
     found = Prediction.objects.filter(run__in=by_id, row__in=wanted)
     parts: dict[int, list[Prediction]] = {}
@@ -332,9 +341,9 @@ def _as_stored(
     result = []
     for row, answer in zip(rows, answers, strict=True):
         stored = parts.get(row, answer.parts)
-        explained = {(x.run.model.field_id, x.predicted_label): x.explanation for x in answer.parts}
+        explained = {(x.run.field_id, x.predicted_label): x.explanation for x in answer.parts}
         for each in stored:
-            each.explanation = explained.get((each.run.model.field_id, each.predicted_label))
+            each.explanation = explained.get((each.run.field_id, each.predicted_label))
         result.append(stored[0])
     return result
 

@@ -36,7 +36,7 @@ class Summary:
 
 
 def fields_of(project: Project) -> list[Field]:
-    """Those that models have answered live, or else the first."""
+    """Give the fields that models have answered live, or else the first."""
     return list(project.fields.filter(weeks__isnull=False).distinct()) or [project.field]
 
 
@@ -47,7 +47,7 @@ def summary_of(field: Field, until: date | None = None, days: int = DAYS) -> Sum
     labels = tallies.labels_by_day(field, first, last)
     checks = weeks.checks_by_day(field, first, last)
     themes: dict[date, list[Theme]] = {day: [] for day in counts}
-    found = Theme.objects.filter(run__is_live=True, run__model__field=field).defer("text_keys")
+    found = Theme.objects.filter(run__kind="live", run__field=field).defer("text_keys")
     for theme in found.select_related("label__merged_into"):
         # One that was found after midnight belongs to the last day that had rows.
         day = timezone.localdate(theme.found_at)

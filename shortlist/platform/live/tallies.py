@@ -49,7 +49,7 @@ def last_week(field: Field, day: date) -> Counts:
 
 
 def last_day(field: Field, until: date) -> date | None:
-    """That had rows."""
+    """Give the last day, up to the given one, that had rows."""
     return _between(field, date.min, until).aggregate(last=Max("day"))["last"]
 
 

@@ -5,13 +5,13 @@ from typing import Any
 
 from django.utils import timezone
 
-from shortlist.platform.label_values import shown
 from shortlist.platform.models import Prediction, Run, Webhook
+from shortlist.platform.models.label_values import shown
 from shortlist.platform.projects import webhooks
 
 
 def tell(project_id: int, predictions: Collection[int]) -> None:
-    """Of how these stand now. A row whose id has passed to a newer text is no longer spoken of."""
+    """Tell the webhooks how these rows stand now, unless their ids have passed to newer texts."""
     if not (predictions and Webhook.objects.filter(project=project_id).exists()):
         return
     rows = Prediction.objects.filter(pk__in=predictions).select_related("row", "annotation")

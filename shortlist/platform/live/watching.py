@@ -14,12 +14,10 @@ from shortlist.platform.models import (
     Notice,
     Prediction,
     Run,
-    Status,
     ThemeScan,
     Watch,
 )
-from shortlist.platform.runs import pairs
-from shortlist.platform.runs.predictions import as_classified
+from shortlist.platform.runs.predictions import as_classified, since
 from shortlist.platform.training import model_files
 from shortlist.platform.work import Lease, Step
 
@@ -37,9 +35,8 @@ def wake() -> None:
     )
     rested = Q(finished_at=None) | Q(finished_at__lt=Now() - PAUSE)
     wanted = Exists(newer) | Q(project__retrain_after__gt=0) | Q(candidate__isnull=False)
-    due = Watch.objects.filter(rested, wanted).values_list("pk", flat=True)
-    idle = Watch.objects.filter(pk__in=list(due)).exclude(status__in=ACTIVE)
-    idle.update(status=Status.QUEUED, done=0, total=1, error="")
+    for watch in Watch.objects.filter(rested, wanted).exclude(status__in=ACTIVE):
+        watch.requeue(done=0, total=1)
 
 
 def plan(watch: Watch) -> list[Step]:
@@ -56,7 +53,7 @@ def look(watch: Watch, lease: Lease) -> None:
             weeks.thin_out(watch.project)
         for run in rows.runs_of(watch.project):
             # An erasure may have withdrawn its model.
-            if run.model.is_ready and rows.since(run, watch.looked_at).exists():
+            if run.trained.is_ready and since(run, watch.looked_at).exists():
                 for part in run.parts:
                     _look_at(part, lease)
     else:
@@ -76,8 +73,8 @@ def _has_news(watch: Watch) -> bool:
 
 
 def _look_at(run: Run, lease: Lease) -> None:
-    sample = [as_classified(each) for each in _sample(run) if each.review_reason != pairs.REASON]
-    report = model_files.classifier_of(run.model).drift(sample)
+    sample = [as_classified(each) for each in _sample(run) if each.model_reason != "pair"]
+    report = model_files.classifier_of(run.trained).drift(sample)
     findings = [check["finding"] for check in report["checks"] if check["drifted"]]
     with lease.commit():
         if not Run.with_parts.filter(pk=run.pk).select_for_update(no_key=True).exists():
@@ -86,20 +83,20 @@ def _look_at(run: Run, lease: Lease) -> None:
             _note_shift(run, findings)
         scan, _ = ThemeScan.objects.get_or_create(run=run)
         if not scan.is_active:
-            scan.store(status=Status.QUEUED, newest_none=None, error="", finished_at=None)
+            scan.requeue(newest_none=None)
 
 
 def _sample(run: Run) -> list[Prediction]:
-    """Of the last day, or of the week if that has few: one burst should not pass for a shift."""
-    today = rows.since(run, timezone.now() - DAY)
+    """Sample the last day, or the week if the day has few rows, as one burst is no shift."""
+    today = since(run, timezone.now() - DAY)
     if today[:SAMPLED_ROWS].count() < SAMPLED_ROWS:
-        return list(rows.since(run, timezone.now() - WEEK).order_by("-row_id")[:SAMPLED_ROWS])
+        return list(since(run, timezone.now() - WEEK).order_by("-row_id")[:SAMPLED_ROWS])
     return list(today.order_by(Func(F("row_id"), function="hashint8"))[:SAMPLED_ROWS])
 
 
 def _note_shift(run: Run, findings: list[str]) -> None:
-    """Once for as long as it lasts, and once a day if it comes and goes."""
-    model = run.model
+    """Tell of a shift once for as long as it lasts, and once a day if it comes and goes."""
+    model = run.trained
     told = run.project.notices.filter(kind=Notice.Kind.SHIFTED, model=model)
     last = told.filter(Q(is_over=False) | Q(created_at__gt=Now() - DAY)).first()
     message = (

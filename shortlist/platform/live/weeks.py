@@ -11,30 +11,33 @@ from datetime import date, timedelta
 import numpy as np
 from django.db import transaction
 from django.db.models import Count, Max, Q, QuerySet
+from django.db.models.functions import TruncDate
 from django.utils import timezone
 
-from shortlist.classifiers.promise import traffic
-from shortlist.platform.label_values import named
+from shortlist.classifiers.promise import auditing, traffic
+from shortlist.platform.audits.checks import JUDGED
 from shortlist.platform.live import notices, tallies
 from shortlist.platform.models import (
-    Annotation,
+    Check,
     Dataset,
     Field,
-    LiveCheck,
     Model,
     Notice,
     Prediction,
     Project,
     Run,
-    Source,
+    RunKind,
     Status,
     Watch,
     Week,
 )
+from shortlist.platform.models.queries import among
 from shortlist.platform.projects.projects import lock, require_ready
 
 # The share is lowered if recent traffic would bring more checks of accepted rows than this a week.
 MOST_CHECKS = 300
+# In the queue, drawn rows come before the model's own order, which would bias what they show.
+DRAWN_PRIORITY = 1.5
 _lots = random.SystemRandom()
 
 
@@ -45,10 +48,13 @@ class Checks:
     right: int = 0
     # By a reviewer, and still without an answer. They count as wrong.
     skipped: int = 0
+    # These were wrong until a merge. They are left out of the accuracy, and certify nothing.
+    forgiven: int = 0
 
     @property
     def accuracy(self) -> float | None:
-        return self.right / (self.checked + self.skipped) if self.checked else None
+        judged = self.checked - self.forgiven
+        return self.right / (judged + self.skipped) if judged else None
 
 
 @dataclass(frozen=True)
@@ -60,9 +66,10 @@ class WeekState:
     @property
     def verdict(self) -> str:
         """It is about the rows so far, so a week that is kept can open again until it is over."""
-        if self.week.is_broken:
+        week, checks = self.week, self.checks
+        if week.is_broken:
             return "broken"
-        is_kept = traffic.is_kept(self.week.target, self.checks.drawn, self.checks.right)
+        is_kept = traffic.is_kept(week.target, checks.drawn, checks.right, week.risk)
         return "kept" if is_kept else "open"
 
     @property
@@ -76,7 +83,7 @@ def monday_of(day: date) -> date:
 
 @transaction.atomic
 def begin_week(model: Model, day: date) -> None:
-    """With all else that the model's first live row needs."""
+    """Begin the model's week, and make all else that its first live row needs."""
     project = model.project
     lock(project)
     require_ready(project, model, "model")
@@ -85,31 +92,89 @@ def begin_week(model: Model, day: date) -> None:
     dataset, _ = Dataset.with_live.get_or_create(
         project=project, is_live=True, defaults=ready | {"name": "Live rows"}
     )
-    shared = {"project": project, "dataset": dataset, "number": 0, "part_count": model.part_count}
+    project.refresh_from_db(fields=["audit_share"])
+    shared = {"project": project, "dataset": dataset, "part_count": model.part_count}
     leader = None
     for part in model.parts:
         run, _ = Run.with_parts.get_or_create(
-            model=part, is_live=True, defaults=ready | shared | {"leader": leader}
+            model=part,
+            kind=RunKind.LIVE,
+            defaults=ready | shared | {"leader": leader, "field": part.field},
         )
         leader = leader or run
         run.weeks.get_or_create(
             start=monday_of(day),
-            asked_share=project.audit_share,
             defaults={
                 "field": part.field,
                 "model_number": part.number,
                 "target": part.target_accuracy,
-                "share": min(project.audit_share, MOST_CHECKS / _rows_a_week(part.field, day)),
+                "share": _share(project, part.field, day),
+                "risk": auditing.risk_of_attempt(0),
             },
         )
 
 
+def _share(project: Project, field: Field, day: date) -> float:
+    return min(project.audit_share, MOST_CHECKS / _rows_a_week(field, day))
+
+
 def _rows_a_week(field: Field, day: date) -> float:
-    """Accepted ones, if it accepts any, at the rate of the days before. Traffic may be new."""
+    """Count accepted rows, if there are any, at the rate of the days before. Traffic may be new."""
     if not (days := tallies.by_day(field, day - timedelta(days=7), day - timedelta(days=1))):
         return 1
     rows = sum(x.accepted for x in days.values()) or sum(x.rows for x in days.values())
     return rows * 7 / (day - min(days)).days
+
+
+def _running(project: Project) -> QuerySet[Week]:
+    return Week.objects.filter(field__project=project, start=monday_of(timezone.localdate()))
+
+
+def follow_share(project: Project) -> None:
+    """Give this week's rows the project's new chance. Call with the decisions locked.
+
+    Once somebody has seen a check, a lower share waits for next week: it would drop evidence.
+    """
+    for week in _running(project).exclude(run=None):
+        share = _share(project, week.field, timezone.localdate())
+        if share > week.share:
+            # The rows so far catch up, but a flood of them gets no more checks than usual.
+            share = max(week.share, min(share, 2 * MOST_CHECKS / max(1, _rows_of(week).count())))
+            _draw(week, (share - week.share) / (1 - week.share))
+            _set_share(week, share)
+        elif share < week.share and not week.checks.exclude(was_shown=False, answer=None).exists():
+            _keep_some(week, share / week.share)
+
+
+def _rows_of(week: Week) -> QuerySet[Prediction]:
+    days = (week.start, week.start + timedelta(days=6))
+    return Prediction.objects.filter(run=week.run_id, row__live__created_at__date__range=days)
+
+
+def _draw(week: Week, chance: float) -> None:
+    """Draw each of the week's rows that is no check yet with this chance."""
+    undrawn = _rows_of(week).exclude(pk__in=week.checks.values("prediction"))
+    found = undrawn.order_by("row_id").values_list(
+        "pk", "model_reason", TruncDate("row__live__created_at")
+    )
+    made = Check.objects.bulk_create(
+        Check(field_id=week.field_id, week=week, prediction_id=pk, day=day, was_accepted=not reason)
+        for pk, reason, day in found.iterator(10_000)
+        if _lots.random() < chance
+    )
+    unsure = among(check.prediction_id for check in made if not check.was_accepted)
+    Prediction.objects.filter(pk__in=unsure).update(priority=DRAWN_PRIORITY)
+
+
+def _keep_some(week: Week, kept: float) -> None:
+    ids = week.checks.values_list("pk", flat=True)
+    week.checks.filter(pk__in=among(pk for pk in ids if _lots.random() >= kept)).delete()
+    _set_share(week, week.share * kept)
+
+
+def _set_share(week: Week, share: float) -> None:
+    week.share = share
+    week.save(update_fields=["share"])
 
 
 def thin_out(project: Project) -> None:
@@ -118,50 +183,28 @@ def thin_out(project: Project) -> None:
     Answered checks go by the same lot, so that every row still had the same chance.
     Call with the decisions locked.
     """
-    running = Week.objects.filter(field__project=project, start=monday_of(timezone.localdate()))
-    for week in running.filter(is_broken=False):
+    for week in _running(project).filter(is_broken=False):
         accepted = week.checks.filter(was_accepted=True)
         counted = accepted if accepted.exists() else week.checks.all()
-        if counted.filter(answer=None).count() > 2 * MOST_CHECKS:
-            kept = MOST_CHECKS / counted.count()
-            ids = week.checks.values_list("pk", flat=True)
-            going = [pk for pk in ids if _lots.random() >= kept]
-            week.checks.extra(where=["id = ANY(%s)"], params=[going]).delete()
-            week.share *= kept
-            week.save(update_fields=["share"])
+        if counted.filter(is_open=True).count() > 2 * MOST_CHECKS:
+            _keep_some(week, MOST_CHECKS / counted.count())
 
 
-def note_skip(prediction: Prediction) -> None:
-    LiveCheck.objects.filter(prediction__in=prediction.parts).update(was_skipped=True)
-
-
-def answer_checks(decision: Annotation, predictions: list[int]) -> None:
-    """Once a decision on their text is made or undone. Only a blind one is evidence."""
-    if decision.source != Source.AUDIT:
-        return
-    checks = LiveCheck.objects.filter(prediction__in=predictions)
-    checks = checks.filter(answer=decision.pk if decision.undone_at else None)
-    said = named(decision.ids, decision.field.current_names())
-    groups = list(checks.values_list("week", "prediction__predicted_label").distinct())
-    for pk, predicted in groups:
-        week = Week.objects.get(pk=pk)
-        assert week.run is not None
-        rows = checks.filter(week=week, prediction__predicted_label=predicted)
-        if decision.undone_at:
-            rows.update(answer=None, is_right=None)
-        else:
-            rows.update(answer=decision.pk, is_right=said == week.run.as_today(predicted))
-        _judge(week, week.run.model)
-
-
-def _judge(week: Week, model: Model) -> None:
-    checks = week.checks.filter(was_accepted=True)
-    last_wrong = checks.filter(is_right=False).aggregate(id=Max("pk", default=0))["id"]
-    found = checks.filter(pk__lte=last_wrong).order_by("pk").values_list("is_right", flat=True)
-    week.is_broken = traffic.is_broken(week.target, np.array([each is False for each in found]))
+def judge(week: Week) -> None:
+    """Call, with the decisions locked, once a check has been answered, undone or forgiven."""
+    checks, is_wrong = week.checks.filter(was_accepted=True), JUDGED & Q(is_right=False)
+    last_wrong = checks.filter(is_wrong).aggregate(id=Max("pk", default=0))["id"]
+    drawn = checks.filter(pk__lte=last_wrong).order_by("pk")
+    found = drawn.annotate(is_wrong=is_wrong).values_list("is_wrong", flat=True)
+    week.is_broken = traffic.is_broken(week.target, np.array(list(found), bool))
     week.save(update_fields=["is_broken"])
     told = Notice.objects.filter(week=week).update(is_over=not week.is_broken)
-    if week.is_broken and not told:
+    if week.run is None:
+        return
+    if not week.is_broken:
+        _draw_again_if_forgiven(week)
+    elif not told:
+        model = week.run.trained
         notices.post(
             Notice.Kind.BROKEN,
             model,
@@ -172,24 +215,43 @@ def _judge(week: Week, model: Model) -> None:
         )
 
 
+def _draw_again_if_forgiven(week: Week) -> None:
+    """Begin anew, with less risk, if only forgiven mistakes keep the week from its target.
+
+    Those cannot count as right, because people chose the merge after seeing them.
+    """
+    if not week.checks.filter(is_forgiven=True).exists():
+        return
+    checks = _counted(week.checks.all(), "week")[week.pk, True]
+    wrong, allowed = checks.checked - checks.right, (1 - week.target) * checks.checked
+    has_all_rows = (timezone.localdate() - week.start).days < week.field.project.live_days
+    if has_all_rows and wrong - checks.forgiven < allowed <= wrong:
+        week.checks.all().delete()
+        week.attempt += 1
+        week.risk = auditing.risk_of_attempt(week.attempt)
+        week.save(update_fields=["attempt", "risk"])
+        _draw(week, week.share)
+
+
 def states(field: Field, first: date, last: date) -> list[WeekState]:
-    """Of the weeks that hold these days, the newest first."""
+    """Give the weeks that hold these days, the newest first."""
     weeks = field.weeks.filter(start__range=(monday_of(first), last))
-    checks = _counted(LiveCheck.objects.filter(week__in=weeks), "week")
+    checks = _counted(Check.objects.filter(week__in=weeks), "week")
     return [WeekState(week, checks[week.pk, True], checks[week.pk, False]) for week in weeks]
 
 
 def checks_by_day(field: Field, first: date, last: date) -> dict[tuple[date, bool], Checks]:
-    """By the day, and by whether their rows were accepted."""
+    """Count the checks by the day, and by whether their rows were accepted."""
     weeks = field.weeks.filter(start__range=(monday_of(first), last))
-    return _counted(LiveCheck.objects.filter(week__in=weeks, day__range=(first, last)), "day")
+    return _counted(Check.objects.filter(week__in=weeks, day__range=(first, last)), "day")
 
 
-def _counted(checks: QuerySet[LiveCheck], by: str) -> dict:
+def _counted(checks: QuerySet[Check], by: str) -> dict:
     groups = checks.values_list(by, "was_accepted").annotate(
         drawn=Count("pk"),
-        checked=Count("answer"),
-        right=Count("pk", filter=Q(is_right=True)),
-        skipped=Count("pk", filter=Q(answer=None, was_skipped=True)),
+        checked=Count("pk", filter=Q(is_open=False)),
+        right=Count("pk", filter=Q(is_open=False, is_right=True)),
+        skipped=Count("pk", filter=Q(is_open=True, was_skipped=True)),
+        forgiven=Count("pk", filter=Q(is_open=False, is_forgiven=True)),
     )
     return defaultdict(Checks, {(key, sure): Checks(*counts) for key, sure, *counts in groups})

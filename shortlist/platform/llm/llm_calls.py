@@ -184,7 +184,7 @@ def seconds_a_call(project_id: int, digest: str) -> float | None:
 
 
 def calls_a_job(project_id: int, digest: str) -> int:
-    """As many as keep a job short, so that other work gets its turn."""
+    """Say how many calls keep a job short, so that other work gets its turn."""
     seconds = seconds_a_call(project_id, digest)
     if seconds is None:
         return 4

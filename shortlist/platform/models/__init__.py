@@ -9,14 +9,13 @@ from shortlist.platform.models.accounts import (
     User,
 )
 from shortlist.platform.models.annotations import Annotation, Source
-from shortlist.platform.models.audits import Audit, AuditRow
+from shortlist.platform.models.audits import Audit, Check
 from shortlist.platform.models.datasets import Dataset, Row, SetAsideRow
 from shortlist.platform.models.erasures import Erasure, Trail
 from shortlist.platform.models.experiments import Cell, CellPrediction, Experiment, Split
 from shortlist.platform.models.labellings import Consultation, Labelling, Phase, Vote
 from shortlist.platform.models.live import (
     LearntAnswer,
-    LiveCheck,
     LiveRow,
     Notice,
     Tally,
@@ -26,7 +25,8 @@ from shortlist.platform.models.live import (
 from shortlist.platform.models.llm import LLMCall, Pull, Server
 from shortlist.platform.models.projects import Activity, Alias, Field, Label, Member, Project, Role
 from shortlist.platform.models.reviews import BulkAccept, Hold
-from shortlist.platform.models.runs import Comparison, InTraining, Prediction, Route, Run
+from shortlist.platform.models.runs import Comparison, InTraining, Prediction, Route, Run, RunKind
+from shortlist.platform.models.states import State
 from shortlist.platform.models.themes import Theme, ThemeScan
 from shortlist.platform.models.training import (
     Doubt,
@@ -45,10 +45,10 @@ __all__ = [
     "Alias",
     "Annotation",
     "Audit",
-    "AuditRow",
     "BulkAccept",
     "Cell",
     "CellPrediction",
+    "Check",
     "Comparison",
     "Consultation",
     "Dataset",
@@ -67,7 +67,6 @@ __all__ = [
     "Label",
     "Labelling",
     "LearntAnswer",
-    "LiveCheck",
     "LiveRow",
     "Member",
     "Model",
@@ -83,11 +82,13 @@ __all__ = [
     "Route",
     "Row",
     "Run",
+    "RunKind",
     "Scope",
     "Server",
     "SetAsideRow",
     "Source",
     "Split",
+    "State",
     "Status",
     "Tally",
     "Theme",

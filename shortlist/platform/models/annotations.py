@@ -1,11 +1,12 @@
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, Q
 
-from shortlist.platform.label_values import Ids, named
+from shortlist.classifiers.data.texts import text_key
 from shortlist.platform.models.accounts import User
 from shortlist.platform.models.datasets import Row
+from shortlist.platform.models.label_values import Ids, named
 from shortlist.platform.models.projects import Field, Label, Project
 
 
@@ -22,6 +23,15 @@ PEOPLE = [Source.QUEUE, Source.AUDIT, Source.CORRECTION, Source.FEEDBACK]
 BY_PEOPLE = Q(source__in=PEOPLE)
 # Without feedback, of which one user's token may send a million.
 BY_REVIEWERS = Q(source__in=[Source.QUEUE, Source.AUDIT, Source.CORRECTION])
+
+EMPTY = text_key("")
+NONE_FITS = Q(label=None, tags=None)
+# No new label can fit an empty text.
+OUTDATED = (
+    NONE_FITS
+    & ~Q(text_key=EMPTY)
+    & Q(field__label_added_at__isnull=False, created_at__lt=F("field__label_added_at"))
+)
 
 
 class Annotation(models.Model):
@@ -60,6 +70,11 @@ class Annotation(models.Model):
     )
     created_at = models.DateTimeField(auto_now_add=True)
     undone_at = models.DateTimeField(null=True)
+    # The id of a colleague's different answer that replaced it, until its author has been told.
+    replaced_by = models.BigIntegerField(null=True)
+
+    # Not stored: a new decision has here the different one that it replaced.
+    replaced: "Annotation | None" = None
 
     class Meta:
         ordering = ("-id",)
@@ -71,6 +86,11 @@ class Annotation(models.Model):
             models.Index(fields=["field", "created_at"], condition=BY_PEOPLE, name="decision_time"),
             models.Index(
                 fields=["field", "text_key"], condition=Q(source=Source.LLM), name="llm_label_text"
+            ),
+            models.Index(
+                fields=["project", "user"],
+                condition=Q(replaced_by__isnull=False),
+                name="decision_replaced",
             ),
             GinIndex(fields=["tags"], condition=Q(tags__isnull=False), name="annotation_tags"),
         )

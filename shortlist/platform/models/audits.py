@@ -1,17 +1,28 @@
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Now
 
+from shortlist.platform.models.live import Week
+from shortlist.platform.models.projects import Field
 from shortlist.platform.models.runs import Prediction, Run
-from shortlist.platform.models.work import Work
 
 
-class Audit(Work):
-    """A run's one audit. It is active while it moves rows into or out of the review queue."""
+class Audit(models.Model):
+    """A test of one field of a run, by random checks.
 
-    kind = "audit"
-    is_announced = False
+    An audit that has been replaced, or whose run is deleted, loses its `run`. It stays on record,
+    because all audits of one file share one risk.
+    """
 
-    run = models.OneToOneField(Run, models.CASCADE, related_name="audit")
+    field = models.ForeignKey(Field, models.CASCADE, related_name="audits")
+    run = models.OneToOneField(Run, models.SET_NULL, null=True, related_name="audit")
+    # These numbers tell the same file again. They are too short to tell any text by.
+    fingerprint = ArrayField(models.IntegerField(), default=list)
+    # From its first answer on, this counts the file's earlier audits.
+    attempt = models.PositiveIntegerField(null=True)
+    created_at = models.DateTimeField(db_default=Now())
+
     # Fixed before the first check: the target, the risk and the tiers, and then the shuffled
     # predictions that may be checked, each with its first tier.
     design = models.JSONField()
@@ -33,19 +44,58 @@ class Audit(Work):
     def __str__(self) -> str:
         return f"Audit of {self.run}"
 
+    def store(self, **fields: object) -> None:
+        """Write these fields and no others, since the order can be long."""
+        for name, value in fields.items():
+            setattr(self, name, value)
+        self.save(update_fields=fields)
 
-class AuditRow(models.Model):
-    """A prediction that was drawn to be checked. Ids give the order of the draw."""
 
-    run = models.ForeignKey(Run, models.CASCADE, related_name="audit_rows")
-    prediction = models.OneToOneField(
-        Prediction, models.DO_NOTHING, related_name="audit_row", db_constraint=False
+class Check(models.Model):
+    """A prediction that was drawn at random, as a rule for an audit or a week.
+
+    Ids give the order of the draw. It holds no text, and outlasts its row.
+    """
+
+    # Those of live rows are written while a caller waits. Checking keys would slow that.
+    field = models.ForeignKey(Field, models.CASCADE, related_name="checks", db_constraint=False)
+    audit = models.ForeignKey(Audit, models.CASCADE, null=True, related_name="checks")
+    week = models.ForeignKey(
+        Week, models.CASCADE, null=True, related_name="checks", db_constraint=False
     )
+    prediction = models.ForeignKey(
+        Prediction, models.DO_NOTHING, related_name="checks", db_constraint=False
+    )
+    day = models.DateField(null=True)  # on which its live row came
     # Whether the model had accepted it, so that it tests what the model expects.
-    was_accepted = models.BooleanField(default=True)
+    was_accepted = models.BooleanField(default=True, db_default=True)
+    was_shown = models.BooleanField(default=False, db_default=False)
+    was_skipped = models.BooleanField(default=False, db_default=False)
+
+    is_open = models.BooleanField(default=True, db_default=True)
+    # The id of the blind decision, and what it found by the labels of that moment. Both stay while
+    # an undone check is open again.
+    answer = models.BigIntegerField(null=True)
+    is_right = models.BooleanField(null=True)
+    # For a wrong one, the ids of the labels that the person gave, and then those of the model's.
+    mistake = models.JSONField(null=True)
+    # A merge has made the two the same since. It then counts neither for nor against the model.
+    is_forgiven = models.BooleanField(default=False, db_default=False)
+    # The id of the person who can still mend the answer, and the checks that were left before it.
+    mendable_by = models.BigIntegerField(null=True)
+    left_before = models.PositiveIntegerField(null=True)
 
     class Meta:
-        ordering = ("id",)
+        indexes = (
+            models.Index(
+                fields=["field", "was_shown"], condition=Q(is_open=True), name="check_open"
+            ),
+            models.Index(
+                fields=["mendable_by"],
+                condition=Q(mendable_by__isnull=False),
+                name="check_mendable",
+            ),
+        )
 
     def __str__(self) -> str:
-        return f"Audit row {self.pk}"
+        return f"Check {self.pk}"

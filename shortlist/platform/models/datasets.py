@@ -14,7 +14,7 @@ class Uploads(models.Manager["Dataset"]):
 class Dataset(Work):
     """Imported rows. Once it is ready, only an erasure changes it."""
 
-    kind = "dataset"
+    work_kind = "dataset"
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="datasets")
     name = models.CharField(max_length=255)
@@ -58,7 +58,7 @@ class Dataset(Work):
 
     @property
     def field_reports(self) -> dict[int, dict[str, Any]]:
-        """By the id of each field that it has labels in. The report of one field is the whole."""
+        """The report of each labelled field, by its id. With one field, that is the whole."""
         if "fields" in self.report:
             return {each["field"]: each for each in self.report["fields"]}
         return {int(pk): self.report for pk in self.field_counts}

@@ -9,7 +9,7 @@ from shortlist.platform.models.work import Work
 class Erasure(Work):
     """Removes some rows and all that gives them away. It is also the record, and holds no text."""
 
-    kind = "erasure"
+    work_kind = "erasure"
 
     class By(models.TextChoices):
         COLUMN = "column"

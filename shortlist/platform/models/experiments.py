@@ -1,6 +1,6 @@
 from django.db import models
 
-from shortlist.classifiers.variants import Variant
+from shortlist.classifiers.presets.variants import Variant
 from shortlist.platform.models.datasets import Dataset, Row
 from shortlist.platform.models.llm import LLMCall
 from shortlist.platform.models.projects import Field, Project
@@ -10,7 +10,7 @@ from shortlist.platform.models.work import Work
 class Experiment(Work):
     """A grid of methods, LLMs, sizes and seeds, compared on the same rows."""
 
-    kind = "experiment"
+    work_kind = "experiment"
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="experiments")
     field = models.ForeignKey(Field, models.CASCADE, related_name="experiments")

@@ -17,7 +17,7 @@ class Phase(models.TextChoices):
 class Labelling(Work):
     """Getting every row of a dataset a label in one field. It is active only while it learns."""
 
-    kind = "labelling"
+    work_kind = "labelling"
     is_announced = False
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="labellings")
@@ -26,6 +26,9 @@ class Labelling(Work):
     run = models.OneToOneField(Run, models.RESTRICT, related_name="labelling")
     phase = models.CharField(max_length=12, choices=Phase, default=Phase.LEARNING)
     rounds = models.PositiveSmallIntegerField(default=1)
+    # Its models get these.
+    target_accuracy = models.FloatField(default=0.95)
+    llm_name = models.CharField(max_length=255, blank=True)
 
     # The sample's vectors and graph, and the key of each of its texts.
     file = models.FileField(max_length=255, blank=True)
@@ -54,7 +57,7 @@ class Consultation(Work):
     It is active only while a round of votes is being asked for.
     """
 
-    kind = "consultation"
+    work_kind = "consultation"
     is_announced = False
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")

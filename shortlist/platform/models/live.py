@@ -4,17 +4,24 @@ Their texts are the rows of one unlisted dataset a project, and each model's ans
 predictions of one unlisted run. No table here holds a caller's id.
 """
 
+from hashlib import blake2b
+from uuid import UUID
+
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
 from shortlist.platform.models.datasets import Row
 from shortlist.platform.models.projects import Field, Project
-from shortlist.platform.models.runs import Comparison, Prediction, Run
+from shortlist.platform.models.runs import Comparison, Run
 from shortlist.platform.models.training import Model
 from shortlist.platform.models.work import Status, Work
 
 ALL_LABELS = 0
+
+
+def key_of(item_id: str) -> UUID:
+    return UUID(bytes=blake2b(item_id.encode(), digest_size=16).digest())
 
 
 class LiveRow(models.Model):
@@ -111,53 +118,25 @@ class Week(models.Model):
     model_number = models.PositiveIntegerField()
     start = models.DateField()
     target = models.FloatField()
-    # Every row has the same chance, so another share in the settings begins another audit.
-    asked_share = models.FloatField()
+    # Each of its rows has had this chance to be drawn.
     share = models.FloatField()
+    # How often its checks have been drawn anew, and the risk that is left for the present ones.
+    attempt = models.PositiveIntegerField(default=0)
+    risk = models.FloatField()
     is_broken = models.BooleanField(default=False)
 
     class Meta:
         ordering = ("-start", "-id")
-        constraints = (
-            models.UniqueConstraint(fields=["run", "start", "asked_share"], name="one_week_a_run"),
-        )
+        constraints = (models.UniqueConstraint(fields=["run", "start"], name="one_week_a_run"),)
 
     def __str__(self) -> str:
         return f"Week of {self.start}"
 
 
-class LiveCheck(models.Model):
-    """A live row that was drawn. It outlasts its row. Ids give the order of the draw."""
-
-    week = models.ForeignKey(Week, models.CASCADE, related_name="checks", db_constraint=False)
-    prediction = models.OneToOneField(
-        Prediction, models.DO_NOTHING, related_name="live_check", db_constraint=False
-    )
-    day = models.DateField()
-    # Only these bear on the promise.
-    was_accepted = models.BooleanField(default=True, db_default=True)
-    was_skipped = models.BooleanField(default=False, db_default=False)
-    # The id of the blind decision, and what it found.
-    answer = models.BigIntegerField(null=True)
-    is_right = models.BooleanField(null=True)
-
-    class Meta:
-        indexes = (
-            models.Index(
-                fields=["-was_accepted", "-week", "id"],
-                condition=Q(answer=None),
-                name="live_check_open",
-            ),
-        )
-
-    def __str__(self) -> str:
-        return f"Live check {self.pk}"
-
-
 class Watch(Work):
     """Looks over a project's live rows now and then, and retrains if the project asks for that."""
 
-    kind = "watch"
+    work_kind = "watch"
     is_announced = False
 
     project = models.OneToOneField(Project, models.CASCADE, related_name="watch")

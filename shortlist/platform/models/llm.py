@@ -21,7 +21,7 @@ class Server(models.Model):
 class Pull(Work):
     """The download of an LLM to one server."""
 
-    kind = "pull"
+    work_kind = "pull"
 
     server_url = models.CharField(max_length=255)
     name = models.CharField(max_length=255)

@@ -78,6 +78,8 @@ class Field(models.Model):
     takes_several = models.BooleanField(default=False, db_default=False)
     # What parted the tags in the cells of its latest file that had a separator.
     separator = models.CharField(max_length=5, blank=True, db_default="")
+    # A "none of these" from before this moment did not know all of its labels.
+    label_added_at = models.DateTimeField(null=True)
 
     class Meta:
         ordering = ("id",)

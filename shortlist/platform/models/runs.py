@@ -5,9 +5,10 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models import F, Q
 
-from shortlist.platform.label_values import named, renamed
+from shortlist.platform.models import states
 from shortlist.platform.models.accounts import User
 from shortlist.platform.models.datasets import Dataset, Row
+from shortlist.platform.models.label_values import named, renamed
 from shortlist.platform.models.llm import LLMCall
 from shortlist.platform.models.projects import Field, Label, Project
 from shortlist.platform.models.training import Model
@@ -17,87 +18,102 @@ if TYPE_CHECKING:
     from shortlist.classifiers import Explanation
 
 # Filters use these very conditions, so that PostgreSQL can answer them from the partial indexes.
-PENDING = Q(llm_gain__isnull=False)
-CLOSED = Q(annotation__isnull=False) | Q(bulk_accept__isnull=False)
-UNCLOSED = Q(annotation__isnull=True, bulk_accept__isnull=True, llm_gain__isnull=True)
-IN_QUEUE = Q(needs_review=True) & UNCLOSED
 HAS_CONFIDENCE = Q(confidence__gte=0)
 IN_TRAINING = Q(in_training__gt=0)
-CLASHED = Q(needs_review=True, reason_before_clash__isnull=False)
 WRONG = Q(true_label__gt="") & ~Q(true_label=F("predicted_label"))
 
 
-class Student(models.TextChoices):
-    LEARNING = "learning"
-    TOOK_OVER = "took_over"
-    NOT_USED = "not_used"
+class RunKind(models.TextChoices):
+    # A model classifies a dataset.
+    BATCH = "batch"
+    # It holds a labelling's guesses. Those have learnt from these very rows, so they measure
+    # nothing. Once the labelling has trained a model, that classifies the other rows.
+    LABELLING = "labelling"
+    # It holds what a model said of live rows, and has no total or metrics.
+    LIVE = "live"
 
 
 class ListedRuns(Wholes):
     def get_queryset(self) -> models.QuerySet[Any]:
-        return super().get_queryset().filter(is_live=False)
+        return super().get_queryset().filter(number__isnull=False)
 
 
 class Run(WorkInParts):
-    """A model applied to a dataset. `done` counts the rows that have their final answers."""
+    """The labels of a dataset's rows. `done` counts the rows that have their final answers."""
 
-    kind = "run"
+    work_kind = "run"
 
+    kind = models.CharField(max_length=9, choices=RunKind, default=RunKind.BATCH)
     project = models.ForeignKey(Project, models.CASCADE, related_name="runs")
-    model = models.ForeignKey(Model, models.RESTRICT, related_name="runs")
+    field = models.ForeignKey(Field, models.CASCADE, related_name="+")
+    # Once it is set, it never changes. Only a labelling's run begins without one.
+    model = models.ForeignKey(Model, models.RESTRICT, null=True, related_name="runs")
     dataset = models.ForeignKey(Dataset, models.RESTRICT, related_name="runs")
-    number = models.PositiveIntegerField()
+    # Lists and relations leave out a run without one, but `with_parts` finds it. Live rows never
+    # get one, and a labelling's run gets it once its model is ready.
+    number = models.PositiveIntegerField(null=True)
+    # The labels that a labelling guessed with, in the form of `Model.labels`.
+    guessed_labels = models.JSONField(default=list, db_default=[])
     max_llm_calls = models.PositiveIntegerField(null=True)
     llm_calls = models.PositiveIntegerField(default=0)
     # Whether `max_llm_calls` left some of this field's rows unasked.
     rationed = models.BooleanField(default=False, db_default=False)
-    # In a large run, the model that is trained on the LLM's first answers. It may take over.
-    student = models.ForeignKey(Model, models.SET_NULL, null=True, related_name="+")
-    student_state = models.CharField(max_length=10, blank=True, choices=Student, db_default="")
-    student_note = models.TextField(blank=True, db_default="")  # what came of it, and why
-    # The first position of each chunk that a student has taken over and has yet to classify.
-    stale_chunks = ArrayField(models.IntegerField(), default=list, db_default=[])
+    # These count the rows as the model and the audit leave them. `runs/counts.py` adds people.
     metrics = models.JSONField(default=dict)
     # Set while its audit certifies the rows that it accepts.
     certified_accuracy = models.FloatField(null=True)
-    # It holds what its model said of live rows, and has no number, total or metrics. Lists and
-    # relations leave it out, but `with_parts` finds it.
-    is_live = models.BooleanField(default=False, db_default=False)
+    # Set while workers bring its rows into line with its audit: they have come to this position.
+    moved_to = models.IntegerField(null=True)
 
     objects: ClassVar[models.Manager["Run"]] = ListedRuns()
 
     class Meta(Work.Meta):
         constraints = (
             models.UniqueConstraint(
-                fields=["project", "number"],
-                condition=Q(leader=None, is_live=False),
-                name="run_number",
+                fields=["project", "number"], condition=Q(leader=None), name="run_number"
             ),
-            models.UniqueConstraint(fields=["model"], condition=Q(is_live=True), name="live_run"),
+            models.UniqueConstraint(fields=["model"], condition=Q(kind="live"), name="live_run"),
         )
 
     def __str__(self) -> str:
-        return f"Live rows of {self.model}" if self.is_live else f"Run {self.number}"
+        if self.is_live:
+            return f"Live rows of {self.model}"
+        return f"Run {self.number}" if self.number else f"Labels of {self.dataset}"
 
     @property
-    def field(self) -> Field:
-        return self.model.field
+    def is_live(self) -> bool:
+        return self.kind == RunKind.LIVE
+
+    @property
+    def is_guessing(self) -> bool:
+        """Whether it belongs to a labelling that has no model ready yet."""
+        return self.kind == RunKind.LABELLING and self.number is None
+
+    @property
+    def trained(self) -> Model:
+        """Its model, for work that only a run with one can come to."""
+        assert self.model is not None
+        return self.model
 
     @property
     def field_name(self) -> str:
-        return self.model.field_name
+        return self.model.field_name if self.model else self.field.name
 
     @property
     def labelled_count(self) -> int:
-        """The rows that the file labels in this part's field."""
-        return self.dataset.labelled_in(self.model.field_id)
+        """The rows whose label in the file can measure this part."""
+        return self.dataset.labelled_in(self.field_id) if self.kind == RunKind.BATCH else 0
 
     @property
-    def promise(self) -> str:
-        """What stands behind its accepted rows: its audit, only its model, or nothing."""
-        if self.certified_accuracy:
-            return "certified"
-        return "expected" if self.expected_accuracy else "none"
+    def target_accuracy(self) -> float:
+        return (self.model or self.labelling).target_accuracy
+
+    @property
+    def labels(self) -> list[dict[str, Any]]:
+        """Every label that its predictions can name, in the form of `Model.labels`."""
+        learnt = self.model.labels if self.model else []
+        names = {label["name"] for label in learnt}
+        return [label for label in self.guessed_labels if label["name"] not in names] + learnt
 
     @property
     def expected_accuracy(self) -> float | None:
@@ -107,7 +123,7 @@ class Run(WorkInParts):
     def labels_today(self) -> dict[str, Label]:
         """For each name that the model predicts, the label that stands for it today."""
         labels = self.field.current_labels()
-        return {label["name"]: labels[label["ids"][0]] for label in self.model.labels}
+        return {label["name"]: labels[label["ids"][0]] for label in self.labels}
 
     @cached_property
     def _names_today(self) -> dict[str, str]:
@@ -122,7 +138,7 @@ class Run(WorkInParts):
 
         That is the model's name for it, and today's for a label that the model lacks.
         """
-        known = {pk: label["name"] for label in self.model.labels for pk in label["ids"]}
+        known = {pk: label["name"] for label in self.labels for pk in label["ids"]}
         merged = {label: name for name, label in self.labels_today.items()}
         return {
             pk: known.get(pk) or known.get(label.pk) or merged.get(label, label.name)
@@ -143,7 +159,7 @@ class InTraining(models.IntegerChoices):
 
 
 class Prediction(models.Model):
-    """Labels are names from the model's snapshot, so renaming one leaves old results alone."""
+    """Labels are names from the run's snapshot, so renaming one leaves old results alone."""
 
     # Predictions come and go a run at a time, in SQL. Checking a key for each would slow both.
     run = models.ForeignKey(
@@ -178,12 +194,15 @@ class Prediction(models.Model):
     # Set while the row waits for the LLM: how much an answer is expected to help.
     llm_gain = models.FloatField(null=True)
     in_training = models.SmallIntegerField(choices=InTraining)
-    needs_review = models.BooleanField()
-    review_reason = models.CharField(max_length=30, blank=True)
-    # Set once a person's answer in another field has ruled out this label: how the row would stand
-    # without that answer. An empty reason says that it would be accepted.
-    reason_before_clash = models.CharField(max_length=30, blank=True, null=True)  # noqa: DJ001
-    priority_before_clash = models.FloatField(null=True)
+    # These are the causes of review. `states.py` derives the row's state from them.
+    model_reason = models.CharField(max_length=30, blank=True)  # empty if the model accepts it
+    # The audit accepts a row that the model held back, or holds back one that it accepted.
+    audit_overrules = models.BooleanField(default=False, db_default=False)
+    in_theme = models.BooleanField(default=False, db_default=False)
+    # A person's answer in another field rules out this label.
+    clashes = models.BooleanField(default=False, db_default=False)
+    # Its annotation says that no label fits, and was given before a new label.
+    answer_is_outdated = models.BooleanField(default=False, db_default=False)
     decided_by = models.CharField(max_length=8, choices=Route)
     # Empty for a row that could not be classified.
     predicted_label = models.TextField(blank=True)
@@ -194,6 +213,8 @@ class Prediction(models.Model):
     top_probabilities = ArrayField(models.FloatField())
     # Not stored: `explanations.explain` sets it.
     explanation: "Explanation | None" = None
+    # Not stored: `predictions.mark_hidden` sets it while the text is an open check.
+    is_hidden = False
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=["run", "row"], name="one_prediction_a_row"),)
@@ -205,15 +226,19 @@ class Prediction(models.Model):
                 fields=["run", "confidence"], condition=HAS_CONFIDENCE, name="prediction_confidence"
             ),
             models.Index(
-                fields=["run", "-priority", "row"], condition=IN_QUEUE, name="prediction_queue"
+                "run", states.QUEUE_ORDER, "row", condition=states.OPEN, name="prediction_queue"
             ),
-            models.Index(fields=["run", "row"], condition=PENDING, name="prediction_pending"),
+            models.Index(
+                fields=["run", "row"], condition=states.PENDING, name="prediction_pending"
+            ),
             models.Index(fields=["run", "row"], condition=WRONG, name="prediction_wrong"),
             models.Index(fields=["run", "row"], condition=IN_TRAINING, name="prediction_trained"),
             models.Index(
-                fields=["run", "row"], condition=Q(needs_review=True), name="prediction_unsure"
+                fields=["run", "row"], condition=states.SENT_TO_REVIEW, name="prediction_unsure"
             ),
-            models.Index(fields=["run", "row"], condition=CLOSED, name="prediction_closed"),
+            models.Index(
+                fields=["run", "row"], condition=states.TOUCHED, name="prediction_touched"
+            ),
             models.Index(
                 fields=["run", "decided_by", "row"],
                 condition=Q(decided_by__in=["llm", "fallback"]),
@@ -245,12 +270,25 @@ class Prediction(models.Model):
         return self.run.field_name
 
     @property
-    def is_open(self) -> bool:
-        return self.needs_review and not (self.is_closed or self.pending)
+    def state(self) -> str:
+        return str(states.STATE.of(self))
+
+    @property
+    def needs_review(self) -> bool:
+        return states.holds(states.NEEDS_REVIEW, self)
+
+    @property
+    def review_reason(self) -> str:
+        """Why it was sent to review, also once it has been answered. It is empty if it was not."""
+        return str(states.REASON.of(self))
+
+    @property
+    def urgency(self) -> float:
+        return float(states.URGENCY.of(self))
 
     @property
     def pending(self) -> bool:
-        return self.llm_gain is not None
+        return states.holds(states.PENDING, self)
 
     @property
     def probabilities(self) -> dict[str, float]:
@@ -258,12 +296,12 @@ class Prediction(models.Model):
 
     @property
     def is_closed(self) -> bool:
-        return bool(self.annotation_id or self.bulk_accept_id)
+        return states.holds(states.CLOSED, self)
 
     @property
     def is_ruled_out(self) -> bool:
-        """By a person's answer in another field, and nobody has answered this one yet."""
-        return self.reason_before_clash is not None and not self.annotation_id
+        """Whether an answer in another field rules out its label, and it has no answer itself."""
+        return self.clashes and not self.annotation_id
 
     @property
     def reviewed_label(self) -> str | None:

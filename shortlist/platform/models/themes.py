@@ -10,7 +10,7 @@ from shortlist.platform.models.work import Work
 class ThemeScan(Work):
     """Looks for a finished run's themes. It is work of its own, so that no run waits for it."""
 
-    kind = "scan"
+    work_kind = "scan"
 
     run = models.OneToOneField(Run, models.CASCADE, related_name="theme_scan")
     # The id of the newest "none of these" that the themes take in, or 0. Null until there are any.

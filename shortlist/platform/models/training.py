@@ -4,9 +4,9 @@ from typing import NamedTuple
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
-from shortlist.platform.label_values import Ids
 from shortlist.platform.models.accounts import User
 from shortlist.platform.models.datasets import Dataset, Row
+from shortlist.platform.models.label_values import Ids
 from shortlist.platform.models.projects import Field, Label, Project
 from shortlist.platform.models.work import Work, WorkInParts
 
@@ -38,7 +38,7 @@ class Learnt(NamedTuple):
 class Model(WorkInParts):
     """One training result. Once it is ready, only an erasure changes it."""
 
-    kind = "model"
+    work_kind = "model"
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="models")
     field = models.ForeignKey(Field, models.CASCADE, related_name="+")

@@ -30,7 +30,7 @@ class Webhook(models.Model):
 
 
 class Delivery(Work):
-    kind = "delivery"
+    work_kind = "delivery"
 
     webhook = models.ForeignKey(Webhook, models.CASCADE, related_name="deliveries")
     payload = models.JSONField()

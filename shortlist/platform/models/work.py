@@ -24,7 +24,7 @@ class Work(models.Model):
     """Anything slow that jobs carry out. `error` also says why work waits or needs input."""
 
     # What jobs, webhooks and addresses call this work.
-    kind: ClassVar[str]
+    work_kind: ClassVar[str]
     # Whether webhooks tell of its end. Some work ends and starts again many times.
     is_announced: ClassVar[bool] = True
 
@@ -73,6 +73,10 @@ class Work(models.Model):
             if not isinstance(value, models.Expression):
                 setattr(self, name, value)
 
+    def requeue(self, **fields: object) -> None:
+        """Have its plan asked again, even as it is ending. The caller or the sweep starts it."""
+        self.store(status=Status.QUEUED, error="", finished_at=None, **fields)
+
     def begin_stage(self, stage: str) -> None:
         self.store(stage=stage, paced_since=timezone.now(), paced_from=models.F("done") + 0)
 
@@ -105,7 +109,7 @@ class WorkInParts(Work):
 
     @cached_property
     def parts(self) -> list[Self]:
-        """In the order of their fields."""
+        """All parts of the same work, in the order of their fields."""
         if self.leader:
             return [self if part == self else part for part in self.whole.parts]
         if self.part_count == 1:

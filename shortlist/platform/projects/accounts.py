@@ -151,7 +151,7 @@ def revoke_token(user: User, token: Token) -> None:
 
 
 def find_token(secret: str) -> Token | None:
-    """If it works. Its `user` then has only the projects and the standing that it leaves them."""
+    """Find a token that works. Its `user` has only the projects and standing that it leaves."""
     token, now = _stored_token(secret), timezone.now()
     if token is None or token.has_stopped:
         return None

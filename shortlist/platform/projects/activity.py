@@ -12,7 +12,7 @@ def record(user: User | None, project: Project, verb: str, subject: object) -> N
 
 
 def record_once(user: User, project: Project, verb: str, subject: str) -> None:
-    """For what is done many times in a sitting: one entry an hour."""
+    """Record, at most once an hour, what is done many times in a sitting."""
     recent = project.activity.filter(created_at__gt=timezone.now() - timedelta(hours=1))
     if not recent.filter(user=user, verb=verb, subject=subject).exists():
         record(user, project, verb, subject)

@@ -119,14 +119,16 @@ def take_several(field: Field) -> None:
 
 
 def used_by(field: Field) -> str:
-    """A model or an experiment that rests on it; empty if there is none."""
-    user = Model.with_parts.filter(field=field).first() or field.experiments.first()
+    """Name a model, a labelling or an experiment that rests on it; empty if there is none."""
+    labellings = field.project.labellings.filter(run__field=field)
+    users = (Model.with_parts.filter(field=field), labellings, field.experiments)
+    user = next(filter(None, (each.first() for each in users)), None)
     return str(user or "")
 
 
 @transaction.atomic
 def remove_field(user: User, field: Field) -> None:
-    """With its labels."""
+    """Remove a field together with its labels."""
     project = field.project
     require(user, project, Role.EDITOR)
     require_at_rest(project)

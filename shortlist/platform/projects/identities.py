@@ -19,7 +19,7 @@ from django.core.exceptions import PermissionDenied
 from django.db import connection, transaction
 from django.utils import timezone
 
-from shortlist.classifiers.texts import normal_form
+from shortlist.classifiers.data.texts import normal_form
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.models import Identity, User
 from shortlist.platform.models.accounts import PROVIDER_TRUST, name_key
@@ -124,7 +124,7 @@ def sign_in(claims: Claims) -> tuple[User, bool]:
 
 
 def connect(user: User, claims: Claims, link_token: str = "") -> User:
-    """For somebody who has shown that the account is theirs: signed in, or by its link."""
+    """Connect an identity to an account whose holder has signed in or used its link."""
     _admit(claims)
     with transaction.atomic():
         _take_turns()

@@ -1,14 +1,14 @@
-"""A project's labels: finding them by name, and changing, merging and removing them."""
+"""A project's labels: finding them by name, and adding, changing and removing them."""
 
 from collections.abc import Iterable, Sequence
 
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
 
 from shortlist.classifiers.data.spelling import label_key, label_names
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.label_values import Ids, Names
 from shortlist.platform.locks import lock_decisions, lock_labels
 from shortlist.platform.models import (
     Alias,
@@ -16,14 +16,18 @@ from shortlist.platform.models import (
     Field,
     Label,
     Model,
+    Prediction,
     Project,
     Role,
     Run,
+    RunKind,
     Source,
-    Status,
     User,
 )
+from shortlist.platform.models.annotations import BY_REVIEWERS, NONE_FITS, OUTDATED
+from shortlist.platform.models.label_values import Ids, Names
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
+from shortlist.platform.models.states import ANSWERED
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.projects import require_at_rest
@@ -49,7 +53,7 @@ def find_label(field: Field, name: str) -> Label:
 
 
 def find_ids(field: Field, names: Names) -> Ids:
-    """For an annotation. Among tags, one name is a set of one, and None is the set of none."""
+    """Give an annotation's ids. Among tags, one name is a set of one, and None the empty set."""
     if field.takes_several:
         listed = [names] if isinstance(names, str) else names or []
         return sorted({find_label(field, name).pk for name in dict.fromkeys(listed)})
@@ -64,13 +68,31 @@ def ensure_labels(field: Field, names: Iterable[str]) -> dict[str, Label]:
     lock_labels(field.project_id)
     known = {alias.key: alias.label for alias in field.aliases.select_related("label")}
     found, within = {}, {"project_id": field.project_id, "field": field}
+    before = len(known)
     for name in names:
         key = label_key(name)
         if key not in known:
             known[key] = Label.objects.create(name=_checked(name), **within)
             Alias.objects.create(label=known[key], name=name.strip(), key=key, **within)
         found[name] = known[key]
+    if len(known) > before:
+        # The decisions are locked before the labels, so this has to wait for the commit.
+        transaction.on_commit(lambda: _offer_again(field))
     return found
+
+
+@transaction.atomic
+def _offer_again(field: Field) -> None:
+    """Reopen the rows that no label fitted, since a new one may. Live rows stay closed."""
+    said = field.annotations.filter(BY_REVIEWERS, NONE_FITS)
+    if said.exists():
+        lock_decisions(field.project_id)
+        Field.objects.filter(pk=field.pk).update(label_added_at=timezone.now())
+        runs = Run.with_parts.filter(field=field).exclude(kind=RunKind.LIVE)
+        rows = Prediction.objects.filter(
+            ANSWERED, run__in=runs, annotation__in=said.filter(OUTDATED)
+        )
+        rows.update(answer_is_outdated=True)
 
 
 @transaction.atomic
@@ -150,24 +172,10 @@ def change_label(
     return label
 
 
-@transaction.atomic
-def merge_label(user: User, label: Label, into: Label) -> Label:
-    """Count `label` as `into` from now on. Trained models keep telling the two apart."""
-    project = label.project
-    require(user, project, Role.EDITOR)
-    lock_labels(project.pk)
-    if labels_in_use(label.field).filter(pk__in=[label.pk, into.pk]).count() != 2:
-        raise InputError("Choose two different labels that are in use in one field.", "into")
-    label.merged.update(merged_into=into)
-    Label.objects.filter(pk=label.pk).update(merged_into=into)
-    activity.record(user, project, "merged", f"the label “{label}” into “{into}”")
-    return into
-
-
 def unused_labels(project: Project) -> QuerySet[Label]:
-    """Those that no file, person or model uses, nor any label merged into them.
+    """Give the labels that no file, person or model uses, nor any label merged into them.
 
-    A labelling's guesses are no use: it makes them anew.
+    The guesses of a labelling that still learns are no use: it makes them anew.
     """
     counting = Annotation.objects.filter(undone_at=None).exclude(source=Source.LLM)
     said = counting.filter(label=OuterRef("pk"))
@@ -175,8 +183,9 @@ def unused_labels(project: Project) -> QuerySet[Label]:
     tagged = counting.filter(tags__isnull=False, tags__contains=[OuterRef("pk")])
     tags = project.labels.filter(Exists(tagged), field__takes_several=True)
     needed.update(tags.values_list("pk", flat=True))
-    models = Model.with_parts.filter(project=project).exclude(status=Status.NEEDS_INPUT)
-    for snapshot in models.values_list("labels", flat=True):
+    learnt = Model.with_parts.filter(project=project).values_list("labels", flat=True)
+    settled = Run.with_parts.filter(project=project, kind=RunKind.LABELLING).exclude(model=None)
+    for snapshot in (*learnt, *settled.values_list("guessed_labels", flat=True)):
         needed.update(pk for label in snapshot for pk in label["ids"])
     today = project.current_labels()
     return labels_in_use(project).exclude(pk__in={today[pk].pk for pk in needed})
@@ -198,7 +207,7 @@ def remove_labels(user: User, project: Project, labels: Sequence[Label]) -> None
     ids = list(going.values_list("pk", flat=True))
     # Only undone ones are left, and an LLM's.
     Annotation.objects.filter(Q(label__in=ids) | Q(tags__isnull=False, tags__overlap=ids)).delete()
-    for run in project.runs.filter(model__status=Status.NEEDS_INPUT).select_related("model"):
+    for run in Run.with_parts.filter(project=project, model=None):
         _take_back_guesses(run, set(ids))
     going.delete()
     named = f"the label “{labels[0]}”" if len(labels) == 1 else f"{len(labels):,} unused labels"
@@ -207,7 +216,7 @@ def remove_labels(user: User, project: Project, labels: Sequence[Label]) -> None
 
 def _take_back_guesses(run: Run, ids: set[int]) -> None:
     """The rows of a labelling that were guessed with these labels wait for its next guesses."""
-    gone = [each for each in run.model.labels if each["ids"][0] in ids]
+    gone = [each for each in run.guessed_labels if each["ids"][0] in ids]
     if names := [each["name"] for each in gone]:
         mentions = Q(shortlist__overlap=names) | Q(top_labels__overlap=names)
         for name in names:
@@ -215,7 +224,7 @@ def _take_back_guesses(run: Run, ids: set[int]) -> None:
         run.predictions.filter(mentions).update(
             predicted_label="", base_label="", shortlist=[], top_labels=[], top_probabilities=[]
         )
-        run.model.store(labels=[each for each in run.model.labels if each not in gone])
+        run.store(guessed_labels=[each for each in run.guessed_labels if each not in gone])
 
 
 def _checked(name: str) -> str:

@@ -68,7 +68,7 @@ def require_ready(project: Project, work: Dataset | Model, field: str) -> None:
 
 
 def require_at_rest(project: Project) -> None:
-    """Before labels or fields go, or change their kind."""
+    """Call before labels or fields go, or change their kind."""
     for works in (project.datasets, project.models):
         if work := works.filter(status__in=ACTIVE).first():
             raise ConflictError(

@@ -17,7 +17,17 @@ from django.db import transaction
 from django.db.models import Count
 
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.models import Delivery, Project, Role, User, Webhook, WebhookOrigin, Work
+from shortlist.platform.models import (
+    Audit,
+    Delivery,
+    Project,
+    Role,
+    Run,
+    User,
+    Webhook,
+    WebhookOrigin,
+    Work,
+)
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require, require_staff
 from shortlist.platform.work import Lease, Step, WaitingError
@@ -92,7 +102,13 @@ def announce(work: Work) -> list[Delivery]:
     """Call in the transaction that ends the work, so that no end goes untold."""
     if not work.is_announced or (project_id := getattr(work, "project_id", None)) is None:
         return []
-    told = {"event": f"{work.kind}.{work.status}", "id": work.pk, "status": work.status}
+    if (
+        isinstance(work, Run)
+        and work.is_ready
+        and Audit.objects.filter(run__in=work.parts).exists()
+    ):
+        return []  # It has only been brought into line with its audit.
+    told = {"event": f"{work.work_kind}.{work.status}", "id": work.pk, "status": work.status}
     return send(project_id, [told])
 
 

@@ -6,15 +6,15 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
+from shortlist.platform.annotations import annotations
 from shortlist.platform.errors import ConflictError
-from shortlist.platform.label_values import Names, named
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Annotation, Doubt, Model, Role, Source, User
+from shortlist.platform.models.label_values import Names, named
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.labels import find_ids
-from shortlist.platform.review import annotations
-from shortlist.platform.runs import pairs
+from shortlist.platform.review import decisions
 
 
 def open_doubts(model: Model) -> QuerySet[Doubt]:
@@ -48,9 +48,8 @@ def correct(user: User, doubt: Doubt, label: Names) -> Annotation:
     if not open_doubts(doubt.model).filter(pk=doubt.pk).exists():
         raise ConflictError("This row has already been decided.")
     activity.record_once(user, project, "reviewed", f"training labels that {doubt.model} doubts")
-    decision = annotations.record(user, doubt.model.field, doubt.row, chosen, Source.CORRECTION)
-    pairs.review_clashes_with(decision)
-    return decision
+    answer = annotations.Answer(doubt.row, chosen)
+    return decisions.decide(user, doubt.model.field, [answer], Source.CORRECTION)[0]
 
 
 def last_correction(user: User, model: Model) -> Annotation | None:

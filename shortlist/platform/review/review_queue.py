@@ -8,14 +8,15 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from shortlist.classifiers.llm import Example
+from shortlist.platform.audits import audits, checks
 from shortlist.platform.errors import InputError
-from shortlist.platform.live import copies, weeks
+from shortlist.platform.live import copies
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Hold, Prediction, Role, Run, User
-from shortlist.platform.models.runs import IN_QUEUE
+from shortlist.platform.models.states import OPEN, QUEUE_ORDER, REOPENED
 from shortlist.platform.projects.access import require
-from shortlist.platform.review import audits
-from shortlist.platform.runs import pairs
+from shortlist.platform.runs import acceptance, pairs
+from shortlist.platform.runs.predictions import hidden_keys, is_hidden
 from shortlist.platform.training import model_files
 from shortlist.platform.work import WaitingError
 
@@ -25,7 +26,7 @@ SKIP = timedelta(hours=12)
 
 def queue_of(run: Run) -> QuerySet[Prediction]:
     """The rows that need review and have none, the most useful first."""
-    return run.predictions.filter(IN_QUEUE).order_by("-priority", "row_id")
+    return run.predictions.filter(OPEN).order_by(QUEUE_ORDER, "row_id")
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,8 @@ def hand_out(user: User, run: Run, count: int = 1, *, audit: bool = False) -> Ha
     if not found:
         found = [check for part in parts for check in _free_checks(user, part, count)]
         blind = bool(found)
-    elif blind := bool(checks := asked(found[0], blind=True)):
-        found = checks  # A review would show the model's answer, in the other fields too.
+    elif blind := bool(drawn := asked(found[0], blind=True)):
+        found = drawn  # A review would show the model's answer, in the other fields too.
     if blind and run.part_count > 1 and not run.is_live:
         lots = audits.lots_of(run)
         found.sort(key=lambda check: lots[check.row.position])
@@ -68,37 +69,70 @@ def hand_out(user: User, run: Run, count: int = 1, *, audit: bool = False) -> Ha
     if run.part_count > 1:
         found = [asked(each, blind=blind)[0] for each in found]
     hold(user, run, found)
-    return Handed(found, blind)
+    return _showing(user, run, Handed(found, blind))
+
+
+def hand_back(user: User, prediction: Prediction) -> Handed | None:
+    """Hand out this very row, or its check if it has one. None if it is the copy of a check."""
+    run = prediction.run
+    if drawn := asked(prediction, blind=True):
+        return _showing(user, run, Handed([prediction if prediction in drawn else drawn[0]], True))
+    if is_hidden(prediction):
+        return None
+    return _showing(user, run, Handed([prediction], blind=False))
+
+
+def _showing(user: User, run: Run, handed: Handed) -> Handed:
+    if handed.blind:
+        checks.on_rows(run, handed.predictions).filter(was_shown=False).update(was_shown=True)
+    else:
+        checks.seal(user)
+    return handed
+
+
+def is_blind(user: User, prediction: Prediction) -> bool:
+    """Say whether the user holds this row as a check, and so has not been shown its label."""
+    shown = checks.on_rows(prediction.run, [prediction]).filter(was_shown=True)
+    return holds_on(prediction).filter(user=user).exists() and shown.exists()
 
 
 def asked(prediction: Prediction, *, blind: bool) -> list[Prediction]:
     """The checks of its row, or else what the queue holds of it. Upper fields come first."""
-    waiting = audits.open_checks if blind else queue_of
+    waiting = checks.open_checks if blind else queue_of
     parts = pairs.runs_downward(prediction.run)
     return [each for part in parts for each in waiting(part).filter(row=prediction.row_id)]
 
 
 def _unsure(user: User, parts: list[Run], count: int) -> list[Prediction]:
-    found = [each for part in parts for each in _free(user, part, queue_of(part), count)]
-    return sorted(found, key=lambda each: -each.priority)
+    found = [each for part in parts for each in _free(user, part, _sure_to_need_one(part), count)]
+    return sorted(found, key=lambda each: -each.urgency)
+
+
+def _sure_to_need_one(run: Run) -> QuerySet[Prediction]:
+    """While others hold an audit's last checks, the rows that it may yet accept are kept back."""
+    rows = queue_of(run)
+    if run.is_live:
+        return rows
+    if (audit := audits.audit_of(run)) and (audit.checks_left or run.moved_to is not None):
+        rows = rows.filter(REOPENED | ~acceptance.is_certifiable(run, audit.last_decision))
+    return rows.exclude(row__text_key__in=hidden_keys(run.parts, own_only=True))
 
 
 def _free_checks(user: User, run: Run, count: int) -> list[Prediction]:
-    found = _free(user, run, audits.open_checks(run), count)
-    under_way = audits.audit_of(run) if len(found) < count else None
-    while under_way and under_way.checks_left:
-        drawn = run.audit_rows.count()
+    found = _free(user, run, checks.open_checks(run), count)
+    while len(found) < count and (under_way := audits.audit_of(run)) and under_way.checks_left:
+        drawn = under_way.checks.count()
         audits.advance(under_way, wanted=count - len(found))
-        found = _free(user, run, audits.open_checks(run), count)
+        found = _free(user, run, checks.open_checks(run), count)
         # A new check may be a copy of a text that is already checked, or held by somebody else.
-        if found or run.audit_rows.count() <= drawn:
+        if found or run.field.checks.filter(audit__run=run).count() == drawn:
             break
     return found
 
 
 def _has_skipped_checks(user: User, run: Run) -> bool:
     skipped = run.holds.filter(user=user, skipped=True).values("prediction__row")
-    return any(audits.open_checks(part).filter(row__in=skipped).exists() for part in run.parts)
+    return any(checks.open_checks(part).filter(row__in=skipped).exists() for part in run.parts)
 
 
 def _held(user: User, run: Run) -> list[int]:
@@ -137,11 +171,11 @@ def hold(user: User, run: Run, predictions: list[Prediction]) -> None:
 
 
 def let_go(prediction: Prediction) -> None:
-    """After a decision. The reviewer keeps a row that has more fields to answer."""
+    """Call after a decision. A row stays held for its other fields, and for its open check."""
     if prediction.run.part_count == 1 or not any(
         asked(prediction, blind=blind) for blind in (True, False)
     ):
-        holds_on(prediction).delete()
+        holds_on(prediction).exclude(prediction__checks__is_open=True).delete()
 
 
 @transaction.atomic
@@ -152,8 +186,7 @@ def skip(user: User, prediction: Prediction) -> None:
     prediction.holds.create(
         run=prediction.run.whole, user=user, skipped=True, until=timezone.now() + SKIP
     )
-    if prediction.run.is_live:
-        weeks.note_skip(prediction)
+    checks.on_rows(prediction.run, [prediction]).update(was_skipped=True)
 
 
 def forget_skips(user: User, run: Run) -> None:
@@ -163,12 +196,11 @@ def forget_skips(user: User, run: Run) -> None:
 
 def similar_examples(prediction: Prediction, count: int = 5) -> list[Example]:
     """Labelled training rows like this one. None if the model cannot load: reviewing goes on."""
-    if not prediction.base_label or not prediction.run.model.is_ready:
+    model = prediction.run.model
+    if not (prediction.base_label and model and model.is_ready):
         return []  # This text has brought workers down, or a labelling has no model yet.
     try:
         with model_files.encoder_errors():
-            return model_files.classifier_of(prediction.run.model).similar(
-                prediction.row.text, count
-            )
+            return model_files.classifier_of(model).similar(prediction.row.text, count)
     except (WaitingError, InputError):
         return []

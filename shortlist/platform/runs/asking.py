@@ -7,14 +7,17 @@ from django.db import connection
 from django.db.models import F, Q, QuerySet
 
 from shortlist import classifiers
-from shortlist.platform.label_values import Ids
-from shortlist.platform.llm import llm_calls, llm_labels
+from shortlist.classifiers.model.answering import apply_answer
+from shortlist.platform.annotations import llm_labels
+from shortlist.platform.llm import llm_calls
 from shortlist.platform.models import Prediction, Route, Run
-from shortlist.platform.models.runs import PENDING
-from shortlist.platform.review.reopening import leave_bulk_accepts
+from shortlist.platform.models.label_values import Ids
+from shortlist.platform.models.queries import among
+from shortlist.platform.models.states import PENDING
 from shortlist.platform.runs import pairs
 from shortlist.platform.runs.classifying import stop_if_hopeless, writing
 from shortlist.platform.runs.predictions import as_classified, columns_of
+from shortlist.platform.runs.removing import leave_bulk_accepts
 from shortlist.platform.training import model_files
 from shortlist.platform.training.fitting import llm_of
 from shortlist.platform.work import Lease, Step
@@ -42,7 +45,7 @@ def llm_steps(part: Run, most_texts: int) -> list[Step]:
         cursor.execute(f"{PENDING_GROUPS} LIMIT %(most)s", {"runs": [part.pk], "most": most_texts})
         groups = [row_ids for row_ids, _ in cursor.fetchall()]
     size, place = (
-        llm_calls.calls_a_job(run.project_id, llm_of(part.model).digest),
+        llm_calls.calls_a_job(run.project_id, llm_of(part.trained).digest),
         run.parts.index(part),
     )
     return [
@@ -75,20 +78,18 @@ def ration(run: Run, lease: Lease, allowed: int) -> None:
 
 
 def _go_without(part: Run, row_ids: list[int]) -> None:
-    policy = classifiers.Policy.from_json(part.model.policy or {})
-    over_budget = {"needs_review": True, "review_reason": "llm_budget"}
+    policy = classifiers.Policy.from_json(part.trained.policy or {})
     if classifiers.PRESETS[policy.preset].promises:
-        accepted = part.predictions.filter(needs_review=False, llm_call=None)
-        accepted.exclude(sure_from(policy.unaided.base)).update(**over_budget)
-    # As one array: Django takes long over a list of thousands.
-    unasked = part.predictions.filter(PENDING).extra(where=["row_id = ANY(%s)"], params=[row_ids])
-    sure = unasked.filter(sure_from(policy.unaided.llm), review_reason="unsure")
-    sure.update(llm_gain=None, needs_review=False, review_reason="")
-    unasked.update(llm_gain=None, **over_budget)
+        accepted = part.predictions.filter(model_reason="", llm_call=None)
+        accepted.exclude(_sure_from(policy.unaided.base)).update(model_reason="llm_budget")
+    unasked = part.predictions.filter(PENDING, row__in=among(row_ids))
+    sure = unasked.filter(_sure_from(policy.unaided.llm), model_reason="unsure")
+    sure.update(llm_gain=None, model_reason="")
+    unasked.update(llm_gain=None, model_reason="llm_budget")
     part.store(rationed=True)
 
 
-def sure_from(threshold: float | None) -> Q:
+def _sure_from(threshold: float | None) -> Q:
     return Q(pk=None) if threshold is None else Q(confidence__gte=threshold)
 
 
@@ -104,19 +105,23 @@ def ask_llm(
     waiting = part.predictions.filter(PENDING, row_id__in=copies)
     firsts = list(waiting.annotate(text=F("row__text"), text_key=F("row__text_key")))
     predictions = [as_classified(first) for first in firsts]
-    classifier, llm = model_files.classifier_of(part.model), llm_of(part.model)
+    classifier, llm = model_files.classifier_of(part.trained), llm_of(part.trained)
     with model_files.encoder_errors():
         questions = classifier.questions([first.text for first in firsts], predictions)
+    links = pairs.links_of([each.trained for each in run.parts])
     for first, prediction, question in zip(firsts, predictions, questions, strict=True):
         call = llm_calls.ask(run.project_id, llm, question, lease.check)
-        settled = classifier.settle(prediction, llm_calls.answer_of(call), rationed=rationed)
+        new = apply_answer(
+            classifier, links, place, prediction, llm_calls.answer_of(call), rationed
+        )
+        settled = new.pop(place)
         with writing(run, lease):
             ids = copies[first.row_id]
             count = part.predictions.filter(PENDING, row_id__in=ids).update(
                 llm_call=call, **columns_of(settled)
             )
-            if count and settled.label != prediction.label:
-                _move_lower_fields(part, settled.label, ids)
+            if count:
+                _move_lower_fields(run, new, ids)
             if count and not first.true_label and classifier.policy.may_teach(settled):
                 llm_labels.record(part.field, first.row_id, first.text_key, _ids(part, settled))
             # An answer from before this run cost it nothing.
@@ -129,16 +134,17 @@ def _ids(part: Run, settled: "classifiers.Prediction") -> Ids:
     return ids if part.field.takes_several else ids[0]
 
 
-def _move_lower_fields(upper: Run, label: str, row_ids: list[int]) -> None:
-    parts = {part.model: part for part in upper.parts}
-    for model, moved in pairs.moved_under(list(parts), upper.model, label):
-        rows = parts[model].predictions.filter(row_id__in=row_ids)
-        leave_bulk_accepts(parts[model], rows)
-        rows.update(**columns_of(moved), **pairs.NO_CLASH)
+def _move_lower_fields(
+    run: Run, moved: "dict[int, classifiers.Prediction]", row_ids: list[int]
+) -> None:
+    for place, prediction in moved.items():
+        rows = run.parts[place].predictions.filter(row_id__in=row_ids)
+        leave_bulk_accepts(rows)
+        rows.update(**columns_of(prediction))  # Its clashes are looked for when the run ends.
 
 
 def _done_of(run: Run, row_ids: list[int], settled: int) -> int:
-    """Of rows that were just settled in one field, those that wait in no other."""
+    """Count the rows that were just settled in one field, and wait in no other."""
     if run.part_count == 1 or not settled:
         return settled
     return settled - waiting_rows(run).filter(row__in=row_ids).count()
@@ -152,6 +158,6 @@ def rescue_groups(
     stop_if_hopeless(part := run.parts[place])
     with writing(run, lease):
         rows = part.predictions.filter(PENDING, row_id__in=groups[0])
-        count = rows.update(llm_gain=None, decided_by=Route.FALLBACK, review_reason="failed")
+        count = rows.update(llm_gain=None, decided_by=Route.FALLBACK, model_reason="failed")
         run.store(done=F("done") + _done_of(run, groups[0], count))
     return []

@@ -8,19 +8,23 @@ from django.db import connection
 from django.db.models import Count, Exists, F, OuterRef, Q
 
 from shortlist import classifiers
+from shortlist.platform.annotations import annotations
 from shortlist.platform.errors import InputError
-from shortlist.platform.label_values import named
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Prediction, Route, Run, Source
-from shortlist.platform.models.runs import PENDING
-from shortlist.platform.review import annotations
+from shortlist.platform.models.annotations import OUTDATED
+from shortlist.platform.models.label_values import named
+from shortlist.platform.models.queries import among
+from shortlist.platform.models.states import PENDING, SENT_TO_REVIEW
 from shortlist.platform.runs.predictions import columns_of
+from shortlist.platform.runs.removing import remove_predictions
 from shortlist.platform.training import model_files
 from shortlist.platform.work import Lease, Step
 
 CHUNK_ROWS = 2000
 RESCUE_PARTS = 16
 TOLERATED_FAILURES = 25
+FAILED = SENT_TO_REVIEW & Q(model_reason="failed")
 
 
 class NewRow(NamedTuple):
@@ -57,7 +61,7 @@ def classify_rows(run: Run, lease: Lease, start: int, stop: int) -> None:
 
 
 def answers_to(run: Run, rows: list[NewRow]) -> list[Answers]:
-    loaded = [model_files.classifier_of(part.model) for part in run.parts]
+    loaded = [model_files.classifier_of(part.trained) for part in run.parts]
     with model_files.encoder_errors():
         by_field = classifiers.predict_fields(loaded, [row.text for row in rows])
     keys = [row.text_key for row in rows]
@@ -93,19 +97,25 @@ def rescue_rows(run: Run, lease: Lease, start: int, stop: int) -> list[Step]:
 def forget_failures(run: Run) -> None:
     """What stopped the workers may be over, so those rows get another try. Reviewed ones stay."""
     of_run = Prediction.objects.filter(run__in=run.parts)
-    failed = of_run.filter(needs_review=True, review_reason="failed").values_list("row", flat=True)
+    failed = of_run.filter(FAILED).values_list("row", flat=True)
     of_failed = of_run.filter(row__in=list(failed))
     reviewed = Exists(annotations.decisions(run.project).filter(prediction=OuterRef("pk")))
     closed = of_failed.filter(reviewed | Q(bulk_accept__isnull=False)).values("row")
     going = of_failed.exclude(row__in=closed)
-    settled = going.exclude(row__in=of_failed.filter(PENDING).values("row"))
-    count = settled.filter(run=run).count()
-    if going.delete()[0]:
-        run.store(done=F("done") - count, metrics={})
+    unclassify(run, list(going.values_list("row", flat=True).distinct()))
+
+
+def unclassify(run: Run, row_ids: list[int]) -> None:
+    """Remove the predictions of these rows in all fields, and count them as not done."""
+    going = Prediction.objects.filter(run__in=run.parts, row__in=among(row_ids))
+    settled = going.filter(run=run).count() - going.filter(PENDING).values("row").distinct().count()
+    remove_predictions(going)
+    if not run.is_live:
+        run.store(done=F("done") - settled)
 
 
 def stop_if_hopeless(run: Run) -> None:
-    failures = run.predictions.filter(needs_review=True, review_reason="failed").count()
+    failures = run.predictions.filter(FAILED).count()
     if failures >= max(TOLERATED_FAILURES, run.whole.done / 2):
         raise InputError(
             f"{failures} rows in turn stopped their worker. The worker's log says why."
@@ -135,15 +145,19 @@ def store_predictions(
         found = list(earlier.values_list("run", "row", "pk", "llm_gain"))
         ids = {(part_id, row_id): pk for part_id, row_id, pk, _ in found}
         were_done = {row for _, row in ids} - {row for _, row, _, gain in found if gain is not None}
-        earlier.delete()
+        earlier.delete()  # Holds and decisions go on pointing to those ids.
         keys = [annotations.keys_of(row.id, row.text_key) for row in rows]
         for part, records in by_part.items():
             decisions = annotations.reviews(part.field).filter(text_key__in=set().union(*keys))
             decided = dict(decisions.values_list("text_key", "pk"))
+            outdated = (
+                set(decisions.filter(OUTDATED).values_list("pk", flat=True)) if decided else ()
+            )
             # After an erasure, rows with and without a prediction can share a chunk.
             new = _new_ids(sum((part.pk, row.id) not in ids for row in rows) if ids else 0)
             for row, own, record in zip(rows, keys, records, strict=True):
                 record["annotation_id"] = decided.get(own[0]) or decided.get(own[-1])
+                record["answer_is_outdated"] = record["annotation_id"] in outdated
                 if ids:
                     record["id"] = ids.get((part.pk, row.id)) or new.pop()
             with cursor.copy(
@@ -172,9 +186,8 @@ def _new_ids(count: int) -> list[int]:
 def _records(rows: list[NewRow], answers: Answers) -> list[dict[str, Any]]:
     part, truths = answers.part, {}
     if part.labelled_count:
-        # As one array: Django takes long over a list of thousands.
-        found = part.field.annotations.filter(source=Source.FILE).extra(
-            where=["row_id = ANY(%s)"], params=[[row.id for row in rows]]
+        found = part.field.annotations.filter(source=Source.FILE).filter(
+            row__in=among(x.id for x in rows)
         )
         said = found.order_by().values_list("row", part.field.column)
         truths = {pk: named(ids, part.label_names) for pk, ids in said}

@@ -8,8 +8,9 @@ from django.db import transaction
 from django.db.models import Count, F, FilteredRelation, Q, QuerySet, TextField, Value
 from django.db.models.functions import Concat, Length
 
+from shortlist.classifiers.results.comparing import Changes
+from shortlist.platform.annotations.annotations import file_label_of
 from shortlist.platform.errors import InputError
-from shortlist.platform.label_values import named
 from shortlist.platform.models import (
     ACTIVE,
     Comparison,
@@ -20,17 +21,15 @@ from shortlist.platform.models import (
     Project,
     Role,
     Run,
+    RunKind,
     Status,
     User,
 )
-from shortlist.platform.models.runs import Student
+from shortlist.platform.models.label_values import named
 from shortlist.platform.projects.access import require
-from shortlist.platform.review.annotations import file_label_of
-from shortlist.platform.runs.accuracy import paired_p_value, share
+from shortlist.platform.runs.accuracy import share
 from shortlist.platform.runs.predictions import listed
 from shortlist.platform.runs.runs import create_run
-
-SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -87,9 +86,12 @@ def create_comparison(
         raise InputError(f"“{dataset}” has no labels to compare against.", "dataset")
 
     def run_of(model: Model) -> Run:
-        usable = project.runs.filter(status__in=[*ACTIVE, Status.SUCCEEDED], max_llm_calls=None)
-        # A run that changes models on the way holds the answers of both.
-        usable = usable.exclude(student_state__in=[Student.LEARNING, Student.TOOK_OVER])
+        usable = project.runs.filter(
+            kind=RunKind.BATCH,
+            status__in=[*ACTIVE, Status.SUCCEEDED],
+            max_llm_calls=None,
+            rationed=False,
+        )
         return usable.filter(model=model, dataset=dataset).first() or create_run(
             user, project, model, dataset
         )
@@ -100,23 +102,23 @@ def create_comparison(
 
 
 def sides_of(comparison: Comparison) -> dict[Field, Sides]:
-    """For each field that both models have and the dataset labels."""
-    old = {part.model.field_id: part for part in comparison.baseline.parts}
+    """Give the two sides for each field that both models have and the dataset labels."""
+    old = {part.field_id: part for part in comparison.baseline.parts}
     return {
-        part.field: Sides(old[part.model.field_id], part)
+        part.field: Sides(old[part.field_id], part)
         for part in comparison.candidate.parts
-        if part.model.field_id in old and part.labelled_count
+        if part.field_id in old and part.labelled_count and old[part.field_id].labelled_count
     }
 
 
 def result_of(sides: Sides) -> Result | None:
-    """None until both runs have finished. Labels count as they are today, merges included."""
+    """Give the result once both runs have finished. Labels count as they are today."""
     old, new = sides.baseline, sides.candidate
     if not (old.is_ready and new.is_ready):
         return None
     names = new.field.current_names()
     groups = _shared_rows(sides).values_list(
-        "file_label", "baseline_label", "predicted_label", "other__needs_review", "needs_review"
+        "file_label", "baseline_label", "predicted_label", "other__model_reason", "model_reason"
     )
     outcomes: Counter[tuple[bool, bool]] = Counter()
     accepted = [0, 0]
@@ -132,7 +134,7 @@ def result_of(sides: Sides) -> Result | None:
         outcomes[False, True],
         outcomes[True, False],
     )
-    p_value = paired_p_value(fixed, broken)
+    changes = Changes(fixed, broken)
     return Result(
         rows=rows,
         baseline=share(both + broken, rows)
@@ -141,8 +143,8 @@ def result_of(sides: Sides) -> Result | None:
         | {"accepted_share": accepted[1] / rows if rows else None},
         fixed=fixed,
         broken=broken,
-        p_value=p_value,
-        verdict="unclear" if p_value >= SIGNIFICANCE else "better" if fixed > broken else "worse",
+        p_value=changes.p_value,
+        verdict=changes.verdict,
     )
 
 

@@ -10,11 +10,11 @@ from shortlist.platform.training import model_files
 from shortlist.platform.work import WaitingError
 
 
-def explain(model: Model, predictions: Sequence[Prediction]) -> None:
+def explain(model: Model | None, predictions: Sequence[Prediction]) -> None:
     """Give each its `explanation`. If the model cannot load they get none: reviewing goes on."""
     # A text without a base label has brought workers down.
     classified = [prediction for prediction in predictions if prediction.base_label]
-    if not classified or not model.is_ready:  # A labelling guesses before it has a model.
+    if not (classified and model and model.is_ready):  # A labelling guesses before it has a model.
         return
     with suppress(WaitingError, InputError), model_files.encoder_errors():
         classifier = model_files.classifier_of(model)

@@ -8,12 +8,12 @@ from django.db.models.functions import Floor, Least
 from django.utils import timezone
 
 from shortlist import classifiers
-from shortlist.classifiers.by_label import by_label
+from shortlist.classifiers.results.by_label import by_label
+from shortlist.platform.datasets.rows import sample_rows
 from shortlist.platform.models import InTraining, LLMCall, Prediction, Route, Run
-from shortlist.platform.runs import pairs
+from shortlist.platform.models.states import HELD_REASON, PASSED
 from shortlist.platform.runs.accuracy import label_figures, share
 from shortlist.platform.runs.predictions import as_classified
-from shortlist.platform.runs.runs import sample_rows
 from shortlist.platform.training import model_files
 
 DRIFT_ROWS = 5000
@@ -21,7 +21,7 @@ RIGHT = Q(predicted_label=F("true_label"))
 
 
 def measure(run: Run) -> dict[str, Any]:
-    classifier = model_files.classifier_of(run.model)
+    classifier = model_files.classifier_of(run.trained)
     sample = run.predictions.filter(
         row_id__in=list(sample_rows(run.dataset, DRIFT_ROWS).values_list("pk", flat=True))
     )
@@ -34,7 +34,7 @@ def measure(run: Run) -> dict[str, Any]:
             [
                 as_classified(p)
                 for p in sample.order_by("row_id")
-                if p.base_label and p.review_reason != pairs.REASON
+                if p.base_label and p.model_reason != "pair"
             ]
         ),
         "llm": _llm_use(run),
@@ -47,7 +47,7 @@ def measure(run: Run) -> dict[str, Any]:
 
 
 def recount(run: Run) -> dict[str, Any]:
-    """The metrics of a finished run, after rows have moved into or out of its review queue."""
+    """Give a finished run's metrics once its audit has moved rows, or rows have been erased."""
     metrics = dict(run.metrics | _decisions(run))
     if run.labelled_count:
         metrics |= _evaluation(run)
@@ -57,7 +57,7 @@ def recount(run: Run) -> dict[str, Any]:
 def _decisions(run: Run) -> dict[str, Any]:
     size = Func("shortlist", function="cardinality", output_field=IntegerField())
     groups = run.predictions.values_list(
-        "decided_by", "review_reason", "predicted_label", "in_training", size
+        "decided_by", HELD_REASON.in_query(), "predicted_label", "in_training", size
     )
     routes = Counter(dict.fromkeys(Route.values, 0))
     reasons: Counter[str] = Counter()
@@ -102,7 +102,7 @@ def _llm_use(run: Run) -> dict[str, Any]:
 
 def _evaluation(run: Run) -> dict[str, Any]:
     labelled = run.predictions.filter(true_label__gt="")
-    new, accepted = Q(in_training=InTraining.NO), Q(needs_review=False)
+    new, accepted = Q(in_training=InTraining.NO), PASSED
     parts = {
         "all": Q(pk__isnull=False),
         "new_texts": new,
@@ -145,7 +145,7 @@ def _of_labels(labelled: QuerySet[Prediction]) -> dict[str, Any]:
     confusion = {(true, predicted): rows for true, predicted, rows in cells}
     return {
         "confusion": sorted([*pair, rows] for pair, rows in confusion.items()),
-        "by_label": by_label(cells, cells.filter(needs_review=False)),
+        "by_label": by_label(cells, cells.filter(PASSED)),
         **label_figures(confusion),
     }
 
@@ -163,7 +163,7 @@ def _of_tags(labelled: QuerySet[Prediction]) -> dict[str, Any]:
     true, predicted, counts = zip(*cells, strict=True)
     return {
         "coverage": covered / sum(counts),
-        "by_label": by_label(cells, cells.filter(needs_review=False)),
+        "by_label": by_label(cells, cells.filter(PASSED)),
         **classifiers.tag_figures(true, predicted, counts),
     }
 

@@ -5,69 +5,48 @@ The classifier never gives a pair that cannot occur, but an LLM or a person answ
 
 from collections.abc import Collection, Iterator, Sequence
 
-from django.db.models import F, FilteredRelation, Q
+from django.db.models import FilteredRelation, Q
 
-from shortlist import classifiers
+from shortlist.classifiers.model.answering import Link, downward
 from shortlist.platform.models import Annotation, Model, Prediction, Row, Run
-from shortlist.platform.models.runs import CLASHED
-from shortlist.platform.review.reopening import put_back, reopen
-
-REASON = "pair"
-NO_CLASH = {"reason_before_clash": None, "priority_before_clash": None}
-# A check that finds one field wrong often reopens the other. An audit that lost those rows from
-# sight would lose just the mistakes.
-ACCEPTED_BUT_FOR_CLASHES = Q(needs_review=False) | Q(review_reason=REASON, reason_before_clash="")
+from shortlist.platform.models.states import TOUCHED
+from shortlist.platform.runs.removing import leave_bulk_accepts
 
 
-def downward(models: Sequence[Model]) -> list[Model]:
-    """A model's parts in their order, but each after the one that it lies under."""
-    uppers = {model.field_id: model.lies_under_id for model in models}
-
-    def depth(field_id: int) -> int:
-        return 0 if (upper := uppers[field_id]) is None else 1 + depth(upper)
-
-    return sorted(models, key=lambda model: depth(model.field_id))
+def links_of(models: Sequence[Model]) -> list[Link]:
+    """How a model's parts lie under each other, without loading their files."""
+    places: dict[int | None, int] = {model.field_id: at for at, model in enumerate(models)}
+    return [Link(places.get(model.lies_under_id), model.pairs) for model in models]
 
 
 def runs_downward(run: Run) -> list[Run]:
     if run.part_count == 1:
         return [run]
-    by_model = {part.model: part for part in run.parts}
-    return [by_model[model] for model in downward(list(by_model))]
-
-
-def moved_under(
-    models: Sequence[Model], upper: Model, label: str
-) -> Iterator[tuple[Model, classifiers.Prediction]]:
-    """Once an LLM has changed a field's label, an answer for review in each field under it."""
-    for lower in models:
-        if lower.lies_under_id == upper.field_id and (possible := lower.pairs.get(label)):
-            yield lower, classifiers.Prediction.moved_to(possible)
-            yield from moved_under(models, lower, possible[0])
+    return [run.parts[place] for place in downward(links_of([part.trained for part in run.parts]))]
 
 
 def possible_for(prediction: Prediction) -> list[str]:
     """The model's labels that occur under what a person chose in the field above, if one did."""
-    field_id = prediction.run.model.lies_under_id
+    field_id = prediction.run.trained.lies_under_id if prediction.run.part_count > 1 else None
     parts = prediction.parts if field_id else []
-    upper = next((each for each in parts if each.run.model.field_id == field_id), None)
+    upper = next((each for each in parts if each.run.field_id == field_id), None)
     if not (upper and upper.annotation):
         return []
     chosen = upper.field.current_labels().get(upper.annotation.label_id or 0)
     names = [name for name, label in upper.run.labels_today.items() if label == chosen]
-    return [each for name in names for each in prediction.run.model.pairs.get(name, [])]
+    return [each for name in names for each in prediction.run.trained.pairs.get(name, [])]
 
 
 def each_pair(run: Run) -> Iterator[tuple[Run, Run]]:
     """The upper and the lower part."""
-    by_field = {part.model.field_id: part for part in run.parts}
+    by_field = {part.field_id: part for part in run.parts}
     for part in run.parts:
-        if part.model.lies_under_id:
-            yield by_field[part.model.lies_under_id], part
+        if part.trained.lies_under_id:
+            yield by_field[part.trained.lies_under_id], part
 
 
 def review_clashes_with(*decisions: Annotation) -> None:
-    """In every run that holds their texts, once they are made or undone."""
+    """Look for clashes in every run that holds these decisions' texts, once made or undone."""
     if not (keys := {each.row.text_key for each in decisions}):
         return
     holding = Row.objects.filter(text_key__in=keys).values("dataset")
@@ -86,7 +65,7 @@ def review_clashes(run: Run, text_keys: Collection[int] | None = None) -> None:
     for upper, lower in each_pair(run):
         known = {
             (upper.labels_today[name].pk, lower.labels_today[below].pk)
-            for name, possible in lower.model.pairs.items()
+            for name, possible in lower.trained.pairs.items()
             for below in possible
         }
         for said, below, pk in _decided_beside(upper, lower, text_keys):
@@ -98,18 +77,15 @@ def review_clashes(run: Run, text_keys: Collection[int] | None = None) -> None:
             if said in placed and (over, said) not in known:
                 clashing[upper].add(pk)
     for part, ids in clashing.items():
-        waiting = part.predictions.filter(CLASHED, annotation=None)
+        marked = part.predictions.filter(TOUCHED, clashes=True, annotation=None)
         if text_keys is not None:
-            waiting = waiting.filter(row__text_key__in=text_keys)
-        reasons = dict(waiting.values_list("pk", "review_reason"))
-        if over_now := reasons.keys() - ids:
-            rows = part.predictions.filter(pk__in=over_now)
-            put_back(part, rows.filter(review_reason=REASON))
-            rows.update(**NO_CLASH)
-        if new := [pk for pk in ids if reasons.get(pk) != REASON]:
-            rows = part.predictions.filter(pk__in=new)
-            rows.update(reason_before_clash=F("review_reason"), priority_before_clash=F("priority"))
-            reopen(part, rows, REASON)
+            marked = marked.filter(row__text_key__in=text_keys)
+        before = set(marked.values_list("pk", flat=True))
+        if lifted := before - ids:
+            part.predictions.filter(pk__in=lifted).update(clashes=False)
+        if new := ids - before:
+            leave_bulk_accepts(rows := part.predictions.filter(pk__in=new))
+            rows.update(clashes=True)
 
 
 def _decided_beside(

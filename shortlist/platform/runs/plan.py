@@ -1,11 +1,14 @@
-"""The steps of a run: the base classifier on every row, the LLM on the unsure ones, the metrics."""
+"""The steps of a run: the base classifier on every row, the LLM on the unsure ones, the metrics.
+
+A large run comes back to the workers whenever its audit changes which rows it accepts.
+"""
 
 from django.db import connection
 
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Run
-from shortlist.platform.models.runs import PENDING
-from shortlist.platform.runs import pairs, students
+from shortlist.platform.models.states import PENDING
+from shortlist.platform.runs import acceptance, pairs
 from shortlist.platform.runs.asking import llm_steps
 from shortlist.platform.runs.classifying import CHUNK_ROWS, base_steps
 from shortlist.platform.runs.metrics import measure
@@ -17,8 +20,9 @@ WAVE_TEXTS = 20_000
 
 def plan(run: Run) -> list[Step]:
     if run.metrics:
-        return []
-    students.wait_for_student(run)  # First, as a run that waits is planned every few seconds.
+        if places := [at for at, part in enumerate(run.parts) if part.moved_to is not None]:
+            run.begin_stage("Applying the audit")
+        return [Step(acceptance.move_rows, {"place": place}) for place in places]
     if run.predictions.count() < run.total:
         run.begin_stage("Classifying")
         return base_steps(run)
@@ -26,13 +30,11 @@ def plan(run: Run) -> list[Step]:
         # Until autovacuum comes by, the planner would take this run for an empty one.
         with connection.cursor() as cursor:
             cursor.execute("ANALYZE (SKIP_LOCKED) platform_prediction, platform_row")
-    if steps := students.steps(run):
-        return steps
     # An upper field comes first, as its answer can make a question of the lower one pointless.
     for part in pairs.runs_downward(run):
         if part.predictions.filter(PENDING).exists():
             run.begin_stage("Asking the LLM")
-            return llm_steps(part, students.calls_before_teaching(run) or WAVE_TEXTS)
+            return llm_steps(part, WAVE_TEXTS)
     run.begin_stage("Measuring")
     return [Step(store_metrics)]
 

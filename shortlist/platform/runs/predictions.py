@@ -3,36 +3,33 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from django.db.models import Q, QuerySet
+from django.db.models.lookups import Exact
 
 from shortlist import classifiers
-from shortlist.platform.models import InTraining, Prediction, Run
-from shortlist.platform.models.runs import (
-    CLOSED,
-    HAS_CONFIDENCE,
-    IN_QUEUE,
-    IN_TRAINING,
-    PENDING,
-    WRONG,
-)
+from shortlist.platform.models import Check, InTraining, Prediction, Run, State
+from shortlist.platform.models.runs import HAS_CONFIDENCE, IN_TRAINING, WRONG
+from shortlist.platform.models.states import CLOSED, NEEDS_REVIEW, REASON, SENT_TO_REVIEW, STATE
 
 _TERM = re.compile(r'["“„]([^"“”„]+)["”“]|(\S+)')
-REVIEW_STATES = {
-    "accepted": Q(needs_review=False),
-    "open": IN_QUEUE,
-    "reviewed": CLOSED,
-    "pending": PENDING,
+NONE_FITS = Q(annotation__isnull=False, annotation__label=None, annotation__tags=None)
+# A list can be filtered by a state, or by two sets that lie across the states.
+REVIEW_STATES = {state.value: STATE.where(state) for state in State} | {
+    "unreviewed": ~CLOSED,
+    "none_fits": CLOSED & NONE_FITS,
 }
 
 
 @dataclass(frozen=True)
 class Filters:
-    """Empty or None means any."""
+    """The conditions on a list of predictions. One that is empty or None allows any row."""
 
     search: str = ""
     label: str = ""
+    final_label: str = ""
     true_label: str = ""
     decided_by: str = ""
     min_confidence: float | None = None
@@ -45,7 +42,10 @@ class Filters:
 
 
 def find_predictions(run: Run, filters: Filters) -> QuerySet[Prediction]:
-    """In input order. Page through them by `row_id`: an offset gets slower with every page."""
+    """Give the matches in input order. Page by `row_id`, as an offset gets slower with each page.
+
+    A filter would give away the answer to a hidden row, so only a search finds those.
+    """
     f = filters
     # Implied by two different labels, but said so that the small index of errors is used.
     differ = f.true_label and f.label and f.true_label != f.label and not run.field.takes_several
@@ -53,26 +53,76 @@ def find_predictions(run: Run, filters: Filters) -> QuerySet[Prediction]:
     conditions = [
         (f.search, Q(row__dataset=run.dataset_id) & holds_words(f.search)),
         (f.label, has_label(run, "predicted_label", f.label)),
+        (f.final_label, _ends_as(run, f.final_label)),
         (f.true_label, has_label(run, "true_label", f.true_label) & confused),
         (f.decided_by, Q(decided_by=f.decided_by)),
         (f.min_confidence is not None, HAS_CONFIDENCE & Q(confidence__gte=f.min_confidence)),
         (f.max_confidence is not None, HAS_CONFIDENCE & Q(confidence__lte=f.max_confidence)),
         (f.wrong is True, WRONG),
         (f.wrong is False, Q(true_label__gt="") & ~WRONG),
-        (f.needs_review is not None, Q(needs_review=f.needs_review)),
+        (f.needs_review is not None, NEEDS_REVIEW if f.needs_review else ~NEEDS_REVIEW),
         (f.review_state, REVIEW_STATES.get(f.review_state, Q())),
-        (f.review_reason, Q(needs_review=True, review_reason=f.review_reason)),
+        (f.review_reason, SENT_TO_REVIEW & Q(Exact(REASON.in_query(), f.review_reason))),
         (f.in_training is True, IN_TRAINING),
         (f.in_training is False, Q(in_training=InTraining.NO)),
     ]
     found = run.predictions.filter(*(condition for given, condition in conditions if given))
+    if filters != Filters(search=f.search) and (hidden := hidden_keys(run.parts)):
+        found = found.exclude(row__text_key__in=hidden)
     if (f.true_label or f.wrong is not None) and not run.labelled_count:
         found = found.none()
     return listed(found).order_by("row_id")
 
 
+def _ends_as(run: Run, name: str) -> Q:
+    """Give the condition that a row's final label is this one, or that its tags include it."""
+    ids = [pk for pk, known in run.label_names.items() if known == name] if name else []
+    said = (
+        Q(annotation__tags__overlap=ids)
+        if run.field.takes_several
+        else Q(annotation__label__in=ids)
+    )
+    return said | (Q(annotation=None, clashes=False) & has_label(run, "predicted_label", name))
+
+
+def hidden_keys(runs: Sequence[Run], *, own_only: bool = False) -> set[int]:
+    """Give the keys of the texts that somebody has been shown as a check, which is still open.
+
+    No page or list may show what the model said of these. A check that has been undone is hidden in
+    other runs too, unless `own_only`.
+    """
+    own = Q(prediction__run__in=runs)
+    waiting = Check.objects.filter(
+        Q(audit=None) | Q(audit__checks_left__gt=0),
+        own if own_only else own | Q(answer__isnull=False),
+        is_open=True,
+        was_shown=True,
+        field__in={run.field_id for run in runs},
+    )
+    return set(waiting.values_list("prediction__row__text_key", flat=True))
+
+
+def mark_hidden(runs: Sequence[Run], predictions: Sequence[Prediction]) -> None:
+    """Set `is_hidden` on these predictions of the runs, before they are shown."""
+    hidden = hidden_keys(runs) if predictions else set()
+    for prediction in predictions:
+        prediction.is_hidden = bool(hidden) and prediction.row.text_key in hidden
+
+
+def is_hidden(prediction: Prediction) -> bool:
+    mark_hidden(prediction.run.parts, [prediction])
+    return prediction.is_hidden
+
+
+def since(run: Run, moment: datetime) -> QuerySet[Prediction]:
+    """Give a live run's later rows. Their ids rise with time, so an index finds them."""
+    later = run.project.live_rows.filter(is_expired=False, created_at__gte=moment)
+    first = later.order_by("created_at", "pk").values_list("pk", flat=True).first()
+    return run.predictions.filter(row__gte=first) if first else run.predictions.none()
+
+
 def listed(predictions: QuerySet[Prediction]) -> QuerySet[Prediction]:
-    """With the text and the standing decision, and without the rest of the row."""
+    """Load the text and the standing decision with each, but not the rest of the row."""
     return predictions.select_related("row", "annotation").defer("row__cells")
 
 
@@ -93,7 +143,7 @@ def with_parts(run: Run, predictions: Sequence[Prediction]) -> None:
 
 
 def has_label(run: Run, column: str, name: str) -> Q:
-    """As its one label, or among its tags."""
+    """Give the condition that a column holds this name, as its label or among its tags."""
     if name and run.field.takes_several:
         return Q(**{f"{column}__contains": classifiers.join_tags([name])})
     return Q(**{column: name})
@@ -114,8 +164,7 @@ def columns_of(prediction: "classifiers.Prediction") -> dict[str, Any]:
         "top_probabilities": list(prediction.probabilities.values()),
         "shortlist": prediction.shortlist,
         "decided_by": str(prediction.decided_by),
-        "needs_review": bool(prediction.review_reason),
-        "review_reason": prediction.review_reason,
+        "model_reason": prediction.review_reason,
         "priority": prediction.priority,
         "novelty": prediction.novelty,
         "llm_gain": prediction.llm_gain,
@@ -130,7 +179,7 @@ def as_classified(stored: Prediction) -> "classifiers.Prediction":
         probabilities=stored.probabilities,
         shortlist=stored.shortlist,
         decided_by=stored.decided_by,
-        review_reason=stored.review_reason,
+        review_reason=stored.model_reason,
         priority=stored.priority,
         novelty=stored.novelty,
         llm_gain=stored.llm_gain,

@@ -1,15 +1,14 @@
 """Asking for a run, and what to expect of one."""
 
-import random
 import time
 from dataclasses import dataclass
 
 from django.db import transaction
-from django.db.models import QuerySet
 
 from shortlist import classifiers
+from shortlist.platform.datasets.rows import sample_rows
 from shortlist.platform.llm import llm_calls, servers
-from shortlist.platform.models import Dataset, Model, Project, Role, Row, Run, User
+from shortlist.platform.models import Dataset, Model, Project, Role, Run, User
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
 from shortlist.platform.projects.projects import next_number, require_ready
@@ -20,7 +19,7 @@ ESTIMATE_ROWS = 400
 
 @dataclass(frozen=True)
 class Estimate:
-    """From a random sample. Copies of a text share a call, so `llm_calls` is an upper estimate."""
+    """What a sample suggests of a run. Copies share a call, so `llm_calls` is an upper estimate."""
 
     rows: int
     sampled_rows: int
@@ -47,6 +46,7 @@ def create_run(
     for part in model.parts:
         made = Run.objects.create(
             project=project,
+            field_id=part.field_id,
             model=part,
             leader=run,
             part_count=model.part_count,
@@ -92,12 +92,3 @@ def estimate_run(
         base_seconds=seconds * scale,
         llm_seconds=llm_seconds,
     )
-
-
-def sample_rows(dataset: Dataset, size: int) -> QuerySet[Row]:
-    """The same random rows each time, bar those that have been erased."""
-    positions = random.Random(0).sample(range(dataset.positions), min(size, dataset.positions))
-    rows = dataset.rows.filter(position__in=positions)
-    if dataset.erased_count and not rows.exists():
-        return dataset.rows.filter(pk__in=dataset.rows.order_by("position")[:size])
-    return rows

@@ -7,23 +7,26 @@ from django.db import transaction
 from django.db.models import Func, Max, Q, QuerySet
 from django.utils import timezone
 
-from shortlist.classifiers.bases.novelty import UNFAMILIAR
-from shortlist.platform.cleaned import CleanedStart
+from shortlist.classifiers.scores.novelty import UNFAMILIAR
+from shortlist.platform.datasets.cleaned import CleanedStart
 from shortlist.platform.errors import ConflictError
-from shortlist.platform.live.rows import since
 from shortlist.platform.locks import lock_decisions
-from shortlist.platform.models import Prediction, Run, Status, Theme, ThemeScan
-from shortlist.platform.runs.themes import NONE_FITS, QUEUED, rows_of
+from shortlist.platform.models import Prediction, Run, Theme, ThemeScan
+from shortlist.platform.runs.predictions import NONE_FITS, since
+from shortlist.platform.runs.themes import rows_of
 from shortlist.platform.training import model_files
 from shortlist.platform.work import Lease, Step
 
 if TYPE_CHECKING:  # It brings in scikit-learn, so only the workers load it.
-    from shortlist.classifiers.subjects import Candidate
+    from shortlist.classifiers.themes.subjects import Candidate
 
 # The most rows that are sampled of those that fit no label, of unfamiliar and of unusual ones.
 SAMPLES = (600, 1000, 1400)
 TYPICAL_TEXTS = 8
 LIVE_PERIOD = timedelta(days=7)
+QUEUED = Q(in_theme=True)
+# A theme that has become a label has taken over the "none of these" of its rows.
+UNPLACED = NONE_FITS & ~(QUEUED & Q(answer_is_outdated=True))
 
 
 class Sampled(NamedTuple):
@@ -39,10 +42,7 @@ def scan_of(run: Run) -> ThemeScan:
         raise ConflictError("Themes are found among all rows, so the run has to finish first.")
     scan, _ = ThemeScan.objects.get_or_create(run=run)
     if scan.is_ready and _is_behind(scan):
-        ThemeScan.objects.filter(pk=scan.pk, status=Status.SUCCEEDED).update(
-            status=Status.QUEUED, finished_at=None
-        )
-        scan.refresh_from_db()
+        scan.requeue()
     return scan
 
 
@@ -58,16 +58,16 @@ def _is_behind(scan: ThemeScan) -> bool:
 
 
 def _newest_none(run: Run) -> int:
-    return int(run.predictions.filter(NONE_FITS).aggregate(id=Max("annotation", default=0))["id"])
+    return int(run.predictions.filter(UNPLACED).aggregate(id=Max("annotation", default=0))["id"])
 
 
 def find(scan: ThemeScan, lease: Lease) -> None:
-    from shortlist.classifiers.subjects import new_subjects
+    from shortlist.classifiers.themes.subjects import new_subjects
 
     run = scan.run
     newest_none, sample = _newest_none(run), _sample(run)
     with model_files.encoder_errors():
-        fitted = model_files.fitted_of(run.model)
+        fitted = model_files.fitted_of(run.trained)
         subjects = new_subjects([row.candidate for row in sample], fitted)
     found = [_theme(run, [sample[at] for at in each.members], each.words) for each in subjects]
     with lease.commit():
@@ -80,24 +80,24 @@ def find(scan: ThemeScan, lease: Lease) -> None:
 
 def _sample(run: Run) -> list[Sampled]:
     """Rows that people gave a label are left out, unless a theme queued them: it must be known."""
-    from shortlist.classifiers.subjects import UNSURE, UNUSUAL
+    from shortlist.classifiers.themes.subjects import UNSURE, UNUSUAL
 
     recent = since(run, timezone.now() - LIVE_PERIOD) if run.is_live else run.predictions
-    rows = recent.exclude(review_reason="failed")
-    others = rows.filter(Q(annotation=None) | (QUEUED & ~NONE_FITS))
+    rows = recent.exclude(model_reason="failed")
+    others = rows.filter(Q(annotation=None) | (QUEUED & ~UNPLACED))
     unfamiliar = Q(novelty__gt=UNFAMILIAR) | QUEUED
     unusual = Q(novelty__gt=UNUSUAL) | Q(confidence__lt=UNSURE)
     return [
-        *_draw(rows.filter(NONE_FITS), SAMPLES[0], none_fits=True),
+        *_draw(rows.filter(UNPLACED), SAMPLES[0], none_fits=True),
         *_draw(others.filter(unfamiliar), SAMPLES[1]),
         *_draw(others.filter(unusual & ~unfamiliar), SAMPLES[2]),
     ]
 
 
 def _draw(rows: QuerySet[Prediction], most: int, *, none_fits: bool = False) -> list[Sampled]:
-    """By a hash, so that a later scan draws the same rows."""
-    from shortlist.classifiers.subjects import Candidate
-    from shortlist.classifiers.themes import READ_CHARACTERS
+    """Draw rows by a hash, so that a later scan draws the same ones."""
+    from shortlist.classifiers.themes.grouping import READ_CHARACTERS
+    from shortlist.classifiers.themes.subjects import Candidate
 
     shuffled = rows.order_by(Func("row_id", function="hashint8"), "row_id")
     ids = list(shuffled.values_list("pk", flat=True)[:most])

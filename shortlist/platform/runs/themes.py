@@ -6,17 +6,15 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from shortlist.classifiers.data.spelling import label_key
-from shortlist.platform.cleaned import CleanedStart
+from shortlist.platform.datasets.cleaned import CleanedStart
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.locks import lock_decisions, lock_labels
 from shortlist.platform.models import Label, Prediction, Role, Run, Theme, User
 from shortlist.platform.projects import activity, labels
 from shortlist.platform.projects.access import require
-from shortlist.platform.review.reopening import reopen
+from shortlist.platform.runs.predictions import NONE_FITS
+from shortlist.platform.runs.removing import leave_bulk_accepts
 
-REASON = "theme"
-QUEUED = Q(review_reason=REASON)
-NONE_FITS = Q(annotation__isnull=False, annotation__label=None, annotation__tags=None)
 SHOWN_CHARACTERS = 300
 
 
@@ -41,7 +39,7 @@ def rows_of(theme: Theme) -> QuerySet[Prediction]:
 
 def offered_label(prediction: Prediction) -> Label | None:
     """The label of the theme that queued this row."""
-    if prediction.review_reason != REASON:
+    if not prediction.in_theme:
         return None
     holding = Theme.objects.filter(
         run=prediction.run_id, label__isnull=False, text_keys__contains=[prediction.row.text_key]
@@ -83,6 +81,8 @@ def make_label(user: User, theme: Theme, name: str) -> int:
 def _queue(theme: Theme) -> int:
     """Open every row of the theme that nobody has given a label, and put it first.
 
-    A "none of these" stays on record, and in other runs, until somebody answers anew.
+    A "none of these" stays on record until somebody answers anew.
     """
-    return reopen(theme.run, rows_of(theme).filter(Q(annotation=None) | NONE_FITS), REASON)
+    rows = rows_of(theme).filter(Q(annotation=None) | NONE_FITS)
+    leave_bulk_accepts(rows)
+    return rows.update(in_theme=True, answer_is_outdated=Q(annotation__isnull=False))

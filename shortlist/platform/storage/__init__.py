@@ -46,7 +46,7 @@ class Guarded(Storage):
             return super().listdir(path)
 
     def cause_of(self, error: Exception) -> str:
-        """For users, so without the addresses and paths that the error's message holds."""
+        """Name the cause for users, without the addresses and paths in the error's message."""
         return getattr(error, "strerror", None) or type(error).__name__
 
     @contextmanager

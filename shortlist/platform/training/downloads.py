@@ -9,7 +9,7 @@ from django.core.files.storage import default_storage
 from django.http import FileResponse
 from django.utils.text import slugify
 
-from shortlist.classifiers import download
+from shortlist.classifiers.model import download
 from shortlist.platform import lanes
 from shortlist.platform.errors import ConflictError
 from shortlist.platform.models import Model, Role, User
@@ -22,7 +22,7 @@ BLOCK_BYTES = 2**16
 
 
 def download_model(user: User, model: Model) -> FileResponse:
-    """For editors, since it holds training texts. A failure comes before the first byte."""
+    """Only editors get the file, which holds training texts. A failure comes before any byte."""
     require(user, model.project, Role.EDITOR)
     model = model.whole
     require_ready(model.project, model, "model")

@@ -44,7 +44,7 @@ def may_name_any(user: User) -> bool:
 
 
 def check(user: User, model: Model) -> None:
-    """Of a model that is to be fitted. What staff named for its parent stays allowed."""
+    """Check the encoder of a model to be fitted. What staff named for its parent stays allowed."""
     if not classifiers.PRESETS[model.preset].uses_encoder:
         if model.encoder not in ("", NONE) or model.effort == Effort.THOROUGH:
             raise InputError(

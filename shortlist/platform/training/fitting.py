@@ -153,9 +153,7 @@ def _store_pairs(model: Model, classifier: "classifiers.Classifier") -> None:
     """The commonest first. They are kept beside the file, so that a review need not load it."""
     if (place := classifier.fitted.parent) is None:
         return
-    upper = model.parts[place]
-    pairs = {label["name"]: classifier.commonest_under(label["name"]) for label in upper.labels}
-    model.store(lies_under=upper.field, pairs=pairs)
+    model.store(lies_under=model.parts[place].field, pairs=classifier.link.pairs)
 
 
 def _try_llm(part: Model, fitted: "classifiers.Fitted", lease: Lease) -> list[Answer]:
@@ -199,7 +197,7 @@ def settings_of(model: Model) -> "classifiers.Settings":
 def snapshot(
     learnt: list[Label], labels: dict[int, Label], earlier: list[dict[str, Any]]
 ) -> list[dict[str, Any]]:
-    """A labelling's run holds guesses from before its model, so their `earlier` names are kept."""
+    """Stored predictions may still use the `earlier` names, so those are kept."""
     ids = defaultdict(list)
     for pk, label in labels.items():
         ids[label].append(pk)

@@ -71,7 +71,7 @@ def classifier_of(model: Model) -> "classifiers.Classifier":
 
 
 def keys_in(name: str) -> "np.ndarray | None":
-    """Of all texts in a model's file. None if it is missing or damaged. It needs no encoder."""
+    """Give the keys of a model file's texts, or None if it is lost. It needs no encoder."""
     found = _pieces(name, "keys")
     return found[0] if found else None
 
@@ -82,12 +82,12 @@ def labels_in(name: str) -> list[str]:
 
 
 def texts_in(name: str) -> set[str]:
-    """Those that a model's file can put into a prompt."""
+    """Give the texts that a model's file can put into a prompt."""
     return {text for each in _pieces(name, "pool", "tuning", "calibration") for text in each.texts}
 
 
 def _pieces(name: str, *wanted: str) -> list[Any]:
-    from shortlist.classifiers import model_file
+    from shortlist.classifiers.model import model_file
 
     try:
         with default_storage.open(name) as file:

@@ -8,13 +8,15 @@ from django.conf import settings
 from django.db import transaction
 
 from shortlist import classifiers
-from shortlist.classifiers.settings import MEASURES
+from shortlist.classifiers.presets.settings import MEASURES
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.llm import servers, slots
 from shortlist.platform.models import (
     Dataset,
     Effort,
     Field,
+    Labelling,
+    LLMPolicy,
     Model,
     Preset,
     Project,
@@ -155,12 +157,22 @@ def _parts_of(model: Model, fields: Sequence[Field], inherited: Sequence[str] = 
     return parts
 
 
-def reserve_model(
-    user: User, dataset: Dataset, field: Field, **choices: Unpack[PolicyChoices]
-) -> Model:
-    """A model for a labelling. It is trained once people have given it something to learn."""
-    model = Model(project=dataset.project, llm_name=settings.DEFAULT_LLM, status=Status.NEEDS_INPUT)
-    return _save_new(user, _parts_of(model, [field]), [dataset], choices)
+def check_choices(field: Field, llm: str, target_accuracy: float) -> None:
+    """Refuse now what a labelling's model would be refused for later."""
+    _check(Model(field=field, llm_name=llm, target_accuracy=target_accuracy))
+
+
+def model_of_labelling(labelling: Labelling, llm_policy: str) -> Model:
+    """Make a labelling's model. Its creator needs no role, since the team gave the answers."""
+    assert labelling.created_by is not None  # People are deactivated, never deleted.
+    model = Model(
+        project=labelling.project,
+        llm_name=labelling.llm_name,
+        llm_policy=llm_policy if servers.hosts() or not labelling.llm_name else LLMPolicy.NEVER,
+        target_accuracy=labelling.target_accuracy,
+    )
+    parts = _parts_of(model, [labelling.field])
+    return _save_new(labelling.created_by, parts, [labelling.dataset], {})
 
 
 def _fields_to_learn(
@@ -253,6 +265,5 @@ def _save_new(
         part.save()
     model.datasets.set(datasets)
     names = ", ".join(f"“{dataset}”" for dataset in dict.fromkeys(datasets))
-    if model.is_active:
-        activity.record(user, model.project, "trained", f"{model} on {names}")
+    activity.record(user, model.project, "trained", f"{model} on {names}")
     return model

@@ -12,13 +12,12 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from shortlist import classifiers
-from shortlist.platform.label_values import each_id, named
-from shortlist.platform.live import comparing, learnt_answers
-from shortlist.platform.live.rows import MOST_COUNTED
-from shortlist.platform.llm import llm_labels
+from shortlist.platform.annotations import annotations, learnt_answers, llm_labels
+from shortlist.platform.datasets.rows import sample_rows
 from shortlist.platform.models import Annotation, Dataset, Field, Label, Model, Project, Source
-from shortlist.platform.review import annotations
-from shortlist.platform.runs.runs import sample_rows
+from shortlist.platform.models.label_values import each_id, named
+from shortlist.platform.models.queries import MOST_COUNTED
+from shortlist.platform.training import live_evidence
 
 FEWEST_ANSWERS = 50  # for a field that no file labels to be learnt without being asked for
 
@@ -67,12 +66,12 @@ class Outlook:
 
 
 def training_rows(model: Model, texts: dict[int, str]) -> TrainingRows:
-    """Those of one part's field. The parts share their `texts` by row, to hold each only once."""
+    """Gather the rows of one part's field. The parts share their `texts`, to hold each once."""
     field = model.field
     in_files = annotations.file_labels(model.whole.datasets.all()).filter(field=field)
     from_files = _read(field, in_files.order_by("-row__dataset_id", "row_id"), texts)
     standing = annotations.standing(field, model.learnt and model.learnt.until).order_by("id")
-    standing = standing.exclude(text_key__in=comparing.kept_from(model).values("text_key"))
+    standing = standing.exclude(text_key__in=live_evidence.kept_from(model).values("text_key"))
     decisions = _read(field, standing, texts) if model.with_reviews else []
     known = model.learnt.keys if model.learnt else None
     modelled = _read(field, _llm_labels(field, known), texts) if model.with_reviews else []
@@ -177,7 +176,10 @@ def unlearnt(model: Model) -> int:
 
 def new_llm_labels(model: Model) -> int:
     """How many have come since this part was fitted, if they are enough to learn from."""
-    from shortlist.classifiers.teaching import FEWEST_LLM_LABELS, room_beside  # It is slow to load.
+    from shortlist.classifiers.training.teaching import (  # It is slow to load.
+        FEWEST_LLM_LABELS,
+        room_beside,
+    )
 
     if not classifiers.PRESETS[model.preset].promises:
         return 0
@@ -206,7 +208,7 @@ def unlabelled_texts(model: Model) -> list[str]:
 
 def _llm_labels(field: Field, known: set[int] | None) -> QuerySet[Annotation]:
     """The newest, with the oldest of them first. A refit takes only those of `known` texts."""
-    from shortlist.classifiers.teaching import MOST_LLM_LABELS  # It is slow to load.
+    from shortlist.classifiers.training.teaching import MOST_LLM_LABELS  # It is slow to load.
 
     labels = llm_labels.standing(field)
     if known is not None:

@@ -12,17 +12,16 @@ from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
 
 from shortlist.classifiers.data.spelling import plain_key
-from shortlist.platform.datasets.export import (
+from shortlist.platform.datasets.formulas import guard, unguard
+from shortlist.platform.datasets.intake.names import PREDICTION_COLUMNS
+from shortlist.platform.errors import InputError
+from shortlist.platform.exports import (
     FORMATS,
-    downloads,
     export_dataset,
     export_run,
     export_set_aside,
     writers,
 )
-from shortlist.platform.datasets.formulas import guard, unguard
-from shortlist.platform.datasets.intake.names import PREDICTION_COLUMNS
-from shortlist.platform.errors import InputError
 from shortlist.platform.review import reviews
 from shortlist.platform.runs import runs
 from shortlist.platform.runs.predictions import Filters
@@ -52,7 +51,7 @@ def sheet_rows(content):
 
 
 def test_a_run_gives_back_every_row_and_column(owner, project, model, monkeypatch):
-    monkeypatch.setattr(downloads, "PAGE_ROWS", 3)
+    monkeypatch.setattr("shortlist.platform.datasets.rows.PAGE_ROWS", 3)
     texts = [row["text"] for row in sample("test")[:7]]
     texts[3] = ""
     theirs = [{"id": f"00{n}", "text": text, "Confidence": "high"} for n, text in enumerate(texts)]
@@ -79,6 +78,7 @@ def test_a_run_gives_back_every_row_and_column(owner, project, model, monkeypatc
             "promise": None,
             "model": "Model 1",
             "bulk_accepted": False,
+            "review_state": prediction.state,
         }
         for number, (row, prediction) in enumerate(zip(theirs, predictions, strict=True))
     ]
@@ -91,7 +91,7 @@ def test_a_run_gives_back_every_row_and_column(owner, project, model, monkeypatc
         assert list(again.rows.order_by("position").values_list("text", flat=True)) == texts
         assert again.label_counts == {other: 1}
     rerun = finish(runs.create_run(owner, project, model, again))
-    assert list(records(export_run(owner, rerun, "jsonl"))[0])[13:15] == [
+    assert list(records(export_run(owner, rerun, "jsonl"))[0])[14:16] == [
         "shortlist_predicted_label",
         "shortlist_shortlist_confidence",
     ]

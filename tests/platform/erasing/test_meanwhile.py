@@ -7,11 +7,11 @@ from django.db import transaction
 
 from shortlist.jobs import kinds, leases, worker
 from shortlist.jobs.models import Job
-from shortlist.platform.datasets.export import downloads
+from shortlist.platform.datasets import rows as dataset_rows
 from shortlist.platform.erasing import steps
+from shortlist.platform.labelling import labelling_steps, labellings
 from shortlist.platform.models import Audit, Dataset, Erasure, Model, Run
-from shortlist.platform.review import acceptance, labelling_steps, labellings
-from shortlist.platform.runs import classifying, runs
+from shortlist.platform.runs import acceptance, classifying, runs
 from shortlist.platform.training import model_files
 from shortlist.web import predictions
 from tests.fixtures import csv_file, skip_waits, work_off
@@ -37,7 +37,7 @@ def test_runs_audits_and_pages_work_across_gaps(rest, owner, monkeypatch):
     for module, name in (
         (classifying, "CHUNK_ROWS"),
         (acceptance, "ROWS_AT_ONCE"),
-        (downloads, "PAGE_ROWS"),
+        (dataset_rows, "PAGE_ROWS"),
         (predictions, "STRETCH_ROWS"),
     ):
         monkeypatch.setattr(module, name, 10)
@@ -114,7 +114,7 @@ def test_a_labelling_goes_on_past_an_erasure(rest, monkeypatch):
     made = rest.done(
         f"{rest.project}labellings/", "labellings", dataset=dataset["id"], labels=names
     )
-    assert Run.objects.get(pk=made["run"]).predictions.count() == 37
+    assert Run.with_parts.get(pk=made["run"]).predictions.count() == 37
 
     handed = rest.post(f"labellings/{made['id']}/next/", rows=5)["rows"]
     erase(rest, column="text", values=[handed[2]["text"]])

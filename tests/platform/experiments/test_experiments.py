@@ -7,7 +7,7 @@ from itertools import groupby
 import pytest
 from django.core.files.storage import default_storage
 
-from shortlist.classifiers.variants import METHOD_NAMES
+from shortlist.classifiers.presets.variants import METHOD_NAMES
 from shortlist.jobs import control
 from shortlist.jobs.worker import work_once
 from shortlist.platform.experiments import choosing
@@ -15,6 +15,7 @@ from shortlist.platform.experiments.grids import READY_MADE
 from shortlist.platform.experiments.results import results_of
 from shortlist.platform.models import Cell, CellPrediction, Experiment, Model, Row
 from shortlist.platform.projects import labels
+from shortlist.platform.review import merging
 from shortlist.platform.training import model_files
 from tests.fixtures import finish, import_rows, sample, skip_waits, work_off
 from tests.platform.experiments.running import small_experiment
@@ -134,7 +135,7 @@ def test_no_text_is_both_trained_and_tested_on(owner, project):
 
 def test_merged_labels_and_descriptions_reach_the_prompt(owner, project, dataset, stand_in):
     gone, kept = project.labels.all()[:2]
-    labels.merge_label(owner, gone, kept)
+    merging.merge_label(owner, gone, kept)
     labels.change_label(owner, kept, description="Both kinds")
     small_experiment(owner, project, dataset, methods=["icl"], llms=[STAND_IN_LLM], test_size=1)
     (chat,) = stand_in.answered

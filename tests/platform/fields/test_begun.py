@@ -1,8 +1,8 @@
 """A field that no file labels, and that people have begun to answer."""
 
+from shortlist.platform.annotations import annotations
 from shortlist.platform.models import Dataset, Model, Source
 from shortlist.platform.projects.labels import add_label
-from shortlist.platform.review import annotations
 from shortlist.platform.training import training
 from shortlist.platform.training.training_rows import FEWEST_ANSWERS
 from tests.platform.fields.tickets import only, tickets
@@ -17,7 +17,7 @@ def test_it_is_learnt_once_it_is_named_or_has_enough_answers(rest, owner, projec
 
     def learnt_after(*answers, **given):
         for label in answers:
-            annotations.record(owner, mood, next(rows), label, Source.QUEUE)
+            annotations.record(owner, mood, [annotations.Answer(next(rows), label)], Source.QUEUE)
         model = training.create_model(owner, project, [dataset], **given)
         return [part.field.name for part in model.parts]
 

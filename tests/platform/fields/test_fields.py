@@ -5,6 +5,7 @@ from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from shortlist.platform.models import Annotation, Model, Prediction, Run
+from shortlist.platform.models.states import SENT_TO_REVIEW
 from tests.fixtures import work_off
 from tests.platform.fields.tickets import AREAS, only, tickets
 from tests.web.visits import refusals, signed_in_as, url
@@ -99,7 +100,7 @@ def test_the_card_keeps_a_row_until_its_answers_can_occur_together(rest, owner, 
     model = rest.train(learnt, target_accuracy=0.6)
     made = rest.run(model, rest.upload(only(TEST)))
     run, client = Run.objects.get(pk=made["id"]), signed_in_as(owner)
-    topic = run.predictions.filter(needs_review=False).first()
+    topic = run.predictions.filter(~SENT_TO_REVIEW).first()
     area = topic.parts[1]
     other = area.field.labels.exclude(name=area.predicted_label).get()
     moved = client.post(url("decide", area), {"label": other.pk, "screen": "review"}, follow=True)

@@ -1,12 +1,17 @@
 """A person's answer in one field that rules out the model's in another."""
 
+from dataclasses import replace
+
 import pytest
 
 from shortlist import classifiers
-from shortlist.platform.models import AuditRow, Run
-from shortlist.platform.review import acceptance, audits, reviews
-from shortlist.platform.runs import asking
+from shortlist.platform.audits import audits
+from shortlist.platform.models import Check, Run
+from shortlist.platform.models.states import SENT_TO_REVIEW
+from shortlist.platform.review import reviews
+from shortlist.platform.runs import acceptance, asking
 from shortlist.platform.runs.metrics import recount
+from shortlist.platform.runs.predictions import as_classified
 from shortlist.platform.training import model_files
 from shortlist.platform.training.loaded import Loaded
 from tests.platform.fields.tickets import only, tickets
@@ -38,7 +43,7 @@ def assert_counts_hold(run):
 
 
 def test_a_label_is_ruled_out_for_as_long_as_the_answer_stands(rest, run, monkeypatch):
-    topic, second, third = run.predictions.filter(needs_review=False)[:3]
+    topic, second, third = run.predictions.filter(~SENT_TO_REVIEW)[:3]
     path = f"predictions/{topic.pk}/"
     before = rest.get(path)
     upper = answer(topic, "area")
@@ -65,8 +70,9 @@ def test_a_label_is_ruled_out_for_as_long_as_the_answer_stands(rest, run, monkey
     # What was accepted in bulk is not the label that an LLM's answer then puts there.
     rest.post(f"runs/{run.pk}/accept/", review_state="accepted")
     accept = run.predictions.get(pk=third.pk).bulk_accept
-    other = OTHER[third.parts[1].predicted_label]["area"]
-    asking._move_lower_fields(run.parts[1], other, [third.row_id])
+    other = OTHER[third.parts[1].predicted_label]["topic"]
+    moved = replace(as_classified(third), label=other, review_reason="pair")
+    asking._move_lower_fields(run, {0: moved}, [third.row_id])
     assert rest.get(f"predictions/{third.pk}/")["bulk_accept"] is None
     assert run.bulk_accepts.get(pk=accept.pk).rows == accept.rows - 1
 
@@ -79,24 +85,24 @@ def test_a_label_is_ruled_out_for_as_long_as_the_answer_stands(rest, run, monkey
 
 
 def test_an_audit_counts_the_mistakes_that_another_field_gave_away(rest, run):
-    accepted = run.predictions.filter(needs_review=False).order_by(acceptance.SCORE.desc())
+    accepted = run.predictions.filter(~SENT_TO_REVIEW).order_by(acceptance.SCORE.desc())
     rest.post(f"runs/{run.pk}/audit/", rows=1)
-    early = accepted.filter(audit_row=None).first()
+    early = accepted.filter(checks=None).first()
     answer(early, "area")
     rest.post(f"runs/{run.pk}/audit/", rows=len(TEST))
-    assert AuditRow.objects.get(prediction=early).was_accepted
+    assert Check.objects.get(prediction=early).was_accepted
 
-    wrong, right, undone = accepted.exclude(audit_row=None)[:3]
+    wrong, right, undone = accepted.exclude(checks=None)[:3]
     answer(wrong, "area", "topic")
     answer(right, "area", "topic", against=False)
     mistyped = answer(undone, "area")
     assert rest.get(f"runs/{run.pk}/audit/")["accuracy"] == 0.5
 
     # Once the audit decides, it says how a reopened row would stand.
-    acceptance.accept_from(audits.audit_of(Run.objects.get(pk=run.pk)), None)
+    acceptance.accept_from(run, audits.audit_of(run), None)
     rest.post(f"reviews/{mistyped}/undo/")
     assert rest.get(f"predictions/{undone.pk}/")["review_reason"] == "audit"
-    acceptance.accept_from(audits.audit_of(Run.objects.get(pk=run.pk)), 0.0)
+    acceptance.accept_from(run, audits.audit_of(run), 0.0)
     assert rest.get(f"runs/{run.pk}/audit/")["accuracy"] == 0.5
     assert rest.get(f"predictions/{early.pk}/")["review_reason"] == "pair"
     assert_counts_hold(run)

@@ -1,6 +1,7 @@
 """Reviews, feedback and the weekly audit."""
 
 import random
+from collections import Counter
 from datetime import timedelta
 
 import pytest
@@ -29,7 +30,8 @@ def test_the_caller_hears_of_each_decision(caller, owner, project, served, told)
     assert (message["item_id"], message["label"]) == (row["item_id"], "Invoice")
     [copy] = caller.send([{"id": "copy", "text": row["text"].upper()}])
     assert (copy["final_label"], caller.total("labelled")) == ("Invoice", 2)
-    assert [each["item_id"] for each in told("decided")] == ["copy"] * copy["needs_review"]
+    assert [each["item_id"] for each in told("decided")] == ["copy"]
+    assert (copy["needs_review"], copy["review_reason"]) == (False, row["review_reason"])
     caller.post(f"reviews/{review['id']}/undo/")
     assert (told("reopened")[0]["item_id"], caller.total("labelled")) == (row["item_id"], 0)
 
@@ -156,10 +158,54 @@ def test_a_broken_promise_is_told_once(caller, owner, project, served, told):
     assert [notice["id"] for notice in live["notices"]] == [message["id"]]
     for route in ("project", "live"):
         assert "broke its promise" in signed_in_as(owner).get(url(route, project)).text
+    assert "Do not rely on it" in signed_in_as(owner).get(url("model", served)).text
+
+    # Neither undoing the checks now nor another share makes the week look better.
     for review in Annotation.objects.filter(source="audit"):
         caller.post(f"reviews/{review.pk}/undo/")
+    caller.choose(audit_share=0.5)
+    caller.send(TICKETS[30:60])
+    assert [(x["verdict"], x["audit_share"]) for x in caller.live()["weeks"]] == [("broken", 1)]
+    assert told("broken") == []
+
+
+def test_slips_that_broke_a_week_can_be_mended_before_anything_is_seen(caller, served):
+    caller.choose(audit_share=1)
+    caller.send(TICKETS[:30])
+    run = caller.live()["queues"][0]["run"]
+    checks = (caller.post(f"runs/{run}/next/", audit=True)["prediction"] for _ in range(5))
+    slips = [caller.review(check, None) for check in checks]
+    assert Week.objects.get().is_broken
+    for slip in slips:
+        caller.post(f"reviews/{slip['id']}/undo/")
     live = caller.live()
-    assert (live["weeks"][0]["verdict"], live["notices"], told("broken")) == ("open", [], [])
+    assert (live["weeks"][0]["verdict"], live["notices"]) == ("open", [])
+
+
+def test_a_higher_share_draws_among_the_weeks_earlier_rows_too(caller, served):
+    caller.choose(audit_share=0)
+    accepted = [each for each in caller.send(TICKETS[:30]) if not each["needs_review"]]
+    caller.choose(audit_share=1)
+    [week] = caller.live()["weeks"]
+    assert (week["audit_share"], week["drawn"]) == (1, len(accepted))
+
+
+def test_a_merge_lifts_a_broken_week_but_certifies_nothing(caller, served):
+    caller.choose(audit_share=1)
+    sure = [each for each in caller.send(TICKETS[:200]) if not each["needs_review"]]
+    name, _ = Counter(each["predicted_label"] for each in sure).most_common(1)[0]
+    caller.post(f"{caller.project}labels/", name="Twin")
+    said = {x["id"]: "Twin" if x["predicted_label"] == name else x["predicted_label"] for x in sure}
+    run = caller.live()["queues"][0]["run"]
+    while not Week.objects.get().is_broken:
+        check = caller.post(f"runs/{run}/next/", audit=True)["prediction"]
+        caller.review(check, said[check["id"]])
+
+    caller.post(f"labels/{caller.label('Twin')}/merge/", into=caller.label(name))
+    live = caller.live()
+    [week] = live["weeks"]
+    assert (week["verdict"], week["checked"], week["drawn"]) == ("open", 0, len(sure))
+    assert (live["notices"], Week.objects.get().risk < 0.01) == ([], True)
 
 
 def test_several_fields_and_tags(caller, owner, project, told):

@@ -7,11 +7,13 @@ import pytest
 from django.db import connection, transaction
 
 from shortlist.jobs.sweep import sweep
+from shortlist.platform.erasing import deletion
 from shortlist.platform.live import storing
 from shortlist.platform.live.rows import rows_with_ids
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Annotation, LiveRow, LLMCall, Model, Prediction, Row, Tally
-from shortlist.platform.projects import deletion, projects
+from shortlist.platform.models.states import SENT_TO_REVIEW
+from shortlist.platform.projects import projects
 from shortlist.platform.review import reviews
 from shortlist.platform.training import training, training_rows
 from tests.fixtures import finish, import_rows, trained
@@ -37,7 +39,7 @@ def test_what_is_kept_and_what_is_not_doubled(caller, owner, project, served):
     [day] = caller.live()["days"]
     assert [day] == before
     assert day["rows"] == sum(day["labels"].values()) == LiveRow.objects.count() == 13
-    assert day["accepted"] == Prediction.objects.filter(needs_review=False).count() > 0
+    assert day["accepted"] == Prediction.objects.filter(~SENT_TO_REVIEW).count() > 0
     assert not Tally.objects.filter(is_folded=False).exists()
 
     changed = TICKETS[0] | {"text": "The ticket has a new message"}

@@ -7,12 +7,13 @@ from django.utils import timezone
 from shortlist.jobs.sweep import sweep
 from shortlist.platform.errors import InputError
 from shortlist.platform.live import comparing
-from shortlist.platform.live.rows import runs_of, since
+from shortlist.platform.live.rows import runs_of
 from shortlist.platform.models import Model, Theme, Watch
 from shortlist.platform.projects import labels, members, projects
 from shortlist.platform.review import reviews
 from shortlist.platform.runs import comparisons
-from shortlist.platform.training import training
+from shortlist.platform.runs.predictions import since
+from shortlist.platform.training import live_evidence, training
 from tests.fixtures import finish, sample, skip_waits, trained
 from tests.platform.live.calling import TICKETS, age, let_it_watch
 from tests.stand_in import STAND_IN_LLM
@@ -144,4 +145,4 @@ def test_checks_show_what_a_retrained_model_gained(caller, owner, project, serve
     projects.promote(owner, newer)
     newest = training.retrain_model(owner, newer)
     Watch.objects.update(candidate=newest)
-    assert not comparing.kept_from(newest).exists()
+    assert not live_evidence.kept_from(newest).exists()

@@ -13,8 +13,8 @@ from shortlist.jobs.models import Job
 from shortlist.jobs.worker import work_once
 from shortlist.platform.llm import llm_calls, servers, slots
 from shortlist.platform.models import LLMCall
-from shortlist.platform.runs import runs
-from shortlist.platform.training import serving, training
+from shortlist.platform.runs import runs, serving
+from shortlist.platform.training import training
 from tests.fixtures import finish, import_rows, sample, skip_waits, work_off
 from tests.stand_in import STAND_IN_LLM, CompatibleStandIn, StandIn, failing_on, knows
 
@@ -71,9 +71,7 @@ def test_the_budget_goes_where_it_helps_most(asking, stand_in):
     asking.store(max_llm_calls=3)
     finish(control.resume(asking.created_by, asking))
     assert {chat.text for chat in stand_in.answered} == set(sorted(gains, key=gains.get)[-3:])
-    rest = asking.predictions.filter(
-        review_reason="llm_budget", decided_by="base", needs_review=True
-    )
+    rest = asking.predictions.filter(model_reason="llm_budget", decided_by="base")
     assert rest.count() == 2 * (len(gains) - 3)
 
 

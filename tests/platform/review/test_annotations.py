@@ -5,11 +5,14 @@ import random
 
 import pytest
 
-from shortlist.platform.datasets.export import export_run
+from shortlist.platform.annotations import annotations
+from shortlist.platform.audits import audits, checks
+from shortlist.platform.erasing import deletion
 from shortlist.platform.errors import ConflictError
+from shortlist.platform.exports import export_run
 from shortlist.platform.models import Prediction
-from shortlist.platform.projects import deletion, labels
-from shortlist.platform.review import annotations, audits, review_queue, reviews
+from shortlist.platform.projects import labels
+from shortlist.platform.review import review_queue, reviews
 from shortlist.platform.runs import runs
 from shortlist.platform.runs.predictions import Filters
 from tests.fixtures import finish, import_rows, next_row, sample
@@ -26,7 +29,7 @@ def copies(owner, project):
 
 def unsure_run(user, model, dataset):
     run = finish(runs.create_run(user, model.project, model, dataset))
-    run.predictions.update(needs_review=True)
+    run.predictions.update(model_reason="unsure")
     return run
 
 
@@ -89,9 +92,9 @@ def test_undo_passes_over_what_was_overruled_and_keeps_to_its_screen(team, owner
     reviews.review_prediction(owner, second, "Invoice", replaces=overruled.pk)
     assert reviews.last_review(reviewer, run) == kept
     assert reviews.last_review(reviewer, run, audit=True) is None
-    run.predictions.filter(annotation=None).update(needs_review=False)
+    run.predictions.filter(annotation=None).update(model_reason="")
     audits.draw_audit(owner, run, 1)
-    checked = reviews.review_prediction(reviewer, audits.open_checks(run).get(), "Return")
+    checked = reviews.review_prediction(reviewer, checks.open_checks(run).get(), "Return")
     assert reviews.last_review(reviewer, run, audit=True) == checked
     assert reviews.last_review(reviewer, run) == checked  # The review screen asks checks too.
 
@@ -99,7 +102,9 @@ def test_undo_passes_over_what_was_overruled_and_keeps_to_its_screen(team, owner
 def test_a_rows_page_offers_the_label_that_was_saved(owner, project, run):
     client, prediction = signed_in_as(owner), run.predictions.exclude(predicted_label="Invoice")[0]
     for value in (labels.find_label(project.field, "Invoice").pk, "none"):
-        page = client.post(url("decide", prediction), {"label": value}, follow=True).text
+        shown = client.get(url("prediction", prediction)).context["prediction"].annotation_id
+        form = {"label": value, "replaces": shown or ""}
+        page = client.post(url("decide", prediction), form, follow=True).text
         assert page.count(" selected>") == 1
         assert f'<option value="{value}" selected>' in page
 
@@ -135,8 +140,8 @@ def test_a_label_has_one_name_in_an_export_and_over_rest(owner, project, run, ap
 
 
 def test_an_export_breaks_off_when_its_run_is_deleted(owner, run, monkeypatch):
-    monkeypatch.setattr("shortlist.platform.datasets.export.downloads.PAGE_ROWS", 10)
-    monkeypatch.setattr("shortlist.platform.datasets.export.writers.BLOCK_BYTES", 1)
+    monkeypatch.setattr("shortlist.platform.datasets.rows.PAGE_ROWS", 10)
+    monkeypatch.setattr("shortlist.platform.exports.writers.BLOCK_BYTES", 1)
     blocks = export_run(owner, run, "jsonl").streaming_content
     next(blocks)
     deletion.delete_run(owner, run.project.runs.get())

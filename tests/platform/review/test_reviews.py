@@ -1,14 +1,17 @@
 import pytest
 
+from shortlist.platform.annotations import annotations
+from shortlist.platform.audits import audits, checks
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.review import annotations, audits, review_queue, reviews
+from shortlist.platform.models.states import SENT_TO_REVIEW
+from shortlist.platform.review import review_queue, reviews
 from shortlist.platform.runs.predictions import Filters
 from tests.fixtures import next_row
 
 
 def test_reviewers_get_different_rows_best_first(team, run):
     first, second, third = review_queue.queue_of(run)[:3]
-    assert first.priority == max(p.priority for p in run.predictions.filter(needs_review=True))
+    assert first.priority == max(p.priority for p in run.predictions.filter(SENT_TO_REVIEW))
     assert next_row(team["reviewer"], run) == first
     assert next_row(team["editor"], run) == second
     assert next_row(team["reviewer"], run) == first
@@ -52,10 +55,10 @@ def test_undo_hands_the_row_back(owner, run):
 
 def test_bulk_accept_leaves_reviews_and_the_audit_alone(owner, run):
     audits.draw_audit(owner, run, 10)
-    reviewed = run.predictions.filter(audit_row=None).first()
+    reviewed = run.predictions.filter(checks=None).first()
     reviews.review_prediction(owner, reviewed, None)
     assert reviews.accept_all(owner, run, Filters()).rows == 120 - 10 - 1
     assert all(
         p.reviewed_label == p.predicted_label for p in run.predictions.exclude(bulk_accept=None)
     )
-    assert audits.open_checks(run).count() == 10
+    assert checks.open_checks(run).count() == 10

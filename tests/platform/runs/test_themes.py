@@ -5,13 +5,14 @@ from importlib import import_module
 import pytest
 from django.db import connection
 
-from shortlist.classifiers.promise.drift import NO_SIGN
+from shortlist.classifiers.results.drift import NO_SIGN
 from shortlist.jobs import control
 from shortlist.jobs.models import Job
+from shortlist.platform.erasing import deletion
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.models import Annotation, Run, Theme, ThemeScan
-from shortlist.platform.projects import deletion, labels
-from shortlist.platform.review import review_queue, reviews
+from shortlist.platform.projects import labels
+from shortlist.platform.review import merging, review_queue, reviews
 from shortlist.platform.runs import runs, theme_scans, themes
 from shortlist.platform.runs.metrics import measure
 from shortlist.platform.training import training
@@ -31,7 +32,7 @@ def run(owner, project, dataset):
     texts = [*(row["text"] for row in sample("test")[:60]), *YOGA, *CAKES, CAKES[0]]
     rows = import_rows(owner, project, [{"text": text} for text in texts])
     run = finish(runs.create_run(owner, project, model, rows))
-    of(run, YOGA).update(novelty=0.5, confidence=0.99, needs_review=False, review_reason="")
+    of(run, YOGA).update(novelty=0.5, confidence=0.99, model_reason="")
     run.store(metrics=measure(run))
     return run
 
@@ -53,7 +54,7 @@ def answer(user, rows, label):
 def assert_counts_are_right(run):
     run = with_progress([Run.objects.get(pk=run.pk)])[0]
     counted = measure(run)
-    assert run.open_rows == review_queue.queue_of(run).count()
+    assert run.counts.open == review_queue.queue_of(run).count()
     for name in ("accepted", "needs_review", "review_reasons"):
         assert run.metrics[name] == counted[name]
 
@@ -129,7 +130,7 @@ def test_a_theme_follows_its_label_through_a_removal_and_a_merge(owner, project,
     baking = labels.add_label(owner, project.field, "Baking")
     themes.make_label(owner, cakes, "baking")
     assert cakes.label == baking
-    invoice = labels.merge_label(owner, baking, labels.find_label(project.field, "Invoice"))
+    invoice = merging.merge_label(owner, baking, labels.find_label(project.field, "Invoice"))
 
     assert themes.offered_label(of(run, CAKES)[0]) == invoice
     assert_counts_are_right(run)

@@ -1,7 +1,9 @@
 """Targets for single labels and figures by label, over REST and on the pages."""
 
 from shortlist.platform.models import Model, Run
+from shortlist.platform.models.states import SENT_TO_REVIEW
 from shortlist.platform.projects import labels
+from shortlist.platform.review import merging
 from shortlist.platform.runs import runs
 from shortlist.platform.training import training
 from tests.fixtures import finish, import_rows, sample, work_off
@@ -46,7 +48,7 @@ def test_label_targets_follow_renamed_and_merged_labels(api, owner, project, dat
     api.post(f"/api/v1/models/{first.pk}/derive/", body, format="json")
     assert targets_of(newest()) == [("Invoice", "precision", 0.6)]
 
-    labels.merge_label(owner, labels.find_label(project.field, "Return"), bill)
+    merging.merge_label(owner, labels.find_label(project.field, "Return"), bill)
     retrained = finish(training.retrain_model(owner, first))
     assert retrained.label_targets == {"Bill": {"recall": 0.9, "precision": 0.7}}
     assert targets_of(retrained) == [("Bill", "precision", 0.7), ("Bill", "recall", 0.9)]
@@ -65,7 +67,7 @@ def test_pages_set_and_drop_a_target_and_show_each_label(api, owner, project, da
 
     run = finish(runs.create_run(owner, project, model, unseen))
     figures = api.get(f"/api/v1/runs/{run.pk}/").json()["metrics"]["by_label"]["labels"]
-    accepted = list(run.predictions.filter(needs_review=False))
+    accepted = list(run.predictions.filter(~SENT_TO_REVIEW))
     wrong = sum(each.true_label != each.predicted_label for each in accepted)
     assert round(sum(x["rows"] * (x["lost"] or 0) for x in figures)) == wrong > 0
     assert "Always answering" in client.get(url("run", run)).text

@@ -6,7 +6,7 @@ from shortlist import classifiers
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.models import InTraining
 from shortlist.platform.projects import labels
-from shortlist.platform.review import doubts, reviews
+from shortlist.platform.review import doubts, merging, reviews
 from shortlist.platform.runs import comparisons, runs
 from shortlist.platform.runs.predictions import Filters
 from shortlist.platform.training import model_files, training
@@ -148,7 +148,7 @@ def test_a_merge_during_training_leaves_the_model_whole(
 ):
     def fit_after_a_merge(*given, **named):
         gone, kept = (labels.find_label(project.field, name) for name in ("Wrong item", "Return"))
-        labels.merge_label(owner, gone, kept)
+        merging.merge_label(owner, gone, kept)
         return fit(*given, **named)
 
     fit = classifiers.fit_fields
@@ -164,7 +164,7 @@ def test_renaming_and_merging_change_the_next_model_only(owner, project, model, 
     labels.change_label(
         owner, labels.find_label(project.field, "Invoice"), name="Billing", description="Receipts"
     )
-    labels.merge_label(
+    merging.merge_label(
         owner,
         labels.find_label(project.field, "Wrong item"),
         labels.find_label(project.field, "Return"),

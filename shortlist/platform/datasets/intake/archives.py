@@ -10,7 +10,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from shortlist.platform.datasets.intake.decoding import COMMON_ENCODINGS, detect, unpack
-from shortlist.platform.datasets.intake.grid import Grid, Record, spool
 from shortlist.platform.datasets.intake.options import (
     MEGABYTE,
     IntakeError,
@@ -19,6 +18,7 @@ from shortlist.platform.datasets.intake.options import (
     Options,
     quoted,
 )
+from shortlist.platform.datasets.intake.raw import RawTable, Record, spool
 
 ZIP_MAGIC = b"PK\x03\x04"
 EVERY_FILE = "*"  # as the inner file: each file is one text
@@ -128,7 +128,7 @@ def extract(archive: zipfile.ZipFile, info: zipfile.ZipInfo, path: Path, limits:
 
 def read_texts(
     archive: zipfile.ZipFile, files: Files, path: Path, options: Options, limits: Limits
-) -> Grid:
+) -> RawTable:
     labels = _labels(_texts(files))
     limits.check_rows(len(labels))
     has_labels = any(labels.values())
@@ -152,7 +152,7 @@ def read_texts(
             yield Record(number, cells[: 2 + has_labels])
 
     columns = ["file", "text", "label"][: 2 + has_labels]
-    return Grid("folders", spool(records(), path.with_name("texts")), used, columns)
+    return RawTable("folders", spool(records(), path.with_name("texts")), used, columns)
 
 
 def _decoded(content: bytes, encoding: str, name: str) -> str:

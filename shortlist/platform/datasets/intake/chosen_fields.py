@@ -51,7 +51,7 @@ def _field_named_by(fields: Fields, column: str) -> str:
     if name or not (model := names.model_column(column, list(fields.places))):
         return name
     place = fields.places[model]
-    cells = ("".join(record.cells[place : place + 1]) for record in fields.grid.records())
+    cells = ("".join(record.cells[place : place + 1]) for record in fields.raw.records())
     found = next(filter(None, map(names.MODEL_CELL.fullmatch, cells)), None)
     return storable(found[1] or "") if found else ""
 
@@ -70,7 +70,7 @@ def _as_known(fields: Fields, each: Field, known: KnownField) -> Field:
 def _counted(fields: Fields, chosen: Sequence[Field]) -> defaultdict[str, Counter[str]]:
     """Each field's labels in the whole file, because its first list may come far down."""
     counts, padding = defaultdict[str, Counter[str]](Counter), [""] * len(fields.places)
-    for line, cells, problem in fields.grid.records() if chosen else ():
+    for line, cells, problem in fields.raw.records() if chosen else ():
         for each in chosen if line >= fields.first_line and not problem else ():
             seen = counts[each.name]
             with suppress(UnreadableLabel):

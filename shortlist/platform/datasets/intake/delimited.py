@@ -10,9 +10,9 @@ from itertools import islice
 
 from shortlist.platform.datasets.intake import names
 from shortlist.platform.datasets.intake.decoding import TextFile
-from shortlist.platform.datasets.intake.grid import Grid, Record
 from shortlist.platform.datasets.intake.header import SEARCHED_ROWS
 from shortlist.platform.datasets.intake.options import NONE, NeedsInput, Options
+from shortlist.platform.datasets.intake.raw import RawTable, Record
 from shortlist.platform.datasets.intake.strays import Strays
 
 DELIMITERS = [",", ";", "\t", "|"]
@@ -29,7 +29,7 @@ class Dialect:
     spaced: bool = False  # a space follows each delimiter, as in files typed by hand
 
 
-def read_delimited(file: TextFile, options: Options, *, plain_text: bool) -> Grid:
+def read_delimited(file: TextFile, options: Options, *, plain_text: bool) -> RawTable:
     """A file with a `.txt` name is `plain_text`: one text a line, unless it is clearly a table."""
     first = islice(file.lines(), SEARCHED_ROWS)
     head = [line[:100_000].rstrip("\r\n") for line in first if line.strip()]
@@ -62,7 +62,7 @@ def read_delimited(file: TextFile, options: Options, *, plain_text: bool) -> Gri
     may_stray = not options.quote and dialect.quote == '"' and dialect.delimiter != NONE
     strays = Strays(file.lines(), dialect.delimiter) if may_stray else None
     is_lines = dialect.delimiter == dialect.quote == NONE
-    return Grid(
+    return RawTable(
         "text" if is_lines else "csv",
         lambda: _records(file, dialect, strays),
         used,

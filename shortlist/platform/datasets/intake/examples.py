@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 
 from shortlist.platform.datasets.intake.decoding import TextFile
-from shortlist.platform.datasets.intake.grid import Grid, Record, spool
 from shortlist.platform.datasets.intake.options import IntakeError, in_units
+from shortlist.platform.datasets.intake.raw import RawTable, Record, spool
 
 RASA_MARKDOWN = re.compile(r"^## *intent *:", re.MULTILINE)
 RASA_YAML = re.compile(r"(?<![^\r\n])nlu:\s")
@@ -27,17 +27,17 @@ def are_marked(lines: list[str]) -> bool:
     return not is_table and (is_common or 2 * len(marked) >= len(lines))
 
 
-def read_marked_lines(file: TextFile) -> Grid:
+def read_marked_lines(file: TextFile) -> RawTable:
     def records() -> Generator[Record, None, None]:
         for number, line in enumerate(file.lines(), start=1):
             labels = _MARKED_LABEL.findall(line)
             cell = json.dumps(labels, ensure_ascii=False) if labels[1:] else "".join(labels)
             yield Record(number, [_MARKED_LABEL.sub("", line).strip(), cell])
 
-    return Grid("fasttext", records, {"encoding": file.encoding}, ["text", "label"])
+    return RawTable("fasttext", records, {"encoding": file.encoding}, ["text", "label"])
 
 
-def read_rasa_markdown(file: TextFile) -> Grid:
+def read_rasa_markdown(file: TextFile) -> RawTable:
     def records() -> Generator[Record, None, None]:
         intent = ""
         for number, line in enumerate(file.lines(), start=1):
@@ -47,10 +47,10 @@ def read_rasa_markdown(file: TextFile) -> Grid:
             elif intent and line.lstrip().startswith(("-", "*", "+")):
                 yield _example(number, line.lstrip()[1:], intent)
 
-    return Grid("rasa", records, {"encoding": file.encoding}, ["text", "intent"])
+    return RawTable("rasa", records, {"encoding": file.encoding}, ["text", "intent"])
 
 
-def read_rasa_yaml(file: TextFile) -> Grid:
+def read_rasa_yaml(file: TextFile) -> RawTable:
     most = file.limits.row_characters
     if len(content := file.start(most + 1)) > most:
         raise IntakeError(f"A YAML file may take {in_units(most)}. Save its examples as CSV.")
@@ -70,7 +70,7 @@ def read_rasa_yaml(file: TextFile) -> Grid:
             yield _example(number, text, intent)
 
     spooled = spool(records(), file.path.with_name("examples"))
-    return Grid("rasa", spooled, {"encoding": file.encoding}, ["text", "intent"])
+    return RawTable("rasa", spooled, {"encoding": file.encoding}, ["text", "intent"])
 
 
 def _intents(document: Any) -> Iterator[tuple[str, str]]:

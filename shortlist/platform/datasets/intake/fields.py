@@ -22,12 +22,12 @@ from shortlist.classifiers.data.label_cells import (
     may_be_vectors,
     parsed,
 )
-from shortlist.classifiers.data.label_lists import parts_of
+from shortlist.classifiers.data.label_lists import pieces_of
 from shortlist.classifiers.data.spelling import label_key, plain_key
 from shortlist.platform.datasets.intake import names, shapes
-from shortlist.platform.datasets.intake.grid import Grid, Record
 from shortlist.platform.datasets.intake.header import column
 from shortlist.platform.datasets.intake.options import NEW_FIELD, NONE, KnownField, quoted
+from shortlist.platform.datasets.intake.raw import RawTable, Record
 
 FLAGS = "0/1 columns"
 JOINT = " + "
@@ -57,7 +57,7 @@ class Field:
         said = self.read(cells)
         if said and said is not BLANK:
             if self.separator and self.separator != NONE:
-                parts = (part for label in said for part in parts_of(label, self.separator))
+                parts = (part for label in said for part in pieces_of(label, self.separator))
                 said = tuple(parts) or BLANK
             if len(said) > 1:
                 said = tuple({label_key(label): label for label in said}.values())
@@ -70,15 +70,19 @@ class Fields:
     """Every column can be a field. So can some groups of columns, and questions within a cell."""
 
     def __init__(
-        self, grid: Grid, header: Sequence[str], columns: Sequence[str], sample: Sequence[Record]
+        self,
+        raw: RawTable,
+        header: Sequence[str],
+        columns: Sequence[str],
+        sample: Sequence[Record],
     ) -> None:
-        self.grid, self.first_line = grid, sample[0].line if sample else 0
+        self.raw, self.first_line = raw, sample[0].line if sample else 0
         self.places = {name: place for place, name in enumerate(columns)}
         self.values = {name: column(sample, place) for name, place in self.places.items()}
         self.sample = [(record.cells + [""] * len(columns))[: len(columns)] for record in sample]
         self.ours = names.ours_among(columns)
         self.shape = shapes.shape_of(columns)
-        found = [*self._repeated(header), *self._flagged(), *self._answered(grid)]
+        found = [*self._repeated(header), *self._flagged(), *self._answered(raw)]
         self.gathered = {each.name: each for each in found}
         self.names = list(dict.fromkeys([*columns, *self.gathered]))
 
@@ -203,12 +207,12 @@ class Fields:
         only_ones = all(is_on(value) for each in labels for value in self.values[each])
         return Field(name, list(labels), read, is_typed=only_ones)
 
-    def _answered(self, grid: Grid) -> Iterator[Field]:
+    def _answered(self, raw: RawTable) -> Iterator[Field]:
         """A field for each question of a labelling tool. It may first be answered far down."""
         for name in shapes.ANSWER_COLUMNS:
             if name in self.places and self.shape.question_of(f"{name}.question"):
                 place, questions = self.places[name], dict[str, Any]()
-                for record in grid.records():
+                for record in raw.records():
                     for answers in shapes.answers_in("".join(record.cells[place : place + 1])):
                         if len(questions) < MOST_QUESTIONS:
                             questions |= dict.fromkeys(answers)

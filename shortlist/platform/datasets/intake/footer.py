@@ -4,8 +4,8 @@ import re
 from collections import deque
 from collections.abc import Generator, Sequence
 
-from shortlist.platform.datasets.intake.grid import Record, Records
 from shortlist.platform.datasets.intake.header import is_number_or_date
+from shortlist.platform.datasets.intake.raw import Record, Records
 
 SEARCHED_RECORDS = 16
 MOST_LINES = 8
@@ -20,7 +20,7 @@ _SMALL_PRINT = re.compile(
 
 
 class WithoutFooter:
-    """Gives a grid's records up to its footer. Once they have all been read, `footer` is known."""
+    """Gives a table's records up to its footer. Once they have all been read, `footer` is known."""
 
     def __init__(self, records: Records, rows: int | None) -> None:
         self.records = records

@@ -7,11 +7,11 @@ from pathlib import Path
 from shortlist.platform.datasets.intake import archives, examples, unread
 from shortlist.platform.datasets.intake.decoding import TextFile, detect_encoding
 from shortlist.platform.datasets.intake.delimited import header_dialect, read_delimited
-from shortlist.platform.datasets.intake.grid import Grid
 from shortlist.platform.datasets.intake.html_tables import read_html
 from shortlist.platform.datasets.intake.json_records import read_json
 from shortlist.platform.datasets.intake.options import Limits, Options
 from shortlist.platform.datasets.intake.parquet import PARQUET_MAGIC, read_parquet
+from shortlist.platform.datasets.intake.raw import RawTable
 from shortlist.platform.datasets.intake.workbook import OLE_MAGIC, read_workbook
 
 EXAMINED_CHARACTERS = 16_384
@@ -20,9 +20,9 @@ _MARKUP_START = re.compile(r"\s*<(\?xml|!doctype|html|head|meta|table)", re.IGNO
 _HTML_TAG = re.compile(r"<(!doctype html|html|meta |(?-i:table|TABLE))", re.IGNORECASE)
 
 
-def read_grid(
+def read_raw(
     path: Path, filename: str, options: Options, limits: Limits, *, is_inner: bool = False
-) -> Grid:
+) -> RawTable:
     with path.open("rb") as upload:
         start = upload.read(512)
     suffix = Path(filename.lower().removesuffix(".gz")).suffix
@@ -37,7 +37,7 @@ def read_grid(
     return _read_text(file, suffix, options)
 
 
-def _read_zip(path: Path, options: Options, limits: Limits, *, is_inner: bool) -> Grid:
+def _read_zip(path: Path, options: Options, limits: Limits, *, is_inner: bool) -> RawTable:
     with archives.open_archive(path, limits) as archive:
         if archives.is_workbook(archive):
             return read_workbook(path, options, limits)
@@ -47,29 +47,29 @@ def _read_zip(path: Path, options: Options, limits: Limits, *, is_inner: bool) -
         files = archives.files_in(archive)
         name = archives.choose_file(files, options.inner_file)
         if name == archives.EVERY_FILE:
-            grid = archives.read_texts(archive, files, path, options, limits)
+            raw = archives.read_texts(archive, files, path, options, limits)
         else:
             archives.extract(archive, files[name], path, limits)
     if name != archives.EVERY_FILE:
-        grid = read_grid(path, name, options, limits, is_inner=True)
+        raw = read_raw(path, name, options, limits, is_inner=True)
     return replace(
-        grid,
-        options=grid.options | {"inner_file": name},
-        choices=grid.choices | {"inner_file": archives.choices_among(files)},
+        raw,
+        options=raw.options | {"inner_file": name},
+        choices=raw.choices | {"inner_file": archives.choices_among(files)},
     )
 
 
-def _read_text(file: TextFile, suffix: str, options: Options) -> Grid:
+def _read_text(file: TextFile, suffix: str, options: Options) -> RawTable:
     start = file.start(EXAMINED_CHARACTERS)
     named_lines = suffix in (".jsonl", ".ndjson")
     if named_lines or suffix == ".json" or (_JSON_START.match(start) and not options.delimiter):
         return read_json(file, options, named_lines=named_lines)
-    if not options.delimiter and (grid := _read_other_text(file, start, suffix, options)):
-        return grid
+    if not options.delimiter and (raw := _read_other_text(file, start, suffix, options)):
+        return raw
     return read_delimited(file, options, plain_text=suffix == ".txt")
 
 
-def _read_other_text(file: TextFile, start: str, suffix: str, options: Options) -> Grid | None:
+def _read_other_text(file: TextFile, start: str, suffix: str, options: Options) -> RawTable | None:
     if suffix == ".xml" or (suffix != ".txt" and _MARKUP_START.match(start)):
         if _HTML_TAG.search(start) and suffix != ".xml":
             return read_html(file, options)

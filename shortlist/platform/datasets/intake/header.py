@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from statistics import median
 
 from shortlist.platform.datasets.intake import names
-from shortlist.platform.datasets.intake.grid import Record
 from shortlist.platform.datasets.intake.options import NeedsInput, quoted
+from shortlist.platform.datasets.intake.raw import Record
 
 SEARCHED_ROWS = 30
 _NUMBER_OR_DATE = re.compile(r"[-+#$£€]?\d[\d\s.,:/TZ+-]*")

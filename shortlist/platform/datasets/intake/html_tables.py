@@ -7,8 +7,8 @@ from html.parser import HTMLParser
 from typing import TextIO
 
 from shortlist.platform.datasets.intake.decoding import TextFile
-from shortlist.platform.datasets.intake.grid import Grid, spooled
 from shortlist.platform.datasets.intake.options import MEGABYTE, IntakeError, Limits, Options
+from shortlist.platform.datasets.intake.raw import RawTable, spooled
 from shortlist.platform.datasets.intake.workbook import choose_sheet
 
 MOST_TABLES = 100
@@ -17,7 +17,7 @@ _ENDLESS_REFERENCE = re.compile(r"&#(?=\d{100})")  # html.unescape fails on thou
 _LINE_TAGS = frozenset({"br", "p", "div", "li", "tr", "h1", "h2", "h3", "h4", "pre"})
 
 
-def read_html(file: TextFile, options: Options) -> Grid:
+def read_html(file: TextFile, options: Options) -> RawTable:
     """Each table is a sheet. A table within a cell is part of that cell's text."""
     with file.open() as text:
         parser = _Tables(file)
@@ -35,8 +35,8 @@ def read_html(file: TextFile, options: Options) -> Grid:
     filled = [name for name, path in paths.items() if path.stat().st_size]
     if not filled:
         raise IntakeError("The file is HTML without a table. Save its rows as CSV or xlsx.")
-    grids = {
-        name: Grid(
+    raw_tables = {
+        name: RawTable(
             "html",
             partial(spooled, paths[name]),
             {"encoding": file.encoding, "sheet": name},
@@ -44,7 +44,7 @@ def read_html(file: TextFile, options: Options) -> Grid:
         )
         for name in filled
     }
-    return choose_sheet(grids, options)
+    return choose_sheet(raw_tables, options)
 
 
 class _Tables(HTMLParser):

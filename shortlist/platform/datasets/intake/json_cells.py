@@ -7,8 +7,8 @@ from itertools import islice
 from typing import Any
 
 from shortlist.classifiers.data.cells import Number
-from shortlist.platform.datasets.intake.grid import Grid, Record
 from shortlist.platform.datasets.intake.options import Limits
+from shortlist.platform.datasets.intake.raw import RawTable, Record
 
 # A record's number, its value, and why the line could not be parsed (the value is then the line).
 Parsed = tuple[int, Any, str]
@@ -17,15 +17,15 @@ Parsed = tuple[int, Any, str]
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
-def grid_of(
+def raw_of(
     file_format: str,
     parsed: Callable[[], Iterator[Parsed]],
     limits: Limits,
     used: dict[str, str | int],
-) -> Grid:
+) -> RawTable:
     first = [value for _, value, problem in islice(parsed(), 20) if not problem]
     if first and all(isinstance(value, list) for value in first):
-        return Grid(file_format, lambda: _list_records(parsed()), used)
+        return RawTable(file_format, lambda: _list_records(parsed()), used)
     of_objects = any(isinstance(value, dict) for value in first)
 
     def fields() -> Iterator[Parsed]:
@@ -51,7 +51,7 @@ def grid_of(
         for number, value, problem in fields():
             yield Record(number, [value] if problem else list((keys | value).values()), problem)
 
-    return Grid(file_format, records, used, list(keys))
+    return RawTable(file_format, records, used, list(keys))
 
 
 def _list_records(parsed: Iterator[Parsed]) -> Generator[Record, None, None]:

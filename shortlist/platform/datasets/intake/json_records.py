@@ -9,25 +9,25 @@ import ijson
 from shortlist.classifiers.data.cells import decoder
 from shortlist.platform.datasets.intake import names
 from shortlist.platform.datasets.intake.decoding import TextFile
-from shortlist.platform.datasets.intake.grid import Grid
-from shortlist.platform.datasets.intake.json_cells import Parsed, as_json, grid_of
+from shortlist.platform.datasets.intake.json_cells import Parsed, as_json, raw_of
 from shortlist.platform.datasets.intake.json_events import DEEPEST_NESTING, feed_of
 from shortlist.platform.datasets.intake.json_frames import frame_records
 from shortlist.platform.datasets.intake.options import IntakeError, NeedsInput, Options, quoted
+from shortlist.platform.datasets.intake.raw import RawTable
 
 
-def read_json(file: TextFile, options: Options, *, named_lines: bool) -> Grid:
+def read_json(file: TextFile, options: Options, *, named_lines: bool) -> RawTable:
     """`named_lines` says that the file's name promises JSON Lines, which may not be so."""
     used: dict[str, str | int] = {"encoding": file.encoding}
     if not options.records_key and _is_json_lines(file, named_lines):
-        return grid_of("jsonl", lambda: json_lines(file), file.limits, used)
+        return raw_of("jsonl", lambda: json_lines(file), file.limits, used)
     if not options.records_key and (records := frame_records(file)):
-        return grid_of("json", records, file.limits, used)
+        return raw_of("json", records, file.limits, used)
     lists = _lists(file)
     key = _records_key(lists, options.records_key)
     used["records_key"] = key
-    grid = grid_of("json", lambda: _items(file, key), file.limits, used)
-    return replace(grid, choices={"records_key": list(lists)} if key else {})
+    raw = raw_of("json", lambda: _items(file, key), file.limits, used)
+    return replace(raw, choices={"records_key": list(lists)} if key else {})
 
 
 def _is_json_lines(file: TextFile, named_lines: bool) -> bool:

@@ -6,7 +6,7 @@ Each list of tiers runs from the surest names to the least sure.
 import re
 from collections.abc import Sequence
 
-from shortlist.classifiers.texts import normal_form
+from shortlist.classifiers.data.texts import normal_form
 
 Tiers = Sequence[frozenset[str]]
 
@@ -42,7 +42,7 @@ LABEL: Tiers = (
     _names("topic topics target sentiment emotion categories cats thema theme tema"),
     _names("tag tags type reason queue team department group"),
 )
-# The columns that a run's export adds; see export/downloads.py.
+# The columns that a run's export adds; see exports/downloads.py.
 PREDICTION_COLUMNS = (
     "predicted_label",
     "confidence",
@@ -54,12 +54,13 @@ PREDICTION_COLUMNS = (
     "promise",
     "model",
     "bulk_accepted",
+    "review_state",
 )
 _PREFIX = re.compile("^(shortlist_)+")
 _EXPORTED_LABEL = re.compile(
     "(?:shortlist_)*+(?:(.+)_)?(?:predicted|reviewed|final)_label", re.DOTALL
 )
-MODEL_CELL = re.compile(r"Model \d+(?: \((.+)\))?", re.DOTALL)
+MODEL_CELL = re.compile(r"(?:Model \d+|Labelling)(?: \((.+)\))?", re.DOTALL)
 _FORMS = _names("name id index code")  # of a label, as in `category_name`
 _SPELT_OUT = _names("name names text texts str string")  # as in `label_text`
 _NOT_SAID = _names("status predicted prediction predictions pred suggested")

@@ -7,16 +7,16 @@ from typing import Any
 
 from shortlist.platform.datasets.intake.apart import parse_apart
 from shortlist.platform.datasets.intake.decoding import TextFile
-from shortlist.platform.datasets.intake.grid import Grid
-from shortlist.platform.datasets.intake.json_cells import Parsed, grid_of
+from shortlist.platform.datasets.intake.json_cells import Parsed, raw_of
 from shortlist.platform.datasets.intake.json_records import json_lines
 from shortlist.platform.datasets.intake.options import IntakeError, Limits
+from shortlist.platform.datasets.intake.raw import RawTable
 
 PARQUET_MAGIC = b"PAR1"
 Names = dict[str, Any]  # by the label's number
 
 
-def read_parquet(path: Path, limits: Limits) -> Grid:
+def read_parquet(path: Path, limits: Limits) -> RawTable:
     outcome = parse_apart("parquet_dump.py", path, limits)
     if "problem" in outcome:
         raise IntakeError(
@@ -32,7 +32,7 @@ def read_parquet(path: Path, limits: Limits) -> Grid:
                 record[column] = _named(record[column], numbered[column])
             yield number, record, problem
 
-    return grid_of("parquet", named, limits, {})
+    return raw_of("parquet", named, limits, {})
 
 
 def _numbered_columns(description: str) -> dict[str, Names]:

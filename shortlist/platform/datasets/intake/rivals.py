@@ -48,7 +48,7 @@ def is_another_field(fields: Fields, chosen: Field, known: KnownField) -> bool:
 
 def _rows(fields: Fields, both: list[Field]) -> Iterator[tuple[Keys, ...]]:
     padding = [""] * len(fields.places)
-    for line, cells, problem in islice(fields.grid.records(), COMPARED_ROWS):
+    for line, cells, problem in islice(fields.raw.records(), COMPARED_ROWS):
         if line >= fields.first_line and not problem:
             with suppress(UnreadableLabel):
                 yield tuple(

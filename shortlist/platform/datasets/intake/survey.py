@@ -71,7 +71,7 @@ def survey(table: Table, options: Options, progress: Callable[[int], None]) -> S
         for each, labels in zip(fields, row.labels, strict=True):
             each.note(row.line, labels)
 
-    if table.grid.format == "csv" and options.delimiter is None and options.quote is None:
+    if table.raw.format == "csv" and options.delimiter is None and options.quote is None:
         _check_shape(table, found, misshapen, short)
     if mislabelled.count > max(found.rows, 1) and len(fields) == 1:
         raise fields[0].wrong_column(f"holds something else than labels on {mislabelled}")
@@ -89,7 +89,7 @@ def survey(table: Table, options: Options, progress: Callable[[int], None]) -> S
     for each in fields:
         found.notes += each.settle()
     found.dates.check()
-    encoding = str(table.grid.options.get("encoding", "utf-8"))
+    encoding = str(table.raw.options.get("encoding", "utf-8"))
     is_guess = not options.encoding and not encoding.startswith(("utf", "ascii"))
     if found.non_ascii_texts and is_guess:
         found.notes.append(
@@ -104,7 +104,7 @@ def survey(table: Table, options: Options, progress: Callable[[int], None]) -> S
             f"From row {footer[0].line:,} on is a footer, which was left out: {lines}. "
             "Set the footer rows to 0 if that is data."
         )
-    if table.grid.format in REPORT_FORMATS:
+    if table.raw.format in REPORT_FORMATS:
         table.preview["options"]["footer_rows"] = len(footer)
     return found
 

@@ -15,10 +15,10 @@ from shortlist.platform.datasets.intake.columns import ChosenColumns, choose_col
 from shortlist.platform.datasets.intake.decoding import unpack
 from shortlist.platform.datasets.intake.fields import Fields
 from shortlist.platform.datasets.intake.footer import WithoutFooter
-from shortlist.platform.datasets.intake.formats import read_grid
-from shortlist.platform.datasets.intake.grid import Grid, Record, spool
+from shortlist.platform.datasets.intake.formats import read_raw
 from shortlist.platform.datasets.intake.header import find_header_row, last_header_line, usual_width
 from shortlist.platform.datasets.intake.options import IntakeError, Limits, NeedsInput, Options
+from shortlist.platform.datasets.intake.raw import RawTable, Record, spool
 
 PREVIEW_ROWS = 10
 REPORT_FORMATS = ("csv", "xlsx", "html")
@@ -53,7 +53,7 @@ def is_about_the_label(reason: str) -> bool:
 
 @dataclass
 class Table:
-    grid: Grid
+    raw: RawTable
     limits: Limits
     header: Record  # as typed, on its last line; on line 0 and without cells where there is none
     columns: list[str]  # grows while rows() is read, if a column without a name proves to be used
@@ -65,7 +65,7 @@ class Table:
     def rows(self) -> Iterator[TableRow | SetAside]:
         """Every row below the header that is not blank, in order."""
         texts = [self.columns.index(name) for name in self.chosen.text_columns]
-        for line, typed, problem in self.grid.records():
+        for line, typed, problem in self.raw.records():
             if line > self.header.line and (cells := self._storable(line, typed)):
                 if problem:
                     yield SetAside(line, cells, problem, is_misshapen=True)
@@ -79,7 +79,7 @@ class Table:
     @property
     def footer(self) -> list[Record]:
         """What was left out below the rows. Known once they have all been read."""
-        return self.grid.records.footer if isinstance(self.grid.records, WithoutFooter) else []
+        return self.raw.records.footer if isinstance(self.raw.records, WithoutFooter) else []
 
     def _row(self, line: int, cells: list[str], texts: list[int]) -> TableRow | SetAside:
         count = len(cells)
@@ -134,10 +134,10 @@ def open_table(
     with scratch.folder() as folder:
         path = folder / "upload"
         unpack(upload, path, limits)
-        grid = read_grid(path, filename, options, limits)
-        if grid.format in REPORT_FORMATS:
-            grid = replace(grid, records=WithoutFooter(grid.records, options.footer_rows))
-        with _laid_out(grid, options, limits, is_export=_is_export(path, grid)) as table:
+        raw = read_raw(path, filename, options, limits)
+        if raw.format in REPORT_FORMATS:
+            raw = replace(raw, records=WithoutFooter(raw.records, options.footer_rows))
+        with _laid_out(raw, options, limits, is_export=_is_export(path, raw)) as table:
             yield table
 
 
@@ -147,56 +147,63 @@ def open_records(
 ) -> Iterator[Table]:
     """As `open_table`, for cells that were read before. `records` is read at once."""
     with scratch.folder() as folder:
-        grid = Grid("cells", spool(records, folder / "cells"), {}, header)
-        with _laid_out(grid, options, limits, is_export=False) as table:
+        raw = RawTable("cells", spool(records, folder / "cells"), {}, header)
+        with _laid_out(raw, options, limits, is_export=False) as table:
             yield table
 
 
 @contextmanager
-def _laid_out(grid: Grid, options: Options, limits: Limits, *, is_export: bool) -> Iterator[Table]:
+def _laid_out(
+    raw: RawTable, options: Options, limits: Limits, *, is_export: bool
+) -> Iterator[Table]:
     preview: dict[str, Any] = {
-        "format": grid.format,
-        "options": dict(grid.options),
-        "choices": grid.choices,
+        "format": raw.format,
+        "options": dict(raw.options),
+        "choices": raw.choices,
     }
     try:
-        yield _lay_out(grid, options, limits, preview, is_export=is_export)
+        yield _lay_out(raw, options, limits, preview, is_export=is_export)
     except NeedsInput as question:
         question.preview = preview
         raise
 
 
-def _is_export(path: Path, grid: Grid) -> bool:
+def _is_export(path: Path, raw: RawTable) -> bool:
     """Whether the file starts as our CSV does, which is also how Excel saves it again."""
     with path.open("rb") as file:
         first = file.readline(100_000)
     is_like_ours = first.startswith(b"\xef\xbb\xbf") and first.endswith(b"\r\n")
-    return grid.format == "csv" and (is_like_ours or b"decided_by" in first)
+    return raw.format == "csv" and (is_like_ours or b"decided_by" in first)
 
 
 def _lay_out(
-    grid: Grid, options: Options, limits: Limits, preview: dict[str, Any], *, is_export: bool
+    raw: RawTable,
+    options: Options,
+    limits: Limits,
+    preview: dict[str, Any],
+    *,
+    is_export: bool,
 ) -> Table:
-    sample = grid.sample()
+    sample = raw.sample()
     if not sample:
-        problem = next((record for record in grid.records() if record.problem), None)
+        problem = next((record for record in raw.records() if record.problem), None)
         cause = f" Line {problem.line}: {problem.problem}" if problem else " Export it again."
         raise IntakeError(f"The file has no rows that can be read.{cause}")
     limits.check_columns(max(len(record.cells) for record in sample))
     preview["first_lines"] = [[record.line, _shown(record)] for record in sample[:PREVIEW_ROWS]]
 
-    if grid.names is None:
-        header = _header(grid, sample, options.header_row)
+    if raw.names is None:
+        header = _header(raw, sample, options.header_row)
         preview["options"]["header_row"] = header.line
         if header.line > sample[-1].line:
-            sample = grid.sample(header.line)
+            sample = raw.sample(header.line)
     else:
-        header = Record(0, grid.names)
+        header = Record(0, raw.names)
     notes = []
     if any(record.line < header.line for record in sample):
         notes.append(f"The header is row {header.line}; what is above it was left out.")
     last = last_header_line(header, [record for record in sample if record.line > header.line])
-    if last > header.line and grid.names is None:
+    if last > header.line and raw.names is None:
         notes.append(f"The header goes on to row {last}; the columns have its first row's names.")
         header = header._replace(line=last)
     below = [record for record in sample if record.line > header.line]
@@ -207,7 +214,7 @@ def _lay_out(
         for index, cell in enumerate(record.cells[:width], start=1)
         if cell.strip()
     ]
-    columns = _column_names(header, width if grid.names else max(used))
+    columns = _column_names(header, width if raw.names else max(used))
     is_guarded = is_export and not any(is_formula(cell) for row in below for cell in row.cells)
     if is_guarded:
         columns = names.unique([unguard(name) for name in columns])
@@ -215,7 +222,7 @@ def _lay_out(
     preview["first_rows"] = [
         (_shown(record) + [""] * width)[: len(columns)] for record in below[:PREVIEW_ROWS]
     ]
-    if not below and not any(line > header.line for line, _, bad in grid.records() if bad):
+    if not below and not any(line > header.line for line, _, bad in raw.records() if bad):
         raise IntakeError(
             f"The file has no rows below its header in row {header.line}. Export it again, or "
             "set the header row to 0 if that row is data."
@@ -224,20 +231,20 @@ def _lay_out(
     typed = [storable(cell).strip() for cell in header.cells]
     if len(set(typed) - {""}) < len(typed) - typed.count(""):
         preview["header"] = typed[: len(columns)]  # Reading the cells again needs its repeats.
-    fields = Fields(grid, typed, columns, below)
+    fields = Fields(raw, typed, columns, below)
     preview["label_choices"] = fields.names
     chosen = choose_columns(columns, fields, options)
     chosen.notes.extend(notes)
     named = ("text_columns", "label_column", "group_column", "date_column")
     preview["options"] |= {option: getattr(chosen, option) for option in named}
-    return Table(grid, limits, header, columns, width, chosen, preview, is_guarded)
+    return Table(raw, limits, header, columns, width, chosen, preview, is_guarded)
 
 
-def _header(grid: Grid, sample: list[Record], chosen: int | None) -> Record:
-    line = chosen if chosen is not None else 0 if grid.is_bare_lines else find_header_row(sample)
+def _header(raw: RawTable, sample: list[Record], chosen: int | None) -> Record:
+    line = chosen if chosen is not None else 0 if raw.is_bare_lines else find_header_row(sample)
     if line == 0:
         return Record(0, [])
-    header = next((record for record in grid.records() if record.line >= line), None)
+    header = next((record for record in raw.records() if record.line >= line), None)
     if header is None or header.line != line or header.problem or not "".join(header.cells).strip():
         raise NeedsInput(
             f"Row {line} holds no column names. Set the header row to the one that does, "

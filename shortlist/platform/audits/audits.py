@@ -1,0 +1,271 @@
+"""Auditing a run: people label random rows blind, and that certifies the rows which it accepts.
+
+`classifiers/promise/auditing.py` holds the test. Here its checks are drawn and its answers read.
+Each field has an audit of its own. They start together and share their order, so that one text
+serves as a check for all of them.
+"""
+
+import secrets
+from typing import Any
+
+import numpy as np
+from django.db import transaction
+from django.db.models import Max, Q
+
+from shortlist.classifiers.promise import auditing
+from shortlist.classifiers.promise.auditing import Design, Finding
+from shortlist.platform.annotations import annotations
+from shortlist.platform.audits import checks, risks
+from shortlist.platform.errors import ConflictError, InputError
+from shortlist.platform.locks import lock_decisions
+from shortlist.platform.models import Audit, Check, Role, Run, Source, User
+from shortlist.platform.models.queries import among
+from shortlist.platform.projects import activity
+from shortlist.platform.projects.access import require
+from shortlist.platform.runs import acceptance
+
+FIRST_CHECKS = 20
+MAX_ROWS = 5000
+
+
+@transaction.atomic
+def draw_audit(user: User, run: Run, rows: int | None = None) -> None:
+    """Start the run's audits, which then draw checks for as long as they are worth making.
+
+    With `rows`, each draws so many more instead, and no others.
+    """
+    require(user, run.project, Role.REVIEWER)
+    if rows is not None and not 1 <= rows <= MAX_ROWS:
+        raise InputError(f"An audit draws 1 to {MAX_ROWS:,} rows at a time.", "rows")
+    if run.is_live:
+        raise ConflictError("Live rows are drawn for their audit as they come.")
+    lock_decisions(run.project_id)
+    if not (begun := audits_of(run)):
+        if not run.is_ready:
+            raise ConflictError(
+                "An audit samples all of a run's rows, so the run has to finish first."
+            )
+        seed = secrets.randbits(63) if run.part_count > 1 else None
+        begun = [audit for part in run.parts if (audit := begin_audit(part, seed=seed))]
+        if not begun:
+            raise ConflictError("This run has no rows left that an audit could certify.")
+        activity.record(user, run.project, "started", f"the audit of {run}")
+    if rows and not sum(_draw(audit, rows) for audit in begun):
+        raise ConflictError("This audit has no rows left to draw.")
+    for audit in begun:
+        audit.store(steers=rows is None, is_stopped=False)
+        waiting = audit.checks.filter(is_open=True).count()
+        advance(audit, wanted=0 if rows else max(0, FIRST_CHECKS - waiting))
+
+
+@transaction.atomic
+def stop_audit(user: User, run: Run) -> None:
+    """Settle for the rows that are certified now. The others go to review."""
+    require(user, run.project, Role.REVIEWER)
+    lock_decisions(run.project_id)
+    if not (certifying := [audit for audit in audits_of(run) if audit.certified_rows]):
+        raise ConflictError(
+            "The audit has certified no rows yet, so there is nothing to settle for."
+        )
+    for audit in certifying:
+        audit.store(is_stopped=True)
+        advance(audit)
+
+
+def is_begun(run: Run) -> bool:
+    return Audit.objects.filter(run__in=run.parts).exists()
+
+
+def audits_of(run: Run) -> list[Audit]:
+    return [audit for part in run.parts if (audit := audit_of(part))]
+
+
+def audit_of(run: Run) -> Audit | None:
+    audit = Audit.objects.filter(run=run).defer("order", "tiers").first()
+    if audit:
+        audit.run = run
+    return audit
+
+
+def lots_of(run: Run) -> np.ndarray:
+    """Give, by position, each row's place in the order that the audits of several fields share."""
+    seeds = Audit.objects.filter(run__in=run.parts).values_list("design__seed", flat=True)
+    return _lots(run, next(filter(None, seeds), 0))
+
+
+def _lots(run: Run, seed: int) -> np.ndarray:
+    return np.random.default_rng(seed).random(run.dataset.positions)
+
+
+def begin_audit(
+    run: Run,
+    check_cost: float = auditing.CHECK_COST,
+    seed: int | None = None,
+    instead_of: Audit | None = None,
+) -> Audit | None:
+    """Fix the design. Give None if no row is left to certify. Call with the decisions locked.
+
+    An audit that replaces another keeps what that one has certified.
+    """
+    last = annotations.decisions(run.field).aggregate(last=Max("pk", default=0))["last"]
+    rows = acceptance.scored(run).filter(acceptance.is_certifiable(run, last)).order_by("pk")
+    # Only a shared order needs the rows' positions, which take a join.
+    listed = rows.values_list("pk", "score", "row" if seed is None else "row__position")
+    found = np.fromiter(
+        listed.iterator(50_000), [("id", np.int64), ("score", float), ("row", np.int64)]
+    )
+    if not len(found):
+        return None
+    lots = None if seed is None else _lots(run, seed)[found["row"]]
+    design = auditing.design_audit(
+        found["score"],
+        run.target_accuracy,
+        np.random.default_rng(),
+        check_cost=check_cost,
+        lots=lots,
+    )
+    held = instead_of.threshold if instead_of else None
+    if instead_of:
+        risks.retire(instead_of)
+    return Audit.objects.create(
+        field_id=run.field_id,
+        run=run,
+        fingerprint=risks.fingerprint_of(run.dataset),
+        design={
+            "target": design.target,
+            "seed": seed,
+            "check_cost": design.check_cost,
+            "thresholds": design.thresholds.tolist(),
+            "sizes": design.sizes.tolist(),
+            "weights": design.weights.tolist(),
+            "expected_errors": design.expected_errors.tolist(),
+            "held_from": held,
+            "held_rows": 0 if held is None else int((found["score"] >= held).sum()),
+        },
+        order=found["id"][design.order].tolist(),
+        tiers=design.tiers.tolist(),
+        last_decision=last,
+        decides=instead_of is not None,
+        threshold=held,
+    )
+
+
+def advance(audit: Audit, wanted: int = 0) -> None:
+    """Read the answers, and act on what they show. Call with the decisions locked.
+
+    If the audit steers and goes on, up to `wanted` further checks are drawn.
+    """
+    run = _run_of(audit)
+    design, outcomes = _design(audit), _outcomes(audit)
+    finding = auditing.judge(design, outcomes)
+    certified, threshold = design.held, audit.design.get("held_from")
+    if (tier := finding.certified) is not None and design.sizes[tier] >= certified:
+        certified, threshold = int(design.sizes[tier]), float(design.thresholds[tier])
+    # Unanswered checks count as wrong, so the audit waits for them wherever they could matter.
+    unanswered = int((outcomes == auditing.UNANSWERED).sum())
+    hoped = np.where(outcomes == auditing.UNANSWERED, auditing.RIGHT, outcomes)
+    waits = unanswered and (
+        finding.checks_left or not audit.steers or auditing.judge(design, hoped).certified != tier
+    )
+    is_stopped = audit.is_stopped and certified > 0  # What people settled for may be undone.
+    left = 0 if is_stopped else max(finding.checks_left, unanswered if waits else 0)
+    audit.store(checks_left=left, certified_rows=certified, is_stopped=is_stopped)
+    if left > unanswered and audit.steers and wanted:
+        _draw(audit, min(wanted, left - unanswered), finding)
+    # Until its end, an audit takes over only if that sends no more rows back than it accepts.
+    if audit.decides or not left or certified >= max(1, run.metrics["accepted"]):
+        acceptance.accept_from(run, audit, threshold)
+    if left or is_stopped or not _would_do_better(audit, design, outcomes, finding):
+        return
+    if again := begin_audit(run, design.check_cost, instead_of=audit):
+        advance(again, wanted)
+
+
+def _would_do_better(audit: Audit, design: Design, outcomes: np.ndarray, finding: Finding) -> bool:
+    """Say whether the audit was held back by mistakes that a merge has forgiven since.
+
+    Those checks cannot simply count as right, because people chose the merge after seeing them.
+    """
+    if not (forgiven := audit.checks.filter(is_forgiven=True, is_open=False)):
+        return False
+    is_forgiven = np.isin(design.order, [check.prediction_id for check in forgiven])
+    today = auditing.judge(design, np.where(is_forgiven, auditing.RIGHT, outcomes))
+    return today.goal is not None or today.certified != finding.certified
+
+
+def shrink(audit: Audit, row_ids: list[int]) -> None:
+    """Take rows out of the audit before they are erased. Call with the decisions locked.
+
+    The rest of a shuffled order is a shuffled order of the rest, so their checks still count. A
+    check that failed, or that somebody saw and left, stays in it as a mistake.
+    """
+    run = _run_of(audit)
+    rows = acceptance.scored(run).filter(row__in=among(row_ids))
+    of_rows = audit.checks.filter(prediction__in=rows.values("pk"))
+    of_rows.filter(is_open=True, was_shown=True).update(is_open=False, is_right=False)
+    of_rows.filter(Q(is_open=True) | Q(is_right=True)).delete()
+    of_rows.update(mendable_by=None)
+    going = set(rows.values_list("pk", flat=True)) - {each.prediction_id for each in of_rows}
+    drawable = dict(zip(audit.order, audit.tiers, strict=True))
+    if not (left := {pk: tier for pk, tier in drawable.items() if pk not in going}):
+        risks.retire(audit)
+        run.store(certified_accuracy=None, moved_to=None)
+        return
+    certifiable = rows.filter(acceptance.is_certifiable(run, audit.last_decision))
+    scores = dict(certifiable.values_list("pk", "score"))
+    cuts = -np.array(audit.design["thresholds"])
+    tiers = [drawable[pk] for pk in going & drawable.keys()]
+    tiers += np.searchsorted(cuts, [-scores[pk] for pk in scores.keys() - drawable.keys()]).tolist()
+    lost = np.bincount(np.array(tiers, int), minlength=len(cuts)).cumsum()[: len(cuts)]
+    fewest = np.bincount(list(left.values()), minlength=len(cuts)).cumsum()
+    rest: dict[str, Any] = {"sizes": np.maximum(audit.design["sizes"] - lost, fewest).tolist()}
+    if (held := audit.design.get("held_from")) is not None:
+        rest["held_rows"] = audit.design["held_rows"] - sum(x >= held for x in scores.values())
+    audit.store(order=list(left), tiers=list(left.values()), design=audit.design | rest)
+
+
+def _run_of(audit: Audit) -> Run:
+    assert audit.run is not None  # A retired audit has no checks, and so nothing leads to it.
+    return audit.run
+
+
+def _design(audit: Audit) -> Design:
+    stored = audit.design
+    return Design(
+        target=stored["target"],
+        risk=risks.risk_of(audit),
+        check_cost=stored["check_cost"],
+        thresholds=np.array(stored["thresholds"]),
+        sizes=np.array(stored["sizes"]),
+        weights=np.array(stored["weights"]),
+        expected_errors=np.array(stored["expected_errors"]),
+        order=np.array(audit.order),
+        tiers=np.array(audit.tiers),
+        held=stored.get("held_rows", 0),
+    )
+
+
+def _outcomes(audit: Audit) -> np.ndarray:
+    found = {
+        pk: auditing.UNANSWERED if is_open else auditing.RIGHT if is_right else auditing.WRONG
+        for pk, is_open, is_right in audit.checks.values_list("prediction", "is_open", "is_right")
+    }
+    return np.array([found.get(pk, auditing.UNDRAWN) for pk in audit.order])
+
+
+def _draw(audit: Audit, count: int, finding: Finding | None = None) -> int:
+    run, design, outcomes = _run_of(audit), _design(audit), _outcomes(audit)
+    goal = (finding or auditing.judge(design, outcomes)).goal
+    tier = len(design.sizes) - 1 if goal is None else goal
+    ids = design.order[auditing.next_checks(design, outcomes, tier, count)].tolist()
+    drawn = run.predictions.filter(pk__in=ids)
+    by_model = set(drawn.filter(model_reason="").values_list("pk", flat=True))
+    Check.objects.bulk_create(
+        Check(field_id=run.field_id, audit=audit, prediction_id=pk, was_accepted=pk in by_model)
+        for pk in ids
+    )
+    # A copy of a text that has been checked takes that answer.
+    blind = annotations.decisions(run.field).filter(source=Source.AUDIT, undone_at=None)
+    for decision in blind.filter(text_key__in=drawn.values("row__text_key")):
+        checks.answer(decision, drawn_later=audit)
+    return len(ids)

@@ -1,0 +1,100 @@
+"""The checks of runs and of weeks: finding the open ones, and keeping their answers honest.
+
+A check is judged when it is answered, by the labels of that moment. Its author can mend a slip
+until they have given a few more answers, or have looked at anything that could tell them the
+model's answer. From then on it is sealed: undoing the answer changes the label, but not the check.
+"""
+
+from collections.abc import Sequence
+
+from django.db.models import OuterRef, Q, QuerySet, Subquery
+
+from shortlist.classifiers import split_tags
+from shortlist.platform.models import Annotation, Audit, Check, Field, Prediction, Run, User
+from shortlist.platform.models.label_values import each_id
+
+MENDABLE_ANSWERS = 5
+# These are evidence against a model. For it, only those count that were right when they were made.
+JUDGED = Q(is_open=False, is_forgiven=False)
+
+
+def open_checks(run: Run) -> QuerySet[Prediction]:
+    """Give them in the order drawn. Among live rows, accepted ones and new weeks come first."""
+    waiting = Q(checks__is_open=True, checks__field=run.field_id)
+    if run.is_live:
+        drawn = run.predictions.filter(waiting)
+        return drawn.order_by("-checks__was_accepted", "-checks__week_id", "checks__id")
+    drawn = run.predictions.filter(waiting, checks__audit__checks_left__gt=0)
+    return drawn.order_by("checks__id")
+
+
+def on_rows(run: Run, predictions: Sequence[Prediction]) -> QuerySet[Check]:
+    """Give the open checks of these predictions' rows, in all fields of the run."""
+    return Check.objects.filter(
+        is_open=True,
+        field__in=[part.field_id for part in run.parts],
+        prediction__run__in=run.parts,
+        prediction__row__in=[each.row_id for each in predictions],
+    )
+
+
+def answer(decision: Annotation, *, drawn_later: Audit | None = None) -> list[Check]:
+    """Judge the open checks of the text by this blind decision, and give those checks.
+
+    For an older decision, `drawn_later` is the audit that has just drawn a copy of its text.
+    """
+    field, row = decision.field, decision.row
+    same = Q(prediction__row__text_key=row.text_key)
+    if decision.text_key != row.text_key:
+        same = Q(prediction__row=row)
+    waiting = (drawn_later or field).checks.filter(same, is_open=True)
+    groups = list(waiting.values_list("prediction__run", "prediction__predicted_label").distinct())
+    runs, today = Run.with_parts.in_bulk({pk for pk, _ in groups}), field.current_labels()
+    said = sorted({today[pk].pk for pk in each_id(decision.ids)})
+    for pk, label in groups:
+        predicted = sorted({runs[pk].labels_today[name].pk for name in split_tags(label)})
+        is_right = said == predicted and decision.ids is not None
+        waiting.filter(prediction__run=pk, prediction__predicted_label=label).update(
+            is_open=False,
+            answer=decision.pk,
+            is_right=is_right,
+            mistake=None if is_right else [said, predicted],
+            is_forgiven=False,
+            mendable_by=None if drawn_later else decision.user_id,
+            left_before=Subquery(Audit.objects.filter(pk=OuterRef("audit")).values("checks_left")),
+        )
+    own = Check.objects.filter(mendable_by=decision.user_id, is_open=False)
+    latest = own.order_by("-answer").values("answer").distinct()[:MENDABLE_ANSWERS]
+    own.exclude(answer__in=latest).update(mendable_by=None)
+    return list(field.checks.filter(answer=decision.pk))
+
+
+def take_back(decision: Annotation) -> list[Check]:
+    """Open the checks of an undone decision again, unless they are sealed. Give those checks."""
+    made = decision.field.checks.filter(answer=decision.pk)
+    if not made.filter(mendable_by=decision.user_id).exists():
+        return []
+    made.update(is_open=True, was_shown=True, mendable_by=decision.user_id)
+    return list(made)
+
+
+def is_sealed(decision: Annotation) -> bool:
+    return decision.field.checks.filter(answer=decision.pk, is_open=False).exists()
+
+
+def seal(user: User) -> None:
+    """Call before the user is shown anything but a further check."""
+    if (mendable := Check.objects.filter(mendable_by=user.pk, is_open=False)).exists():
+        mendable.update(mendable_by=None)
+
+
+def forgive(field: Field) -> list[Check]:
+    """Mark the mistakes that today's labels no longer tell apart, and give those checks."""
+    today = field.current_labels()
+    forgiven = []
+    for check in field.checks.filter(is_right=False, is_forgiven=False, mistake__isnull=False):
+        said, predicted = ({today.get(pk, pk) for pk in ids} for ids in check.mistake or ())
+        if said and said == predicted:
+            forgiven.append(check)
+    field.checks.filter(pk__in=[check.pk for check in forgiven]).update(is_forgiven=True)
+    return forgiven

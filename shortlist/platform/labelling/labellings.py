@@ -1,0 +1,218 @@
+"""Labelling a dataset from nothing: starting, following and ending the work.
+
+A labelling keeps its guesses in an ordinary run, so people answer through that run's review queue.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+
+from shortlist.platform.annotations import annotations
+from shortlist.platform.audits import verdicts
+from shortlist.platform.datasets.cleaned import CleanedStart
+from shortlist.platform.errors import ConflictError, InputError
+from shortlist.platform.labelling import consultations, labelling_steps
+from shortlist.platform.labelling.labelling_steps import answered, new_run
+from shortlist.platform.locks import lock_decisions
+from shortlist.platform.models import (
+    Consultation,
+    Dataset,
+    Labelling,
+    Phase,
+    Prediction,
+    Project,
+    Role,
+    Run,
+    Source,
+    Status,
+    User,
+    Work,
+)
+from shortlist.platform.models.label_values import Names
+from shortlist.platform.projects import activity, fields, labels
+from shortlist.platform.projects.access import require
+from shortlist.platform.projects.projects import lock, require_ready
+from shortlist.platform.review import decisions, review_queue, reviews
+from shortlist.platform.training import training
+
+MOST_ROWS = 100
+
+
+@dataclass(frozen=True)
+class AnswersTaken:
+    """The ids of the rows whose answers were not simply recorded."""
+
+    # Somebody else had answered these first.
+    too_late: list[int]
+    # These were checks, and replaced a different answer.
+    replaced: list[int]
+    # These have been erased.
+    unknown_ids: list[int]
+
+
+@dataclass(frozen=True)
+class LabellingState:
+    # What the workers are busy with for it, or what has failed; otherwise the labelling itself.
+    work: Work
+    needs_labels: bool
+    finished: bool
+    answered: int
+    answers_left: int | None
+
+
+@transaction.atomic
+def create_labelling(
+    user: User,
+    project: Project,
+    dataset: Dataset,
+    label_names: Sequence[str] = (),
+    *,
+    field: str = "",
+    takes_several: bool = False,
+    target_accuracy: float = 0.95,
+    llm: str | None = None,
+) -> Labelling:
+    """Start labelling the named `field`, or else the first. `takes_several` changes it for good.
+
+    None for `llm` stands for the server's default one, and an empty name for none.
+    """
+    require(user, project, Role.EDITOR)
+    chosen = fields.field_named(project.fields.all(), field)
+    if takes_several:
+        fields.change_field(user, chosen, takes_several=True)
+    lock(project)
+    require_ready(project, dataset, "dataset")
+    others = dataset.labellings.filter(run__field=chosen)
+    if any(not state_of(other).finished for other in others):
+        raise ConflictError(f"“{dataset}” is already being labelled. Go on with that.", "dataset")
+    labels.add_labels(user, chosen, label_names)
+    fields.refresh(chosen)
+    llm = settings.DEFAULT_LLM if llm is None else llm
+    training.check_choices(chosen, llm, target_accuracy)
+    activity.record(user, project, "started", f"labelling “{dataset}”")
+    labelling = Labelling.objects.create(
+        project=project,
+        dataset=dataset,
+        run=new_run(user, dataset, chosen),
+        target_accuracy=target_accuracy,
+        llm_name=llm,
+        created_by=user,
+    )
+    if llm and not chosen.takes_several:
+        Consultation.objects.create(
+            project=project, labelling=labelling, status=Status.SUCCEEDED, created_by=user
+        )
+    return labelling
+
+
+@transaction.atomic
+def name_themes(user: User, labelling: Labelling, names: Mapping[int, str]) -> None:
+    """Make a label of each theme's name. The theme's most typical text is its first answer."""
+    field = labelling.field
+    lock_decisions(labelling.project_id)
+    made = labels.add_labels(user, field, list(names.values()))
+    if field.takes_several:
+        return  # That text may have other tags too, so it is left to people.
+    for place, name in names.items():
+        row = labelling.dataset.rows.get(pk=labelling.themes[place]["typical"][0])
+        if not annotations.reviews(field).filter(text_key=row.text_key).exists():
+            decisions.decide(user, field, [annotations.Answer(row, made[name].pk)], Source.QUEUE)
+
+
+def themes_of(labelling: Labelling) -> list[dict[str, Any]]:
+    """Each with the start of its typical `texts`."""
+    rows = labelling.dataset.rows.filter(
+        pk__in=[pk for t in labelling.themes for pk in t["typical"]]
+    )
+    texts = dict(rows.values_list("pk", CleanedStart("text", 300)))
+    return [theme | {"texts": [texts[pk] for pk in theme["typical"]]} for theme in labelling.themes]
+
+
+def hand_out(user: User, labelling: Labelling, count: int) -> review_queue.Handed:
+    """No rows while the result is being made, as their answers would be wasted."""
+    require(user, labelling.project, Role.REVIEWER)
+    if not 1 <= count <= MOST_ROWS:
+        raise InputError(f"Ask for 1 to {MOST_ROWS} rows at a time.", "rows")
+    is_changing = labelling.phase == Phase.CHECKING and labelling_steps.plan(labelling)
+    if labelling.phase == Phase.CLASSIFYING or is_changing or labelling.run.is_active:
+        return review_queue.Handed([], blind=False)
+    return review_queue.hand_out(user, labelling.run, count)
+
+
+@transaction.atomic
+def answer(user: User, labelling: Labelling, answers: Mapping[int, Names]) -> AnswersTaken:
+    """Record the answers, of which some may be to rows of an earlier round."""
+    require(user, labelling.project, Role.REVIEWER)
+    lock_decisions(labelling.project_id)
+    found = Prediction.objects.filter(pk__in=answers, run__project=labelling.project_id)
+    runs = {each.pk: each.run for each in found.only("run").prefetch_related("run")}
+    by_run: defaultdict[Run, dict[int, Names]] = defaultdict(dict)
+    for pk, run in runs.items():
+        if (run.dataset_id, run.field_id) != (labelling.dataset_id, labelling.field.pk):
+            raise InputError(f"This labelling has no row with the id {pk}.", "id")
+    for pk in filter(runs.__contains__, answers):
+        by_run[runs[pk]][pk] = answers[pk]
+    receipt = AnswersTaken([], [], [pk for pk in answers if pk not in runs])
+    for run, said in by_run.items():
+        made, too_late = reviews.review_many(user, run, said)
+        receipt.too_late.extend(too_late)
+        receipt.replaced.extend(x.prediction_id for x in made if x.replaced and x.prediction_id)
+    return receipt
+
+
+def state_of(labelling: Labelling, checker: User | None = None) -> LabellingState:
+    run, left = labelling.run, labelling.answers_left
+    parts: list[Work] = [labelling, *filter(None, [run.model]), run]
+    unsettled = (p for p in parts if p.status not in (Status.SUCCEEDED, Status.NEEDS_INPUT))
+    work, finished = next(unsettled, labelling), False
+    if labelling.phase == Phase.CHECKING:
+        audit = verdicts.audit_state(run, checker)
+        if audit.is_started and audit.verdict == "open":
+            left = max((left or 0) - audit.checked, audit.checks_left or 0)
+        else:
+            left = labelling_steps.open_texts(run)
+            finished = not left and work.is_ready
+    needs_labels = labelling.phase == Phase.LEARNING and labels.labels_in_use(run.field).count() < 2
+    return LabellingState(work, needs_labels, finished, answered(labelling), left)
+
+
+def to_resume(labelling: Labelling) -> Work:
+    """Give the work that has stopped. The LLM's comes last, since nobody waits for that."""
+    work = state_of(labelling).work
+    works: list[Work | None] = [work, consultations.consultation_of(labelling)]
+    return next((each for each in works if each and each.status in consultations.STOPPED), work)
+
+
+@transaction.atomic
+def wake(labelling: Labelling) -> Labelling:
+    """Queue it if answers or labels have given it something to do. The caller starts it."""
+    labelling.refresh_from_db()
+    if labelling.is_ready and labelling_steps.plan(labelling):
+        labelling.requeue(done=0, total=0)
+    return labelling
+
+
+def wake_llm(labelling: Labelling) -> list[Consultation]:
+    """Requeue the consultation if a round has given it something to do. The caller starts it."""
+    resting = Consultation.objects.filter(labelling=labelling, status=Status.SUCCEEDED)
+    due = [each for each in resting if consultations.plan(each)]
+    for each in due:
+        each.requeue()
+    return due
+
+
+def following(work: Work) -> list[Work]:
+    """What may be able to go on now that `work` has ended."""
+    if isinstance(work, Labelling):
+        run = Run.with_parts.get(labelling=work.pk)
+        return [*filter(None, [run.model]), run, *wake_llm(work)]
+    if isinstance(work, Consultation):
+        labelling = wake(work.labelling)
+        # One that is running may be ending too, and each would wait for the other's lock.
+        return [*wake_llm(labelling), *([labelling] if labelling.status == Status.QUEUED else [])]
+    path = {"model": "run__model", "run": "run"}.get(work.work_kind)
+    return [wake(each) for each in Labelling.objects.filter(**{path: work})] if path else []

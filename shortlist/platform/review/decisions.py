@@ -1,0 +1,120 @@
+"""The one way to make a decision and to undo it, with all that follows from either.
+
+What follows is the state of the text's rows in every run, clashes in related fields, the checks
+with their audits and weeks, the news for callers of live rows, and the news for a colleague.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.db.models import Q
+
+from shortlist.platform.annotations import annotations
+from shortlist.platform.annotations.annotations import Answer, Change
+from shortlist.platform.audits import audits, checks
+from shortlist.platform.errors import ConflictError
+from shortlist.platform.live import following, weeks
+from shortlist.platform.locks import lock_decisions
+from shortlist.platform.models import (
+    Annotation,
+    Audit,
+    Check,
+    Field,
+    Project,
+    Role,
+    Source,
+    User,
+    Week,
+)
+from shortlist.platform.models.annotations import OUTDATED
+from shortlist.platform.models.label_values import named
+from shortlist.platform.projects.access import require
+from shortlist.platform.runs import pairs
+
+MOST_NEWS = 20
+
+
+class News(NamedTuple):
+    yours: Annotation
+    theirs: Annotation
+
+
+def decide(user: User, field: Field, answers: Sequence[Answer], source: Source) -> list[Annotation]:
+    """Call with the decisions locked. Only an answer from `Source.AUDIT` is a check."""
+    if not answers:
+        return []
+    keys = [annotations.key_for(row, ids) for row, ids, _ in answers]
+    standing = annotations.reviews(field).filter(text_key__in=keys).exclude(OUTDATED)
+    earlier = {} if source == Source.FEEDBACK else {each.text_key: each for each in standing}
+    made, changes = annotations.record(user, field, answers, source)
+    _note_replaced(field, made, earlier)
+    is_blind = source == Source.AUDIT
+    _follow(made, changes, [check for each in made if is_blind for check in checks.answer(each)])
+    return made
+
+
+@transaction.atomic
+def undo(user: User, decision: Annotation) -> None:
+    """Take back one's own decision. The one before it stands again."""
+    require(user, decision.project, Role.REVIEWER)
+    if decision.user_id != user.pk or decision.source == Source.FILE:
+        raise PermissionDenied("Only its author can undo a review. Review the row again instead.")
+    lock_decisions(decision.project_id)
+    decision.refresh_from_db(fields=["undone_at"])
+    if decision.undone_at:
+        return
+    if annotations.standing(decision.field).filter(text_key=decision.text_key).first() != decision:
+        raise ConflictError("This text has been reviewed again since, so there is nothing to undo.")
+    decision.project.annotations.filter(replaced_by=decision.pk).update(replaced_by=None)
+    _follow([decision], annotations.take_back(decision), checks.take_back(decision))
+
+
+@transaction.atomic
+def seal_undone(user: User, project: Project) -> None:
+    """Call before the user gets what would show the model's answer even to an open check.
+
+    A check that they have undone then counts as they first answered it.
+    """
+    undone = Check.objects.filter(mendable_by=user.pk, is_open=True, field__project=project)
+    if undone.exists():
+        lock_decisions(project.pk)
+        found = list(undone)
+        undone.update(is_open=False, mendable_by=None)
+        judge_again(found)
+
+
+def judge_again(changed: Sequence[Check]) -> None:
+    """Bring the audits and weeks of these checks up to date. Call with the decisions locked."""
+    for audit in Audit.objects.filter(pk__in={x.audit_id for x in changed if x.audit_id}):
+        audits.advance(audit)
+    for week in Week.objects.filter(pk__in={x.week_id for x in changed if x.week_id}):
+        weeks.judge(week)
+
+
+def take_news(user: User, project: Project) -> list[News]:
+    """Give, once, each of the user's answers that a colleague has replaced, with the new one."""
+    waiting = project.annotations.filter(Q(replaced_by__isnull=False), user=user)
+    if not (own := list(waiting.select_related("row", "label")[:MOST_NEWS])):
+        return []
+    waiting.filter(pk__in=[each.pk for each in own]).update(replaced_by=None)
+    later = Annotation.objects.select_related("user").in_bulk([each.replaced_by for each in own])
+    return [News(each, later[each.replaced_by]) for each in own if each.replaced_by in later]
+
+
+def _note_replaced(field: Field, made: list[Annotation], earlier: Mapping[int, Annotation]) -> None:
+    names = field.current_names() if earlier else {}
+    for decision in made:
+        before = earlier.get(decision.text_key)
+        if before and named(before.ids, names) != named(decision.ids, names):
+            decision.replaced = before
+            if before.user_id != decision.user_id:
+                Annotation.objects.filter(pk=before.pk).update(replaced_by=decision.pk)
+
+
+def _follow(made: list[Annotation], changes: dict[int, Change], changed: list[Check]) -> None:
+    if changes:
+        following.follow(made, changes)
+    pairs.review_clashes_with(*made)
+    judge_again(changed)

@@ -1,8 +1,0 @@
-import pytest
-
-from tests.platform.fields.tickets import Rest
-
-
-@pytest.fixture
-def rest(api, project):
-    return Rest(api, project)
