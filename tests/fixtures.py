@@ -76,7 +76,13 @@ def finish(work, status="succeeded"):
 
 
 def trained(model):
-    """`finish` for a fixture's model. Equal rows and settings are fitted once for all tests."""
+    """`finish` for a fixture's model."""
+    with shared_fits():
+        return finish(model)
+
+
+def shared_fits():
+    """Within it, equal rows and settings are fitted once for all tests."""
     fit_fields = classifiers.fit_fields
 
     def remembered(*given, encoder, progress, **more):
@@ -85,8 +91,7 @@ def trained(model):
             _fits[key] = fit_fields(*given, encoder=encoder, progress=progress, **more)
         return _fits[key]
 
-    with patch.object(classifiers, "fit_fields", remembered):
-        return finish(model)
+    return patch.object(classifiers, "fit_fields", remembered)
 
 
 def import_rows(user, project, rows, name="rows.csv"):

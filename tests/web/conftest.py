@@ -7,9 +7,9 @@ from tests.web.browsing import chromium
 PATIENCE_MS = 60_000
 
 
-@pytest.fixture
-def server(tmp_path):
-    with Up(tmp_path, "--cpu-workers=1") as up:
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with Up(tmp_path_factory.mktemp("server"), "--cpu-workers=1") as up:
         yield up
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import OuterRef, QuerySet, Subquery
 
 from shortlist.platform.audits.checks import open_checks
-from shortlist.platform.models import Dataset, Prediction, Project, Row, Run, RunKind
+from shortlist.platform.models import Prediction, Project, Run, RunKind
 from shortlist.platform.models.queries import MOST_COUNTED
 from shortlist.platform.models.states import OPEN, QUEUE_ORDER
 
@@ -22,15 +22,6 @@ class Waiting:
     run: Run
     open: int
     checks: int
-
-
-def rows_with_ids(project: Project, item_ids: Iterable[str]) -> QuerySet[Row]:
-    """Every live row that came with one of these ids, replaced and expired ones too.
-
-    Whoever deletes one deletes its `LiveRow` as well. Its checks stay, as they hold no text.
-    """
-    live = Dataset.with_live.filter(project=project, is_live=True)
-    return Row.objects.filter(dataset__in=live, item_id__in=list(item_ids))
 
 
 def runs_of(project: Project) -> QuerySet[Run]:

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.fixtures import csv_file, sample, work_off
+from tests.fixtures import csv_file, sample, shared_fits, work_off
 
 AREAS = {
     "Late delivery": "Parcel",
@@ -66,7 +66,8 @@ class Rest:
         return self.done(f"{self.project}datasets/", "datasets", **options)
 
     def train(self, dataset, **options):
-        return self.done(f"{self.project}models/", "models", dataset=dataset["id"], **options)
+        with shared_fits():
+            return self.done(f"{self.project}models/", "models", dataset=dataset["id"], **options)
 
     def run(self, model, dataset, **options):
         given = {"model": model["id"], "dataset": dataset["id"]} | options

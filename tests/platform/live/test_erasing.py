@@ -1,5 +1,5 @@
-from shortlist.platform.live.rows import rows_with_ids, runs_of
-from shortlist.platform.models import LiveRow
+from shortlist.platform.live.rows import runs_of
+from shortlist.platform.models import LiveRow, Row
 from shortlist.platform.projects import projects
 from shortlist.platform.training import training
 from tests.fixtures import trained
@@ -16,7 +16,7 @@ def test_nothing_of_an_erased_item_is_left(caller, owner, project, dataset, stan
     caller.send([hers[0] | {"text": "wombatique again"}])
     caller.review(answers[-1], "Invoice")
     caller.feedback({"id": "zofia-1", "label": "Return"})
-    keys = list(rows_with_ids(project, ["zofia-2"]).values_list("text_key", flat=True))
+    keys = list(Row.objects.filter(item_id="zofia-2").values_list("text_key", flat=True))
     sizes = {"rows": 1, "estimated_rows": 1, "typical": []}
     runs_of(project).get().themes.create(words=["wombatique"], text_keys=keys, **sizes)
     assert places_with("zofia-", "wombatique") >= {"row", "llmcall", "delivery", "theme"}

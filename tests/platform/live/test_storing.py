@@ -9,7 +9,6 @@ from django.db import connection, transaction
 from shortlist.jobs.sweep import sweep
 from shortlist.platform.erasing import deletion
 from shortlist.platform.live import storing
-from shortlist.platform.live.rows import rows_with_ids
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Annotation, LiveRow, LLMCall, Model, Prediction, Row, Tally
 from shortlist.platform.models.states import SENT_TO_REVIEW
@@ -46,7 +45,7 @@ def test_what_is_kept_and_what_is_not_doubled(caller, owner, project, served):
     assert caller.send([changed]) == caller.send([changed])
     caller.feedback({"id": changed["id"], "label": "Invoice"})
     assert Annotation.objects.get(source="feedback").row.text == changed["text"]
-    assert rows_with_ids(project, [changed["id"]]).count() == 2
+    assert Row.objects.filter(item_id=changed["id"]).count() == 2
     for wrong in ({}, texts | {"items": []}, {"items": items([TICKETS[0], changed])}):
         caller.post(address, status=400, **wrong)
     for wrong in ({"live_days": 0}, {"audit_share": 5}, {"retrain_after": 2**40}):
