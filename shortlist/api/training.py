@@ -238,6 +238,7 @@ class Models(WorkResource):
             given["store"] = True
         key = self.request.headers.get("Idempotency-Key", "")
         predictions = storing.classify(self.user, model, retry_key=key, **given)
+        decisions.reveal(self.user, model.project, (each.row.text for each in predictions))
         # A call that is sent again after a promotion gets the answers of the model before.
         [pk, *others] = {each.run.model_id for each in predictions} or {model.pk}
         answer = {"model": model.pk if others else pk, "predictions": predictions}
@@ -316,7 +317,7 @@ class Comparisons(Resource):
         self.ordering, comparison = "row_id", self.get_object()
         if not (by_field := comparisons.sides_of(comparison)):
             return self.answer_page(Prediction.objects.none())
-        decisions.seal_undone(self.user, comparison.project)
+        decisions.reveal(self.user, comparison.project)
         sides = by_field[field_named(by_field, self.read_query(FieldChoiceSerializer)["field"])]
         page = self.paginate_queryset(comparisons.changed_rows(sides)) or []
         with_parts(sides.candidate, page)

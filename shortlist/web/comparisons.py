@@ -59,7 +59,7 @@ def detail(request: Request, comparison: Comparison) -> HttpResponse:
             "One side of this comparison is a labelling's run, which cannot be measured by the "
             "labels that it learnt. Compare the two models again."
         )
-    decisions.seal_undone(request.user, project)
+    decisions.reveal(request.user, project)
     field = field_asked(request, by_field)
     result, old, new = (
         comparisons.result_of(by_field[field]),

@@ -316,7 +316,7 @@ def chart(request: Request, model: Model) -> HttpResponse:
 @about(Model, methods=POST)
 def try_text(request: Request, model: Model) -> HttpResponse:
     form, prediction = TryForm.of(request), None
-    decisions.seal_undone(request.user, model.project)
+    decisions.reveal(request.user, model.project, [request.POST.get("text", "")])
     if form.is_valid():
         with form.showing_refusals():
             [prediction] = serving.classify(model, [form.cleaned_data["text"]], explain=True)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from django.db import transaction
 from django.db.models import Max, Q
+from django.utils import timezone
 
 from shortlist.classifiers.promise import auditing
 from shortlist.classifiers.promise.auditing import Design, Finding
@@ -54,6 +55,8 @@ def draw_audit(user: User, run: Run, rows: int | None = None) -> None:
         raise ConflictError("This audit has no rows left to draw.")
     for audit in begun:
         audit.store(steers=rows is None, is_stopped=False)
+        if not audit.checks_left:  # Nothing hid its undone checks while it rested.
+            audit.checks.filter(answer__isnull=False).update(is_open=False, mendable_by=None)
         waiting = audit.checks.filter(is_open=True).count()
         advance(audit, wanted=0 if rows else max(0, FIRST_CHECKS - waiting))
 
@@ -108,7 +111,8 @@ def begin_audit(
     An audit that replaces another keeps what that one has certified.
     """
     last = annotations.decisions(run.field).aggregate(last=Max("pk", default=0))["last"]
-    rows = acceptance.scored(run).filter(acceptance.is_certifiable(run, last)).order_by("pk")
+    draft = Audit(last_decision=last, created_at=timezone.now())
+    rows = acceptance.scored(run).filter(acceptance.is_certifiable(run, draft)).order_by("pk")
     # Only a shared order needs the rows' positions, which take a join.
     listed = rows.values_list("pk", "score", "row" if seed is None else "row__position")
     found = np.fromiter(
@@ -211,7 +215,7 @@ def shrink(audit: Audit, row_ids: list[int]) -> None:
         risks.retire(audit)
         run.store(certified_accuracy=None, moved_to=None)
         return
-    certifiable = rows.filter(acceptance.is_certifiable(run, audit.last_decision))
+    certifiable = rows.filter(acceptance.is_certifiable(run, audit))
     scores = dict(certifiable.values_list("pk", "score"))
     cuts = -np.array(audit.design["thresholds"])
     tiers = [drawable[pk] for pk in going & drawable.keys()]
@@ -265,7 +269,10 @@ def _draw(audit: Audit, count: int, finding: Finding | None = None) -> int:
         for pk in ids
     )
     # A copy of a text that has been checked takes that answer.
-    blind = annotations.decisions(run.field).filter(source=Source.AUDIT, undone_at=None)
-    for decision in blind.filter(text_key__in=drawn.values("row__text_key")):
+    sealed = run.field.checks.filter(is_open=False, answer__isnull=False).values("answer")
+    blind = annotations.decisions(run.field).filter(
+        Q(undone_at=None) | Q(pk__in=sealed), source=Source.AUDIT
+    )
+    for decision in blind.filter(text_key__in=drawn.values("row__text_key")).order_by("pk"):
         checks.answer(decision, drawn_later=audit)
     return len(ids)

@@ -124,9 +124,10 @@ def promise_of(run: Run) -> str:
     """Say what stands behind a run's accepted rows: "certified", "expected", "broken" or "none"."""
     if run.certified_accuracy:
         return "certified"
-    if not run.expected_accuracy:
-        return "none"
-    return "broken" if broken_among([run]) else "expected"
+    if run.expected_accuracy and broken_among([run]):
+        return "broken"
+    # While rows are being moved, some that are accepted may be those that the audit has failed.
+    return "expected" if run.expected_accuracy and run.moved_to is None else "none"
 
 
 def broken_runs(model_ids: Iterable[int | None]) -> list[Run]:

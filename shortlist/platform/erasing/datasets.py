@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from django.db.models import Count, Q
 
+from shortlist.platform.audits import risks
 from shortlist.platform.datasets.importing import PREVIEW_CHARACTERS
 from shortlist.platform.datasets.intake.table import PREVIEW_ROWS
 from shortlist.platform.erasing import experiments, runs, votes
@@ -11,6 +12,7 @@ from shortlist.platform.erasing.finding import Found
 from shortlist.platform.models import (
     ACTIVE,
     Annotation,
+    Audit,
     Consultation,
     Dataset,
     Labelling,
@@ -115,6 +117,8 @@ def _delete(dataset: Dataset) -> list[str]:
     """Delete an empty dataset with its labellings and runs. Its models are refitted."""
     files = list(dataset.labellings.values_list("file", flat=True))
     dataset.labellings.all().delete()
+    for audit in Audit.objects.filter(run__dataset=dataset):
+        risks.retire(audit)
     Run.with_parts.filter(dataset=dataset).delete()
     ModelDataset.objects.filter(dataset=dataset).delete()
     dataset.delete()

@@ -35,7 +35,7 @@ def export_run(user: User, run: Run, file_format: str) -> StreamingHttpResponse:
     require(user, run.project, Role.VIEWER)
     run, dataset = run.whole, run.dataset
     own, count = dataset.columns, dataset.row_count
-    decisions.seal_undone(user, run.project)
+    decisions.reveal(user, run.project)
     name = f"{_stem(dataset)}-{f'run-{run.number}' if run.number else 'labels'}"
     name += "" if run.is_ready else "-partial"
     if run.is_live:

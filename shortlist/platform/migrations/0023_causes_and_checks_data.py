@@ -177,7 +177,8 @@ def judge_checks(apps: Any, _: Any) -> None:
         if check.is_right is None:
             check.is_right = said == predicted and answer != (None, None)
         check.mistake = None if check.is_right else [said, predicted]
-        check.save(update_fields=["is_right", "mistake"])
+        check.is_forgiven = not check.is_right and bool(said) and said == predicted
+        check.save(update_fields=["is_right", "mistake", "is_forgiven"])
 
 
 def _names(predicted: str, name: str) -> bool:
@@ -203,7 +204,9 @@ def join_weeks(apps: Any, _: Any) -> None:
                 notices.filter(week=week).update(week=None, is_over=True)
                 week.delete()
         kept.share = share
-        kept.save(update_fields=["share"])
+        if not all(week.share for week in weeks):
+            kept.risk = 1e-300  # Some rows had no chance, so no checks are enough to certify it.
+        kept.save(update_fields=["share", "risk"])
 
 
 class Migration(migrations.Migration):

@@ -4,13 +4,14 @@ What follows is the state of the text's rows in every run, clashes in related fi
 with their audits and weeks, the news for callers of live rows, and the news for a colleague.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models import Q
 
+from shortlist.classifiers.data.texts import text_key
 from shortlist.platform.annotations import annotations
 from shortlist.platform.annotations.annotations import Answer, Change
 from shortlist.platform.audits import audits, checks
@@ -30,6 +31,7 @@ from shortlist.platform.models import (
 )
 from shortlist.platform.models.annotations import OUTDATED
 from shortlist.platform.models.label_values import named
+from shortlist.platform.models.queries import among
 from shortlist.platform.projects.access import require
 from shortlist.platform.runs import pairs
 
@@ -71,23 +73,27 @@ def undo(user: User, decision: Annotation) -> None:
     _follow([decision], annotations.take_back(decision), checks.take_back(decision))
 
 
-@transaction.atomic
-def seal_undone(user: User, project: Project) -> None:
-    """Call before the user gets what would show the model's answer even to an open check.
+def reveal(user: User, project: Project, texts: Iterable[str] | None = None) -> None:
+    """Call before the user gets the model's answer to these texts, or to any, open checks or not.
 
-    A check that they have undone then counts as they first answered it.
+    Their checks are then sealed, and one that they have undone counts as first answered.
     """
-    undone = Check.objects.filter(mendable_by=user.pk, is_open=True, field__project=project)
-    if undone.exists():
-        lock_decisions(project.pk)
-        found = list(undone)
-        undone.update(is_open=False, mendable_by=None)
-        judge_again(found)
+    own = Check.objects.filter(mendable_by=user.pk, field__project=project)
+    if not own.exists():
+        return
+    if texts is not None:
+        own = own.filter(prediction__row__text_key__in=among(map(text_key, texts)))
+    if found := list(own):
+        with transaction.atomic():
+            lock_decisions(project.pk)
+            own.update(is_open=False, mendable_by=None)
+            judge_again(found)
 
 
 def judge_again(changed: Sequence[Check]) -> None:
     """Bring the audits and weeks of these checks up to date. Call with the decisions locked."""
-    for audit in Audit.objects.filter(pk__in={x.audit_id for x in changed if x.audit_id}):
+    ids = {each.audit_id for each in changed if each.audit_id}
+    for audit in Audit.objects.filter(pk__in=ids, run__isnull=False):
         audits.advance(audit)
     for week in Week.objects.filter(pk__in={x.week_id for x in changed if x.week_id}):
         weeks.judge(week)

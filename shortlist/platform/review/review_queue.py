@@ -113,9 +113,11 @@ def _sure_to_need_one(run: Run) -> QuerySet[Prediction]:
     rows = queue_of(run)
     if run.is_live:
         return rows
-    if (audit := audits.audit_of(run)) and (audit.checks_left or run.moved_to is not None):
-        rows = rows.filter(REOPENED | ~acceptance.is_certifiable(run, audit.last_decision))
-    return rows.exclude(row__text_key__in=hidden_keys(run.parts, own_only=True))
+    audit = audits.audit_of(run)
+    goes_on = audit and audit.checks_left and (audit.steers or checks.open_checks(run).exists())
+    if audit and (goes_on or run.moved_to is not None):
+        rows = rows.filter(REOPENED | ~acceptance.is_certifiable(run, audit))
+    return rows.exclude(row__text_key__in=hidden_keys(run.parts))
 
 
 def _free_checks(user: User, run: Run, count: int) -> list[Prediction]:

@@ -7,6 +7,7 @@ from django.db.models import ExpressionWrapper, F, FloatField, Q, QuerySet
 from shortlist.classifiers.promise.auditing import score_of
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import Audit, Run
+from shortlist.platform.models.annotations import BY_REVIEWERS
 from shortlist.platform.models.states import HELD, PASSED
 from shortlist.platform.runs.metrics import recount
 from shortlist.platform.runs.predictions import has_label
@@ -23,12 +24,18 @@ def scored(run: Run) -> QuerySet[Any]:
     return run.predictions.annotate(score=SCORE)
 
 
-def is_certifiable(run: Run, last_decision: int) -> Q:
+def is_certifiable(run: Run, audit: Audit) -> Q:
     """Give the condition for the rows that an audit is about.
 
     It says nothing of rows that people had decided before it, or that are wholly new to the model.
     """
-    undecided = Q(annotation=None) | Q(annotation__isnull=False, annotation__gt=last_decision)
+    last = audit.last_decision
+    undecided = Q(annotation=None) | Q(annotation__isnull=False, annotation__gt=last)
+    undone = run.field.annotations.filter(
+        BY_REVIEWERS, id__lte=last, undone_at__gt=audit.created_at
+    )
+    if keys := set(undone.values_list("text_key", flat=True)):  # These could not be drawn either.
+        undecided &= ~Q(row__text_key__in=keys)
     rows = undecided & Q(novelty__lt=1, in_theme=False) & ~Q(model_reason__in=KEPT_FOR_REVIEW)
     # More rows under a label would void the precision that the model has certified for it.
     for name, goals in as_learnt(run.trained).items():
@@ -75,7 +82,7 @@ def _move(run: Run, audit: Audit, stretch: Q) -> None:
     """Only the rows that change sides are written."""
     wrong_side = PASSED
     if audit.threshold is not None:
-        certified = is_certifiable(run, audit.last_decision) & Q(score__gte=audit.threshold)
+        certified = is_certifiable(run, audit) & Q(score__gte=audit.threshold)
         wrong_side = (HELD & certified) | (PASSED & ~certified)
     scored(run).filter(stretch, wrong_side).update(audit_overrules=~F("audit_overrules"))
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Now
 from django.db.models.lookups import Exact
 
 from shortlist import classifiers
-from shortlist.platform.models import Check, InTraining, Prediction, Run, State
+from shortlist.platform.models import Check, Hold, InTraining, Prediction, Run, State
 from shortlist.platform.models.runs import HAS_CONFIDENCE, IN_TRAINING, WRONG
 from shortlist.platform.models.states import CLOSED, NEEDS_REVIEW, REASON, SENT_TO_REVIEW, STATE
 
@@ -85,16 +86,16 @@ def _ends_as(run: Run, name: str) -> Q:
     return said | (Q(annotation=None, clashes=False) & has_label(run, "predicted_label", name))
 
 
-def hidden_keys(runs: Sequence[Run], *, own_only: bool = False) -> set[int]:
+def hidden_keys(runs: Sequence[Run]) -> set[int]:
     """Give the keys of the texts that somebody has been shown as a check, which is still open.
 
-    No page or list may show what the model said of these. A check that has been undone is hidden in
-    other runs too, unless `own_only`.
+    No page or list may show what the model said of these. Another run's check is hidden only
+    while somebody holds it, so that an abandoned audit keeps no row from this run's queue.
     """
-    own = Q(prediction__run__in=runs)
+    held = Hold.objects.filter(prediction__row=OuterRef("prediction__row"), skipped=False)
     waiting = Check.objects.filter(
         Q(audit=None) | Q(audit__checks_left__gt=0),
-        own if own_only else own | Q(answer__isnull=False),
+        Q(prediction__run__in=runs) | Exists(held.filter(until__gt=Now())),
         is_open=True,
         was_shown=True,
         field__in={run.field_id for run in runs},

@@ -56,7 +56,7 @@ def test_a_slip_can_be_mended_while_nothing_has_been_revealed(rest, owner, unpro
     assert found(row) is True
 
 
-@pytest.mark.parametrize("look", ["page", "rest", "audit", "export", "try"])
+@pytest.mark.parametrize("look", ["page", "rest", "audit", "export", "try", "classify"])
 def test_a_check_counts_as_first_answered_once_the_model_could_be_seen(
     rest, owner, unpromised, look
 ):
@@ -69,6 +69,8 @@ def test_a_check_counts_as_first_answered_once_the_model_could_be_seen(
     rest.post(f"reviews/{wrong['id']}/undo/")
     if look == "export":
         rest.export({"id": unpromised.pk})
+    elif look == "classify":
+        rest.post(f"models/{unpromised.model_id}/classify/", texts=[row.row.text])
     elif look == "try":
         client.post(url("try", unpromised.model), {"text": row.row.text})
     assert say(rest, row, agree(row))["origin"] == "queue"
@@ -230,3 +232,52 @@ def test_a_certificate_says_what_it_covers_and_names_the_weakest_labels(rest, ow
     page = signed_in_as(owner).get(url("run", unpromised)).text
     assert "taken together" in page
     assert f"({weak['right']} of {weak['checked']} right)" in page
+
+
+def test_an_audit_of_a_given_size_keeps_no_rows_back_once_it_is_answered(owner, unpromised):
+    audits.draw_audit(owner, unpromised, 5)
+    rows = review_queue.hand_out(owner, unpromised, 5).predictions
+    reviews.review_many(owner, unpromised, {row.pk: agree(row) for row in rows})
+    assert len(review_queue.hand_out(owner, unpromised, 50).predictions) == 50
+
+
+def test_stopping_and_going_on_gives_an_undone_check_no_second_try(owner, unpromised):
+    audits.draw_audit(owner, unpromised)
+    while not audits.audit_of(unpromised).certified_rows:
+        reviews.review_prediction(owner, row := next_row(owner, unpromised), agree(row))
+    row = next_row(owner, unpromised)
+    reviews.undo_review(owner, reviews.review_prediction(owner, row, disagree(row)))
+    audits.stop_audit(owner, unpromised)
+    audits.draw_audit(owner, unpromised)
+    assert found(row) is False
+
+
+def test_a_sealed_check_also_judges_the_copies_that_are_drawn_later(owner, project, unpromised):
+    copies = import_rows(owner, project, [{"text": ROWS[0]["text"]}] * 10)
+    run = finish(runs.create_run(owner, project, unpromised.model, copies))
+    audits.draw_audit(owner, run, 1)
+    wrong = reviews.review_prediction(owner, row := next_row(owner, run), disagree(row))
+    checks.seal(owner)
+    reviews.undo_review(owner, wrong)
+    audits.draw_audit(owner, run, 9)
+    assert list(Check.objects.values_list("is_open", "is_right")) == [(False, False)] * 10
+
+
+def test_rows_that_could_not_be_drawn_stay_uncertified_when_their_answers_are_undone(
+    owner, unpromised
+):
+    surest = unpromised.predictions.order_by("-confidence")[:10]
+    earlier = [reviews.review_prediction(owner, row, disagree(row)) for row in surest]
+    audits.draw_audit(owner, unpromised)
+    for decision in earlier:
+        reviews.undo_review(owner, decision)
+    certified = check_in_tens(owner, unpromised, agree).certified_rows
+    assert unpromised.metrics["accepted"] == certified > 0
+
+
+def test_labels_can_be_merged_after_an_audited_dataset_was_erased(rest, owner, project, unpromised):
+    row = first_check(rest, unpromised)
+    say(rest, row, disagree(row))
+    rest.done(f"{rest.project}erasures/", "erasures", dataset=unpromised.dataset_id)
+    merge(owner, project, disagree(row), agree(row))
+    assert (Audit.objects.get().attempt, Check.objects.count()) == (0, 0)
