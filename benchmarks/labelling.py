@@ -1,86 +1,33 @@
 """Labelling each training file from nothing, with its true labels standing in for people."""
 
 import random
-from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from time import process_time
 
 import numpy as np
 
 from benchmarks import corpus
 from benchmarks.corpus import Rows, header, read, row, without_llm
+from benchmarks.labelling_team import TARGET, File, Team, file_of
 from benchmarks.llm_trial import StandIn, stand_in
-from shortlist.classifiers import Settings, fit, text_key
-from shortlist.classifiers.labelling import MOST_TEXTS, Guesses, Neighbourhood, guess
+from shortlist.classifiers import Settings, fit
+from shortlist.classifiers.labelling import Guesses
 from shortlist.classifiers.labelling.llm_rounds import next_round, question
 from shortlist.classifiers.labelling.llm_trial import VoteTrial
 from shortlist.classifiers.labelling.votes import Vote
 from shortlist.classifiers.llm import Answer, Example, Question
 from shortlist.classifiers.model.asking import TEXT_CHARACTERS
-from shortlist.classifiers.promise import auditing
+from shortlist.classifiers.promise import ladder
+from shortlist.classifiers.promise.auditing import FIRST_RISK
 
-DATASETS = ("banking77", "hwu64", "clinc150")
-TARGET, RISK = 0.95, 0.08
-CHECKS_AT_ONCE = 20
-AUDITS = 10  # of each seed's frozen guesses, as the luck of one audit moves the total by hundreds
+# A number after a colon takes only so many rows.
+DATASETS = ("banking77", "hwu64", "banking77:2000", "stance_llm")
+AUDITS = 200  # of each seed's frozen guesses, as the luck of one audit moves the total by hundreds
 COLUMNS = (
-    *("Answers", "Learning / checks / rest", "Foretold after 500"),
-    *("At the audit: expected / right", "Right after 100", "Right at the end", "Refit"),
+    *("Answers: mean, 90th percentile", "Learning / checks / rest", "Right after 100"),
+    *("Right at the end", "Certificate false", "Refit", "Foretold after 100, 300, 600"),
 )
-
-
-@dataclass(frozen=True, eq=False)
-class File:
-    """One entry for each distinct text."""
-
-    sample: Neighbourhood
-    labels: list[str]
-    truths: np.ndarray
-    copies: np.ndarray
-    texts: list[str]
-
-    @classmethod
-    def draw(cls, rows: Rows, seed: int) -> "File":
-        rows = rows.take(random.Random(seed).sample(range(len(rows)), min(len(rows), MOST_TEXTS)))
-        keys = [text_key(text) for text in rows.texts]
-        distinct = rows.take(list({key: at for at, key in enumerate(keys)}.values()))
-        sample = Neighbourhood.build(distinct.texts, corpus.shared_encoder())
-        copies = np.array(list(Counter(keys).values()))
-        return cls(
-            sample, sorted(set(rows.labels)), np.array(distinct.labels), copies, distinct.texts
-        )
-
-    def with_meaningless_names(self) -> "File":
-        labels = [f"K{number}" for number in range(len(self.labels))]
-        truths = np.array(labels)[np.searchsorted(self.labels, self.truths)]
-        return replace(self, labels=labels, truths=truths)
-
-    def guess(self, answers: dict[int, str], votes: dict[int, Vote] | None = None) -> Guesses:
-        labels, copies = dict.fromkeys(self.labels, ""), self.copies.tolist()
-        return guess(
-            self.sample,
-            labels,
-            answers,
-            copies=copies,
-            total_rows=sum(copies),
-            target=TARGET,
-            votes=votes,
-        )
-
-    def said(self, mistakes: float, seed: int) -> list[str]:
-        """What people would answer for each text. A mistake is any other label."""
-        chance = random.Random(seed)
-        return [
-            chance.choice([label for label in self.labels if label != truth])
-            if chance.random() < mistakes
-            else truth
-            for truth in self.truths.tolist()
-        ]
-
-    def accuracy(self, labels: Sequence[str] | np.ndarray) -> float:
-        return float(np.average(np.array(labels) == self.truths, weights=self.copies))
 
 
 @dataclass
@@ -128,10 +75,8 @@ class Ending:
     checks: int
     rest: int
     after_100: float  # the file's accuracy
-    accuracy: float  # of the finished file
-    expected: float  # the accuracy of the unanswered texts when the audit begins
-    found: float
-    foretold: int  # the total, as it was put after 500 answers
+    accuracy: float  # of the finished file, going by what people would answer
+    foretold: dict[int, int]  # the answers left, as they were put after so many
     slowest: float  # refit, in processor seconds
 
     @property
@@ -142,78 +87,66 @@ class Ending:
 def finish(
     file: File, seed: int, mistakes: float = 0.0, llm: Consultation | None = None
 ) -> list[Ending]:
-    said, answers = file.said(mistakes, seed), dict[int, str]()
-    after_100, foretold, slowest = np.nan, 0, 0.0
-    while True:
-        start = process_time()
-        guesses = file.guess(answers, llm.trial.counted(llm.votes) if llm else None)
-        slowest = max(slowest, process_time() - start)
-        if len(answers) == 100:
-            after_100 = file.accuracy(_labels(guesses))
-        if len(answers) <= 500:
-            foretold = len(answers) + guesses.answers_left
-        if guesses.audit_now:
-            break
+    team, after_100, foretold = Team(file, file.said(mistakes, seed)), np.nan, {}
+    while not (guesses := team.guess(llm.trial.counted(llm.votes) if llm else None)).audit_now:
+        if (count := len(team.answers)) == 100:
+            after_100 = team.accuracy(guesses)
+        foretold[count] = guesses.answers_left
         if llm:
-            llm.go_on(file, answers, guesses)
-        batch = 20 if len(answers) < 100 else 50 if len(answers) < 500 else 100
-        answers |= {text: said[text] for text in guesses.ask[:batch]}
+            llm.go_on(team.file, team.answers, guesses)
+        if not team.answer(guesses, 20 if count < 100 else 50 if count < 500 else 100):
+            break
 
-    labels, learning = _labels(guesses), len(answers)
-    left = np.delete(np.arange(len(said)), list(answers))
-    if not len(left):
-        return [Ending(learning, 0, 0, after_100, file.accuracy(said), 1, 1, foretold, slowest)]
-    held, left = left[guesses.held[left]], left[~guesses.held[left]]
-    rows = np.repeat(left, file.copies[left])
-    scores = np.array([each.confidence for each in guesses.predictions()])[rows]
-    expected, found = float(scores.mean()), float((labels == file.truths)[rows].mean())
-    endings = []
+    left = np.delete(np.arange(len(file.texts)), list(team.answers))
+    held, left = int(guesses.held[left].sum()), left[~guesses.held[left]]
+    chances = np.array([each.confidence for each in guesses.proposals])
+    left = left[np.argsort(-chances[left], kind="stable")]
+    is_wrong = np.array([guesses.proposals[at].label != team.said[at] for at in left], bool)
+    copies, rows, endings = file.copies[left], int(file.copies.sum()), []
+    allowed = ladder.allowed_errors(rows, TARGET)
+    rates = ladder.plan_ladder(chances[left], copies, allowed, FIRST_RISK).rates
     for draw in range(AUDITS * seed, AUDITS * (seed + 1)):
-        checked, accepted = _audit(scores, (labels == np.array(said))[rows], draw)
-        checks = np.unique(rows[checked])
-        rest = np.union1d(np.setdiff1d(rows[~accepted], checks), held)
-        final = np.where(np.isin(np.arange(len(said)), [*checks, *rest]), said, labels)
-        figures = after_100, file.accuracy(final), expected, found, foretold, slowest
-        endings.append(Ending(learning, len(checks), len(rest), *figures))
+        checks, rest, missed = audit(copies, is_wrong, rates, np.random.default_rng(draw))
+        figures = after_100, 1 - missed / rows, foretold, team.slowest
+        endings.append(Ending(len(team.answers), checks, rest + held, *figures))
     return endings
 
 
-def _labels(guesses: Guesses) -> np.ndarray:
-    return np.array([each.label for each in guesses.proposals])
-
-
-def _audit(scores: np.ndarray, agreed: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that were checked, and whether each row is accepted."""
-    design = auditing.design_audit(scores, TARGET, np.random.default_rng(seed), RISK, check_cost=0)
-    outcomes = np.full(len(design.order), auditing.UNDRAWN)
-    while (finding := auditing.judge(design, outcomes)).goal is not None:
-        places = auditing.next_checks(design, outcomes, finding.goal, CHECKS_AT_ONCE)
-        outcomes[places] = np.where(agreed[design.order[places]], auditing.RIGHT, auditing.WRONG)
-    least = np.inf if finding.certified is None else design.thresholds[finding.certified]
-    return design.order[outcomes != auditing.UNDRAWN], scores >= least
-
-
-def after_batches(file: File, batches: Sequence[int]) -> float:
-    answers: dict[int, str] = {}
-    for batch in batches:
-        answers |= {text: str(file.truths[text]) for text in file.guess(answers).ask[:batch]}
-    return file.accuracy(_labels(file.guess(answers)))
+def audit(
+    copies: np.ndarray, is_wrong: np.ndarray, rates: np.ndarray, chance: np.random.Generator
+) -> tuple[int, int, int]:
+    """Give the checks of a walk, the texts that it leaves to people, and the rows that it misses."""
+    if not len(rates):
+        return 0, len(copies), 0
+    made, end = ladder.walk(ladder.first_rungs(copies, rates, chance), is_wrong, len(rates))
+    walked = len(copies) if end is None else end + 1
+    missed = (copies * is_wrong * (made < 0))[:walked].sum()
+    return int((made >= 0).sum()), len(copies) - walked, int(missed)
 
 
 def show(name: str, endings: Sequence[Ending], *more: str) -> None:
     def mean(figure: str) -> float:
         return float(np.mean([getattr(each, figure) for each in endings]))
 
-    totals = [each.total for each in endings]
+    def foretold(answers: int) -> str:
+        """Give the forecasts as multiples of the answers that were left in the mean audit."""
+        seeds = [endings[start : start + AUDITS] for start in range(0, len(endings), AUDITS)]
+        ratios = [
+            own[0].foretold[answers] / (np.mean([each.total for each in own]) - answers)
+            for own in seeds
+            if answers in own[0].foretold
+        ]
+        return " ".join(f"{ratio:.2f}" for ratio in ratios) or "-"
+
     row(
         name,
-        f"{mean('total'):,.0f} ({min(totals):,} to {max(totals):,})",
+        f"{mean('total'):,.0f}, {np.quantile([each.total for each in endings], 0.9):,.0f}",
         " / ".join(f"{mean(part):,.0f}" for part in ("learning", "checks", "rest")),
-        f"{mean('foretold'):,.0f}",
-        f"{mean('expected'):.1%} / {mean('found'):.1%}",
         f"{mean('after_100'):.1%}",
         f"{mean('accuracy'):.1%}",
+        f"{np.mean([each.accuracy < TARGET for each in endings]):.1%}",
         f"{mean('slowest'):.1f} s",
+        "; ".join(map(foretold, (100, 300, 600))),
         *more,
     )
 
@@ -234,37 +167,31 @@ def from_ten_a_label(rows: Rows, test: Rows, seed: int, *, with_the_rest: bool) 
     return [test.right(predictions).mean(), confidence, fitted.report["accuracy"] or np.nan]
 
 
-def run(data: Path, datasets: Sequence[str], seeds: range) -> None:
-    rows = {name: read(data / name / "train.csv") for name in datasets}
-    files = {name: [File.draw(rows[name], seed) for seed in seeds] for name in datasets}
+def run(data: Path, datasets: Sequence[str], seeds: range, case: str) -> None:
     cases: dict[str, Callable[[File, int], list[Ending]]] = {
-        "People are always right": finish,
-        "People are wrong 5% of the time": lambda file, seed: finish(file, seed, 0.05),
-        "The names mean nothing": lambda file, seed: finish(file.with_meaningless_names(), seed),
+        "right": finish,
+        "slips": lambda file, seed: finish(file, seed, 0.05),
+        "codes": lambda file, seed: finish(file.with_meaningless_names(), seed),
     }
-    for title, case in cases.items():
-        header(title, "Dataset", *COLUMNS)
-        for name in datasets:
-            show(name, [ending for seed in seeds for ending in case(files[name][seed], seed)])
-
-    header("The file's accuracy after 100 answers", "Dataset", "In one batch", "In two")
+    header(f"Labelling to {TARGET:.0%}", "Dataset", *COLUMNS)
     for name in datasets:
-        found = [[after_batches(file, each) for each in ([100], [50, 50])] for file in files[name]]
-        row(name, *(f"{mean:.1%}" for mean in np.mean(found, axis=0)))
+        show(name, [x for seed in seeds for x in cases[case](file_of(data, name, seed), seed)])
 
+
+def run_with_ten_a_label(data: Path, datasets: Sequence[str], seeds: range) -> None:
     header("10 rows a label", "Dataset", "Unlabelled rest", "Accuracy", "Confidence", "Reported")
     for name in datasets:
-        test = read(data / name / "test.csv")
+        rows, test = (read(data / name / f"{part}.csv") for part in ("train", "test"))
         for used in (False, True):
-            found = [from_ten_a_label(rows[name], test, seed, with_the_rest=used) for seed in seeds]
+            found = [from_ten_a_label(rows, test, seed, with_the_rest=used) for seed in seeds]
             row(name, "yes" if used else "no", *(f"{mean:.1%}" for mean in np.mean(found, axis=0)))
 
 
 def run_with_llms(data: Path, datasets: Sequence[str], seeds: range) -> None:
     for name in datasets:
         for seed in seeds:
-            file = File.draw(read(data / name / "train.csv"), seed)
-            header(f"{name}, seed {seed}", "Stand-in LLM", *COLUMNS, "Calls", "VoteTrial")
+            file = file_of(data, name, seed)
+            header(f"{name}, seed {seed}", "Stand-in LLM", *COLUMNS, "Calls", "Trial")
             show("None", finish(file, seed), "0", "")
             for title, ask in stand_ins(file, seed).items():
                 endings = finish(file, seed, llm=(llm := Consultation(ask)))
@@ -275,7 +202,16 @@ if __name__ == "__main__":
     parser = corpus.parser(__doc__)
     parser.add_argument("--datasets", nargs="+", default=DATASETS)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--llms", action="store_true", help="compare stand-in LLMs instead")
-    arguments = parser.parse_args()
-    measure = run_with_llms if arguments.llms else run
-    measure(arguments.data, arguments.datasets, range(arguments.seeds))
+    parser.add_argument(
+        "--case",
+        choices=["right", "slips", "codes", "llms", "ten"],
+        default="right",
+        help="people are always right, or slip 5%% of the time; the names mean nothing; "
+        "stand-in LLMs help; or a model learns from ten rows a label and the unlabelled rest",
+    )
+    given = parser.parse_args()
+    chosen = given.data, given.datasets, range(given.seeds)
+    if others := {"llms": run_with_llms, "ten": run_with_ten_a_label}.get(given.case):
+        others(*chosen)
+    else:
+        run(*chosen, given.case)

@@ -8,7 +8,7 @@ classifier.predict(["Where is my card?"])
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from shortlist.classifiers.data.labelled import Decision
+from shortlist.classifiers.data.labelled import Checked, Decision
 from shortlist.classifiers.data.tags import is_tags, join_tags, split_tags
 from shortlist.classifiers.data.texts import text_key
 from shortlist.classifiers.encoders import DEFAULT_ENCODER, Encoder, load_encoder
@@ -39,6 +39,7 @@ __all__ = [
     "MAX_TRIAL_CALLS",
     "PRESETS",
     "REVIEW_REASONS",
+    "Checked",
     "Classifier",
     "Decision",
     "Encoder",

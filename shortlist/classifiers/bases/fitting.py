@@ -1,7 +1,7 @@
 """What a base classifier is fitted on, and what fitting it gives."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -29,6 +29,9 @@ class Lesson:
     groups: np.ndarray
     others: Sequence[str] = ()  # some texts without labels, like those that the model will meet
     target_accuracy: float = 0.95
+    # For a model that starts from names: each label's description, and the texts that are names.
+    names: Mapping[str, str] = field(default_factory=dict)
+    name_rows: Sequence[int] = ()
 
     @property
     def fold_groups(self) -> np.ndarray:

@@ -37,7 +37,7 @@ def fit_reader(
     texts = serials.mask(texts)
     lengths = np.array([len(text) for text in texts])
     long = (lengths > LINE_CHARACTERS) | np.array(["\n" in text for text in texts])
-    overlong_from = max(PASSAGE_CHARACTERS, 2 * int(np.quantile(lengths, 0.99)))
+    overlong_from = overlong_among(texts)
 
     def plain(whole: Lexical) -> Reader:
         return Reader(whole, None, None, np.array([1.0, 0, 0]), "opening", overlong_from, serials)
@@ -69,6 +69,11 @@ def fit_reader(
         reader = replace(reader, passages=passages, overlong_from=None)
     weighed = [(share, own) for share, own in zip(shares.tolist(), each, strict=True) if share]
     return ReaderFit(reader, views, mix(weighed))
+
+
+def overlong_among(texts: Sequence[str]) -> int:
+    """Give the length from which a text is far longer than these."""
+    return max(PASSAGE_CHARACTERS, 2 * int(np.quantile([*map(len, texts)], 0.99)))
 
 
 def refit_reader(reader: Reader, views: Views, truths: np.ndarray, progress: Progress) -> Reader:

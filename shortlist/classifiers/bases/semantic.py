@@ -9,11 +9,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from shortlist.classifiers.bases.cosines import WholeVectors
 from shortlist.classifiers.bases.encoding import unit_length
 from shortlist.classifiers.bases.products import WideProduct
+from shortlist.classifiers.bases.ridge import Ridge, as_kernel
 from shortlist.classifiers.bases.rounding import round_coefficients
 from shortlist.classifiers.data.sampling import shared_groups
 from shortlist.classifiers.data.truths import (
@@ -85,7 +85,7 @@ class Semantic:
             block = slice(start, start + ROWS_AT_ONCE)
             cosines = self.vectors.cosines(queries[block])
             nearest[block] = _nearest(cosines, self.label_starts, self.tagged)
-            kernel = _kernel(cosines, self.sharpness)
+            kernel = as_kernel(cosines, self.sharpness)
             kernel *= KERNEL_UNIT
             np.minimum(np.rint(kernel, out=kernel), KERNEL_UNIT - 1, out=kernel)
             ridge[block] = self._weigh(kernel.astype(np.uint16)) / unit
@@ -144,30 +144,22 @@ def fit_semantic(
     if of_sentences:
         sentences = WholeVectors.of(layers[order, 0])
         closest = _closest_other(sentences, groups[order])
-    diagonal = _kernel(diagonal, smoothing.sharpness) + smoothing.ridge
-    np.fill_diagonal(_kernel(matrix, smoothing.sharpness), diagonal)
+    np.fill_diagonal(matrix, diagonal)
     progress(0.2)
-    # The transpose is the same matrix in Fortran's order, so LAPACK works in place.
-    factor, _ = lapack.spotrf(matrix.T, lower=True, overwrite_a=True)
-    coefficients, _ = lapack.spotrs(factor, targets, lower=True)
+    regression = Ridge(as_kernel(matrix, smoothing.sharpness), smoothing.ridge, targets)
     progress(0.6)
-    inverse, _ = lapack.strtri(factor, lower=True, overwrite_c=True)
-    # Ridge regression's leave-one-out residual is a coefficient over the inverse's diagonal.
-    ridge = targets - coefficients / np.einsum("ij,ij->j", inverse, inverse)[:, None]
+    ridge = regression.left_out(together)
 
     sums = _sums(rows, starts, tagged)
     centre = unit_length(rows) @ unit_length(sums).T
     for at, own in map(pairs, in_columns(truths).T):
         centre[at, own] = (unit_length(rows[at]) * unit_length(sums[own] - rows[at])).sum(axis=1)
     for group in together:
-        # For several rows, the inverse's block takes the place of its diagonal.
-        columns = inverse[:, group]
-        ridge[group] = targets[group] - np.linalg.solve(columns.T @ columns, coefficients[group])
         own = np.unique(pairs(truths[group])[1])
         others = sums[own] - targets[np.ix_(group, own)].T @ rows[group]
         centre[np.ix_(group, own)] = unit_length(rows[group]) @ unit_length(others).T
 
-    whole, unit = round_coefficients(coefficients)
+    whole, unit = round_coefficients(regression.coefficients)
     back = np.argsort(order)
     left_out = Likeness(ridge[back], nearest[back], centre[back], closest[back])
     stage = Semantic(mean, vectors, sentences, starts, whole, smoothing.sharpness, unit, tagged)
@@ -197,10 +189,3 @@ def _closest_other(vectors: WholeVectors, groups: np.ndarray) -> np.ndarray:
 def _join(layers: np.ndarray, mean: np.ndarray) -> np.ndarray:
     """One vector a text. Centring spreads out encoders that give every pair a high cosine."""
     return unit_length(layers - mean).reshape(len(layers), mean.size) / len(mean) ** 0.5
-
-
-def _kernel(cosines: np.ndarray, sharpness: float) -> np.ndarray:
-    """Turn `cosines` into kernel values, in place."""
-    cosines -= 1
-    cosines *= sharpness
-    return np.exp(cosines, out=cosines)

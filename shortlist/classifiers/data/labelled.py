@@ -85,3 +85,14 @@ class Decision:
     text: str
     label: str | None  # None: no label fits, so the text is not fitted
     group: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Checked:
+    """What a person said of a text that was drawn at random. It is evidence, as a file's row is."""
+
+    text: str
+    label: str  # empty if no label fits
+    # The rows that it stands for, as a share of those that one of the rarest draws stands for.
+    weight: float = 1.0
+    group: str = ""

@@ -10,36 +10,26 @@ CANDIDATES = 1500
 # Until there are so many answers, typical texts teach more than close calls.
 EXPLORING_ANSWERS, EXPLORING_ANSWERS_A_LABEL = 100, 2
 # How fast one answer stops speaking for other texts as their cosine falls.
-WIDE_SHARPNESS, NARROW_SHARPNESS = 6, 20
-MOST_SPOTS, TEXTS_A_SPOT = 100, 20
-SPOTS_BEFORE_AUDIT = 50
-SPOT_SPACING = 0.5  # the nth is due so many times n squared answers after exploring
+WIDE_SHARPNESS, NARROW_SHARPNESS = 6, 8
+MOST_CHECKS = 100
 
 
-def spot_rows(count: int) -> np.ndarray:
-    """The texts of a sample that chance alone sets aside to test the guesses. They never teach."""
-    return np.random.default_rng(count).permutation(count)[: min(MOST_SPOTS, count // TEXTS_A_SPOT)]
+def checks_due(answers: int) -> int:
+    """Say how many of so many answers are to be checks. At first that is one in five."""
+    return min(answers // 5, int(2.4 * answers**0.5), MOST_CHECKS)
 
 
-def spots_owed(count: int, answered: np.ndarray) -> list[int]:
-    """The spot checks still to be answered before the guesses' confidence may start an audit."""
-    first = spot_rows(count)[:SPOTS_BEFORE_AUDIT]
-    return first[~np.isin(first, answered)].tolist()
+def check_rows(count: int) -> np.ndarray:
+    """Give the texts of a sample that chance alone sets aside for checks, in their order."""
+    return np.random.default_rng(count).permutation(count)[: checks_due(count // 3)]
 
 
 def choose(
     sample: Neighbourhood, probabilities: np.ndarray, answered: np.ndarray, copies: np.ndarray
 ) -> list[int]:
-    """Unanswered texts, the most useful first, with a spot check wherever one falls due."""
-    spots = spot_rows(len(sample))
-    waiting = spots[~np.isin(spots, answered)].tolist()
-    rows = np.setdiff1d(np.arange(len(sample)), np.concatenate([answered, spots]))
-    chosen = _most_useful(sample, probabilities, rows, answered, copies) if len(rows) else []
-    for turn, row in enumerate(waiting):
-        number = len(spots) - len(waiting) + turn + 1
-        due = EXPLORING_ANSWERS + int(SPOT_SPACING * number**2) - len(answered)
-        chosen.insert(max(due, 4 * turn), row)  # Overdue ones do not crowd out the rest.
-    return chosen[:MOST_ASKED]
+    """Give unanswered texts, the most useful first, without those that are kept for checks."""
+    rows = np.setdiff1d(np.arange(len(sample)), np.append(answered, check_rows(len(sample))))
+    return _most_useful(sample, probabilities, rows, answered, copies) if len(rows) else []
 
 
 def _most_useful(
@@ -56,7 +46,7 @@ def _most_useful(
         known = likeness(vectors, sample.vectors[answered], SHARPNESS).max(axis=1, initial=0)
         doubts = (copies * (1 - best) * (1 - known)).clip(min=1e-9)
         return rows[_typical(vectors, doubts, np.random.default_rng(len(answered)))].tolist()
-    return rows[_close_calls(vectors, copies * (1 - best + second).clip(min=1e-9))].tolist()
+    return rows[_close_calls(vectors, copies * (1 - best + second) ** 2)].tolist()
 
 
 def _typical(vectors: np.ndarray, doubts: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -66,23 +56,28 @@ def _typical(vectors: np.ndarray, doubts: np.ndarray, random: np.random.Generato
     order = np.argsort(-priorities, kind="stable")
     candidates = order[:CANDIDATES]
     weights = doubts[candidates].clip(min=priorities[order[CANDIDATES:]].max(initial=0))
-    weights = weights.astype(np.float32)
-    alike = likeness(vectors[candidates], vectors[candidates], WIDE_SHARPNESS).clip(max=1)
-    unspoken, chosen = np.ones(len(candidates), dtype=np.float32), list[int]()
-    for _ in range(min(MOST_ASKED, len(candidates))):
-        gains = unspoken * (alike @ (weights * unspoken))
-        gains[chosen] = -1
-        chosen.append(int(gains.argmax()))
-        unspoken *= 1 - alike[chosen[-1]]
-    return candidates[chosen]
+    own = np.ones(len(candidates))
+    return candidates[_speakers(vectors[candidates], weights, own, WIDE_SHARPNESS)]
 
 
 def _close_calls(vectors: np.ndarray, doubts: np.ndarray) -> np.ndarray:
+    """The close calls that have the most other close calls around them."""
     candidates = np.argsort(-doubts, kind="stable")[:CANDIDATES]
-    alike = likeness(vectors[candidates], vectors[candidates], NARROW_SHARPNESS).clip(max=1)
-    gains, chosen = doubts[candidates], list[int]()
-    for _ in range(min(MOST_ASKED, len(candidates))):
+    doubts = doubts[candidates].clip(min=1e-9)
+    return candidates[_speakers(vectors[candidates], doubts, doubts, NARROW_SHARPNESS)]
+
+
+def _speakers(
+    vectors: np.ndarray, doubts: np.ndarray, own: np.ndarray, sharpness: float
+) -> list[int]:
+    """Pick, one by one, the text whose `own` merit times the unspoken doubt around it is most."""
+    alike = likeness(vectors, vectors, sharpness).clip(max=1)
+    unspoken, chosen = np.ones(len(vectors), dtype=np.float32), list[int]()
+    doubts = doubts.astype(np.float32)
+    for _ in range(min(MOST_ASKED, len(vectors))):
+        gains = own * unspoken * (alike @ (doubts * unspoken))
         gains[chosen] = -1
         chosen.append(int(gains.argmax()))
-        gains *= 1 - alike[chosen[-1]]
-    return candidates[chosen]
+        unspoken *= 1 - alike[chosen[-1]]
+        unspoken = (unspoken / max(unspoken.max(), 1e-9)).clip(min=1e-6)
+    return chosen

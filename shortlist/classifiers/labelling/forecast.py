@@ -1,22 +1,23 @@
-"""How many answers are still needed, and whether to spend the next on learning or on the audit."""
+"""What more answers are likely to buy, and whether to spend the next on learning or on checks."""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import rel_entr
 
+from shortlist.classifiers.labelling.estimates import Unanswered
 from shortlist.classifiers.labelling.learning import MOST_FITTED_ANSWERS
-from shortlist.classifiers.promise.auditing import FEWEST_CHECKS, MOST_CHECKS, TIERS
+from shortlist.classifiers.promise.auditing import FIRST_RISK
+from shortlist.classifiers.promise.ladder import allowed_errors, sketch_ladder
 
 FEWEST_ANSWERS = 50  # before which no confidence is trusted
-LEARNING_RATE = 0.4  # errors fall as the number of answers to this power
+LEARNING_RATE = 0.2  # the other texts' errors fall as the number of answers to this power
 VOTE_WORTH = 0.5  # in answers. What the LLM has taught, people cannot teach again
-STEP = 25
-# The evidence that certifies a tier, in nats: a little over the logarithm of one over the risk.
-EVIDENCE = 3.0
-# The true errors may be so many times the expected, and an audit cannot go back to learning.
-SURPRISES = np.array([0.75, 1.0, 1.3])[:, None]
-SHARES = np.array(list(TIERS))
+HELD_AN_ANSWER = 0.3  # the texts that need no longer be held for a rare label
+# Checks that begin too early cost less than learning that goes on too long. So they begin once more
+# learning is expected to spare no more than this share of the answers so far.
+HASTE = 0.03
+GROWTHS = (0, 0.1, 0.3, 0.7, 1.5, 3, 6, 12, 25, 50, 100)
+NEARER_TARGETS = (0.98, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5)
 
 
 class Forecast(NamedTuple):
@@ -24,62 +25,55 @@ class Forecast(NamedTuple):
     audit_now: bool
 
 
-def forecast(
-    chances: np.ndarray,
-    copies: np.ndarray,
-    *,
-    answers: int,
-    rows_left: int,
-    target: float,
-    votes: int = 0,
-) -> Forecast:
-    """Estimate the answers that are still needed, and whether to audit now.
+class Course:
+    """How a labelling is expected to go on. People answer the least sure texts first."""
 
-    `chances` and `copies` describe the sample's unanswered texts, and `rows_left` the file.
+    def __init__(
+        self, inside: Unanswered, outside: Unanswered, answers: int, votes: int, total_rows: int
+    ) -> None:
+        """`inside` are the sample's texts, and `outside` stands for the rest of the file.
 
-    `votes` is the number of those texts on which an LLM's vote counts.
+        `votes` is the number of texts on which an LLM's vote counts.
+        """
+        both = Unanswered(*map(np.concatenate, zip(inside, outside, strict=True)))
+        order = np.argsort(-both.chances, kind="stable")
+        self.left = Unanswered(*(each[order] for each in both))
+        self.askable = np.flatnonzero(order < len(inside.chances))[::-1]
+        self.answers, self.total_rows = answers, total_rows
+        self.learnt = max(answers + VOTE_WORTH * votes, FEWEST_ANSWERS)
+
+    def after(self, more: int) -> Unanswered:
+        chances, copies, texts = (np.delete(each, self.askable[:more]) for each in self.left)
+        fall = (1 + more / self.learnt) ** -LEARNING_RATE
+        return Unanswered(1 - (1 - chances) * fall, copies, texts)
+
+    def errors_kept(self, more: int) -> float:
+        """Give the share of today's errors that so many more answers would leave."""
+        return self.after(more).errors / max(self.left.errors, 1e-9)
+
+
+def forecast(course: Course, target: float, risk: float = FIRST_RISK, held: int = 0) -> Forecast:
+    """Estimate the answers that are still needed, and whether to begin the checks now.
+
+    Besides the texts of the course, so many are `held` for people whatever the checks find.
     """
-    if not len(chances):
-        return Forecast(int(min(rows_left, _checks(np.zeros(1), rows_left, target)[0])), True)
-    order = np.argsort(-chances, kind="stable")
-    rows = np.append(0, copies[order].cumsum())
-    errors = np.append(0, (copies * (1 - chances))[order].cumsum())
-    elsewhere = max(rows_left / rows[-1] - 1, 0)  # rows outside the sample, for each inside
-    # Learning goes on with the least sure texts.
-    most = min(len(chances), max(MOST_FITTED_ANSWERS - answers, 0))
-    costs = []
-    for more in (*range(0, most, STEP), most):
-        kept = np.minimum(np.arange(len(rows)), len(chances) - more)
-        left = rows[kept] + elsewhere * rows
-        wrong = errors[kept] + elsewhere * errors
-        wrong *= (1 + more / max(answers + VOTE_WORTH * votes, FEWEST_ANSWERS)) ** -LEARNING_RATE
-        # An answer settles all of a text's copies.
-        texts = kept + elsewhere * rows
-        costs.append(more + _cost_of_audit(left, wrong, texts, target))
-    # Where no audit is expected to spare anything, people may as well go on teaching.
-    spares = costs[0] < len(chances) + elsewhere * rows[-1] - 1
-    cheapest = costs[0] <= min(costs) and spares and answers >= FEWEST_ANSWERS
+    allowed = allowed_errors(course.total_rows, target)
+    most = min(len(course.askable), max(MOST_FITTED_ANSWERS - course.answers, 0))
+    costs: list[float] = []
+    for more in sorted({min(round(growth * course.learnt), most) for growth in GROWTHS}):
+        if costs and more >= min(costs):
+            break
+        ladder = sketch_ladder(*course.after(more), allowed, risk)
+        costs.append(more + ladder.answers + max(held - HELD_AN_ANSWER * more, 0))
+    # Where no checks are expected to spare anything, people may as well go on teaching.
+    spares = costs[0] < course.left.texts.sum() + held - 1
+    is_cheap = costs[0] <= min(costs) + HASTE * course.answers
+    cheapest = is_cheap and spares and course.answers >= FEWEST_ANSWERS
     return Forecast(round(min(costs)), bool(cheapest or not most))
 
 
-def _cost_of_audit(rows: np.ndarray, errors: np.ndarray, texts: np.ndarray, target: float) -> float:
-    """The answers that an audit takes: its checks, and the texts outside its tier.
-
-    The arrays are running totals, the surest first.
-    """
-    if not rows[-1]:
-        return 0.0
-    sizes = SHARES * rows[-1]
-    checks = _checks(SURPRISES * np.interp(sizes, rows, errors) / sizes, sizes, target)
-    spared = np.interp(sizes, rows, texts) - checks
-    return float(texts[-1] - spared.max(axis=1).clip(min=0).mean())
-
-
-def _checks(rates: np.ndarray, sizes: np.ndarray | int, target: float) -> np.ndarray:
-    """About how many checks certify tiers of these error rates and sizes, or infinity."""
-    rates = rates.clip(max=1)
-    gains = rel_entr(rates, 1 - target) + rel_entr(1 - rates, target)
-    needed = np.maximum(EVIDENCE / gains.clip(min=1e-9), FEWEST_CHECKS)
-    # Rows are drawn without replacement, which helps in a small tier.
-    needed = sizes * needed / (sizes + needed)
-    return np.where((rates < 1 - target) & (needed <= MOST_CHECKS), needed, np.inf)
+def nearer_target(course: Course, target: float, most_answers: float) -> tuple[float, int] | None:
+    """Give the highest lower target that so many more answers should reach, and what it takes."""
+    lower = (each for each in NEARER_TARGETS if each < target)
+    costs = ((each, forecast(course, each).answers_left) for each in lower)
+    return next((pair for pair in costs if pair[1] <= most_answers), None)

@@ -2,28 +2,47 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypedDict
 
 import numpy as np
 
 from shortlist.classifiers.data.tags import is_tags, split_tags
-from shortlist.classifiers.labelling.asking import MOST_ASKED, choose, spots_owed
-from shortlist.classifiers.labelling.forecast import forecast
+from shortlist.classifiers.labelling.asking import choose
+from shortlist.classifiers.labelling.estimates import Estimate, Unanswered, estimate
+from shortlist.classifiers.labelling.forecast import Course, forecast, nearer_target
 from shortlist.classifiers.labelling.label_guesses import guess_labels
 from shortlist.classifiers.labelling.learning import MOST_FITTED_ANSWERS
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
 from shortlist.classifiers.labelling.tag_guesses import guess_tags
 from shortlist.classifiers.labelling.votes import Vote
+from shortlist.classifiers.promise.auditing import FIRST_RISK
 from shortlist.classifiers.scores.prediction import DECIMALS, Prediction, Proposal
+
+# A target is far if it takes this share of the file's texts. A nearer one takes the second.
+FAR, NEAR = 0.5, 1 / 3
+STEPS = (100, 200, 500)
+
+
+class Outlook(TypedDict, total=False):
+    """What people are told of the way ahead. Each entry is left out until there are checks."""
+
+    more_answers: int
+    accuracy_then: float
+    is_far: bool  # The target would take most of the file.
+    nearer_target: float
+    answers_for_nearer: int
 
 
 @dataclass(frozen=True, eq=False)
 class Guesses:
     proposals: list[Proposal]  # one for each text
     held: np.ndarray  # whether each text is left to people, for the sake of a rare label
-    ask: list[int]  # unanswered positions, the most useful first
+    ask: list[int]  # unanswered positions, the most useful first, without those kept for checks
     answers_left: int  # about how many finish the file, checks included
     audit_now: bool  # whether that is the cheapest way to finish, or learning has stopped paying
     voted: frozenset[int]  # the unanswered texts whose guess counts the LLM's vote
+    accuracy: Estimate | None  # of the whole file, in which answers count as right
+    outlook: Outlook
 
     def predictions(self) -> list[Prediction]:
         """A prediction for each text.
@@ -56,42 +75,68 @@ def guess(
     total_rows: int,
     target: float,
     several: bool = False,
+    checks: Mapping[int, str | None] | None = None,
     votes: Mapping[int, Vote] | None = None,
+    risk: float = FIRST_RISK,
 ) -> Guesses:
     """Guess every text's label, and choose what to ask next. Equal arguments give equal guesses.
 
     `labels` maps each name to a description, which may be empty. `answers` maps a text's position
-    to its label, or to None if none fits. `copies` says how many of the sample's rows hold each
+    to its label, or to None if none fits. `copies` says how many of the file's rows hold each
     text, and `total_rows` is the size of the whole file. With `several`, the labels are tags, and
-    answers and guesses are sets from `join_tags`. `votes` are those of an LLM that has passed its
-    trial, by position. They are not used for tags.
+    answers and guesses are sets from `join_tags`. `checks` are what people first said of texts that
+    were drawn at random, where None counts as a mistake. `votes` are those of an LLM that has
+    passed its trial, by position. They are not used for tags. The certificate will have this `risk`.
     """
     count, weights = len(neighbourhood), np.asarray(copies)
     _check(count, labels, answers, len(weights), several)
     rows = np.random.default_rng(0).permutation(np.array(sorted(answers), dtype=np.intp))
     said = [answers[row] for row in rows.tolist()]
-    proposals, right, rivals, held, voted = (
-        guess_tags(neighbourhood, labels, rows, said, weights)
+    proposals, right, rivals, held, outcomes, voted = (
+        guess_tags(neighbourhood, labels, rows, said, weights, checks or {})
         if several
-        else guess_labels(neighbourhood, labels, rows, said, weights, votes or {})
+        else guess_labels(neighbourhood, labels, rows, said, weights, checks or {}, votes or {})
     )
     left = np.delete(np.arange(count), rows)
-    outlook = forecast(
-        right[left],
-        weights[left],
-        answers=len(rows),
-        rows_left=max(total_rows - int(weights[rows].sum()), 0),
-        target=target,
-        votes=len(voted),
-    )
-    ask = choose(neighbourhood, rivals, rows, weights)
-    owed = spots_owed(count, rows) if outlook.audit_now else []
-    ask = list(dict.fromkeys(owed + ask))[:MOST_ASKED]
+    elsewhere = max(total_rows - int(weights.sum()), 0)
+    outside = _outside(right[left], len(rows), elsewhere)
+
+    def course_of(texts: np.ndarray) -> Course:
+        inside = Unanswered(right[texts], weights[texts], np.ones(len(texts)))
+        return Course(inside, outside, len(rows), len(voted), total_rows)
+
+    # People answer the rows that are held for a rare label, whatever the checks find.
+    whole, walked = course_of(left), course_of(left[~held[left]])
+    accuracy = estimate(whole.left, total_rows, outcomes, elsewhere / total_rows)
+    holding = int(held[left].sum())
+    answers_left, audit_now = forecast(walked, target, risk, holding)
     # Answers that are given now also teach, which finds more of a rare label than the same later.
-    is_cheaper_to_learn = len(rows) < min(held.sum(), MOST_FITTED_ANSWERS)
-    audit_now = outlook.audit_now and not owed and not is_cheaper_to_learn
-    answers_left = max(outlook.answers_left, int(held.sum()))
-    return Guesses(proposals, held, ask, answers_left, audit_now, voted)
+    audit_now = audit_now and len(rows) >= min(holding, MOST_FITTED_ANSWERS)
+    outlook = _outlook(whole, accuracy, target, answers_left) if accuracy else Outlook()
+    ask = choose(neighbourhood, rivals, rows, weights)
+    return Guesses(proposals, held, ask, answers_left, audit_now, voted, accuracy, outlook)
+
+
+def _outside(chances: np.ndarray, answers: int, rows: int) -> Unanswered:
+    """Describe the rows beyond the sample. They also hold the like of its answered texts."""
+    if not rows:
+        return Unanswered(*np.empty((3, 0)))
+    hard = np.quantile(chances, 0.1) if len(chances) else 0.5
+    chances = np.append(chances, np.full(answers, hard))
+    return Unanswered(chances, np.ones(len(chances)), np.full(len(chances), rows / len(chances)))
+
+
+def _outlook(course: Course, now: Estimate, target: float, answers_left: int) -> Outlook:
+    outlook, texts = Outlook(), course.answers + course.left.texts.sum()
+    more = max(step for step in STEPS if step <= max(course.answers, STEPS[0]))
+    if more < min(len(course.askable), answers_left):
+        then = 1 - (1 - now.estimate) * course.errors_kept(more)
+        outlook |= {"more_answers": more, "accuracy_then": round(then, 4)}
+    if course.answers + answers_left > FAR * texts and answers_left > max(course.answers, STEPS[0]):
+        outlook["is_far"] = True
+        if nearer := nearer_target(course, target, max(NEAR * texts - course.answers, STEPS[1])):
+            outlook["nearer_target"], outlook["answers_for_nearer"] = nearer
+    return outlook
 
 
 def _check(

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shortlist.classifiers.labelling.asking import spot_rows
-from shortlist.classifiers.labelling.confidence import chances
+from shortlist.classifiers.labelling.confidence import Correction, are_worth_learning, odds_of
+from shortlist.classifiers.labelling.estimates import Outcomes
 from shortlist.classifiers.labelling.learning import NONE_LABELLED, Answered, ModelLabelled, learn
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
 from shortlist.classifiers.labelling.rare_rows import rare_rows
@@ -20,12 +20,13 @@ LEAST_TEACHING = 0.5  # the confidence from which a vote, weighed with the guess
 
 
 class Guessed(NamedTuple):
-    """The guesses in one field. All but `voted` have an entry for each text."""
+    """The guesses in one field. All but `checks` and `voted` have an entry for each text."""
 
     proposals: list[Proposal]
     chances: np.ndarray  # of being right. They mean nothing for an answered text
     rivals: np.ndarray  # the probabilities of its likeliest answers, in a column for each label
     held: np.ndarray
+    checks: Outcomes
     voted: frozenset[int] = frozenset()  # the unanswered texts whose guess counts the LLM's vote
 
 
@@ -35,6 +36,7 @@ class Ranked(NamedTuple):
     top: np.ndarray
     shares: np.ndarray  # their probabilities
     rivals: np.ndarray
+    checks: Outcomes
 
     def of(self, row: int, names: Sequence[str]) -> dict[str, float]:
         shares = self.shares[row].round(DECIMALS).tolist()
@@ -55,16 +57,17 @@ def guess_labels(
     rows: np.ndarray,
     said: Sequence[str | None],
     copies: np.ndarray,
+    checks: Mapping[int, str | None],
     votes: Mapping[int, Vote],
 ) -> Guessed:
     """Guess every text's label. `said` holds the answers at `rows`."""
     names = list(labels)
-    answered = as_answered(names, rows, said)
-    ranked = rank(sample, labels, answered)
+    answered, checked = as_answered(names, rows, said), as_checked(names, checks)
+    ranked = rank(sample, labels, answered, checked)
     voted = _weigh(ranked, names, dict(zip(rows.tolist(), said, strict=True)), votes)
     if voted:
-        ranked = _with_votes(sample, labels, answered, ranked, voted)
-    top, shares, rivals = ranked
+        ranked = _with_votes(sample, labels, answered, checked, ranked, voted)
+    top, shares, rivals, outcomes = ranked
     right = shares[:, 0].copy()
 
     named = answered[answered.truths < len(names)]
@@ -76,7 +79,7 @@ def guess_labels(
     for row, proposal in voted.items():
         proposals[row] = proposal
     held = rare_rows(top, shares, missed, copies, rows)
-    return Guessed(proposals, right, rivals, held, frozenset(voted))
+    return Guessed(proposals, right, rivals, held, outcomes, frozenset(voted))
 
 
 def as_answered(names: Sequence[str], rows: np.ndarray, said: Sequence[str | None]) -> Answered:
@@ -84,22 +87,39 @@ def as_answered(names: Sequence[str], rows: np.ndarray, said: Sequence[str | Non
     return Answered(rows, np.array([positions[label] for label in said], np.intp))
 
 
+def as_checked(names: Sequence[str], checks: Mapping[int, str | None]) -> Answered:
+    rows = sorted(checks)
+    return as_answered(names, np.array(rows, np.intp), [checks[row] for row in rows])
+
+
 def rank(
     sample: Neighbourhood,
     labels: Mapping[str, str],
     answered: Answered,
+    checks: Answered,
     labelled: ModelLabelled = NONE_LABELLED,
 ) -> Ranked:
-    is_spot = np.isin(answered.rows, spot_rows(len(sample)))
-    learnt = learn(sample, labels, answered[~is_spot], labelled)
-    top, shares = likeliest(learnt.shared[:, : len(labels)], TOP_LABELS)
-    right = chances(learnt, top[:, 0], sample.links, answered.rows[~is_spot], answered[is_spot])
+    """The checks judge a fit that has not learnt them, and only then do they teach."""
+
+    def fit_on(taught: Answered) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        learnt = learn(sample, labels, taught, labelled)
+        top, shares = likeliest(learnt.shared[:, : len(labels)], TOP_LABELS)
+        return top, shares, learnt.shared, odds_of(learnt, top[:, 0], sample.links, taught.rows)
+
+    is_check = np.isin(answered.rows, checks.rows)
+    top, shares, rivals, odds = fit_on(answered[~is_check])
+    agreed = top[checks.rows, 0] == checks.truths
+    correction = Correction.fit(odds[checks.rows], agreed)
+    outcomes = Outcomes(correction(odds[checks.rows]), agreed)
+    if are_worth_learning(is_check):
+        top, shares, rivals, odds = fit_on(answered)
+    right = correction(odds)
 
     # The other labels share what the guess leaves, and none may pass it.
     shares *= ((1 - right) / (1 - shares[:, 0]).clip(min=shares[:, 1:].sum(axis=1) + 1e-9))[:, None]
     shares = np.minimum(shares, right[:, None])
     shares[:, 0] = right
-    return Ranked(top, shares, learnt.shared)
+    return Ranked(top, shares, rivals, outcomes)
 
 
 def _weigh(
@@ -127,6 +147,7 @@ def _with_votes(
     sample: Neighbourhood,
     labels: Mapping[str, str],
     answered: Answered,
+    checks: Answered,
     unaided: Ranked,
     voted: Mapping[int, Proposal],
 ) -> Ranked:
@@ -135,13 +156,13 @@ def _with_votes(
     for row, proposal in voted.items():
         unaided.put_first(row, positions[proposal.label], proposal.confidence)
     rows = np.array(list(voted))
-    teaching = np.setdiff1d(rows[unaided.shares[rows, 0] >= LEAST_TEACHING], spot_rows(len(sample)))
+    teaching = np.setdiff1d(rows[unaided.shares[rows, 0] >= LEAST_TEACHING], checks.rows)
     labelled = ModelLabelled(teaching, unaided.top[teaching, 0], unaided.shares[teaching, 0])
-    top, shares, rivals = rank(sample, labels, answered, labelled)
+    top, shares, rivals, outcomes = rank(sample, labels, answered, checks, labelled)
     top[rows], shares[rows] = unaided.top[rows], unaided.shares[rows]
     rivals[:] = 0
     np.put_along_axis(rivals, top, shares, axis=1)
-    return Ranked(top, shares, rivals)
+    return Ranked(top, shares, rivals, outcomes)
 
 
 def _proposal(best: list[str], shares: list[float]) -> Proposal:

@@ -10,17 +10,19 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import cho_factor, cho_solve
 from scipy.special import softmax
 
+from shortlist.classifiers.bases.encoding import unit_length
+from shortlist.classifiers.bases.ridge import Ridge, as_kernel
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
 
 MOST_FITTED_ANSWERS = 5000  # by the ridge regressions, whose time grows with the cube
 SHARPNESS = 2.0  # the kernel is exp(SHARPNESS * (cosine - 1))
-VECTOR_PENALTY, NGRAM_PENALTY = 0.15, 0.75
+VECTOR_PENALTY, NGRAM_PENALTY = 0.05, 0.75
 VECTOR_RIDGE, NGRAM_RIDGE, VECTOR_CENTRE, NGRAM_CENTRE = 6, 2, 4, 5  # the four scores' weights
 ROUNDS = 3
-NAME_IN_CENTRE = 0.3
+NAME_IN_CENTRE = 0.6
+NAMES_IN_COMMON = 0.8  # of what all names share, which is taken from each
 LEAST_MEMBERSHIP = 0.2  # from which a text counts towards a label's n-grams
 NEIGHBOURS_SAY = 0.3
 # With few answers, the shape of the sample counts for more, and labels are taken to be about
@@ -75,6 +77,7 @@ def learn(
     `labels` maps each name to a description, which may be empty.
     """
     names, name_ngrams = sample.place([wording(name, labels[name]) for name in labels])
+    names = unit_length(names - NAMES_IN_COMMON * names.mean(axis=0))
     columns = max(len(labels), int(answered.truths.max(initial=0)) + 1, 2)
     rows = np.append(answered.rows, labelled.rows)
     given = np.eye(columns, dtype=np.float32)[np.append(answered.truths, labelled.labels)]
@@ -124,27 +127,19 @@ def _ridge_scores(
     targets = np.vstack([given, np.eye(len(names), given.shape[1], dtype=np.float32)])
     vectors = np.vstack([sample.vectors[rows], names])
     ngrams = sparse.vstack([sample.ngrams[rows], name_ngrams], format="csr")
-    of_vectors = _solve(likeness(vectors, vectors, SHARPNESS), VECTOR_PENALTY / says, targets)
-    of_ngrams = _solve((ngrams @ ngrams.T).toarray(), NGRAM_PENALTY / says, targets)
-    scores = sample.ngrams @ (ngrams.T @ (NGRAM_RIDGE * of_ngrams))
+    of_vectors = Ridge(likeness(vectors, vectors, SHARPNESS), VECTOR_PENALTY / says, targets)
+    of_ngrams = Ridge((ngrams @ ngrams.T).toarray(), NGRAM_PENALTY / says, targets)
+    scores = sample.ngrams @ (ngrams.T @ (NGRAM_RIDGE * of_ngrams.coefficients))
     for start in range(0, len(sample), ROWS_AT_ONCE):
         block = slice(start, start + ROWS_AT_ONCE)
         kernel = likeness(sample.vectors[block], vectors, SHARPNESS)
-        scores[block] += VECTOR_RIDGE * (kernel @ of_vectors)
+        scores[block] += VECTOR_RIDGE * (kernel @ of_vectors.coefficients)
     return scores
 
 
 def likeness(vectors: np.ndarray, others: np.ndarray, sharpness: float) -> np.ndarray:
     """How alike each pair of vectors is: 1 for the same direction, and falling towards 0."""
-    kernel = vectors @ (sharpness * others.T)
-    kernel -= sharpness
-    return np.exp(kernel, out=kernel)
-
-
-def _solve(kernel: np.ndarray, penalties: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """The coefficients of a ridge regression. It overwrites `kernel`."""
-    kernel[np.diag_indices_from(kernel)] += penalties
-    return cho_solve(cho_factor(kernel.T, lower=True, overwrite_a=True), targets)
+    return as_kernel(vectors @ others.T, sharpness)
 
 
 def _to_centres(vectors: np.ndarray, members: np.ndarray, names: np.ndarray) -> np.ndarray:

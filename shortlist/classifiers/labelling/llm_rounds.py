@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shortlist.classifiers.data.texts import read_alike
-from shortlist.classifiers.labelling.asking import spot_rows
+from shortlist.classifiers.labelling.asking import check_rows
 from shortlist.classifiers.labelling.guessing import Guesses
 from shortlist.classifiers.labelling.label_guesses import as_answered, rank
 from shortlist.classifiers.labelling.llm_trial import TRIAL_TEXTS, VoteTrial
@@ -94,7 +94,7 @@ def question(
 
 
 def _teaching(sample: Neighbourhood, answers: Mapping[int, str | None]) -> np.ndarray:
-    return np.setdiff1d(np.array(list(answers), dtype=np.intp), spot_rows(len(sample)))
+    return np.setdiff1d(np.array(list(answers), dtype=np.intp), check_rows(len(sample)))
 
 
 def _without_their_answers(
@@ -113,9 +113,10 @@ def _without_their_answers(
         random.permutation(sorted(answers)),
     )
     answered = as_answered(names, rows, [answers[row] for row in rows.tolist()])
+    checks = answered[np.isin(rows, check_rows(len(sample)))]
     guessed: dict[int, dict[str, float]] = {}
     for hidden in np.array_split(candidates, np.ceil(len(candidates) / (HIDDEN_SHARE * len(rows)))):
-        ranked = rank(sample, labels, answered[~np.isin(rows, hidden)])
+        ranked = rank(sample, labels, answered[~np.isin(rows, hidden)], checks)
         guessed |= {row: ranked.of(row, names) for row in hidden.tolist()}
     least_sure = sorted(guessed, key=lambda row: max(guessed[row].values()))
     return {row: guessed[row] for row in least_sure[:TRIAL_TEXTS]}

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from shortlist.classifiers.bases.encoding import encode_in_blocks, unit_length
+from shortlist.classifiers.bases.excerpts import Excerpt
 from shortlist.classifiers.bases.ngrams import Vocabulary
 from shortlist.classifiers.encoders import Encoder
 from shortlist.classifiers.reporting.progress import Progress
@@ -87,6 +88,18 @@ class Neighbourhood:
         vectors = unit_length(OWN_SHARE * vectors + (1 - OWN_SHARE) * (links @ vectors))
         steps(1)
         return cls(vectors, links, ngrams, vocabulary, projection)
+
+    @classmethod
+    def of_excerpts(
+        cls,
+        excerpts: Sequence[Excerpt],
+        encoder: Encoder | None,
+        layers: np.ndarray | None,
+        progress: Progress,
+    ) -> "Neighbourhood":
+        """Build it from what a model reads of each text, and the encoder's `layers` of that."""
+        texts = [" ".join(each) for each in excerpts]
+        return cls.build(texts, encoder, lambda _, done: progress(done), layers=layers)
 
     def place(self, texts: Sequence[str]) -> tuple[np.ndarray, sparse.csr_matrix]:
         """The vectors and n-grams of other texts, such as the names of labels."""

@@ -7,8 +7,8 @@ from scipy.special import logit
 
 from shortlist.classifiers.data.tags import join_tags
 from shortlist.classifiers.data.truths import members, truths_of
-from shortlist.classifiers.labelling.asking import spot_rows
-from shortlist.classifiers.labelling.confidence import corrected
+from shortlist.classifiers.labelling.confidence import Correction, are_worth_learning
+from shortlist.classifiers.labelling.estimates import Outcomes
 from shortlist.classifiers.labelling.label_guesses import TOP_LABELS, Guessed, likeliest
 from shortlist.classifiers.labelling.learning import Answered
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
@@ -27,13 +27,21 @@ def guess_tags(
     rows: np.ndarray,
     said: Sequence[str | None],
     copies: np.ndarray,
+    checks: Mapping[int, str | None],
 ) -> Guessed:
     """Guess every text's tags. `said` holds the answers at `rows`, where None means no tags."""
     names = list(tags)
     answered = Answered(rows, truths_of([each or join_tags([]) for each in said], names))
-    is_spot = np.isin(rows, spot_rows(len(sample)))
-    scores, spots = learn_tags(sample, tags, answered[~is_spot]), answered[is_spot]
-    right = corrected(logit(scores.chances), spots.rows, scores[spots.rows].right(spots.truths))
+    checked = np.array(sorted(checks), np.intp)
+    is_check = np.isin(rows, checked)
+    scores = learn_tags(sample, tags, answered[~is_check])
+    given = np.array(names, dtype=object)
+    agreed = np.array([join_tags(given[scores.given[x]]) == checks[x] for x in checked], bool)
+    odds = logit(scores.chances[checked])
+    correction = Correction.fit(odds, agreed)
+    if are_worth_learning(is_check):
+        scores = learn_tags(sample, tags, answered)
+    right, outcomes = correction(logit(scores.chances)), Outcomes(correction(odds), agreed)
 
     # A set's nearest rival differs from it in the least sure tag.
     weakest = scores.sureness.min(axis=1).clip(min=0.5)
@@ -45,7 +53,7 @@ def guess_tags(
     proposals = tag_proposals(
         scores.probabilities, scores.given, scores.chances, doubtful(scores, SURE_FROM), names
     )
-    return Guessed(list(proposals), right, rivals, _held(scores, copies, rows))
+    return Guessed(list(proposals), right, rivals, _held(scores, copies, rows), outcomes)
 
 
 def _held(scores: TagScores, copies: np.ndarray, answered: np.ndarray) -> np.ndarray:

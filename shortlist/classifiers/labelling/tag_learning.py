@@ -8,9 +8,9 @@ from collections.abc import Mapping
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import inv
 
 from shortlist.classifiers.bases.logistic import fit_logistic
+from shortlist.classifiers.bases.ridge import Ridge
 from shortlist.classifiers.bases.tag_choosing import Chooser
 from shortlist.classifiers.data.sampling import MAX_WEIGHING_SCORES
 from shortlist.classifiers.data.truths import members
@@ -37,10 +37,8 @@ def learn_tags(sample: Neighbourhood, tags: Mapping[str, str], answered: Answere
     vectors = np.vstack([sample.vectors[rows], names])
     ngrams = sparse.vstack([sample.ngrams[rows], name_ngrams], format="csr")
     kernel = likeness(vectors, vectors, SHARPNESS) + (ngrams @ ngrams.T).toarray()
-    kernel[np.diag_indices_from(kernel)] += PENALTY
-    inverse = inv(kernel, overwrite_a=True)
-    coefficients = inverse @ targets
-    left_out = (targets - coefficients / inverse.diagonal()[:, None])[: len(rows)]
+    regression = Ridge(kernel, PENALTY, targets)
+    coefficients, left_out = regression.coefficients, regression.left_out()[: len(rows)]
     sizes = np.log(targets.sum(axis=0))
 
     def features(ridge: np.ndarray, texts: np.ndarray | slice) -> np.ndarray:

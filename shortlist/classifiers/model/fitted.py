@@ -83,6 +83,8 @@ class Fitted:
     def splits(self, keys: Sequence[int]) -> np.ndarray:
         """NOT_IN_TRAINING, FITTED or HELD_OUT for each `text_key`."""
         wanted = np.asarray(keys, dtype=np.int64)
+        if not len(self.keys):  # It has learnt from names alone.
+            return np.full(len(wanted), NOT_IN_TRAINING)
         at = np.searchsorted(self.keys, wanted).clip(max=len(self.keys) - 1)
         return np.where(self.keys[at] == wanted, self.key_splits[at], NOT_IN_TRAINING)
 

@@ -82,6 +82,8 @@ def cause(
     The advice names no number of rows: that depends on how much the model learns from them.
     """
     goal, evidence = _percent(target), fitted.calibration
+    if not (len(evidence) or fitted.report["rows"] or fitted.report["decisions_learnt"]):
+        return "It learnt from the names of its labels alone.", "Audit its runs instead."
     if not len(evidence) and (fitted.report["decisions_learnt"] or 0) > fitted.report["rows"]:
         return (
             "It learnt mostly from people's answers. Those are the hard rows and not a random "

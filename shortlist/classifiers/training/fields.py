@@ -1,13 +1,13 @@
 """Several fields of the same texts, trained and answered together."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
 
 import numpy as np
 
-from shortlist.classifiers.data.labelled import Decision
+from shortlist.classifiers.data.labelled import Checked, Decision
 from shortlist.classifiers.encoders import Encoder
 from shortlist.classifiers.encoders.candidates import Encoders
 from shortlist.classifiers.encoders.remembering import Remembering
@@ -31,6 +31,8 @@ class FieldRows:
     settings: Settings
     decisions: Sequence[Decision] = ()
     llm_labels: Sequence[Decision] = ()
+    names: Mapping[str, str] | None = None
+    checks: Sequence[Checked] = ()
 
 
 def fit_fields(
@@ -64,6 +66,8 @@ def fit_fields(
                 None if groups is None else [groups[row] for row in said],
                 None if dates is None else [dates[row] for row in said],
                 Progress(progress).step(place / len(fields), (place + 1) / len(fields)),
+                names=field.names or {},
+                checks=field.checks,
             )
         )
     # The papers' presets stay as published, and a set of tags has no one label to lie under.

@@ -9,9 +9,9 @@ import numpy as np
 from shortlist.classifiers.bases.blend_fitting import BlendFit
 from shortlist.classifiers.bases.fitting import Base, BaseFit, Lesson
 from shortlist.classifiers.data.groups import find_groups
-from shortlist.classifiers.data.labelled import Decision, Labelled
+from shortlist.classifiers.data.labelled import Checked, Decision, Labelled
 from shortlist.classifiers.data.sampling import rank_within
-from shortlist.classifiers.data.tags import NO_TAGS, is_tags, names_in, split_tags
+from shortlist.classifiers.data.tags import NO_TAGS, is_tags, join_tags, names_in, split_tags
 from shortlist.classifiers.data.texts import cut, text_key
 from shortlist.classifiers.data.truths import join_truths
 from shortlist.classifiers.encoders import Encoder
@@ -29,6 +29,7 @@ from shortlist.classifiers.reporting.errors import TrainingError
 from shortlist.classifiers.reporting.progress import Progress
 from shortlist.classifiers.scores.scores import Scores, score_in_blocks
 from shortlist.classifiers.selectors import MetaSel, Pool
+from shortlist.classifiers.training.from_labelling import names_to_teach, row_weights, split_off
 from shortlist.classifiers.training.llm_labels import apart, helps, with_llm_labels
 from shortlist.classifiers.training.measuring import training_report
 from shortlist.classifiers.training.newest import measure_newest
@@ -57,6 +58,8 @@ def fit(
     llm_labels: Sequence[Decision] = (),
     groups: Sequence[str] | None = None,
     dates: Sequence[datetime | None] | None = None,
+    names: Mapping[str, str] | None = None,
+    checks: Sequence[Checked] = (),
     progress: Callable[[str, float], None] | None = None,
 ) -> Fitted:
     """Train on the rows of labelled files, copies included. They are the only evidence.
@@ -66,10 +69,14 @@ def fit(
     fewer rows skip the encoder. `progress(stage, fraction)` is called often and may raise to
     cancel. Where single labels are few, a preset that promises also learns from its own guesses at
     the `unlabelled` texts. It learns from `llm_labels` if the labelled rows show that this helps.
+
+    With `names`, which map labels to their descriptions, the model knows each of those labels even
+    if no row has it. Where the files are too small to hold any rows out, `checks` are the evidence.
     """
     encoders = encoder if isinstance(encoder, Encoders) else Encoders.only(encoder)
     rows = decisions, unlabelled, llm_labels, groups, dates
-    return train(texts, labels, settings, encoders, *rows, Progress(progress)).fitted
+    whole = Progress(progress)
+    return train(texts, labels, settings, encoders, *rows, whole, names or {}, checks).fitted
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,32 +106,45 @@ def train(
     groups: Sequence[str] | None,
     dates: Sequence[datetime | None] | None,
     whole: Progress,
+    names: Mapping[str, str],
+    checks: Sequence[Checked],
 ) -> Trained:
-    _check(texts, labels, decisions, groups, dates, settings.several)
+    as_labels = [join_tags([name]) if settings.several else name for name in names]
+    _check(texts, labels, decisions, groups, dates, settings.several, as_labels)
     preset, seed = PRESETS[settings.preset], settings.seed
     named = [""] * len(texts) if groups is None else groups
     read, thorough = clean if preset.cleans else cut, settings.effort == "thorough"
     end = 1 if dates is None or not any(dates) else 0.95 if thorough else 0.55
     steps = whole.step(0, end, "Splitting the rows")
     labelled = Labelled.gather(texts, labels, find_groups(texts, named), read)
-    split = preset.split(labelled, seed)
+    split, of_files = preset.split(labelled, seed), labelled
+    if checks := checks if preset.promises and not split.held_out.any() else ():
+        texts = [*texts, *(each.text for each in checks)]
+        labels = [*labels, *(x.label or join_tags([]) * settings.several for x in checks)]
+        named = [*named, *(each.group for each in checks)]
+        labelled = Labelled.gather(texts, labels, find_groups(texts, named), read)
+        split = split_off(labelled, checks, settings.target_accuracy)
     for_tuning, for_calibration = draw_samples(labelled, split, seed)
     teaching = teach(labelled, split, decisions, texts, named)
 
     sampled = labelled.keys[np.concatenate([for_tuning.texts, for_calibration.texts])]
     keys = _in_order(teaching.by_key, sampled, seed)
-    lesson = lesson_of([teaching.by_key[key] for key in keys.tolist()])
+    of_names = names_to_teach(names, teaching.by_key, several=settings.several)
+    by_key, of_texts = teaching.by_key | of_names, keys
+    keys = np.append(keys, np.array([*of_names], dtype=np.int64))
+    lesson = lesson_of([by_key[key] for key in keys.tolist()])
+    lesson = replace(lesson, names=names, name_rows=range(len(of_texts), len(keys)))
     others = unlabelled[:: len(unlabelled) // JUDGED_TEXTS + 1]
     lesson = replace(lesson, others=[*map(read, others)], target_accuracy=settings.target_accuracy)
     files = labelled, split
     modelled = {}
     if preset.promises:
-        modelled = worth_learning(llm_labels, teaching.by_key, *files, decisions, texts, named)
+        modelled = worth_learning(llm_labels, by_key, *files, decisions, texts, named)
 
     def guessable(lesson: Lesson, given: Sequence[Decision]) -> Unlabelled | None:
         if settings.several or not preset.promises:
             return None
-        return worth_guessing(unlabelled, lesson, *files, given, texts, named)
+        return worth_guessing(unlabelled, lesson, *files, given, texts, named, len(checks))
 
     learning = steps.step(0.02, 0.1 if thorough else 0.9)
     to_guess = guessable(lesson, decisions)
@@ -152,7 +172,7 @@ def train(
     steps = steps.step(0.98 if thorough else 0.9, 1, "Learning to choose examples")
     pool = Pool.fit(
         [lesson.texts[row] for row in learnt.example_rows],
-        [teaching.by_key[key].label for key in keys[learnt.example_rows].tolist()],
+        [by_key[key].label for key in keys[learnt.example_rows].tolist()],
         learnt.example_vectors,
         preset.stop_words,
     )
@@ -165,7 +185,8 @@ def train(
     if preset.promises:
         recurring = np.concatenate([x.texts[x.recurring] for x in (for_tuning, for_calibration)])
         conflicts = find_conflicts(labelled, recurring, seed)
-    conflicting, counts = sorted(map(text_key, conflicts.texts)), conflicts.row_counts
+    conflicting = sorted(map(text_key, conflicts.texts))
+    counts = conflicts.row_counts * row_weights(len(texts), checks)
     tuning = for_tuning.evidence(labelled, lesson.labels, tuning_scores, counts)
     tuning = _with_decisions(tuning, lesson, learnt.out_of_fold, ~np.isin(keys, labelled.keys))
     calibration = for_calibration.evidence(labelled, lesson.labels, calibration_scores, counts)
@@ -180,9 +201,9 @@ def train(
     newest = None
     if dates is not None and any(dates):
         testing = whole.step(end, 1, "Testing on the newest rows").as_one_stage()
-        newest = measure_newest(labelled, dates, preset, Encoders.only(offered), seed, testing)
+        newest = measure_newest(of_files, dates, preset, Encoders.only(offered), seed, testing)
 
-    by_people = np.union1d(keys, labelled.keys[split.held_out])
+    by_people = np.union1d(of_texts, labelled.keys[split.held_out])
     known = np.union1d(by_people, np.array([*modelled] if unseen_scores else [], dtype=np.int64))
     splits = np.where(np.isin(known, by_people), HELD_OUT, NOT_IN_TRAINING)
     whole.step(1, 1, "Writing the report")
@@ -198,7 +219,7 @@ def train(
         calibration=calibration,
         keys=known,
         key_splits=np.where(np.isin(known, keys), FITTED, splits).astype(np.int8),
-        doubts=find_doubts(labelled, lesson, scored, teaching.decided),
+        doubts=find_doubts(of_files, lesson, scored, teaching.decided),
         report=training_report(
             preset=preset,
             labelled=labelled,
@@ -226,11 +247,12 @@ def _check(
     groups: Sequence[str] | None,
     dates: Sequence[datetime | None] | None,
     several: bool,
+    named: Sequence[str],
 ) -> None:
     for name, column in (("labels", labels), ("groups", groups), ("dates", dates)):
         if column is not None and len(column) != len(texts):
             raise TrainingError(f"There are {len(texts):,} texts but {len(column):,} {name}.")
-    names = {*labels, *(each.label for each in decisions if each.label is not None)}
+    names = {*labels, *named, *(each.label for each in decisions if each.label is not None)}
     if not names:
         raise TrainingError("There are no labelled rows. Choose the column that holds the labels.")
     if any(is_tags(name) != several for name in names):

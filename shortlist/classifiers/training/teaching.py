@@ -57,9 +57,10 @@ def teach(
     taught = as_in_the_files(labelled, split.groups, np.flatnonzero(~split.held_out))
     held_out = set(labelled.keys[split.held_out].tolist())
     latest = {text_key(decision.text): decision for decision in decisions}
+    left_out = 0
+    taught = {key: each for key, each in taught.items() if each.label}  # A check may have none.
     new = latest.keys() - taught.keys() - held_out
     groups = _fitted_groups(labelled, split, latest, texts, named_groups) if new else {}
-    left_out = 0
     for key, decision in latest.items():
         if key not in taught and (key in held_out or key not in groups):
             left_out += 1
@@ -80,9 +81,14 @@ def worth_guessing(
     decisions: Sequence[Decision],
     texts: Sequence[str],
     named_groups: Sequence[str],
+    checks: int,
 ) -> Unlabelled | None:
-    """The new texts that no group joins to a held-out one, unless labels are plenty."""
-    if len(labelled) > FEW_TEXTS_A_LABEL * len(lesson.labels) or len(lesson.texts) > FEW_TEXTS:
+    """The new texts that no group joins to a held-out one, unless labels are plenty.
+
+    So many of the labelled rows are `checks`, which do not count as plenty.
+    """
+    is_plenty = len(labelled) - checks > FEW_TEXTS_A_LABEL * len(lesson.labels)
+    if is_plenty or len(lesson.texts) > FEW_TEXTS:
         return None
     latest = {text_key(decision.text): decision for decision in decisions}
     found = {text_key(text): text for text in unlabelled if text.strip()}
