@@ -115,7 +115,7 @@ def finish(
 def audit(
     copies: np.ndarray, is_wrong: np.ndarray, rates: np.ndarray, chance: np.random.Generator
 ) -> tuple[int, int, int]:
-    """Give the checks of a walk, the texts that it leaves to people, and the rows that it misses."""
+    """Give the checks of a walk, the texts that it leaves to people, and the rows missed."""
     if not len(rates):
         return 0, len(copies), 0
     made, end = ladder.walk(ladder.first_rungs(copies, rates, chance), is_wrong, len(rates))

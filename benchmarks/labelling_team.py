@@ -13,9 +13,10 @@ from benchmarks import corpus
 from benchmarks.corpus import Rows
 from shortlist.classifiers import Encoders, clean, join_tags, split_tags, text_key
 from shortlist.classifiers.labelling import MOST_TEXTS, Guesses, Neighbourhood, guess
-from shortlist.classifiers.labelling.asking import check_rows, checks_due
+from shortlist.classifiers.labelling.asking import check_rows
 from shortlist.classifiers.labelling.rereading import Reading, reread, trials_due
 from shortlist.classifiers.labelling.votes import Vote
+from shortlist.classifiers.promise.ladder import early_checks_due
 from shortlist.classifiers.reporting.progress import Progress
 
 TARGET = 0.95
@@ -120,7 +121,7 @@ class Team:
     def answer(self, guesses: Guesses, count: int) -> int:
         """Answer up to so many texts, the checks that are due among them, and say how many."""
         waiting = check_rows(len(self.said)).tolist()[len(self.checks) :]
-        due = waiting[: max(checks_due(len(self.answers) + count) - len(self.checks), 0)]
+        due = waiting[: max(early_checks_due(len(self.answers) + count) - len(self.checks), 0)]
         asked = [*due, *guesses.ask][:count] or (due := waiting)
         self.checks |= {text: self.said[text] for text in due}
         self.answers |= {text: self.said[text] for text in asked}

@@ -12,10 +12,20 @@ from shortlist.api.by_field import FieldChoiceSerializer, OneOrSeveral
 from shortlist.jobs import control
 from shortlist.platform.erasing import deletion
 from shortlist.platform.labelling import consultations, labellings
-from shortlist.platform.models import Dataset, Labelling, Phase, Status
+from shortlist.platform.models import Consultation, Dataset, Labelling, Phase, Status
 
 
-class NewLabellingSerializer(FieldChoiceSerializer):
+class AimsSerializer(Input):
+    target_accuracy = serializers.FloatField(
+        required=False, help_text="The share of all rows that must be right. 0.95 by default."
+    )
+    max_answers = serializers.IntegerField(
+        min_value=0, max_value=2**31 - 1, required=False, allow_null=True,
+        help_text="It finishes by itself after so many answers. Null for no budget.",
+    )  # fmt: skip
+
+
+class NewLabellingSerializer(FieldChoiceSerializer, AimsSerializer):
     dataset = Reference(Dataset)
     labels = serializers.ListField(
         child=serializers.CharField(), required=False, help_text="Names to add to the field's."
@@ -23,7 +33,6 @@ class NewLabellingSerializer(FieldChoiceSerializer):
     takes_several = serializers.BooleanField(
         default=False, help_text="Let the field take several labels from now on."
     )
-    target_accuracy = serializers.FloatField(required=False, help_text="0.95 by default.")
     llm = serializers.CharField(
         max_length=255, required=False, allow_blank=True, allow_null=True,
         help_text="It is used if it proves to help. By default the one given to --llm.",
@@ -50,6 +59,25 @@ class ConsultationSerializer(Input):
     )
 
 
+class AccuracySerializer(Input):
+    estimate = serializers.FloatField(help_text="The share of the file's rows that are right.")
+    low = serializers.FloatField(help_text="With `high`, a 90% range.")
+    high = serializers.FloatField()
+    certified = serializers.FloatField(
+        allow_null=True, help_text="At least this share is right, with 90% confidence."
+    )
+
+
+class OutlookSerializer(Input):
+    more_answers = serializers.IntegerField(default=None)
+    accuracy_then = serializers.FloatField(default=None, help_text="A rough forecast.")
+    is_far = serializers.BooleanField(
+        default=False, help_text="The target would take most of the file."
+    )
+    nearer_target = serializers.FloatField(default=None)
+    answers_for_nearer = serializers.IntegerField(default=None)
+
+
 class LabellingSerializer(Input):
     id = serializers.IntegerField()
     status = serializers.ChoiceField(
@@ -64,9 +92,14 @@ class LabellingSerializer(Input):
     model = serializers.IntegerField(allow_null=True, help_text="Null until it trains one.")
     phase = serializers.ChoiceField(Phase.choices)
     learning = serializers.BooleanField(help_text="The workers are busy with it.")
-    finished = serializers.BooleanField(help_text="Every row is answered or certified.")
+    finished = serializers.BooleanField(help_text="`run` has every row, and `model` answers.")
+    stopped = serializers.BooleanField(help_text="It was finished early, and can be resumed.")
+    target_accuracy = serializers.FloatField()
+    max_answers = serializers.IntegerField(allow_null=True)
+    accuracy = AccuracySerializer(allow_null=True, help_text="Null until there are a few checks.")
+    outlook = OutlookSerializer(allow_null=True, help_text="What more answers are likely to buy.")
     answered = serializers.IntegerField()
-    answers_left = serializers.IntegerField(allow_null=True, help_text="An estimate.")
+    answers_left = serializers.IntegerField(allow_null=True, help_text="A rough forecast.")
     needs_labels = serializers.BooleanField(help_text="The field has fewer than two labels.")
     themes = GroupSerializer(many=True, help_text="Groups of rows to name, while it needs labels.")
     llm = ConsultationSerializer(allow_null=True)
@@ -82,7 +115,11 @@ class LabellingSerializer(Input):
                 **vars(state),
                 "id": labelling.pk,
                 "field": labelling.field.name,
-                "model": labelling.run.model_id,
+                "model": state.model and state.model.pk,
+                "stopped": labelling.is_stopped,
+                "target_accuracy": labelling.target_accuracy,
+                "max_answers": labelling.max_answers,
+                "outlook": labelling.outlook if labelling.is_learning else None,
                 "phase": labelling.phase,
                 "learning": state.work.is_active,
                 "themes": labellings.themes_of(labelling) if state.needs_labels else [],
@@ -162,9 +199,26 @@ class Labellings(WorkResource):
 
     @extend_schema(request=None)
     def resume(self, request: Request, **path: int) -> Response:
-        """Go on after a failure, be it the labelling's own or that of its model, run or LLM."""
-        control.resume(self.user, labellings.to_resume(self.get_object()))
-        return self.answer(self.get_object())
+        """Go on after `finish`, or after a failure of its own or of its model, run or LLM."""
+        labelling = self.get_object()
+        work = labellings.to_resume(labelling)
+        has_failed = work.status in consultations.STOPPED and not isinstance(work, Consultation)
+        if labelling.is_stopped and not has_failed:
+            labellings.go_on(self.user, labelling)
+        else:
+            control.resume(self.user, work)
+        return self.answer(self._awake())
+
+    @extend_schema(request=None)
+    def finish(self, request: Request, **path: int) -> Response:
+        """Stop asking. `finished` turns true once `run` has every row and `model` answers."""
+        labellings.finish(self.user, self.get_object())
+        return self.answer(self._awake())
+
+    @extend_schema(request=AimsSerializer)
+    def partial_update(self, request: Request, **path: int) -> Response:
+        labellings.change_labelling(self.user, self.get_object(), **self.read(AimsSerializer))
+        return self.answer(self._awake())
 
     def destroy(self, request: Request, **path: int) -> Response:
         deletion.delete_labelling(self.user, self.get_object())

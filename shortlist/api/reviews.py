@@ -17,7 +17,7 @@ from shortlist.api.predictions import (
 )
 from shortlist.jobs import control
 from shortlist.platform.annotations import annotations
-from shortlist.platform.audits import audits, verdicts
+from shortlist.platform.audits import audits, verdicts, whole_files
 from shortlist.platform.models import Annotation, BulkAccept, Doubt, Model, Prediction, Run
 from shortlist.platform.projects.access import visible
 from shortlist.platform.projects.fields import part_named
@@ -191,6 +191,12 @@ class DrawSerializer(Input):
     stop = serializers.BooleanField(default=False, help_text="Settle for what is certified now.")
 
 
+class RoundSerializer(Input):
+    rows = serializers.IntegerField(
+        min_value=1, max_value=audits.MAX_ROWS, default=whole_files.ROUND_CHECKS
+    )
+
+
 class Queue(Resource):
     table = Run
     serializer_class = AuditSerializer
@@ -247,6 +253,14 @@ class Queue(Resource):
             audits.stop_audit(self.user, run)
         else:
             audits.draw_audit(self.user, run, asked.get("rows"))
+        control.follow_up(run)
+        return self.audit(request)
+
+    @extend_schema(request=RoundSerializer)
+    def checks(self, request: Request, **path: int) -> Response:
+        """Draw a round of checks from a finished labelling's rows. It certifies what it finds."""
+        run = self.get_object()
+        audits.draw_round(self.user, run, self.read(RoundSerializer)["rows"])
         control.follow_up(run)
         return self.audit(request)
 

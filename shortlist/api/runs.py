@@ -35,6 +35,9 @@ class FieldRunSerializer(serializers.ModelSerializer[Run]):
         help_text="Whether its audit certifies its accepted rows, only its model expects them to "
         "be right, or that expectation has proved wrong."
     )
+    certified_accuracy = serializers.SerializerMethodField(
+        help_text="Of its accepted rows. For a labelling's run, of all its rows."
+    )
     metrics = serializers.SerializerMethodField()
     unknown_labels = serializers.SerializerMethodField(
         help_text="The labels of its file that its model lacks. Their rows count as wrong."
@@ -47,6 +50,9 @@ class FieldRunSerializer(serializers.ModelSerializer[Run]):
     @extend_schema_field(serializers.ChoiceField(["certified", "expected", "broken", "none"]))
     def get_promise(self, run: Run) -> str:
         return verdicts.promise_of(run)
+
+    def get_certified_accuracy(self, run: Run) -> float | None:
+        return verdicts.certified_accuracy(run)
 
     def get_metrics(self, run: Run) -> dict[str, Any]:
         return counts.metrics_now(run)

@@ -1,4 +1,4 @@
-"""`shortlist classify`: from a labelled file and a new one to a file of answers."""
+"""`shortlist classify`: from a file, and a labelled one or names of labels, to its answers."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -47,6 +47,13 @@ def _file_options(context: click.Context, flag: click.Parameter, pairs: Sequence
 @click.option("--train", type=PATH, help="A labelled file to train a model on.")
 @click.option("--model", "model_id", type=int, help="The id of a model to use instead.")
 @click.option(
+    "--label",
+    "names",
+    multiple=True,
+    metavar="NAME",
+    help="A label's name, to start from names alone instead. Repeat it for each label.",
+)
+@click.option(
     "--project", type=int, help="The id of the project to train in, instead of a new one."
 )
 @click.option("--text-column", multiple=True, help="In both files. Repeat it to join columns.")
@@ -90,6 +97,7 @@ def classify(
     output: Path,
     train: Path | None,
     model_id: int | None,
+    names: tuple[str, ...],
     project: int | None,
     text_column: tuple[str, ...],
     label_column: tuple[str, ...],
@@ -102,9 +110,15 @@ def classify(
 ) -> None:
     """Label the texts in FILE, through a running Shortlist."""
     training = {name: value for name, value in training.items() if value is not None}
-    if (train is None) == (model_id is None):
-        raise click.ClickException("Give either --train LABELLED_FILE or --model ID.")
-    if train is None and (training or train_option or project is not None):
+    if (train is not None) + (model_id is not None) + bool(names) != 1:
+        raise click.ClickException(
+            "Give either --train LABELLED_FILE or --model ID, or --label NAME for each label."
+        )
+    if names and (training.keys() - {"llm", "target_accuracy"} or train_option or label_column):
+        raise click.ClickException("With --label there is no labelled file, preset or encoder.")
+    if len(set(names)) == 1:
+        raise click.ClickException("Give --label at least twice, once for each label.")
+    if model_id is not None and (training or train_option or project is not None):
         raise click.ClickException("A model never changes. Give --train, or drop its options.")
     _check_paths(output, [file, train] if train else [file])
     shared: Json = {"text_columns": list(text_column)} if text_column else {}
@@ -112,6 +126,11 @@ def classify(
         shared["label_column"] = list(label_column)
     if label_separator:
         shared["label_separator"] = label_separator
+
+    if names:
+        with _session(server) as client:
+            _from_names(client, file, output, project, names, shared | input_option, training)
+        return
 
     with _session(server) as client, _tidied(client) as made:
         if train:
@@ -145,6 +164,35 @@ def classify(
         run = client.run(model, dataset, max_llm_calls=max_llm_calls)
         client.export(run, output)
     for line in _summary(output, [labelled, dataset] if train else [dataset], model, run):
+        click.echo(one_line(line))
+
+
+def _from_names(
+    client: Client,
+    file: Path,
+    output: Path,
+    project: int | None,
+    names: Sequence[str],
+    options: Json,
+    training: Json,
+) -> None:
+    with _tidied(client) as made:
+        if not project:
+            project = int(client.create_project(file.name[:200])["id"])
+            made.append(f"projects/{project}/")
+        upload = client.upload(project, file, wait=False, **{"label_column": ""} | options)
+        made.append(upload.path)
+        labelling = client.label(_imported(client, upload, "--input-option"), names, **training)
+        made.clear()
+    labelling = client.finish(labelling)
+    client.export(labelling["run"], output)
+    rows = client.get(f"runs/{labelling['run']}/")["total"]
+    for line in (
+        f"Wrote {rows:,} rows to {output}.",
+        "Their labels come from the names alone. Nobody has checked how many are right.",
+        f"To check or improve them, open the labelling under Review in project {project}.",
+        f"To use its model again, give --model {labelling['model']}.",
+    ):
         click.echo(one_line(line))
 
 

@@ -11,7 +11,8 @@ from shortlist.platform.erasing import refitting
 from shortlist.platform.erasing import steps as erasing
 from shortlist.platform.experiments import answering, choosing, splits
 from shortlist.platform.experiments import plan as experiments
-from shortlist.platform.labelling import consultations, labelling_steps
+from shortlist.platform.labelling import consultations, ending, guessing, reading
+from shortlist.platform.labelling import plan as labellings
 from shortlist.platform.live import watching
 from shortlist.platform.llm import servers
 from shortlist.platform.models import (
@@ -40,7 +41,7 @@ PLANS: dict[type[Work], Callable[[Any], list[Step]]] = {
     Run: runs.plan,
     ThemeScan: theme_scans.plan,
     Experiment: experiments.plan,
-    Labelling: labelling_steps.plan,
+    Labelling: labellings.plan,
     Consultation: consultations.plan,
     Erasure: erasing.plan,
     Pull: servers.plan_pull,
@@ -63,10 +64,13 @@ STEPS: dict[str, Callable[..., None]] = {
     "ask-llm": asking.ask_llm,
     "measure": runs.store_metrics,
     "move-rows": acceptance.move_rows,
-    "read-sample": labelling_steps.read_sample,
-    "guess": labelling_steps.guess_anew,
-    "hand-on": labelling_steps.hand_on,
-    "begin-round": labelling_steps.begin_round,
+    "read-sample": reading.read_sample,
+    "read-anew": reading.read_anew,
+    "guess": guessing.guess_anew,
+    "begin-checks": ending.begin_checks,
+    "make-model": ending.make_model,
+    "hand-on": ending.hand_on,
+    "begin-round": ending.learn_again,
     "find-voter": consultations.find_llm,
     "ask-votes": consultations.ask_votes,
     "find-themes": theme_scans.find,
@@ -96,7 +100,7 @@ RESCUES: dict[str, Callable[..., list[Step]]] = {
 
 # These train, which cannot be cut into short steps.
 LONGEST_STEPS = ("fit-thoroughly",)
-LONG_STEPS = (*LONGEST_STEPS, "fit", "refit", "read-sample", "fit-cell", "choose")
+LONG_STEPS = (*LONGEST_STEPS, "fit", "refit", "read-sample", "read-anew", "fit-cell", "choose")
 
 
 def jobs_of(work: Work) -> QuerySet[Job]:

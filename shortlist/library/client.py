@@ -4,7 +4,7 @@ import json
 import os
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryFile
@@ -19,7 +19,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
 ACTIVE = ("queued", "running", "waiting")
-TITLES = {"datasets": "Reading", "models": "Training", "runs": "Classifying"}
+TITLES = {
+    "datasets": "Reading",
+    "models": "Training",
+    "runs": "Classifying",
+    "labellings": "Labelling",
+}
 EXPORT_SUFFIXES = (".csv", ".xlsx", ".jsonl", ".parquet")
 # Within a server's limits, however the characters are escaped.
 TEXTS_A_CALL, CHARACTERS_A_CALL = 1000, 1_500_000
@@ -29,7 +34,7 @@ FilePath = str | os.PathLike[str]
 
 
 class Work(dict[str, Any]):
-    """A dataset, a model or a run, as REST describes it."""
+    """A dataset, a model, a run or a labelling, as REST describes it."""
 
     def __init__(self, kind: str, described: Json) -> None:
         super().__init__(described)
@@ -124,13 +129,46 @@ class Client:
         )
         return self._started("runs", run, wait)
 
+    def label(self, dataset: Thing, labels: Iterable[str] = (), **options: Any) -> Work:
+        """Start labelling a dataset from the names of its labels. `options` are those of REST."""
+        path = f"projects/{self._project_of('datasets', dataset)}/labellings/"
+        made = self.post(path, dataset=_id(dataset, "datasets"), labels=[*labels], **options)
+        return self.wait(Work("labellings", made))
+
+    def questions(self, labelling: Thing, rows: int = 10) -> list[Json]:
+        """Return the next rows to answer, each with an `id`, a `position` and a `text`.
+
+        There are none once it has finished, or while colleagues hold the last ones.
+        """
+        work = Work("labellings", {"id": _id(labelling, "labellings")})
+        self.wait(work)
+        asked: list[Json] = self.post(f"{work.path}next/", rows=rows)["rows"]
+        if not asked and self.get(work.path)["learning"]:
+            return self.questions(work, rows)
+        return asked
+
+    def answer(self, labelling: Thing, answers: Mapping[int, Any]) -> Work:
+        """Give a label, a list of tags or None for each row's `id`, and return the labelling."""
+        given = [{"id": int(row), "label": label} for row, label in answers.items()]
+        path = f"labellings/{_id(labelling, 'labellings')}/answers/"
+        return Work("labellings", self.post(path, answers=given))
+
+    def finish(self, labelling: Thing) -> Work:
+        """Stop asking, and wait until the labelling's `run` and `model` are ready."""
+        path = f"labellings/{_id(labelling, 'labellings')}/finish/"
+        work = self.wait(Work("labellings", self.post(path)))
+        while work["stopped"] and not work["finished"]:
+            time.sleep(0.2)
+            work = self.wait(work)
+        return work
+
     def wait(self, work: Work, *, timeout: float | None = None, cancels: bool = False) -> Work:
         """Wait until the work has succeeded, and return it.
 
         With `cancels`, an interrupt stops the work too.
         """
         if not isinstance(work, Work):
-            raise TypeError("Give what upload, train or run returned.")
+            raise TypeError("Give what upload, train, run or label returned.")
         title = f"{TITLES[work.kind]} {work.get('name', '')}".strip()
         try:
             work = self._watch(work, title, timeout)
@@ -240,8 +278,8 @@ class Client:
                 bar.update(
                     task,
                     description=one_line(state)[:70],
-                    completed=work["done"],
-                    total=work["total"] or None,
+                    completed=work.get("done", 0),
+                    total=work.get("total") or None,
                 )
                 time.sleep(pause_seconds)
                 pause_seconds = min(1.2 * pause_seconds, 1)

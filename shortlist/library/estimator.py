@@ -1,7 +1,7 @@
 """Shortlist as a scikit-learn estimator, and a downloaded model as a fitted one."""
 
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,7 +14,14 @@ from sklearn.utils.validation import check_is_fitted
 from shortlist.classifiers import ModelFileError, Prediction, Settings
 from shortlist.library import encoders
 from shortlist.library.encoders import Place
-from shortlist.library.labels import Labels, name_of, names_among, read_labels, read_truths
+from shortlist.library.labels import (
+    Labels,
+    name_of,
+    names_among,
+    read_labels,
+    read_named,
+    read_truths,
+)
 from shortlist.library.llm import find_llm
 from shortlist.library.model import Model
 from shortlist.library.progress import progress_bar
@@ -38,7 +45,8 @@ class ShortlistClassifier(ClassifierMixin, BaseEstimator):
     llm_server : its server's address, which ends in /v1 or /openai if it is OpenAI-compatible. By
         default OLLAMA_HOST, or else Ollama on this machine.
     llm_policy : "auto" uses the LLM if a trial shows that it helps. Or "always" or "never".
-    descriptions : what each label means, for the LLM.
+    labels : the names of all labels, of one field. With them, `fit` needs no labelled row.
+    descriptions : what each label means, for the LLM and for a model that starts from `labels`.
     seed : decides which rows are held out.
     verbose : whether `fit` shows a progress bar.
 
@@ -63,6 +71,7 @@ class ShortlistClassifier(ClassifierMixin, BaseEstimator):
         llm: str | None = None,
         llm_server: str | None = None,
         llm_policy: str | None = None,
+        labels: Sequence[Any] | None = None,
         descriptions: Mapping[Any, str] | None = None,
         seed: int = Settings.seed,
         verbose: bool = False,
@@ -77,18 +86,25 @@ class ShortlistClassifier(ClassifierMixin, BaseEstimator):
         self.llm = llm
         self.llm_server = llm_server
         self.llm_policy = llm_policy
+        self.labels = labels
         self.descriptions = descriptions
         self.seed = seed
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Learn from texts, each with a label, a list of tags, or None if it is unlabelled.
 
         `y` may also be a table with a column for each field, or with 0 and 1 for each tag. Rows
         with the same value in `groups`, such as a thread's, are fitted or held out together.
+        With `labels`, `y` may be left out.
         """
         texts = read_texts(X)
-        fields = read_labels(y, len(texts))
+        from_names = self.labels is not None
+        if from_names and self.preset != Settings.preset:
+            raise ValueError(f"The {self.preset} preset cannot start from labels. Use auto.")
+        fields = (
+            read_named(self.labels, y, len(texts)) if from_names else read_labels(y, len(texts))
+        )
         known = {name for labels, _ in fields for name in labels.positions}
         settings = self._settings(known)
         wants_llm = settings.effective_llm_policy != "never"
@@ -105,6 +121,7 @@ class ShortlistClassifier(ClassifierMixin, BaseEstimator):
                 self.llm_server,
                 _by_name(self.descriptions, known),
                 lambda stage, share: bar.update(task, description=stage, completed=share),
+                from_names=from_names,
             )
         return self._become(model, [labels for labels, _ in fields])
 

@@ -4,7 +4,7 @@ import reprlib
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -97,6 +97,26 @@ def read_labels(given: Any, rows: int) -> list[tuple[Labels, Said]]:
             warnings.warn(note, stacklevel=3)
         fields.append((labels, _said(cells, names)))
     return fields
+
+
+def read_named(names: Any, given: Any, rows: int) -> list[tuple[Labels, Said]]:
+    """Give the one field that has these labels, and what is `given` of it, if anything."""
+    if isinstance(names, str | bytes) or len(listed := [*dict.fromkeys(names)]) < 2:
+        raise ValueError(f"Give labels as a list of at least two, not {reprlib.repr(names)}.")
+    if any(map(_is_blank, listed)):
+        raise ValueError("One of the labels has no name.")
+    labels = _describe(FIELD, listed, None)
+    if given is None:
+        return [(labels, [None] * rows)]
+    column, *others = _columns(_table(given)).values()
+    if others:
+        raise ValueError("With labels, y must be one column.")
+    cells = _cells(column, rows)
+    labels = replace(labels, several=any(isinstance(cell, list) for cell in cells))
+    meant = names_among(labels.positions, _each_label(cells))
+    if unknown := sorted(set(meant.values()) - labels.positions.keys()):
+        raise ValueError(f"y has “{unknown[0]}”, which is not among the labels.")
+    return [(labels, _said(cells, meant))]
 
 
 def read_truths(given: Any, rows: int, fields: Sequence[Labels]) -> list[Said]:

@@ -30,8 +30,13 @@ def train(
     llm_server: str | None,
     descriptions: Mapping[str, str],
     progress: Callable[[str, float], None],
+    *,
+    from_names: bool,
 ) -> Model:
-    """Train a model of one or several fields. Rows without a text are left out."""
+    """Train a model of one or several fields. Rows without a text are left out.
+
+    With `from_names`, it also knows the labels that no row has.
+    """
     known = {name for labels, _ in fields for name in labels.positions}
     if unknown := sorted(settings.label_targets.keys() - known):
         raise ValueError(f"label_targets names “{unknown[0]}”, and no row has that label.")
@@ -40,7 +45,11 @@ def train(
     if not rows:
         raise ValueError("Every text is empty.")
     lessons = [
-        FieldRows([said[row] for row in rows], _settings_for(labels, settings))
+        FieldRows(
+            [said[row] for row in rows],
+            _settings_for(labels, settings),
+            names={name: descriptions.get(name, "") for name in labels.positions if from_names},
+        )
         for labels, said in fields
     ]
     fits = fit_fields(

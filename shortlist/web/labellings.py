@@ -9,9 +9,10 @@ from django.shortcuts import redirect
 from django.urls import path
 
 from shortlist.jobs import control
+from shortlist.platform.audits import audits, verdicts, whole_files
 from shortlist.platform.errors import InputError
 from shortlist.platform.labelling import consultations, labellings
-from shortlist.platform.models import Field, Labelling, Project, Role
+from shortlist.platform.models import Field, Labelling, Phase, Project, Role
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
 from shortlist.platform.projects import fields, labels
 from shortlist.platform.review.review_queue import Handed
@@ -19,7 +20,10 @@ from shortlist.web import deletion
 from shortlist.web.forms import DatasetField, FieldField, Form, PercentField, ready_datasets
 from shortlist.web.pages import FORM, POST, Request, about, show
 from shortlist.web.review import asked_for, show_card
+from shortlist.web.templatetags.shortlist import forecast
 from shortlist.web.training import TARGETS
+
+FORECAST_FROM = 100
 
 
 class NamesField(forms.CharField):
@@ -45,7 +49,22 @@ def as_meant(names: list[str], field: Field) -> list[str]:
     return [name for part in re.split("[,;]", names[0]) if (name := part.strip())]
 
 
-class LabellingForm(Form):
+class AimsForm(Form):
+    target_accuracy = PercentField(
+        label="How many of all labels must be right? (%)", initial=95, **TARGETS
+    )
+    max_answers = forms.IntegerField(
+        label="Finish after so many answers",
+        required=False,
+        min_value=0,
+        max_value=2**31 - 1,
+        widget=forms.NumberInput({"placeholder": "No limit"}),
+    )
+
+
+class LabellingForm(AimsForm):
+    field_order = ("dataset", "field", "label_names", "takes_several")
+
     dataset = DatasetField(label="Texts to label")
     field = FieldField(label="Field to label")
     label_names = NamesField(
@@ -55,9 +74,6 @@ class LabellingForm(Form):
     )
     takes_several = forms.BooleanField(
         label="A text can have several of these labels", required=False
-    )
-    target_accuracy = PercentField(
-        label="How accurate must accepted rows be? (%)", initial=95, **TARGETS
     )
 
     def __init__(self, project: Project, **arguments: Any) -> None:
@@ -109,7 +125,54 @@ def screen(request: Request, labelling: Labelling) -> HttpResponse:
     themes = labellings.themes_of(labelling) if state.needs_labels else []
     llm = consultations.llm_state(labelling)
     context = {"labelling": labelling, "state": state, "themes": themes, "llm": llm}
+    aims = {"target_accuracy": f"{100 * labelling.target_accuracy:g}"}
+    context |= {
+        "aims": AimsForm(initial=aims | {"max_answers": labelling.max_answers}),
+        "to_go": _to_go(labelling, state),
+        "round_checks": whole_files.ROUND_CHECKS,
+    }
     return show_card(request, labelling.run, "labelling", handed, **context)
+
+
+def _to_go(labelling: Labelling, state: labellings.LabellingState) -> str:
+    """A forecast is shown only from the number of answers on which it was tested."""
+    if not (left := state.answers_left):
+        return ""
+    if labelling.phase == Phase.CHECKING:
+        is_exact = labelling.is_stopped or (state.accuracy and state.accuracy["certified"])
+        return f"{left:,}" if is_exact else f"roughly {left:,} more"
+    return f"{forecast(left)} more" if state.answered >= FORECAST_FROM else ""
+
+
+@about(Labelling, Role.EDITOR, POST)
+def change_aims(request: Request, labelling: Labelling) -> HttpResponse:
+    labellings.change_labelling(request.user, labelling, **AimsForm.of(request).checked())
+    return _back_to(labelling)
+
+
+@about(Labelling, Role.EDITOR, POST)
+def finish(request: Request, labelling: Labelling) -> HttpResponse:
+    labellings.finish(request.user, labelling)
+    return _back_to(labelling)
+
+
+@about(Labelling, Role.EDITOR, POST)
+def go_on(request: Request, labelling: Labelling) -> HttpResponse:
+    labellings.go_on(request.user, labelling)
+    return _back_to(labelling)
+
+
+@about(Labelling, Role.REVIEWER, POST)
+def draw_checks(request: Request, labelling: Labelling) -> HttpResponse:
+    # A page that was left open must not spend the risk of a second round.
+    if not verdicts.certified_accuracy(labelling.run):
+        audits.draw_round(request.user, labelling.run, whole_files.ROUND_CHECKS)
+    return _back_to(labelling)
+
+
+def _back_to(labelling: Labelling) -> HttpResponse:
+    control.start(labellings.wake(labelling))
+    return redirect("labelling", labelling.pk)
 
 
 @about(Labelling, Role.EDITOR, POST)
@@ -131,5 +194,9 @@ urlpatterns = [
     path("projects/<int:pk>/labellings/new/", new, name="new-labelling"),
     path("labellings/<int:pk>/", screen, name="labelling"),
     path("labellings/<int:pk>/labels/", add_labels, name="labelling-labels"),
+    path("labellings/<int:pk>/aims/", change_aims, name="labelling-aims"),
+    path("labellings/<int:pk>/finish/", finish, name="finish-labelling"),
+    path("labellings/<int:pk>/resume/", go_on, name="resume-labelling"),
+    path("labellings/<int:pk>/checks/", draw_checks, name="labelling-checks"),
     path("labellings/<int:pk>/delete/", deletion.labelling, name="delete-labelling"),
 ]

@@ -44,8 +44,8 @@ def _labelling(project: Project) -> NextStep | None:
     if labelling is None or (state := labellings.state_of(labelling)).finished:
         return None
     why = f"Your team has given {state.answered:,} answers."
-    if state.answers_left:
-        why += f" Roughly {state.answers_left:,} more finish the file."
+    if figures := state.accuracy:
+        why += f" About {figures['estimate']:.0%} of the rows have the right label."
     title, url = f"Go on labelling “{labelling.dataset}”", _url("labelling", labelling)
     return NextStep("Review", title, why, "Go on", url, Role.REVIEWER)
 

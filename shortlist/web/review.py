@@ -15,7 +15,16 @@ from shortlist.jobs import control
 from shortlist.platform.audits import audits, checks, verdicts
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.live import rows as live_rows
-from shortlist.platform.models import Annotation, Field, Labelling, Prediction, Project, Role, Run
+from shortlist.platform.models import (
+    Annotation,
+    Field,
+    Labelling,
+    Prediction,
+    Project,
+    Role,
+    Run,
+    RunKind,
+)
 from shortlist.platform.models.label_values import Names
 from shortlist.platform.projects import labels
 from shortlist.platform.review import doubts, review_queue, reviews
@@ -76,11 +85,14 @@ def queues(request: Request, project: Project) -> HttpResponse:
 @about(Run, Role.REVIEWER, live=True)
 def screen(request: Request, run: Run, name: str) -> HttpResponse:
     """`?checks=first` starts the audit, so that a team that simply reviews ends up certified."""
-    if labelling := Labelling.objects.filter(run=run).first():
+    labelling = Labelling.objects.filter(run=run).first()
+    # The rows of a labelling that was finished early can be reviewed like those of any run.
+    if labelling and not (name == "review" and labelling.is_stopped and run.is_ready):
         return redirect("labelling", labelling.pk)
     if request.GET.get("checks") == "first":
         is_labelled = all(part.labelled_count for part in run.parts)
-        if run.is_ready and not is_labelled and not audits.is_begun(run):
+        is_due = run.is_ready and run.kind != RunKind.LABELLING and not is_labelled
+        if is_due and not audits.is_begun(run):
             with suppress(ConflictError):  # No row is left that it could certify.
                 audits.draw_audit(request.user, run)
         return redirect(name, run.pk)
@@ -216,6 +228,8 @@ def _go_on(request: Request, prediction: Prediction, *, stay: bool = False) -> H
     if (name := request.POST.get("screen")) not in SCREENS:
         return redirect("prediction", prediction.pk)
     labelling = Labelling.objects.filter(run=prediction.run_id).first()
+    if name == "review" and labelling and labelling.is_stopped:
+        labelling = None
     if name == "labelling" and not labelling:  # It has begun another round, with another run.
         of_field = prediction.run.dataset.labellings.filter(run__field=prediction.field)
         labelling, stay = of_field.order_by("id").last(), False

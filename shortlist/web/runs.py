@@ -46,6 +46,7 @@ def listed_runs(project: Project) -> QuerySet[Run]:
         "model__policy",
         "model__labels",
         "model__pairs",
+        "model__checks",
         "dataset__preview",
     )
     return project.runs.select_related("model", "dataset").defer(*unshown, "dataset__report")
@@ -80,6 +81,7 @@ def with_progress(listed: list[Any]) -> list[Any]:
         for part in run.parts:
             part.queue, part.is_broken, part.counts = queue, part in broken, by_part.get(part)
             part.is_audited = part.pk in audited
+            part.certified_accuracy = verdicts.certified_accuracy(part)
     return listed
 
 
@@ -128,7 +130,7 @@ def detail(request: Request, run: Run) -> HttpResponse:
         run,
         metrics=metrics,
         states=metrics.get("review_states"),
-        weakest=verdicts.weakest_labels(run) if run.certified_accuracy else [],
+        weakest=verdicts.weakest_labels(run) if verdicts.certified_accuracy(run) else [],
         together=verdicts.together(run),
         unknown_labels=matching.unknown_labels(run),
         audit=verdicts.audit_state(run) if run.is_ready else None,

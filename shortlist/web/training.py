@@ -19,10 +19,10 @@ from shortlist.platform.models import (
     Field,
     LLMPolicy,
     Model,
-    Phase,
     Preset,
     Project,
     Role,
+    RunKind,
     User,
 )
 from shortlist.platform.projects import labels, projects
@@ -56,7 +56,7 @@ MEASURES = [
 
 def _teaching(project: Project) -> QuerySet[Dataset]:
     """Datasets with labels of their own, and those that a labelling has made a model from."""
-    labelled = project.labellings.exclude(phase=Phase.LEARNING).values("dataset")
+    labelled = project.runs.filter(kind=RunKind.LABELLING).values("dataset")
     return ready_datasets(project).filter(Q(labelled_count__gt=0) | Q(pk__in=labelled))
 
 

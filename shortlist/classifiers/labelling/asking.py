@@ -4,24 +4,20 @@ import numpy as np
 
 from shortlist.classifiers.labelling.learning import SHARPNESS, likeness
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
+from shortlist.classifiers.promise.ladder import early_checks_due
 
 MOST_ASKED = 500
 CANDIDATES = 1500
 # Until there are so many answers, typical texts teach more than close calls.
 EXPLORING_ANSWERS, EXPLORING_ANSWERS_A_LABEL = 100, 2
 # How fast one answer stops speaking for other texts as their cosine falls.
-WIDE_SHARPNESS, NARROW_SHARPNESS = 6, 8
-MOST_CHECKS = 100
-
-
-def checks_due(answers: int) -> int:
-    """Say how many of so many answers are to be checks. At first that is one in five."""
-    return min(answers // 5, int(2.4 * answers**0.5), MOST_CHECKS)
+REACH = 8
+FIRST_ANSWERS = 20
 
 
 def check_rows(count: int) -> np.ndarray:
     """Give the texts of a sample that chance alone sets aside for checks, in their order."""
-    return np.random.default_rng(count).permutation(count)[: checks_due(count // 3)]
+    return np.random.default_rng(count).permutation(count)[: early_checks_due(count // 3)]
 
 
 def choose(
@@ -44,7 +40,9 @@ def _most_useful(
     vectors, copies = sample.vectors[rows], copies[rows]
     if len(answered) < max(EXPLORING_ANSWERS, EXPLORING_ANSWERS_A_LABEL * probabilities.shape[1]):
         known = likeness(vectors, sample.vectors[answered], SHARPNESS).max(axis=1, initial=0)
-        doubts = (copies * (1 - best) * (1 - known)).clip(min=1e-9)
+        # Names may mean nothing, so close calls count fully only once answers have borne them out.
+        power = 1 + 2 * min(len(answered) / FIRST_ANSWERS, 1)
+        doubts = (copies * (1 - best + second) ** power * (1 - known)).clip(min=1e-9)
         return rows[_typical(vectors, doubts, np.random.default_rng(len(answered)))].tolist()
     return rows[_close_calls(vectors, copies * (1 - best + second) ** 2)].tolist()
 
@@ -57,21 +55,19 @@ def _typical(vectors: np.ndarray, doubts: np.ndarray, random: np.random.Generato
     candidates = order[:CANDIDATES]
     weights = doubts[candidates].clip(min=priorities[order[CANDIDATES:]].max(initial=0))
     own = np.ones(len(candidates))
-    return candidates[_speakers(vectors[candidates], weights, own, WIDE_SHARPNESS)]
+    return candidates[_speakers(vectors[candidates], weights, own)]
 
 
 def _close_calls(vectors: np.ndarray, doubts: np.ndarray) -> np.ndarray:
     """The close calls that have the most other close calls around them."""
     candidates = np.argsort(-doubts, kind="stable")[:CANDIDATES]
     doubts = doubts[candidates].clip(min=1e-9)
-    return candidates[_speakers(vectors[candidates], doubts, doubts, NARROW_SHARPNESS)]
+    return candidates[_speakers(vectors[candidates], doubts, doubts)]
 
 
-def _speakers(
-    vectors: np.ndarray, doubts: np.ndarray, own: np.ndarray, sharpness: float
-) -> list[int]:
+def _speakers(vectors: np.ndarray, doubts: np.ndarray, own: np.ndarray) -> list[int]:
     """Pick, one by one, the text whose `own` merit times the unspoken doubt around it is most."""
-    alike = likeness(vectors, vectors, sharpness).clip(max=1)
+    alike = likeness(vectors, vectors, REACH).clip(max=1)
     unspoken, chosen = np.ones(len(vectors), dtype=np.float32), list[int]()
     doubts = doubts.astype(np.float32)
     for _ in range(min(MOST_ASKED, len(vectors))):

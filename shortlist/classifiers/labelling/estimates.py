@@ -16,8 +16,8 @@ TILTS = np.linspace(-1, 1, 9)[:, None]
 LOG_PRIOR = -2 * np.log1p((SHIFTS / 0.6) ** 2 / 3) - (TILTS / 0.35) ** 2 / 2
 BINS = np.linspace(-10, 10, 201)
 DRAWS = 4000
-# A little more than 90% of the draws lie in the range, as the correction's form is not exact.
-TAIL = 0.035
+# More than 90% of the draws lie in the range, as the correction's form is not exact.
+TAIL = 0.025
 
 
 class Estimate(NamedTuple):

@@ -9,13 +9,14 @@ from shortlist.classifiers.labelling.learning import MOST_FITTED_ANSWERS
 from shortlist.classifiers.promise.auditing import FIRST_RISK
 from shortlist.classifiers.promise.ladder import allowed_errors, sketch_ladder
 
-FEWEST_ANSWERS = 50  # before which no confidence is trusted
-LEARNING_RATE = 0.2  # the other texts' errors fall as the number of answers to this power
+NAMES_WORTH = 50  # in answers
+LEARNING_RATE = 0.22  # the other texts' errors fall as the number of answers to this power
 VOTE_WORTH = 0.5  # in answers. What the LLM has taught, people cannot teach again
 HELD_AN_ANSWER = 0.3  # the texts that need no longer be held for a rare label
 # Checks that begin too early cost less than learning that goes on too long. So they begin once more
 # learning is expected to spare no more than this share of the answers so far.
 HASTE = 0.03
+MOST_ERRORS = 1.1  # when the checks begin, as a multiple of those that the target allows
 GROWTHS = (0, 0.1, 0.3, 0.7, 1.5, 3, 6, 12, 25, 50, 100)
 NEARER_TARGETS = (0.98, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5)
 
@@ -40,7 +41,7 @@ class Course:
         self.left = Unanswered(*(each[order] for each in both))
         self.askable = np.flatnonzero(order < len(inside.chances))[::-1]
         self.answers, self.total_rows = answers, total_rows
-        self.learnt = max(answers + VOTE_WORTH * votes, FEWEST_ANSWERS)
+        self.learnt = max(answers + VOTE_WORTH * votes, NAMES_WORTH)
 
     def after(self, more: int) -> Unanswered:
         chances, copies, texts = (np.delete(each, self.askable[:more]) for each in self.left)
@@ -65,11 +66,10 @@ def forecast(course: Course, target: float, risk: float = FIRST_RISK, held: int 
             break
         ladder = sketch_ladder(*course.after(more), allowed, risk)
         costs.append(more + ladder.answers + max(held - HELD_AN_ANSWER * more, 0))
-    # Where no checks are expected to spare anything, people may as well go on teaching.
-    spares = costs[0] < course.left.texts.sum() + held - 1
     is_cheap = costs[0] <= min(costs) + HASTE * course.answers
-    cheapest = is_cheap and spares and course.answers >= FEWEST_ANSWERS
-    return Forecast(round(min(costs)), bool(cheapest or not most))
+    # The texts that the checks would leave to people may as well teach.
+    is_near = course.left.errors <= MOST_ERRORS * allowed
+    return Forecast(round(min(costs)), bool((is_cheap and is_near) or not most))
 
 
 def nearer_target(course: Course, target: float, most_answers: float) -> tuple[float, int] | None:

@@ -20,6 +20,8 @@ from shortlist.classifiers.scores.prediction import DECIMALS, Prediction, Propos
 
 # A target is far if it takes this share of the file's texts. A nearer one takes the second.
 FAR, NEAR = 0.5, 1 / 3
+# Thirty of so many answers are checks. With fewer, the ladder could be planned far too boldly.
+FEWEST_ANSWERS = 160
 STEPS = (100, 200, 500)
 
 
@@ -86,7 +88,7 @@ def guess(
     text, and `total_rows` is the size of the whole file. With `several`, the labels are tags, and
     answers and guesses are sets from `join_tags`. `checks` are what people first said of texts that
     were drawn at random, where None counts as a mistake. `votes` are those of an LLM that has
-    passed its trial, by position. They are not used for tags. The certificate will have this `risk`.
+    passed its trial, by position. They are not used for tags. `risk` is the certificate's.
     """
     count, weights = len(neighbourhood), np.asarray(copies)
     _check(count, labels, answers, len(weights), several)
@@ -111,7 +113,8 @@ def guess(
     holding = int(held[left].sum())
     answers_left, audit_now = forecast(walked, target, risk, holding)
     # Answers that are given now also teach, which finds more of a rare label than the same later.
-    audit_now = audit_now and len(rows) >= min(holding, MOST_FITTED_ANSWERS)
+    fewest = max(min(holding, MOST_FITTED_ANSWERS), min(FEWEST_ANSWERS, count // 3))
+    audit_now = audit_now and len(rows) >= fewest
     outlook = _outlook(whole, accuracy, target, answers_left) if accuracy else Outlook()
     ask = choose(neighbourhood, rivals, rows, weights)
     return Guesses(proposals, held, ask, answers_left, audit_now, voted, accuracy, outlook)

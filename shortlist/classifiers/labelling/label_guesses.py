@@ -9,13 +9,12 @@ from shortlist.classifiers.labelling.confidence import Correction, are_worth_lea
 from shortlist.classifiers.labelling.estimates import Outcomes
 from shortlist.classifiers.labelling.learning import NONE_LABELLED, Answered, ModelLabelled, learn
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
-from shortlist.classifiers.labelling.rare_rows import rare_rows
+from shortlist.classifiers.labelling.rare_rows import held_among
 from shortlist.classifiers.labelling.votes import Vote, fit_use
 from shortlist.classifiers.scores.prediction import DECIMALS, Proposal
 
 TOP_LABELS = 5
 LEAST_SHORTLISTED = 0.02
-CAUTION = 4  # Guesses put far too little on a rare label that they have missed.
 LEAST_TEACHING = 0.5  # the confidence from which a vote, weighed with the guess, teaches
 
 
@@ -73,12 +72,11 @@ def guess_labels(
     named = answered[answered.truths < len(names)]
     top[named.rows] = likeliest(np.eye(len(names), dtype=np.float32)[named.truths], TOP_LABELS)[0]
     shares[rows], shares[named.rows, 0] = 0, 1
-    missed = CAUTION * shares * (np.arange(top.shape[1]) > 0)
     best = np.array(names, dtype=object)[top].tolist()
     proposals = list(map(_proposal, best, shares.round(DECIMALS).tolist()))
     for row, proposal in voted.items():
         proposals[row] = proposal
-    held = rare_rows(top, shares, missed, copies, rows)
+    held = held_among(top, shares, np.arange(top.shape[1]) == 0, copies, rows, several=False)
     return Guessed(proposals, right, rivals, held, outcomes, frozenset(voted))
 
 

@@ -8,6 +8,27 @@ import numpy as np
 
 from shortlist.classifiers.promise import rare_labels
 
+CAUTION = 4  # Guesses of one label put far too little on a rare label that they have missed.
+
+
+def held_among(
+    top: np.ndarray,
+    shares: np.ndarray,
+    given: np.ndarray,
+    copies: np.ndarray,
+    answered: np.ndarray,
+    *,
+    several: bool,
+) -> np.ndarray:
+    """Do as `rare_rows` does for texts that are `given` some of their `top` labels or tags."""
+    missed = shares * ~given
+    if not several:
+        return rare_rows(top, shares, CAUTION * missed, copies, answered)
+    # Having no tags counts as a label too.
+    top = np.column_stack([top, np.full(len(top), top.max() + 1)])
+    shares = np.column_stack([shares, (1 - shares).prod(axis=1)])
+    return rare_rows(top, shares, np.pad(missed, ((0, 0), (0, 1))), copies, answered)
+
 
 def rare_rows(
     top: np.ndarray,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shortlist.classifiers.bases.encoder_trial import choose_encoder
-from shortlist.classifiers.bases.excerpts import encode_excerpts, excerpts_of
+from shortlist.classifiers.bases.excerpts import encode_excerpts
 from shortlist.classifiers.bases.reader_fitting import fit_reader
 from shortlist.classifiers.data.tags import names_in
 from shortlist.classifiers.data.truths import truths_of

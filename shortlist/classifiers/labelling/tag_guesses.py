@@ -12,7 +12,7 @@ from shortlist.classifiers.labelling.estimates import Outcomes
 from shortlist.classifiers.labelling.label_guesses import TOP_LABELS, Guessed, likeliest
 from shortlist.classifiers.labelling.learning import Answered
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
-from shortlist.classifiers.labelling.rare_rows import rare_rows
+from shortlist.classifiers.labelling.rare_rows import held_among
 from shortlist.classifiers.labelling.tag_learning import learn_tags
 from shortlist.classifiers.scores.conformal import doubtful
 from shortlist.classifiers.scores.scores import TagScores
@@ -57,9 +57,7 @@ def guess_tags(
 
 
 def _held(scores: TagScores, copies: np.ndarray, answered: np.ndarray) -> np.ndarray:
-    """Whether each text is left to people for a rare tag. Having no tags counts as a label too."""
+    """Whether each text is left to people for a rare tag."""
     top, shares = likeliest(scores.probabilities, int(scores.given.sum(axis=1).max()) + TOP_LABELS)
-    missed = shares * ~np.take_along_axis(scores.given, top, axis=1)
-    top = np.column_stack([top, np.full(len(top), scores.given.shape[1])])
-    shares = np.column_stack([shares, (1 - shares).prod(axis=1)])
-    return rare_rows(top, shares, np.pad(missed, ((0, 0), (0, 1))), copies, answered)
+    given = np.take_along_axis(scores.given, top, axis=1)
+    return held_among(top, shares, given, copies, answered, several=True)

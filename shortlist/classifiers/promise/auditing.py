@@ -10,6 +10,7 @@ the chance that he ever multiplies it by 1/a is at most a. The tiers share the r
 certified hands its share on to the next.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +18,7 @@ import numpy as np
 import scipy  # It loads scipy.special, which is slow, on first use.
 
 # All audits of one file share this risk, and the first takes most of it.
-RISK, FIRST_RISK = 0.1, 0.09
+RISK, FIRST_RISK, ROUND_SHARE = 0.1, 0.09, 0.4
 # Each tier's share of the rows, and of the risk.
 TIERS = {
     0.12: 2, 0.25: 4, 0.4: 8, 0.52: 10, 0.61: 8, 0.68: 6, 0.75: 4,
@@ -61,8 +62,22 @@ class Finding:
 
 
 def risk_of_attempt(earlier: int) -> float:
-    """Give the risk of an audit that follows so many others. All of them add up to RISK."""
-    return (RISK - FIRST_RISK) / (earlier * (earlier + 1)) if earlier else FIRST_RISK
+    """Give the risk of an audit that follows so many full ones."""
+    spent: list[float] = []
+    for _ in range(earlier):
+        spent.append(risk_after(spent))
+    return risk_after(spent)
+
+
+def risk_after(spent: Sequence[float], *, is_round: bool = False) -> float:
+    """Give the risk of an audit that follows others of these risks. All add up to RISK at most.
+
+    A labelling's short round of checks takes less, since a full audit is likely to follow.
+    """
+    left = RISK - sum(spent)
+    if is_round:
+        return ROUND_SHARE * left
+    return left * (FIRST_RISK / RISK if left > RISK / 4 else 1 / (len(spent) + 1))
 
 
 def score_of(confidence: Any, novelty: Any) -> Any:

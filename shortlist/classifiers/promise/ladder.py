@@ -24,12 +24,18 @@ SURPRISES = np.array([0.75, 1.05, 1.4])
 # It also takes every row to be wrong at least this share as often as the mean row.
 FLOOR = 0.1
 STRETCHES = 80
+MOST_EARLY_CHECKS = 100
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
     rates: np.ndarray  # of each rung. With none, people answer every text
     answers: float  # that it is expected to take: its checks, and the texts that it leaves
+
+
+def early_checks_due(answers: int) -> int:
+    """Say how many of a labelling's first answers are checks, for its estimate and plan."""
+    return min(answers // 5, int(2.4 * answers**0.5), MOST_EARLY_CHECKS)
 
 
 def allowed_errors(rows: int, target: float) -> int:

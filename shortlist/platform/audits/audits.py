@@ -10,17 +10,18 @@ from typing import Any
 
 import numpy as np
 from django.db import transaction
-from django.db.models import Max, Q
+from django.db.models import Max
 from django.utils import timezone
 
 from shortlist.classifiers.promise import auditing
 from shortlist.classifiers.promise.auditing import Design, Finding
 from shortlist.platform.annotations import annotations
-from shortlist.platform.audits import checks, risks
+from shortlist.platform.audits import checks, risks, whole_files
 from shortlist.platform.errors import ConflictError, InputError
 from shortlist.platform.locks import lock_decisions
-from shortlist.platform.models import Audit, Check, Role, Run, Source, User
+from shortlist.platform.models import Audit, Labelling, Role, Run, RunKind, User
 from shortlist.platform.models.queries import among
+from shortlist.platform.models.states import OPEN
 from shortlist.platform.projects import activity
 from shortlist.platform.projects.access import require
 from shortlist.platform.runs import acceptance
@@ -41,7 +42,14 @@ def draw_audit(user: User, run: Run, rows: int | None = None) -> None:
     if run.is_live:
         raise ConflictError("Live rows are drawn for their audit as they come.")
     lock_decisions(run.project_id)
-    if not (begun := audits_of(run)):
+    begun = audits_of(run)
+    if run.kind == RunKind.LABELLING and all(audit.covers_file for audit in begun):
+        if rows or not (begun and begun[0].missed is None):
+            draw_round(user, run, rows or whole_files.ROUND_CHECKS)
+        else:
+            go_on(begun[0])
+        return
+    if not begun:
         if not run.is_ready:
             raise ConflictError(
                 "An audit samples all of a run's rows, so the run has to finish first."
@@ -54,11 +62,36 @@ def draw_audit(user: User, run: Run, rows: int | None = None) -> None:
     if rows and not sum(_draw(audit, rows) for audit in begun):
         raise ConflictError("This audit has no rows left to draw.")
     for audit in begun:
-        audit.store(steers=rows is None, is_stopped=False)
-        if not audit.checks_left:  # Nothing hid its undone checks while it rested.
-            audit.checks.filter(answer__isnull=False).update(is_open=False, mendable_by=None)
-        waiting = audit.checks.filter(is_open=True).count()
-        advance(audit, wanted=0 if rows else max(0, FIRST_CHECKS - waiting))
+        audit.store(steers=rows is None)
+        go_on(audit)
+
+
+@transaction.atomic
+def draw_round(user: User, run: Run, rows: int) -> None:
+    """Draw a short round of checks, which certifies what it finds in a finished labelling."""
+    require(user, run.project, Role.REVIEWER)
+    if run.kind != RunKind.LABELLING:
+        raise ConflictError("Only a labelling's run takes a round of checks. Audit this one.")
+    lock_decisions(run.project_id)
+    run.refresh_from_db()
+    is_asking = Labelling.objects.filter(run=run, is_stopped=False).exists()
+    if not run.is_ready or (is_asking and run.predictions.filter(OPEN).exists()):
+        raise ConflictError("The labelling draws its own checks while it goes on. Finish it first.")
+    if (before := audit_of(run)) and before.is_round and before.missed is None:
+        go_on(before)  # A second click must not spend the risk of a second round.
+    elif whole_files.begin_round(run, rows, before):
+        activity.record(user, run.project, "started", f"a round of checks of {run}")
+    else:
+        raise ConflictError("People have answered every row, so there is nothing to check.")
+
+
+def go_on(audit: Audit) -> None:
+    """Take up an audit, be it new or stopped. Call with the decisions locked."""
+    audit.store(is_stopped=False)
+    if not audit.checks_left:  # Nothing hid its undone checks while it rested.
+        audit.checks.filter(answer__isnull=False).update(is_open=False, mendable_by=None)
+    waiting = audit.checks.filter(is_open=True).count()
+    advance(audit, wanted=max(0, FIRST_CHECKS - waiting) if audit.steers else 0)
 
 
 @transaction.atomic
@@ -159,6 +192,9 @@ def advance(audit: Audit, wanted: int = 0) -> None:
 
     If the audit steers and goes on, up to `wanted` further checks are drawn.
     """
+    if audit.covers_file:
+        whole_files.advance(audit, wanted)
+        return
     run = _run_of(audit)
     design, outcomes = _design(audit), _outcomes(audit)
     finding = auditing.judge(design, outcomes)
@@ -200,18 +236,17 @@ def _would_do_better(audit: Audit, design: Design, outcomes: np.ndarray, finding
 def shrink(audit: Audit, row_ids: list[int]) -> None:
     """Take rows out of the audit before they are erased. Call with the decisions locked.
 
-    The rest of a shuffled order is a shuffled order of the rest, so their checks still count. A
-    check that failed, or that somebody saw and left, stays in it as a mistake.
+    The rest of a shuffled order is a shuffled order of the rest, so their checks still count.
     """
     run = _run_of(audit)
     rows = acceptance.scored(run).filter(row__in=among(row_ids))
-    of_rows = audit.checks.filter(prediction__in=rows.values("pk"))
-    of_rows.filter(is_open=True, was_shown=True).update(is_open=False, is_right=False)
-    of_rows.filter(Q(is_open=True) | Q(is_right=True)).delete()
-    of_rows.update(mendable_by=None)
-    going = set(rows.values_list("pk", flat=True)) - {each.prediction_id for each in of_rows}
+    going = checks.leave(audit, rows)
     drawable = dict(zip(audit.order, audit.tiers, strict=True))
-    if not (left := {pk: tier for pk, tier in drawable.items() if pk not in going}):
+    left = {pk: tier for pk, tier in drawable.items() if pk not in going}
+    if audit.covers_file:
+        audit.store(order=list(left), tiers=list(left.values()))
+        return
+    if not left:
         risks.retire(audit)
         run.store(certified_accuracy=None, moved_to=None)
         return
@@ -258,21 +293,9 @@ def _outcomes(audit: Audit) -> np.ndarray:
 
 
 def _draw(audit: Audit, count: int, finding: Finding | None = None) -> int:
-    run, design, outcomes = _run_of(audit), _design(audit), _outcomes(audit)
+    design, outcomes = _design(audit), _outcomes(audit)
     goal = (finding or auditing.judge(design, outcomes)).goal
     tier = len(design.sizes) - 1 if goal is None else goal
     ids = design.order[auditing.next_checks(design, outcomes, tier, count)].tolist()
-    drawn = run.predictions.filter(pk__in=ids)
-    by_model = set(drawn.filter(model_reason="").values_list("pk", flat=True))
-    Check.objects.bulk_create(
-        Check(field_id=run.field_id, audit=audit, prediction_id=pk, was_accepted=pk in by_model)
-        for pk in ids
-    )
-    # A copy of a text that has been checked takes that answer.
-    sealed = run.field.checks.filter(is_open=False, answer__isnull=False).values("answer")
-    blind = annotations.decisions(run.field).filter(
-        Q(undone_at=None) | Q(pk__in=sealed), source=Source.AUDIT
-    )
-    for decision in blind.filter(text_key__in=drawn.values("row__text_key")).order_by("pk"):
-        checks.answer(decision, drawn_later=audit)
+    checks.draw(audit, ids)
     return len(ids)

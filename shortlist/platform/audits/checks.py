@@ -6,11 +6,13 @@ model's answer. From then on it is sealed: undoing the answer changes the label,
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from shortlist.classifiers import split_tags
-from shortlist.platform.models import Annotation, Audit, Check, Field, Prediction, Run, User
+from shortlist.platform.annotations import annotations
+from shortlist.platform.models import Annotation, Audit, Check, Field, Prediction, Run, Source, User
 from shortlist.platform.models.label_values import each_id
 
 MENDABLE_ANSWERS = 5
@@ -24,8 +26,36 @@ def open_checks(run: Run) -> QuerySet[Prediction]:
     if run.is_live:
         drawn = run.predictions.filter(waiting)
         return drawn.order_by("-checks__was_accepted", "-checks__week_id", "checks__id")
-    drawn = run.predictions.filter(waiting, checks__audit__checks_left__gt=0)
-    return drawn.order_by("checks__id")
+    is_wanted = Q(checks__is_early=True) | Q(checks__audit__checks_left__gt=0)
+    return run.predictions.filter(waiting, is_wanted).order_by("checks__id")
+
+
+def draw(audit: Audit, ids: Sequence[int], *, is_uniform: bool = True) -> None:
+    """Make checks of these predictions. Only uniform ones can test what the model expects."""
+    drawn, field = Prediction.objects.filter(pk__in=ids), audit.field
+    by_model = set(drawn.filter(model_reason="").values_list("pk", flat=True)) if is_uniform else ()
+    Check.objects.bulk_create(
+        Check(field=field, audit=audit, prediction_id=pk, was_accepted=pk in by_model) for pk in ids
+    )
+    # A copy of a text that has been checked takes that answer.
+    sealed = field.checks.filter(is_open=False, answer__isnull=False).values("answer")
+    blind = annotations.decisions(field).filter(
+        Q(undone_at=None) | Q(pk__in=sealed), source=Source.AUDIT
+    )
+    for decision in blind.filter(text_key__in=drawn.values("row__text_key")).order_by("pk"):
+        answer(decision, drawn_later=audit)
+
+
+def leave(audit: Audit, rows: QuerySet[Any]) -> set[int]:
+    """Give the ids of those predictions that can leave the audit before they are erased.
+
+    A check that failed, or that somebody saw and left, stays in it as a mistake.
+    """
+    of_rows = audit.checks.filter(prediction__in=rows.values("pk"))
+    of_rows.filter(is_open=True, was_shown=True).update(is_open=False, is_right=False)
+    of_rows.filter(Q(is_open=True) | Q(is_right=True)).delete()
+    of_rows.update(mendable_by=None)
+    return set(rows.values_list("pk", flat=True)) - {each.prediction_id for each in of_rows}
 
 
 def on_rows(run: Run, predictions: Sequence[Prediction]) -> QuerySet[Check]:

@@ -23,26 +23,46 @@ def risk_of(audit: Audit) -> float:
     """
     if audit.attempt is not None:
         return float(audit.design["risk"])
-    own = set(audit.fingerprint)
-    others = Audit.objects.filter(
-        field=audit.field_id, attempt__isnull=False, fingerprint__overlap=audit.fingerprint
-    )
-    earlier = [
-        number
-        for number, theirs in others.values_list("attempt", "fingerprint")
-        if number is not None and 2 * len(own.intersection(theirs)) > min(len(own), len(theirs))
-    ]
-    attempt = max(earlier, default=-1) + 1
-    risk = auditing.risk_of_attempt(attempt)
+    spent = _spent(audit.field_id, audit.fingerprint)
+    risk = auditing.risk_after([*spent.values()])
     if audit.checks.filter(is_open=False).exists():
-        audit.store(attempt=attempt, design=audit.design | {"risk": risk})
+        audit.store(attempt=max(spent, default=-1) + 1, design=audit.design | {"risk": risk})
     return risk
 
 
-def retire(audit: Audit) -> None:
+def next_risk(field_id: int, fingerprint: list[int]) -> float:
+    return auditing.risk_after([*_spent(field_id, fingerprint).values()])
+
+
+def claim(draft: Audit, *, is_round: bool = False) -> None:
+    """Give its share to an unsaved audit whose design depends on it. Call with decisions locked."""
+    spent = _spent(draft.field_id, draft.fingerprint)
+    draft.attempt = max(spent, default=-1) + 1
+    draft.design["risk"] = auditing.risk_after([*spent.values()], is_round=is_round)
+
+
+def retire(audit: Audit, *, keeps_checks: bool = False) -> None:
     """Part an audit from its run, and keep only that it has spent a share of the risk."""
-    if audit.attempt is None:
+    made = audit.checks.filter(is_open=False)
+    is_unused = audit.covers_file and not audit.checks.filter(answer__isnull=False).exists()
+    if keeps_checks:
+        made.update(audit=None, mendable_by=None)
+    if audit.attempt is None or (is_unused and not audit.certified_rows):
         audit.delete()
     else:
         audit.checks.all().delete()
         audit.store(run=None, order=[], tiers=[], checks_left=0)
+
+
+def _spent(field_id: int, fingerprint: list[int]) -> dict[int, float]:
+    """Give the risk of each of the file's earlier attempts."""
+    own = set(fingerprint)
+    others = Audit.objects.filter(
+        field=field_id, attempt__isnull=False, fingerprint__overlap=fingerprint
+    )
+    return {
+        # The audits of release 0.4.0 each took all of the risk. They count as one first attempt.
+        number or 0: min(risk, auditing.FIRST_RISK)
+        for number, risk, theirs in others.values_list("attempt", "design__risk", "fingerprint")
+        if 2 * len(own.intersection(theirs)) > min(len(own), len(theirs))
+    }

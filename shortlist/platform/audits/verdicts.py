@@ -9,9 +9,10 @@ from django.db.models import Count, Exists, F, OuterRef, Q
 from shortlist.classifiers import split_tags
 from shortlist.classifiers.data.spelling import label_key
 from shortlist.classifiers.promise.auditing import RISK
+from shortlist.platform.audits import whole_files
 from shortlist.platform.audits.audits import audit_of, is_begun
 from shortlist.platform.audits.checks import JUDGED
-from shortlist.platform.models import Audit, Check, InTraining, Prediction, Run, User, Week
+from shortlist.platform.models import Audit, Check, InTraining, Prediction, Run, RunKind, User, Week
 from shortlist.platform.models.runs import WRONG
 from shortlist.platform.models.states import HELD, PASSED, SENT_TO_REVIEW
 from shortlist.platform.runs.accuracy import share
@@ -34,6 +35,8 @@ class AuditState:
     # "open" while more checks are worth making or rows are being moved, "kept" once the rows now
     # accepted are certified, and "broken" if none can be.
     verdict: str
+    # A labelling's audit certifies all rows, and not just the accepted ones.
+    covers_file: bool
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,8 @@ class Together:
 def audit_state(run: Run, checker: User | None = None) -> AuditState:
     """A `checker` is not told how their mendable answers have changed the checks left."""
     audit = audit_of(run)
-    drawn = audit.checks.all() if audit else run.field.checks.filter(prediction__run=run)
+    own = run.field.checks.filter(prediction__run=run, is_early=False)
+    drawn = audit.checks.all() if audit else own
     its_row = Prediction.objects.filter(pk=OuterRef("prediction"))
     judged = drawn.filter(JUDGED)
     # A failed check of an erased row still counts.
@@ -65,7 +69,10 @@ def audit_state(run: Run, checker: User | None = None) -> AuditState:
     measured = share(shown.count(True), len(shown))
     counts = drawn.aggregate(drawn=Count("pk"), checked=Count("pk", filter=Q(is_open=False)))
     verdict = "open"
-    if audit and audit.decides and not audit.checks_left and run.moved_to is None:
+    if audit and audit.covers_file:
+        if audit.missed is not None and run.moved_to is None:
+            verdict = "kept" if certified_accuracy(run) else "broken"
+    elif audit and audit.decides and not audit.checks_left and run.moved_to is None:
         verdict = "broken" if audit.threshold is None else "kept"
     elif audit is None and run.part_count > 1 and is_begun(run):
         verdict = "broken"  # Only the other fields had rows to certify.
@@ -77,9 +84,10 @@ def audit_state(run: Run, checker: User | None = None) -> AuditState:
         accuracy=measured["accuracy"],
         interval=measured["interval"],
         promised_accuracy=run.expected_accuracy,
-        target_accuracy=run.target_accuracy,
+        target_accuracy=audit.design["target"] if audit else run.target_accuracy,
         certified_rows=audit.certified_rows if audit else 0,
         verdict=verdict,
+        covers_file=audit.covers_file if audit else run.kind == RunKind.LABELLING,
     )
 
 
@@ -120,9 +128,17 @@ def together(run: Run) -> Together | None:
     )
 
 
+def certified_accuracy(run: Run) -> float | None:
+    """Give what is certified of a run's accepted rows, or of all rows of a labelling's."""
+    audit = audit_of(run) if run.kind == RunKind.LABELLING else None
+    if audit and audit.covers_file:
+        return whole_files.certified_accuracy(audit)
+    return run.certified_accuracy
+
+
 def promise_of(run: Run) -> str:
     """Say what stands behind a run's accepted rows: "certified", "expected", "broken" or "none"."""
-    if run.certified_accuracy:
+    if certified_accuracy(run):
         return "certified"
     if run.expected_accuracy and broken_among([run]):
         return "broken"

@@ -66,7 +66,7 @@ def look_into_models(project: Project, found: Found, files: Collection[str]) -> 
 def forecast(model: Model, found: Found) -> Forecast:
     is_bereft = all(map(found.empties, model.datasets.defer("preview", "report")))
     lost, is_withdrawn = [], is_bereft
-    for part in model.parts:
+    for part in (each for each in model.parts if not each.from_names):
         names = {pk: label.name for pk, label in labels_as_learnt(part).items()}
         taught = list(_taught(part, found))
         left = {names[pk] for ids in taught for pk in each_id(ids)}

@@ -20,7 +20,7 @@ from shortlist.platform.exports import writers
 from shortlist.platform.exports.writers import Rows, Value
 from shortlist.platform.live import rows as live_rows
 from shortlist.platform.live.weeks import monday_of
-from shortlist.platform.models import Dataset, Role, Run, State, User
+from shortlist.platform.models import Dataset, Role, Run, RunKind, State, User
 from shortlist.platform.models.label_values import each_id, named, shown
 from shortlist.platform.models.states import PENDING, REASON, STATE
 from shortlist.platform.projects import activity
@@ -138,8 +138,8 @@ def _run_rows(run: Run) -> Iterator[list[Value]]:
 
 def _promise(run: Run) -> str | None:
     """Say what stands behind the accepted rows. Each week of live rows is judged on its own."""
-    if run.certified_accuracy:
-        return f"certified {100 * run.certified_accuracy:g}%"
+    if certified := verdicts.certified_accuracy(run):
+        return f"certified {100 * certified:g}%"
     if not run.is_live and verdicts.promise_of(run) == "broken":
         return "broken"
     accuracy = ((run.model and run.model.policy) or {}).get("promised_accuracy")
@@ -169,24 +169,33 @@ def _answers(run: Run, promise: str | None, first: int, last: int) -> dict[int, 
     answers: dict[int, list[Any]] = {}
     # Until all rows follow the audit, any that is accepted may be one that it has failed.
     is_moving = run.moved_to is not None
-    for row_id, stored, reason, decision, decided, clashes, predicted, *details in settled:
+    is_labelling = run.kind == RunKind.LABELLING
+    is_of_all = is_labelling and not run.certified_accuracy and str(promise).startswith("certified")
+    # A model's answers keep the names that callers know. A labelling's are people's own.
+    names = run.field.current_names() if is_labelling else run.label_names
+    for row_id, stored, reason, decision, decided, clashes, given, *details in settled:
+        predicted = run.as_today(given) if is_labelling else given
+        if is_labelling:
+            details[1] = list(dict.fromkeys(map(run.as_today, details[1])))
         state = State.OPEN.value if is_moving and stored == State.ACCEPTED else stored
         label, final = predicted, "" if clashes else predicted
         if decision:
-            if not run.label_names.keys() >= set(each_id(decided)):
-                del run.label_names  # A label has been added since the download began.
-            final = named(decided, run.label_names)
+            if not names.keys() >= set(each_id(decided)):
+                vars(run).pop("label_names", None)  # A label has been added meanwhile.
+                names = run.field.current_names() if is_labelling else run.label_names
+            final = named(decided, names)
         is_reviewed = state == State.REVIEWED
         state = "none_fits" if is_reviewed and not final else state
         if several:
             label, final = (shown(value) if value else None for value in (label, final))
+        is_outside = (reason or is_moving) and not is_of_all
         answers[row_id] = [
             label,
             *details,
             state == State.OPEN,
             final if is_reviewed else None,
             final,
-            None if reason or is_moving else "broken" if row_id in broken else promise,
+            None if is_outside else "broken" if row_id in broken else promise,
             model,
             is_reviewed and not decision,
             state,

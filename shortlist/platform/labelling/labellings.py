@@ -10,18 +10,22 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
 
 from shortlist.platform.annotations import annotations
-from shortlist.platform.audits import verdicts
+from shortlist.platform.audits import audits, verdicts
 from shortlist.platform.datasets.cleaned import CleanedStart
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.labelling import consultations, labelling_steps
-from shortlist.platform.labelling.labelling_steps import answered, new_run
+from shortlist.platform.labelling import answers, consultations, ending
+from shortlist.platform.labelling.answers import answered
+from shortlist.platform.labelling.plan import plan
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import (
     Consultation,
     Dataset,
     Labelling,
+    Model,
     Phase,
     Prediction,
     Project,
@@ -62,6 +66,10 @@ class LabellingState:
     finished: bool
     answered: int
     answers_left: int | None
+    # The newest one that is ready, or else the one that is being trained.
+    model: Model | None
+    # Its `estimate`, `low`, `high` and `certified`. None without enough checks.
+    accuracy: dict[str, float | None] | None
 
 
 @transaction.atomic
@@ -74,6 +82,7 @@ def create_labelling(
     field: str = "",
     takes_several: bool = False,
     target_accuracy: float = 0.95,
+    max_answers: int | None = None,
     llm: str | None = None,
 ) -> Labelling:
     """Start labelling the named `field`, or else the first. `takes_several` changes it for good.
@@ -97,7 +106,8 @@ def create_labelling(
     labelling = Labelling.objects.create(
         project=project,
         dataset=dataset,
-        run=new_run(user, dataset, chosen),
+        run=ending.new_run(user, dataset, chosen),
+        max_answers=max_answers,
         target_accuracy=target_accuracy,
         llm_name=llm,
         created_by=user,
@@ -107,6 +117,80 @@ def create_labelling(
             project=project, labelling=labelling, status=Status.SUCCEEDED, created_by=user
         )
     return labelling
+
+
+@transaction.atomic
+def change_labelling(user: User, labelling: Labelling, **changes: Any) -> None:
+    """Change the `target_accuracy` or the `max_answers`, where None is no budget."""
+    require(user, labelling.project, Role.EDITOR)
+    _lock(labelling)
+    target = changes.get("target_accuracy", before := labelling.target_accuracy)
+    training.check_choices(labelling.field, "", target)
+    labelling.store(**changes)
+    if target == before:
+        return
+    what = f"the target for labelling “{labelling.dataset}” to {100 * target:g}%"
+    activity.record(user, labelling.project, "changed", what)
+    if labelling.phase == Phase.LEARNING:
+        return
+    if (verdicts.certified_accuracy(labelling.run) or 0) < target:
+        labelling.store(is_learnt=False)
+    elif review_queue.queue_of(labelling.run).exists():
+        _stop(labelling)
+
+
+@transaction.atomic
+def finish(user: User, labelling: Labelling) -> None:
+    """Stop asking, and make the result from the answers so far. The caller wakes it."""
+    require(user, labelling.project, Role.EDITOR)
+    _lock(labelling)
+    if (state := state_of(labelling)).needs_labels:
+        raise ConflictError("Name at least two labels first. There is nothing to finish without.")
+    if not (labelling.is_stopped or state.finished):
+        _stop(labelling)
+        activity.record(user, labelling.project, "finished", f"labelling “{labelling.dataset}”")
+
+
+@transaction.atomic
+def go_on(user: User, labelling: Labelling) -> None:
+    """Ask again after `finish`. A budget that is used up no longer holds. The caller wakes it."""
+    require(user, labelling.project, Role.EDITOR)
+    _lock(labelling)
+    others = labelling.dataset.labellings.filter(run__field=labelling.field).exclude(
+        pk=labelling.pk
+    )
+    if any(not state_of(other).finished for other in others):
+        raise ConflictError(f"“{labelling.dataset}” is being labelled anew. Go on with that.")
+    if not labelling.is_stopped:
+        return
+    labelling.store(is_stopped=False)
+    if _budget_left(labelling) == 0:
+        labelling.store(max_answers=None)
+    if (audit := audits.audit_of(labelling.run)) and audit.is_round:
+        labelling.store(is_learnt=False)
+    elif audit:
+        audits.go_on(audit)
+    activity.record(user, labelling.project, "resumed", f"labelling “{labelling.dataset}”")
+
+
+def _lock(labelling: Labelling) -> None:
+    """Its row comes first, as it does for its steps."""
+    Labelling.objects.filter(pk=labelling.pk).select_for_update(no_key=True).exists()
+    lock_decisions(labelling.project_id)
+    labelling.refresh_from_db()
+
+
+def _stop(labelling: Labelling) -> None:
+    labelling.store(is_stopped=True)
+    labelling.run.holds.filter(skipped=False).delete()
+    if (audit := audits.audit_of(labelling.run)) and audit.checks_left:
+        audit.store(is_stopped=True)
+        audits.advance(audit)
+
+
+def _budget_left(labelling: Labelling) -> int | None:
+    most = labelling.max_answers
+    return None if most is None else max(most - answered(labelling), 0)
 
 
 @transaction.atomic
@@ -137,26 +221,40 @@ def hand_out(user: User, labelling: Labelling, count: int) -> review_queue.Hande
     require(user, labelling.project, Role.REVIEWER)
     if not 1 <= count <= MOST_ROWS:
         raise InputError(f"Ask for 1 to {MOST_ROWS} rows at a time.", "rows")
-    is_changing = labelling.phase == Phase.CHECKING and labelling_steps.plan(labelling)
-    if labelling.phase == Phase.CLASSIFYING or is_changing or labelling.run.is_active:
+    run = labelling.run
+    is_changing = labelling.phase == Phase.CHECKING and plan(labelling)
+    if labelling.phase == Phase.CLASSIFYING or is_changing or run.is_active:
         return review_queue.Handed([], blind=False)
-    return review_queue.hand_out(user, labelling.run, count)
+    if labelling.is_stopped:
+        has_checks = labelling.phase == Phase.CHECKING
+        return review_queue.hand_out(user, run, count if has_checks else 0, audit=True)
+    held = run.holds.filter(skipped=False, until__gt=timezone.now()).exclude(user=user)
+    if (left := _budget_left(labelling)) is not None:
+        count = min(count, max(left - held.count(), 0))
+    if labelling.phase == Phase.CHECKING:
+        return review_queue.hand_out(user, run, count)
+    from shortlist.classifiers.promise.ladder import early_checks_due
+
+    taken = Q(is_open=False) | Q(prediction__in=held.values("prediction"))
+    due = early_checks_due(answered(labelling) + held.count() + count)
+    due -= answers.early_checks(labelling).filter(taken).count()
+    return review_queue.hand_out_while_learning(user, run, count, max(due, 0))
 
 
 @transaction.atomic
-def answer(user: User, labelling: Labelling, answers: Mapping[int, Names]) -> AnswersTaken:
+def answer(user: User, labelling: Labelling, given: Mapping[int, Names]) -> AnswersTaken:
     """Record the answers, of which some may be to rows of an earlier round."""
     require(user, labelling.project, Role.REVIEWER)
     lock_decisions(labelling.project_id)
-    found = Prediction.objects.filter(pk__in=answers, run__project=labelling.project_id)
+    found = Prediction.objects.filter(pk__in=given, run__project=labelling.project_id)
     runs = {each.pk: each.run for each in found.only("run").prefetch_related("run")}
     by_run: defaultdict[Run, dict[int, Names]] = defaultdict(dict)
     for pk, run in runs.items():
         if (run.dataset_id, run.field_id) != (labelling.dataset_id, labelling.field.pk):
             raise InputError(f"This labelling has no row with the id {pk}.", "id")
-    for pk in filter(runs.__contains__, answers):
-        by_run[runs[pk]][pk] = answers[pk]
-    receipt = AnswersTaken([], [], [pk for pk in answers if pk not in runs])
+    for pk in filter(runs.__contains__, given):
+        by_run[runs[pk]][pk] = given[pk]
+    receipt = AnswersTaken([], [], [pk for pk in given if pk not in runs])
     for run, said in by_run.items():
         made, too_late = reviews.review_many(user, run, said)
         receipt.too_late.extend(too_late)
@@ -166,18 +264,36 @@ def answer(user: User, labelling: Labelling, answers: Mapping[int, Names]) -> An
 
 def state_of(labelling: Labelling, checker: User | None = None) -> LabellingState:
     run, left = labelling.run, labelling.answers_left
-    parts: list[Work] = [labelling, *filter(None, [run.model]), run]
+    parts = filter(None, [labelling, run.model, run, labelling.model])
     unsettled = (p for p in parts if p.status not in (Status.SUCCEEDED, Status.NEEDS_INPUT))
-    work, finished = next(unsettled, labelling), False
+    work, finished, count = next(unsettled, labelling), False, answered(labelling)
     if labelling.phase == Phase.CHECKING:
-        audit = verdicts.audit_state(run, checker)
-        if audit.is_started and audit.verdict == "open":
-            left = max((left or 0) - audit.checked, audit.checks_left or 0)
-        else:
-            left = labelling_steps.open_texts(run)
-            finished = not left and work.is_ready
+        audit = audits.audit_of(run)
+        if audit and audit.checks_left:
+            shown = verdicts.audit_state(run, checker)
+            planned = audit.design.get("answers", 0 if audit.is_round else left or 0)
+            left = max(round(planned) - shown.checked, shown.checks_left or 0)
+        elif audit or run.is_ready:
+            left = answers.open_texts(run)
+        is_over = not left and work.is_ready and not plan(labelling)
+        finished = run.is_ready and (labelling.is_stopped or is_over)
+        if labelling.is_stopped and not (audit and audit.checks_left):
+            left = 0
+    elif labelling.is_stopped:
+        left = 0
     needs_labels = labelling.phase == Phase.LEARNING and labels.labels_in_use(run.field).count() < 2
-    return LabellingState(work, needs_labels, finished, answered(labelling), left)
+    model = labelling.model if labelling.model and labelling.model.is_ready else run.model
+    return LabellingState(work, needs_labels, finished, count, left, model, _accuracy(labelling))
+
+
+def _accuracy(labelling: Labelling) -> dict[str, float | None] | None:
+    """What is certified also bounds the estimate, which may be older or rest on fewer checks."""
+    certified = verdicts.certified_accuracy(labelling.run)
+    if not (figures := labelling.accuracy) and certified is None:
+        return None
+    figures = figures or {"estimate": 0, "low": 0, "high": 1}
+    bounded = {name: max(share, certified or 0) for name, share in figures.items()}
+    return bounded | {"certified": certified}
 
 
 def to_resume(labelling: Labelling) -> Work:
@@ -191,7 +307,13 @@ def to_resume(labelling: Labelling) -> Work:
 def wake(labelling: Labelling) -> Labelling:
     """Queue it if answers or labels have given it something to do. The caller starts it."""
     labelling.refresh_from_db()
-    if labelling.is_ready and labelling_steps.plan(labelling):
+    if not labelling.is_stopped and _budget_left(labelling) == 0:
+        _lock(labelling)
+        state = state_of(labelling)
+        is_over = labelling.phase != Phase.LEARNING and state.answers_left == 0
+        if not (labelling.is_stopped or state.needs_labels or is_over):
+            _stop(labelling)
+    if labelling.is_ready and plan(labelling):
         labelling.requeue(done=0, total=0)
     return labelling
 
@@ -209,7 +331,8 @@ def following(work: Work) -> list[Work]:
     """What may be able to go on now that `work` has ended."""
     if isinstance(work, Labelling):
         run = Run.with_parts.get(labelling=work.pk)
-        return [*filter(None, [run.model]), run, *wake_llm(work)]
+        newest = Model.objects.filter(pk__in=Labelling.objects.filter(pk=work.pk).values("model"))
+        return [*filter(None, [run.model]), run, *newest, *wake_llm(work)]
     if isinstance(work, Consultation):
         labelling = wake(work.labelling)
         # One that is running may be ending too, and each would wait for the other's lock.

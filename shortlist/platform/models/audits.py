@@ -24,7 +24,8 @@ class Audit(models.Model):
     created_at = models.DateTimeField(db_default=Now())
 
     # Fixed before the first check: the target, the risk and the tiers, and then the shuffled
-    # predictions that may be checked, each with its first tier.
+    # predictions that may be checked, each with its first tier. An audit that covers a whole file
+    # has the `rates` of its rungs instead, and the predictions in the order of its walk.
     design = models.JSONField()
     order = ArrayField(models.BigIntegerField())
     tiers = ArrayField(models.SmallIntegerField())
@@ -40,9 +41,19 @@ class Audit(models.Model):
     # Whether it has taken over from the model, and the score from which it then accepts rows.
     decides = models.BooleanField(default=False)
     threshold = models.FloatField(null=True)
+    # Once an audit of a whole file has concluded: the most wrong rows among those that it covers.
+    missed = models.PositiveIntegerField(null=True)
 
     def __str__(self) -> str:
         return f"Audit of {self.run}"
+
+    @property
+    def covers_file(self) -> bool:
+        return "rates" in self.design
+
+    @property
+    def is_round(self) -> bool:
+        return "is_round" in self.design
 
     def store(self, **fields: object) -> None:
         """Write these fields and no others, since the order can be long."""
@@ -66,6 +77,10 @@ class Check(models.Model):
     prediction = models.ForeignKey(
         Prediction, models.DO_NOTHING, related_name="checks", db_constraint=False
     )
+    # A labelling drew it while it learnt, to estimate how right its file is.
+    is_early = models.BooleanField(default=False, db_default=False)
+    # For a labelling's check, the chance with which it was drawn, shared among its text's copies.
+    chance = models.FloatField(null=True)
     day = models.DateField(null=True)  # on which its live row came
     # Whether the model had accepted it, so that it tests what the model expects.
     was_accepted = models.BooleanField(default=True, db_default=True)

@@ -5,6 +5,7 @@ from shortlist.platform.models.datasets import Dataset
 from shortlist.platform.models.llm import LLMCall
 from shortlist.platform.models.projects import Field, Project
 from shortlist.platform.models.runs import Run
+from shortlist.platform.models.training import Model
 from shortlist.platform.models.work import Work
 
 
@@ -15,17 +16,29 @@ class Phase(models.TextChoices):
 
 
 class Labelling(Work):
-    """Getting every row of a dataset a label in one field. It is active only while it learns."""
+    """Getting every row of a dataset a label in one field. It is active only while it computes.
+
+    It learns, and then checks. It classifies whenever its run needs a model: when people finish,
+    and before the checks if the file is larger than the sample.
+    """
 
     work_kind = "labelling"
     is_announced = False
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="labellings")
     dataset = models.ForeignKey(Dataset, models.RESTRICT, related_name="labellings")
-    # Holds the guesses while it learns, and the result in the end. Each round has a new one.
+    # Holds the guesses while it learns, and the result in the end. Learning on takes a new one.
     run = models.OneToOneField(Run, models.RESTRICT, related_name="labelling")
     phase = models.CharField(max_length=12, choices=Phase, default=Phase.LEARNING)
     rounds = models.PositiveSmallIntegerField(default=1)
+    # People have finished it, or its budget of answers is used up.
+    is_stopped = models.BooleanField(default=False, db_default=False)
+    max_answers = models.PositiveIntegerField(null=True)
+    # Whether learning had done what it could for the target when it last ended.
+    is_learnt = models.BooleanField(default=True, db_default=True)
+    # The newest model of this run's labels, and the outcome of the checks that it was made from.
+    model = models.ForeignKey(Model, models.SET_NULL, null=True, related_name="+")
+    outcome = models.CharField(max_length=30, blank=True, db_default="")
     # Its models get these.
     target_accuracy = models.FloatField(default=0.95)
     llm_name = models.CharField(max_length=255, blank=True)
@@ -33,13 +46,19 @@ class Labelling(Work):
     # The sample's vectors and graph, and the key of each of its texts.
     file = models.FileField(max_length=255, blank=True)
     text_keys = ArrayField(models.BigIntegerField(), default=list)
+    # It holds the `encoder` and what it `reads`, the answers that those were `tried_at`, and
+    # whether another trial `is_due`.
+    reading = models.JSONField(default=dict, db_default={})
     # For a project without labels: groups to name, each with `share`, `words` and `typical`.
     themes = models.JSONField(default=list)
 
-    # The number of decisions and a digest of the labels that the guesses were made from.
+    # The number of decisions and a digest of the labels and target, as the guesses found them.
     learnt_decisions = models.IntegerField(default=0)
     learnt_labels = models.CharField(max_length=64, blank=True)
     answers_left = models.IntegerField(null=True)
+    # An `Estimate` and an `Outlook` of `classifiers/labelling/`.
+    accuracy = models.JSONField(null=True)
+    outlook = models.JSONField(default=dict, db_default={})
     # A later round learns from at least this many answers before it tries another audit.
     fewest_answers = models.IntegerField(default=0)
 
@@ -49,6 +68,10 @@ class Labelling(Work):
     @property
     def field(self) -> Field:
         return self.run.field
+
+    @property
+    def is_learning(self) -> bool:
+        return self.phase == Phase.LEARNING and not self.is_stopped
 
 
 class Consultation(Work):

@@ -59,6 +59,10 @@ class Model(WorkInParts):
     per_class = models.BooleanField(default=False)
     seed = models.BigIntegerField(default=42)
     with_reviews = models.BooleanField(default=True)
+    # A labelling's model knows all of its field's labels, even those that no row has.
+    from_names = models.BooleanField(default=False, db_default=False)
+    # Its evidence. Each entry has a row's id, that of its answer if any, and the entry's weight.
+    checks = models.JSONField(default=list, db_default=[])
     llm_name = models.CharField(max_length=255, blank=True)
     llm_policy = models.CharField(max_length=6, choices=LLMPolicy, default=LLMPolicy.AUTO)
     # That of the model which it was retrained from. See classifiers.Settings.

@@ -72,6 +72,20 @@ def hand_out(user: User, run: Run, count: int = 1, *, audit: bool = False) -> Ha
     return _showing(user, run, Handed(found, blind))
 
 
+@transaction.atomic
+def hand_out_while_learning(user: User, run: Run, count: int, most_checks: int) -> Handed:
+    """Give some of a labelling's early checks, then its queue, and more checks if that runs out."""
+    lock_decisions(run.project_id)
+    run.holds.filter(until__lte=timezone.now()).delete()
+    drawn, held = _free(user, run, checks.open_checks(run), count), _held(user, run)
+    kept = checks.open_checks(run).values("row__text_key")
+    others = _free(user, run, queue_of(run).exclude(row__text_key__in=kept), count)
+    found = [*drawn[:most_checks], *others, *drawn[most_checks:]]
+    found = sorted(found, key=lambda each: each.row_id not in held)[:count]
+    hold(user, run, found)
+    return _showing(user, run, Handed(found, blind=any(each in drawn for each in found)))
+
+
 def hand_back(user: User, prediction: Prediction) -> Handed | None:
     """Hand out this very row, or its check if it has one. None if it is the copy of a check."""
     run = prediction.run

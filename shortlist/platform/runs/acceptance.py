@@ -27,8 +27,22 @@ def scored(run: Run) -> QuerySet[Any]:
 def is_certifiable(run: Run, audit: Audit) -> Q:
     """Give the condition for the rows that an audit is about.
 
-    It says nothing of rows that people had decided before it, or that are wholly new to the model.
+    It says nothing of rows that people had decided before it. Unless it covers a whole file, nor
+    does it of rows that are wholly new to the model.
     """
+    rows = was_unanswered(audit, run) & ~Q(model_reason__in=KEPT_FOR_REVIEW)
+    if audit.covers_file:
+        return rows & ~Q(predicted_label="")
+    rows &= Q(novelty__lt=1, in_theme=False)
+    # More rows under a label would void the precision that the model has certified for it.
+    for name, goals in as_learnt(run.trained).items():
+        if "precision" in goals:
+            rows &= Q(model_reason="") | ~has_label(run, "predicted_label", name)
+    return rows
+
+
+def was_unanswered(audit: Audit, run: Run) -> Q:
+    """Give the condition for the rows that nobody had decided when the audit began."""
     last = audit.last_decision
     undecided = Q(annotation=None) | Q(annotation__isnull=False, annotation__gt=last)
     undone = run.field.annotations.filter(
@@ -36,12 +50,7 @@ def is_certifiable(run: Run, audit: Audit) -> Q:
     )
     if keys := set(undone.values_list("text_key", flat=True)):  # These could not be drawn either.
         undecided &= ~Q(row__text_key__in=keys)
-    rows = undecided & Q(novelty__lt=1, in_theme=False) & ~Q(model_reason__in=KEPT_FOR_REVIEW)
-    # More rows under a label would void the precision that the model has certified for it.
-    for name, goals in as_learnt(run.trained).items():
-        if "precision" in goals:
-            rows &= Q(model_reason="") | ~has_label(run, "predicted_label", name)
-    return rows
+    return undecided
 
 
 def accept_from(run: Run, audit: Audit, threshold: float | None) -> None:
@@ -52,7 +61,7 @@ def accept_from(run: Run, audit: Audit, threshold: float | None) -> None:
     if audit.decides and audit.threshold == threshold:
         return
     audit.store(decides=True, threshold=threshold)
-    if run.total <= ROWS_AT_ONCE:
+    if run.total <= ROWS_AT_ONCE or run.is_guessing:
         _move(run, audit, Q())
         _conclude(run, audit)
     else:
@@ -88,5 +97,6 @@ def _move(run: Run, audit: Audit, stretch: Q) -> None:
 
 
 def _conclude(run: Run, audit: Audit) -> None:
-    certified = None if audit.threshold is None else audit.design["target"]
-    run.store(metrics=recount(run), certified_accuracy=certified, moved_to=None)
+    """What is certified of a whole file changes with people's answers, so it is not stored."""
+    certified = None if audit.threshold is None or audit.covers_file else audit.design["target"]
+    run.store(metrics=run.metrics and recount(run), certified_accuracy=certified, moved_to=None)

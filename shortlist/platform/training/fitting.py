@@ -99,7 +99,8 @@ def fit(model: Model, lease: Lease) -> None:
 
 def _field_rows(part: Model, said: TrainingRows, rows: list[Said]) -> "classifiers.FieldRows":
     labels = {row.row_id: row.label for row in said.rows}
-    if part.part_count > 1 and len({x.label for x in (*said.rows, *said.decisions)} - {""}) < 2:
+    given = {each.label for each in (*said.rows, *said.decisions)} - {""}
+    if part.part_count > 1 and len(given) < 2 and not part.from_names:
         raise InputError(
             f"The field “{part.field}” has fewer than two different labels to learn from. Add "
             "rows, or train without that field."
@@ -112,7 +113,18 @@ def _field_rows(part: Model, said: TrainingRows, rows: list[Said]) -> "classifie
             for each in said.decisions
         ],
         llm_labels=[classifiers.Decision(x.text, x.label, x.group) for x in said.llm_labels],
+        names=_names(part, said),
+        checks=said.checks,
     )
+
+
+def _names(part: Model, said: TrainingRows) -> dict[str, str]:
+    """A refit keeps the labels that the model had, and gets no new ones."""
+    if not (part.from_names and classifiers.PRESETS[part.preset].promises):
+        return {}
+    if part.learnt:
+        return {each["name"]: each["description"] for each in part.labels}
+    return {label.name: label.description for label in said.labels.values()}
 
 
 def _store_fit(part: Model, said: TrainingRows, fitted: "classifiers.Fitted", file: str) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from django.conf import settings
 from django.db import transaction
@@ -152,7 +152,7 @@ def _parts_of(model: Model, fields: Sequence[Field], inherited: Sequence[str] = 
         part.field, part.field_name, part.part_count = field, field.name, len(fields)
         if earlier := model.parent and model.parent.part_for(field.pk):
             part.unasked_errors = earlier.report.get("llm", {}).get("unasked_errors")
-            for name in inherited:
+            for name in (*inherited, "from_names", "checks"):
                 setattr(part, name, getattr(earlier, name))
     return parts
 
@@ -162,7 +162,7 @@ def check_choices(field: Field, llm: str, target_accuracy: float) -> None:
     _check(Model(field=field, llm_name=llm, target_accuracy=target_accuracy))
 
 
-def model_of_labelling(labelling: Labelling, llm_policy: str) -> Model:
+def model_of_labelling(labelling: Labelling, llm_policy: str, checks: list[list[Any]]) -> Model:
     """Make a labelling's model. Its creator needs no role, since the team gave the answers."""
     assert labelling.created_by is not None  # People are deactivated, never deleted.
     model = Model(
@@ -171,8 +171,12 @@ def model_of_labelling(labelling: Labelling, llm_policy: str) -> Model:
         llm_policy=llm_policy if servers.hosts() or not labelling.llm_name else LLMPolicy.NEVER,
         target_accuracy=labelling.target_accuracy,
     )
-    parts = _parts_of(model, [labelling.field])
-    return _save_new(labelling.created_by, parts, [labelling.dataset], {})
+    # The encoder that won the labelling's trial might lose another by chance.
+    if (encoder := labelling.reading.get("encoder")) in encoders.listed().names[1:]:
+        model.encoder = encoder
+    [part] = _parts_of(model, [labelling.field])
+    part.parent, part.from_names, part.checks = labelling.run.model, True, checks
+    return _save_new(labelling.created_by, [part], [labelling.dataset], {})
 
 
 def _fields_to_learn(
@@ -186,6 +190,9 @@ def _fields_to_learn(
     asked = [field_named(model.project.fields.all(), name, "fields") for name in names]
     wanted = asked or [part.field for part in (model.parent.parts if model.parent else [])]
     possible = teachable(model.project, datasets, with_reviews=model.with_reviews, wanted=wanted)
+    if model.parent and model.with_reviews and classifiers.PRESETS[model.preset].promises:
+        named = [part.field for part in model.parent.parts if part.from_names]
+        possible += [field for field in named if field not in possible]
     if not possible:
         raise InputError(
             f"“{datasets[0]}” has no labelled rows. Train on a dataset with a label column, or "

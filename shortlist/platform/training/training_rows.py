@@ -14,7 +14,7 @@ from django.utils import timezone
 from shortlist import classifiers
 from shortlist.platform.annotations import annotations, learnt_answers, llm_labels
 from shortlist.platform.datasets.rows import sample_rows
-from shortlist.platform.models import Annotation, Dataset, Field, Label, Model, Project, Source
+from shortlist.platform.models import Annotation, Dataset, Field, Label, Model, Project, Row, Source
 from shortlist.platform.models.label_values import each_id, named
 from shortlist.platform.models.queries import MOST_COUNTED
 from shortlist.platform.training import live_evidence
@@ -49,6 +49,7 @@ class TrainingRows:
     rows: list[Said]
     decisions: list[Said]
     llm_labels: list[Said]
+    checks: "list[classifiers.Checked]"
     # Read once, so that a merge or a rename during training leaves the model whole.
     labels: dict[int, Label]
     read_at: datetime
@@ -95,7 +96,21 @@ def training_rows(model: Model, texts: dict[int, str]) -> TrainingRows:
         and not (each.source == Source.FEEDBACK and each.text_key in labelled)
     ]
     read_at = model.learnt.until if model.learnt else timezone.now()
-    return TrainingRows(rows, decided, said(modelled), labels, read_at)
+    checks = _checks(model, names) if model.with_reviews else []
+    return TrainingRows(rows, decided, said(modelled), checks, labels, read_at)
+
+
+def _checks(model: Model, names: dict[int, str]) -> "list[classifiers.Checked]":
+    """Give those that are still in its datasets. No label fits one without an answer."""
+    rows = Row.objects.filter(dataset__in=model.whole.datasets.all()).exclude(text="")
+    found = rows.only("text", "group").in_bulk([row for row, _, _ in model.checks])
+    given = Annotation.objects.filter(pk__in=[pk for _, pk, _ in model.checks if pk])
+    said = dict(given.values_list("pk", model.field.column))
+    return [
+        classifiers.Checked(found[row].text, named(said.get(pk), names), weight, found[row].group)
+        for row, pk, weight in model.checks
+        if row in found
+    ]
 
 
 def labels_as_learnt(model: Model) -> dict[int, Label]:

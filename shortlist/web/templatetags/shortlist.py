@@ -20,6 +20,7 @@ from shortlist.platform.models import Status, Work, label_values
 from shortlist.platform.models.queries import MOST_COUNTED
 
 register = template.Library()
+FORECAST = (0.5, 1.4)  # The answers that a labelling takes, as multiples of those foretold.
 NOTHING = "–"
 STATUS_BADGES = {
     Status.QUEUED: ("busy", "Queued"),
@@ -53,6 +54,13 @@ def share_of(part: int, whole: int) -> float | None:
 @register.filter
 def interval(bounds: Sequence[float] | None) -> str:
     return f"{percent(bounds[0])} to {percent(bounds[1])}" if bounds else NOTHING
+
+
+@register.filter
+def forecast(answers: int) -> str:
+    """Give a labelling's forecast as the range that the benchmarks support, in round numbers."""
+    low, high = (max(int(float(f"{answers * each:.2g}") + 5) // 10 * 10, 10) for each in FORECAST)
+    return f"{low:,} to {high:,}" if low < high else f"about {low}"
 
 
 @register.filter

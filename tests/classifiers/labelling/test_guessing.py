@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from shortlist.classifiers.labelling import Neighbourhood, guess
-from shortlist.classifiers.labelling.asking import spot_rows
-from shortlist.classifiers.labelling.forecast import forecast
+from shortlist.classifiers.labelling.asking import check_rows
+from shortlist.classifiers.labelling.estimates import Unanswered
+from shortlist.classifiers.labelling.forecast import Course, forecast
+from shortlist.classifiers.promise.ladder import early_checks_due
 from tests.classifiers.rows import NoiseEncoder, accuracy, sample, synthetic
 
 TEXTS, LABELS = synthetic(2000, signal=0.7)
@@ -20,7 +22,9 @@ def easy():
 def guessed(texts, names, answers, copies=None):
     copies = copies or [1] * len(texts)
     labels = names if isinstance(names, dict) else dict.fromkeys(names, "")
-    return guess(texts, labels, answers, copies=copies, total_rows=sum(copies), target=0.95)
+    checks = {row: answers[row] for row in check_rows(len(texts)).tolist() if row in answers}
+    sizes = {"copies": copies, "total_rows": sum(copies)}
+    return guess(texts, labels, answers, **sizes, target=0.95, checks=checks)
 
 
 def answer(texts, names, said, batches):
@@ -28,7 +32,9 @@ def answer(texts, names, said, batches):
     guesses = guessed(texts, names, answers)
     for batch in batches:
         if not guesses.audit_now:
-            answers |= {row: said[row] for row in guesses.ask[:batch]}
+            due = check_rows(len(texts))[: early_checks_due(len(answers) + batch)].tolist()
+            asked = [row for row in (*due, *guesses.ask) if row not in answers]
+            answers |= {row: said[row] for row in asked[:batch]}
             guesses = guessed(texts, names, answers)
     left = [row for row in range(len(texts)) if row not in answers]
     predictions = guesses.predictions()
@@ -66,20 +72,33 @@ def test_answers_that_follow_nothing_earn_no_confidence(easy):
     assert guesses.answers_left > 0.9 * len(truths)
 
 
-def test_spot_checks_correct_the_confidence_and_teach_nothing(easy):
-    spots = spot_rows(len(easy)).tolist()
-    taught = {row: LABELS[row] for row in range(100) if row not in spots}
+def test_checks_are_judged_before_they_teach_and_correct_the_confidence(easy):
+    drawn = check_rows(len(easy)).tolist()
+    taught = {row: LABELS[row] for row in range(100) if row not in drawn}
     right, wrong = (
-        np.delete(guessed(easy, NAMES, taught | said).predictions(), [*taught, *spots])
-        for said in ({row: LABELS[row] for row in spots}, dict.fromkeys(spots, NAMES[0]))
+        guessed(easy, NAMES, taught | said)
+        for said in ({row: LABELS[row] for row in drawn}, dict.fromkeys(drawn, NAMES[0]))
     )
-    assert [each.label for each in right] == [each.label for each in wrong]
-    assert confidence(wrong) < 0.5 < 0.9 < confidence(right)
+    sure, unsure = (
+        confidence(np.delete(x.predictions(), [*taught, *drawn])) for x in (right, wrong)
+    )
+    assert unsure < 0.5 < 0.9 < sure
+    assert wrong.accuracy.high < 0.5 < 0.85 < right.accuracy.low
+    assert guessed(easy, NAMES, taught).accuracy is None
+
+
+def test_a_target_that_takes_most_of_the_file_comes_with_a_nearer_one(easy):
+    chance = random.Random(0)
+    said = [chance.choice(NAMES) if chance.random() < 0.4 else label for label in LABELS]
+    hard, plain = (answer(easy, NAMES, each, [100, 100])[0].outlook for each in (said, LABELS))
+    assert hard["is_far"]
+    assert 0.5 <= hard["nearer_target"] <= 0.8
+    assert "is_far" not in plain
 
 
 def test_the_first_questions_reach_every_label_and_a_common_text(easy):
     assert {LABELS[row] for row in guessed(easy, NAMES, {}).ask[:12]} == set(NAMES)
-    common = next(row for row in range(2000) if row not in spot_rows(2000))
+    common = next(row for row in range(2000) if row not in check_rows(2000))
     copies = [3000 if row == common else 1 for row in range(2000)]
     assert common in guessed(easy, NAMES, {}, copies).ask[:3]
 
@@ -102,9 +121,13 @@ def test_any_small_sample_gives_well_formed_guesses(seed):
     answers = {row: chance.choice([*names, None]) for row in rows}
     copies = chance.choices([1, 40], k=count)
     guesses = guessed(texts, names, answers, copies)
-    assert sorted(guesses.ask) == sorted(set(range(count)) - set(rows))
-    assert 0 <= guesses.answers_left <= len(guesses.ask)
-    assert guesses.ask or guesses.audit_now
+    left = set(range(count)) - set(rows)
+    assert sorted(guesses.ask) == sorted(left - set(check_rows(count)))
+    assert 0 <= guesses.answers_left <= len(left)
+    assert left or guesses.audit_now
+    if figures := guesses.accuracy:
+        answered = sum(copies[row] for row in rows) / sum(copies)
+        assert answered - 1e-4 <= figures.low <= figures.estimate <= figures.high <= 1
     predictions = guesses.predictions()
     for row, each in enumerate(predictions):
         shares = list(each.probabilities.values())
@@ -129,7 +152,9 @@ def test_a_larger_file_is_worth_more_learning_but_not_without_end():
     chances = np.repeat([0.99, 0.6], [9000, 1500])
 
     def outlook(answers, rows_left):
-        return forecast(chances, np.ones(10_500), answers=answers, rows_left=rows_left, target=0.95)
+        ones = np.ones(10_500)
+        inside, outside = (Unanswered(chances, ones, x * ones) for x in (1, rows_left / 10_500 - 1))
+        return forecast(Course(inside, outside, answers, 0, rows_left + answers), 0.95)
 
     assert not outlook(1000, 1_000_000).audit_now
     assert outlook(1000, 1_000_000).answers_left > outlook(1000, 10_500).answers_left

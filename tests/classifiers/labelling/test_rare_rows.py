@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from shortlist.classifiers.labelling.label_guesses import CAUTION
-from shortlist.classifiers.labelling.rare_rows import rare_rows
+from shortlist.classifiers.labelling.rare_rows import CAUTION, rare_rows
 
 
 def held_of(chances, answered=()):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from shortlist.classifiers.labelling import Neighbourhood, guess
-from shortlist.classifiers.labelling.asking import spot_rows
+from shortlist.classifiers.labelling.asking import check_rows
 from shortlist.classifiers.labelling.llm_rounds import next_round, question
 from shortlist.classifiers.labelling.llm_trial import VoteTrial
 from shortlist.classifiers.labelling.votes import Vote
@@ -78,7 +78,7 @@ def test_a_trial_neither_guesses_with_an_answer_nor_shows_it(texts):
     for each in asked:
         shown = {row for row, _ in each.examples}
         assert each.row in ANSWERS.keys() - shown
-        assert shown <= ANSWERS.keys() - set(spot_rows(len(TEXTS)))
+        assert shown <= ANSWERS.keys() - set(check_rows(len(TEXTS)))
     first = asked[0]
     changed = ANSWERS | {first.row: next(x for x in LABELS if x != ANSWERS[first.row])}
     again = {each.row: each.offered for each in queries(texts, VoteTrial(), {}, changed)}

@@ -9,7 +9,7 @@ from shortlist.jobs import kinds, leases, worker
 from shortlist.jobs.models import Job
 from shortlist.platform.datasets import rows as dataset_rows
 from shortlist.platform.erasing import steps
-from shortlist.platform.labelling import labelling_steps, labellings
+from shortlist.platform.labelling import guessing, labellings
 from shortlist.platform.models import Audit, Dataset, Erasure, Model, Run
 from shortlist.platform.runs import acceptance, classifying, runs
 from shortlist.platform.training import model_files
@@ -99,17 +99,17 @@ def test_a_training_that_has_read_the_rows_starts_again(rest, monkeypatch):
 
 
 def test_a_labelling_goes_on_past_an_erasure(rest, monkeypatch):
-    monkeypatch.setattr(labelling_steps, "CHUNK_ROWS", 10)
+    monkeypatch.setattr(guessing, "CHUNK_ROWS", 10)
     rows = with_hers(labelled(), {1, 2, 3})
     dataset = rest.upload(rows, label_column="")
-    store = labelling_steps.store_predictions
+    store = guessing.store_predictions
 
     def erase_after_the_first_guesses(*arguments, **options):
-        monkeypatch.setattr(labelling_steps, "store_predictions", store)
+        monkeypatch.setattr(guessing, "store_predictions", store)
         store(*arguments, **options)
         transaction.on_commit(lambda: erase_now(rest, **HER))
 
-    monkeypatch.setattr(labelling_steps, "store_predictions", erase_after_the_first_guesses)
+    monkeypatch.setattr(guessing, "store_predictions", erase_after_the_first_guesses)
     names = sorted({row["label"] for row in rows})
     made = rest.done(
         f"{rest.project}labellings/", "labellings", dataset=dataset["id"], labels=names

@@ -114,7 +114,7 @@ def test_people_finish_learning_while_the_llm_is_down(api, project, address, sta
     assert Labelling.objects.get().learnt_decisions == 105
 
     answer_at_once(project, Labelling.objects.get().dataset.rows.filter(position__gte=100))
-    while (state := api.get(address).json())["phase"] == "learning":
+    while (state := api.get(address).json())["phase"] != "classifying":
         assert work_once("cpu")
     assert [step.function for step in fitting.plan(Model.objects.get())] == [fitting.fit]
     assert "trained without it" in state["llm"]["sentence"]

@@ -92,16 +92,17 @@ def test_people_get_different_rows_and_labels_can_come_on_the_way(api, team, pro
 def test_a_poor_audit_leads_to_more_learning_and_not_to_answering_everything(
     api, owner, texts, monkeypatch
 ):
-    def too_eager(*_, answers, **__):
-        return Forecast(100, audit_now=answers >= 50)
-
-    monkeypatch.setattr("shortlist.classifiers.labelling.guessing.forecast", too_eager)
+    monkeypatch.setattr("shortlist.classifiers.labelling.MOST_TEXTS", 400)
+    monkeypatch.setattr("shortlist.platform.labelling.ending.FEWEST_ROWS_FOR_A_ROUND", 100)
+    monkeypatch.setattr(
+        "shortlist.classifiers.labelling.guessing.forecast", lambda *_: Forecast(100, True)
+    )
     address = start(api, texts, labels=NAMES)
     states = (answer(api, address, 25) for _ in range(20))
     first = next(state for state in states if state["phase"] != "learning")["run"]
-    states = (answer(api, address, 10, lambda row: None) for _ in range(10))
+    states = (answer(api, address, 3, lambda row: None) for _ in range(10))
     state = next(state for state in states if state["run"] != first)
-    assert (state["phase"], Run.objects.get(pk=first).metrics["accepted"]) == ("learning", 0)
+    assert (state["phase"], state["accuracy"]["certified"]) == ("learning", None)
     assert answer(api, address, 10)["answered"] == state["answered"] + 10
 
     # A colleague still has two rows of the first round.

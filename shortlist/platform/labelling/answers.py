@@ -1,0 +1,93 @@
+"""What people have said of a labelling's texts, and which of that was said in random checks."""
+
+from collections.abc import Mapping, Sequence
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from shortlist.platform.annotations import annotations
+from shortlist.platform.models import Annotation, Check, Label, Labelling, Row, Run, RunKind
+from shortlist.platform.models.annotations import OUTDATED
+from shortlist.platform.models.label_values import named
+from shortlist.platform.review import review_queue
+from shortlist.platform.runs.classifying import CHUNK_ROWS
+
+BySample = dict[int, str | None]
+# A check that somebody skipped counts as a mistake until it is answered.
+MADE = Q(is_open=False) | Q(was_skipped=True)
+
+
+def answered(labelling: Labelling) -> int:
+    """Count the dataset's texts that people have decided."""
+    in_dataset = labelling.dataset.rows.filter(text_key=OuterRef("text_key"))
+    return annotations.reviews(labelling.field).filter(Exists(in_dataset)).count()
+
+
+def open_texts(run: Run) -> int:
+    """A large queue is counted in rows, which is quicker."""
+    queue = review_queue.queue_of(run).order_by()
+    if (rows := queue.count()) > 10 * CHUNK_ROWS:
+        return rows
+    return queue.values("row__text_key").distinct().count()
+
+
+def checks_of(labelling: Labelling) -> QuerySet[Check]:
+    """Give the checks of all labellings of the file, with those of audits."""
+    runs = Run.with_parts.filter(dataset=labelling.dataset_id, kind=RunKind.LABELLING)
+    return labelling.field.checks.filter(prediction__run__in=runs)
+
+
+def early_checks(labelling: Labelling) -> QuerySet[Check]:
+    """Give the checks that were drawn from all texts alike, while a labelling learnt."""
+    return checks_of(labelling).filter(is_early=True)
+
+
+def in_sample(
+    labelling: Labelling, sample: QuerySet[Row], today: Mapping[int, Label]
+) -> tuple[BySample, BySample]:
+    """Give the answers and the checks by position. A check keeps its blind answer."""
+    field, names = labelling.field, {pk: label.name for pk, label in today.items()}
+    places = {key: place for place, key in enumerate(labelling.text_keys)}
+    in_file = sample.order_by("position").values_list(
+        "text_key", annotations.file_label_of(field, "pk")
+    )
+    said = {key: ids for key, ids in in_file if ids is not None}
+    said |= dict(annotations.reviews(field).exclude(OUTDATED).values_list("text_key", field.column))
+    made = checks_of(labelling).filter(MADE).order_by("-id")
+    first = dict(made.values_list("prediction__row__text_key", "answer"))
+    given = Annotation.objects.filter(pk__in=made.values("answer"))
+    blind = dict(given.values_list("pk", field.column))
+    checked = {key: blind.get(pk) for key, pk in first.items()}
+    answers, checks = (
+        {places[key]: named(ids, names) or None for key, ids in each.items() if key in places}
+        for each in (said, checked)
+    )
+    return answers, checks
+
+
+def keep_for_checks(labelling: Labelling, keys: Sequence[int], copies: Mapping[int, int]) -> None:
+    """Make a check of each of these texts, in their order, unless it is answered or is one."""
+    run, made = labelling.run, checks_of(labelling).filter(MADE | Q(prediction__run=labelling.run))
+    done = set(made.values_list("prediction__row__text_key", flat=True))
+    rows = run.predictions.filter(annotation=None, row__text_key__in=set(keys) - done)
+    ids = dict(rows.order_by("-pk").values_list("row__text_key", "pk"))
+    Check.objects.bulk_create(
+        Check(
+            field_id=run.field_id,
+            prediction_id=ids[key],
+            was_accepted=False,
+            is_early=True,
+            chance=len(keys) / len(labelling.text_keys) / copies[key],
+        )
+        for key in keys
+        if key in ids
+    )
+    unseen = early_checks(labelling).filter(is_open=True, was_shown=False)
+    unseen.filter(prediction__annotation__isnull=False).delete()
+
+
+def end_early_checks(labelling: Labelling) -> None:
+    """An undone one counts as it was first answered, and a skipped one as a mistake."""
+    waiting = early_checks(labelling).filter(is_open=True)
+    waiting.filter(answer__isnull=False).update(is_open=False, mendable_by=None)
+    waiting.filter(was_skipped=True).update(is_open=False, is_right=False)
+    waiting.delete()

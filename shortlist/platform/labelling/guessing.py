@@ -1,0 +1,164 @@
+"""The step in which a labelling learns from the answers so far, and guesses its sample anew."""
+
+import hashlib
+import json
+from collections import Counter
+from dataclasses import replace
+
+from django.db.models import Count
+
+from shortlist import classifiers
+from shortlist.platform.annotations import annotations
+from shortlist.platform.audits import risks
+from shortlist.platform.labelling import answers, consultations
+from shortlist.platform.labelling.reading import sample_of
+from shortlist.platform.models import Labelling, Phase, Route
+from shortlist.platform.models.annotations import BY_REVIEWERS, EMPTY
+from shortlist.platform.projects.labels import labels_in_use
+from shortlist.platform.review import review_queue
+from shortlist.platform.runs.classifying import (
+    CHUNK_ROWS,
+    Answers,
+    NewRow,
+    store_predictions,
+    writing,
+)
+from shortlist.platform.training import model_files
+from shortlist.platform.training.fitting import snapshot
+from shortlist.platform.work import Lease
+
+# It guesses anew once the decisions have grown by this share.
+GROWTH = 0.04
+NO_GUESS = classifiers.Prediction(
+    label="",
+    base_label="",
+    confidence=0.0,
+    probabilities={},
+    shortlist=[],
+    decided_by=Route.BASE,
+    review_reason="unfamiliar",
+    priority=0.0,
+    novelty=1.0,
+    llm_gain=None,
+)
+
+
+def is_stale(labelling: Labelling) -> bool:
+    if labels_in_use(labelling.field).count() < 2:
+        return False
+    change = abs(_decision_count(labelling) - labelling.learnt_decisions)
+    return (
+        labelling.is_stopped
+        or labelling.learnt_labels != _digest(labelling)
+        or change > GROWTH * labelling.learnt_decisions
+        or (change > 0 and not review_queue.queue_of(labelling.run).exists())
+        or _has_new_votes(labelling)
+    )
+
+
+def guess_anew(labelling: Labelling, lease: Lease) -> None:
+    from shortlist.classifiers.labelling import guess
+    from shortlist.classifiers.labelling.asking import check_rows
+    from shortlist.classifiers.labelling.rereading import trials_due
+    from shortlist.platform.labelling.labelling_votes import Votes
+
+    run, field, keys = labelling.run, labelling.field, labelling.text_keys
+    if labelling.phase != Phase.LEARNING:
+        return
+    lease.progress("Learning from the answers", 0, 0)
+    # Noted before they are read, so that what comes in meanwhile is learnt the next time.
+    decision_count, digest = _decision_count(labelling), _digest(labelling)
+    is_stopped, sample = labelling.is_stopped, sample_of(labelling)
+    rows = [
+        NewRow(x, "", key) for x, key in sample.order_by("position").values_list("pk", "text_key")
+    ]
+    today, consultation = field.current_labels(), consultations.consultation_of(labelling)
+    said, checks = answers.in_sample(labelling, sample, today)
+    votes = Votes(labelling, consultation, today) if consultation else None
+    in_use = sorted(set(today.values()), key=str)
+    counts = Counter(row.text_key for row in rows)
+    if len(rows) < run.total:
+        in_file = labelling.dataset.rows.filter(text_key__in=list(counts)).order_by()
+        counts = Counter(dict(in_file.values_list("text_key").annotate(Count("pk"))))
+    copies = [counts[key] for key in keys]
+    neighbourhood = model_files.neighbourhood_of(labelling)
+    with model_files.encoder_errors():
+        guesses = guess(
+            neighbourhood,
+            {label.name: label.description for label in in_use},
+            said,
+            copies=copies,
+            total_rows=run.total - counts[EMPTY],
+            target=labelling.target_accuracy,
+            several=field.takes_several,
+            checks=checks,
+            votes=votes.counted if votes else None,
+            risk=risks.next_risk(field.pk, risks.fingerprint_of(labelling.dataset)),
+        )
+    predictions = dict(zip(keys, guesses.predictions(), strict=True))
+    for rank, place in enumerate(guesses.ask):
+        asked = predictions[keys[place]]
+        predictions[keys[place]] = replace(asked, priority=3 - rank / len(guesses.ask))
+
+    def has_lost_a_label() -> bool:
+        """Call within `writing`. If one has been removed, the plan asks for new guesses."""
+        return field.labels.filter(pk__in=today).count() < len(today)
+
+    with writing(run, lease):
+        if has_lost_a_label():
+            return
+        run.refresh_from_db(fields=["guessed_labels"])
+        run.store(guessed_labels=snapshot(in_use, today, run.guessed_labels))
+    for start in range(0, len(rows), CHUNK_ROWS):
+        chunk = rows[start : start + CHUNK_ROWS]
+        guessed = [predictions.get(row.text_key, NO_GUESS) for row in chunk]
+        with writing(run, lease):
+            if has_lost_a_label():
+                return
+            store_predictions(
+                run, lease, chunk, [Answers(run, guessed, [0] * len(chunk))], replaces=True
+            )
+    is_enough = guesses.audit_now and len(said) >= labelling.fewest_answers
+    is_learnt = is_enough or len(said) == len(keys)
+    if votes:
+        votes.record(rows, said, guesses, lease)
+        goes_on = not (is_learnt or is_stopped)
+        with model_files.encoder_errors():
+            votes.go_on(neighbourhood, said, guesses, copies, lease, is_learning=goes_on)
+    is_due = trials_due(len(said)) > trials_due(labelling.reading.get("tried_at", 0))
+    with writing(run, lease):
+        if has_lost_a_label():
+            return
+        run.store(guessed_labels=snapshot(in_use, today, []))
+        labelling.store(
+            learnt_decisions=decision_count,
+            learnt_labels=digest,
+            answers_left=guesses.answers_left,
+            accuracy=guesses.accuracy._asdict() if guesses.accuracy else None,
+            outlook=guesses.outlook,
+            reading=labelling.reading | {"is_due": is_due},
+        )
+        # People may have changed the target, or pressed Finish now or Go on, meanwhile.
+        labelling.refresh_from_db(fields=["target_accuracy", "is_stopped"])
+        if digest == _digest(labelling) and (is_learnt or (is_stopped and labelling.is_stopped)):
+            answers.end_early_checks(labelling)
+            labelling.store(phase=Phase.CHECKING, is_learnt=is_learnt)
+        else:
+            answers.keep_for_checks(labelling, [keys[x] for x in check_rows(len(keys))], counts)
+
+
+def _has_new_votes(labelling: Labelling) -> bool:
+    consultation = consultations.consultation_of(labelling)
+    if consultation is None or consultation.learnt_rounds == consultation.rounds:
+        return False
+    return not consultations.unasked(consultation).exists()
+
+
+def _decision_count(labelling: Labelling) -> int:
+    return annotations.decisions(labelling.field).filter(BY_REVIEWERS, undone_at=None).count()
+
+
+def _digest(labelling: Labelling) -> str:
+    labels = labelling.field.labels.order_by("pk")
+    listed = list(labels.values_list("pk", "name", "description", "merged_into"))
+    return hashlib.sha256(json.dumps([labelling.target_accuracy, listed]).encode()).hexdigest()

@@ -1,0 +1,15 @@
+"""The steps of a labelling: reading a sample, guessing, the checks, and the model."""
+
+from shortlist.platform.labelling import ending, guessing, reading
+from shortlist.platform.models import Labelling, Phase
+from shortlist.platform.work import Step
+
+
+def plan(labelling: Labelling) -> list[Step]:
+    if not labelling.file:
+        return [Step(reading.read_sample)]
+    if labelling.phase != Phase.LEARNING:
+        return [step] if (step := ending.next_step(labelling)) else []
+    if labelling.reading.get("is_due") and not labelling.is_stopped:
+        return [Step(reading.read_anew)]
+    return [Step(guessing.guess_anew)] if guessing.is_stale(labelling) else []
