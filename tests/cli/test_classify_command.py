@@ -79,3 +79,14 @@ def test_mistakes_are_one_line(tmp_path):
     assert "is an input" in error("--model=1", "-o", file)
     assert "SHORTLIST_TOKEN" in error("--model=1", "-o", out)
     assert "shortlist up" in error("--model=1", "-o", out, token="sl_any")
+
+
+def test_names_alone_label_a_file(up, tmp_path):
+    file, out = tmp_path / "raw.csv", tmp_path / "out.jsonl"
+    rows = [row for row in sample("train.csv", None) if row["label"] in ("Invoice", "Sign-in")][:80]
+    file.write_text(as_csv(table([{"text": row["text"]} for row in rows])), encoding="utf-8")
+    assert "at least twice" in error_of(up.run("classify", file, "-o", out, "--label", "Invoice"))
+    result = up.run("classify", file, "-o", out, "--label", "Invoice", "--label", "Sign-in")
+    assert "Nobody has checked" in result.stdout, result.stderr
+    given = [json.loads(line)["final_label"] for line in out.read_text("utf-8").splitlines()]
+    assert sum(label == row["label"] for label, row in zip(given, rows, strict=True)) > 60

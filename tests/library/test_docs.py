@@ -32,4 +32,6 @@ def test_every_example_runs(client, live_server, token, tmp_path, monkeypatch):
     here, there = made["answers"]["predicted_label"], made["results"]["predicted_label"]
     assert here.tolist() == there.tolist() == made["loaded"].predict(made["new"].text).tolist()
     assert made["answer"]["predicted_label"] == "Late delivery"
+    assert made["named"].predict(["Please send the invoice"]).tolist() == ["Invoice"]
+    assert (made["labelling"]["finished"], made["labelling"]["answered"]) == (True, 30)
     assert len(made["cicle_examples"]) == len(made["meta_sel_examples"]) == 10

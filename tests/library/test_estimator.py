@@ -317,3 +317,17 @@ def test_every_server_may_serve_and_each_gets_only_its_own_token(monkeypatch):
         del first.models[STAND_IN_LLM]
         quick(preset="meta-sel", llm=STAND_IN_LLM).fit(TEXTS, LABELS).predict(["late"])
         assert (first.calls, second.calls) == (0, 1)
+
+
+def test_it_starts_from_names_with_or_without_some_labels():
+    texts = [f"{word} number {at}" for at in range(30) for word in ("invoice", "parcel")]
+    named = ShortlistClassifier(encoder="none", labels=["invoice", "parcel", "fraud"])
+    for given in (None, ["invoice", *[None] * 59]):
+        fitted = clone(named).fit(texts, given)
+        assert fitted.classes_.tolist() == ["fraud", "invoice", "parcel"]
+        assert fitted.predict(["my parcel"]).tolist() == ["parcel"]
+        assert fitted.classify(["my parcel"])["needs_review"].all()
+    with pytest.raises(ValueError, match="“refund”, which is not among the labels"):
+        named.fit(texts, ["refund", *[None] * 59])
+    with pytest.raises(ValueError, match="at least two"):
+        ShortlistClassifier(labels="invoice").fit(texts)

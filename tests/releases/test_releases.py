@@ -81,6 +81,10 @@ def test_its_database_opens_and_its_models_give_the_same_answers(release, tmp_pa
                 downloads_whole(api, again, tmp_path / "model.shortlist")
             if "labelling" in stored:
                 assert answer_five(api, stored["labelling"])["answered"] == 10
+                api.post(f"{stored['labelling']}finish/")
+                finished = api.wait(stored["labelling"])
+                assert finished["finished"]
+                assert all(row["final_label"] for row in api.export(f"runs/{finished['run']}/"))
             if "queued" in stored:
                 goes_on_where_it_was(api, stored["queued"], stored["notes"])
             if "under_way" in stored:

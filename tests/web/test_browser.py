@@ -179,7 +179,7 @@ def test_from_a_raw_file_to_certified_labels(server, open_page):
     page.goto(f"/{dataset}")
     click(page, "Label these texts")
     page.get_by_label("Your labels").fill("Invoice\nSign-in")
-    page.get_by_label("How accurate").fill("80")
+    page.get_by_label("How many of all labels").fill("80")
     click(page, "Start labelling")
 
     end = page.get_by_role("heading", name="Every row has its label")
@@ -192,4 +192,4 @@ def test_from_a_raw_file_to_certified_labels(server, open_page):
         choices = page.locator(".choice bdi").all_inner_texts()
         press(page, str(1 + choices.index(truths[page.locator("#subject").text_content().strip()])))
     assert 0 < checks < answers < len(truths)
-    sees(page, "rows are certified: taken together, at least 80% of them are right")
+    sees(page, f"Taken together, at least 80% of the {len(truths)} labels are right")

@@ -101,6 +101,10 @@ TABLE = [
     ("editor", "new-labelling project", None),
     ("editor", "new-labelling project", {"dataset": "unseen", "target_accuracy": 95}),
     ("editor", "labelling-labels labelling", {"names": "Praise"}),
+    ("editor", "labelling-aims labelling", {"target_accuracy": 90}),
+    ("editor", "finish-labelling labelling", {}),
+    ("editor", "resume-labelling labelling", {}),
+    ("reviewer", "labelling-checks stopped", {}),
     ("editor", "delete-labelling labelling", None),
     ("editor", "delete-labelling labelling", {}),
     ("reviewer", "forget-skips run", {}),
@@ -210,6 +214,8 @@ def things(team, owner, project, dataset, unseen, model, run, stand_in):
     audited = finish(runs.create_run(owner, project, model, dataset))
     audits.draw_audit(owner, audited)
     audited.audit.store(certified_rows=1)
+    raw = import_rows(owner, project, [{"text": x["text"]} for x in sample("new")[:8]], "raw.csv")
+    stopped = finish(labellings.create_labelling(owner, project, raw, llm="", max_answers=0))
     fitted_row = dataset.rows.first()
     found = {
         "project": project,
@@ -230,6 +236,7 @@ def things(team, owner, project, dataset, unseen, model, run, stand_in):
         ),
         "row": fitted_row,
         "audited": audited,
+        "stopped": stopped,
         "labelling": finish(labellings.create_labelling(owner, project, dataset, llm="")),
         "first_field": project.field,
         "field": fields.add_field(owner, project, "Priority"),

@@ -96,7 +96,10 @@ def fit_blend(lesson: Lesson, encoders: Encoders, progress: Progress) -> BlendFi
     second, vectors, offered, imitation = None, None, None, None
     if encoders.names:
         choosing = progress.step(0.35, 0.5, "Choosing the encoder")
-        choice = choose_encoder(encoders, reading, truths, groups, lesson.others, choosing)
+        from_names = bool(lesson.names)
+        choice = choose_encoder(
+            encoders, reading, truths, groups, lesson.others, choosing, from_names=from_names
+        )
         report["encoders"], report["encoder_rows"] = choice.tried, choice.rows
         report["encoder_problem"] = choice.problem
         reading = replace(reading, reader=replace(reader, encodes=choice.reads))

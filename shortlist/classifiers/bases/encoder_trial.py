@@ -60,10 +60,13 @@ def choose_encoder(
     groups: np.ndarray,
     others: Sequence[str],
     progress: Progress,
+    *,
+    from_names: bool = False,
 ) -> EncoderChoice:
     """Choose among `encoders`, of which there must be at least one.
 
-    `others` are unlabelled texts, which show more of the languages that the model will meet.
+    `others` are unlabelled texts, which show more of the languages that the model will meet. What
+    starts `from_names` has few rows to find passages by, so those must clearly beat the opening.
     """
     notes: dict[str, str] = {}
     loaded: dict[str, Remembering] = {}
@@ -93,6 +96,9 @@ def choose_encoder(
     trying = progress.step(0, 0.5)
     tried = [sample.attempt(likeliest, reads, trying) for reads in ways]
     best = _best(tried)
+    if from_names:
+        better = [each for each in tried if each.beats(tried[-1], 1)]
+        best = min(better, key=lambda each: each.losses.mean(), default=tried[-1])
     for name in encoders.names:
         if loaded.get(name) is likeliest:
             continue

@@ -41,8 +41,9 @@ def _most_useful(
     if len(answered) < max(EXPLORING_ANSWERS, EXPLORING_ANSWERS_A_LABEL * probabilities.shape[1]):
         known = likeness(vectors, sample.vectors[answered], SHARPNESS).max(axis=1, initial=0)
         # Names may mean nothing, so close calls count fully only once answers have borne them out.
-        power = 1 + 2 * min(len(answered) / FIRST_ANSWERS, 1)
-        doubts = (copies * (1 - best + second) ** power * (1 - known)).clip(min=1e-9)
+        trust = min(len(answered) / FIRST_ANSWERS, 1)
+        doubts = (1 - best + trust * second) ** (1 + 2 * trust)
+        doubts = (copies * doubts * (1 - known)).clip(min=1e-9)
         return rows[_typical(vectors, doubts, np.random.default_rng(len(answered)))].tolist()
     return rows[_close_calls(vectors, copies * (1 - best + second) ** 2)].tolist()
 

@@ -21,7 +21,7 @@ SHIFTS = np.linspace(-12, 4, 321)
 # Student's t with 3 degrees of freedom: most files need little correction, and a few need much.
 SHIFT_LOG_PRIOR = -2 * np.log1p((SHIFTS / 0.2) ** 2 / 3)
 # The share of answers that nothing in a text foretells, such as people's slips.
-SLIPS = np.geomspace(0.0001, 0.3, 40)[:, None]
+SLIPS = np.geomspace(0.0001, 0.85, 48)[:, None]
 SLIP_LOG_PRIOR = np.log(SLIPS) - 3 * np.log1p(SLIPS / 0.004)
 YOUNG_ANSWERS = 300  # however few the labels are, so many answers leave half of the youth
 

@@ -46,7 +46,9 @@ def reread(
     truths = truths_of([*said.values()], names_in([*said.values()]))
     groups, trying = np.arange(len(said)), progress.step(0, 0.2, "Choosing how to read the texts")
     fit = fit_reader([texts[row] for row in said], truths, groups, trying.step(0, 0.5))
-    choice = choose_encoder(encoders, fit, truths, groups, texts, trying.step(0.5, 1))
+    choice = choose_encoder(
+        encoders, fit, truths, groups, texts, trying.step(0.5, 1), from_names=True
+    )
     if choice.encoder is None:
         return before, None
     # Passages are found better as the answers grow, so those are always read again.

@@ -69,7 +69,8 @@ def test_answers_that_follow_nothing_earn_no_confidence(easy):
     guesses, predictions, truths = answer(easy, NAMES, said, [100, 200, 200, 200])
     assert confidence(predictions) < 0.35
     assert not guesses.audit_now
-    assert guesses.answers_left > 0.9 * len(truths)
+    # The target allows 100 wrong rows in the file.
+    assert guesses.answers_left > 0.9 * (len(truths) - 100)
 
 
 def test_checks_are_judged_before_they_teach_and_correct_the_confidence(easy):

@@ -169,7 +169,7 @@ def test_a_second_try_at_an_early_check_does_not_flatter_the_estimate(api, owner
     client.get(url("predictions", Labelling.objects.get().run))
     for row in Prediction.objects.filter(checks__is_open=False).select_related("row"):
         body = {"label": ROWS[row.row.position]["label"], "replaces": row.annotation_id}
-        assert api.post(f"/api/v1/predictions/{row.pk}/review/", body).status_code == 201
+        assert api.post(f"/api/v1/predictions/{row.pk}/reviews/", body).status_code == 201
     work_off()
     assert api.get(address).json()["accuracy"]["estimate"] < before["estimate"] + 0.15
 
@@ -190,7 +190,7 @@ def test_tags_and_empty_texts_are_finished_and_certified(api, owner, project):
 
 def accuracy_of_tags(rows):
     return (
-        sum(row["final_label"] == x["label"] for row, x in zip(rows[:300], ROWS, strict=False))
+        sum(row["final_label"] == [x["label"]] for row, x in zip(rows[:300], ROWS, strict=False))
         / 300
     )
 
