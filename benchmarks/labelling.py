@@ -94,7 +94,7 @@ def finish(
         foretold[count] = guesses.answers_left
         if llm:
             llm.go_on(team.file, team.answers, guesses)
-        if not team.answer(guesses, 20 if count < 100 else 50 if count < 500 else 100):
+        if not team.answer(guesses, 20 if count < 100 else 50):
             break
 
     left = np.delete(np.arange(len(file.texts)), list(team.answers))

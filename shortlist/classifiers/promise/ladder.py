@@ -22,7 +22,7 @@ RUNGS, MOST_RUNGS = np.geomspace(0.05, 1.2, 10), 300
 # The plan allows for the true errors being so many times the foretold ones.
 SURPRISES = np.array([0.75, 1.05, 1.4])
 # It also takes every row to be wrong at least this share as often as the mean row.
-FLOOR = 0.1
+FLOOR = 0.05
 STRETCHES = 80
 MOST_EARLY_CHECKS = 100
 

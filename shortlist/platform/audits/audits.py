@@ -144,7 +144,7 @@ def begin_audit(
     An audit that replaces another keeps what that one has certified.
     """
     last = annotations.decisions(run.field).aggregate(last=Max("pk", default=0))["last"]
-    draft = Audit(last_decision=last, created_at=timezone.now())
+    draft = Audit(design={}, last_decision=last, created_at=timezone.now())
     rows = acceptance.scored(run).filter(acceptance.is_certifiable(run, draft)).order_by("pk")
     # Only a shared order needs the rows' positions, which take a join.
     listed = rows.values_list("pk", "score", "row" if seed is None else "row__position")
