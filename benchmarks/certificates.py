@@ -36,7 +36,9 @@ def run() -> None:
         is_wrong, copies, rows = wrong(places, chance), np.full(texts, each), texts * each
         allowed, count = ladder.allowed_errors(rows, TARGET), AUDITS if texts < 10**6 else 400
         rates = ladder.plan_ladder(1 - 0.3 * places**6, copies, allowed, risks[0]).rates
-        missed = np.array([audit(copies, is_wrong, rates, chance)[2] for _ in range(count)])
+        missed = each * np.array(
+            [len(audit(copies, is_wrong, rates, chance)[2]) for _ in range(count)]
+        )
         errors = int(copies @ is_wrong)
         caught = chance.hypergeometric(errors, rows - errors, ROUND, count)
         bounds = [ladder.most_missed(ROUND / rows, found, risks[1]) for found in caught]

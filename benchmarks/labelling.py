@@ -1,13 +1,14 @@
 """Labelling each training file from nothing, with its true labels standing in for people."""
 
 import random
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks import corpus
+from benchmarks import corpus, rare_labels
 from benchmarks.corpus import Rows, header, read, row, without_llm
 from benchmarks.labelling_team import TARGET, File, Team, file_of
 from benchmarks.llm_trial import StandIn, stand_in
@@ -75,6 +76,7 @@ class Ending:
     checks: int
     rest: int
     after_100: float  # the file's accuracy
+    lost: Counter[str]  # by true label, the rows that end with another
     accuracy: float  # of the finished file, going by what people would answer
     foretold: dict[int, int]  # the answers left, as they were put after so many
     slowest: float  # refit, in processor seconds
@@ -107,21 +109,22 @@ def finish(
     rates = ladder.plan_ladder(chances[left], copies, allowed, FIRST_RISK).rates
     for draw in range(AUDITS * seed, AUDITS * (seed + 1)):
         checks, rest, missed = audit(copies, is_wrong, rates, np.random.default_rng(draw))
-        figures = after_100, 1 - missed / rows, foretold, team.slowest
+        lost = Counter(np.repeat(file.truths[left[missed]], copies[missed]).tolist())
+        figures = after_100, lost, 1 - lost.total() / rows, foretold, team.slowest
         endings.append(Ending(len(team.answers), checks, rest + held, *figures))
     return endings
 
 
 def audit(
     copies: np.ndarray, is_wrong: np.ndarray, rates: np.ndarray, chance: np.random.Generator
-) -> tuple[int, int, int]:
-    """Give the checks of a walk, the texts that it leaves to people, and the rows missed."""
+) -> tuple[int, int, np.ndarray]:
+    """Give the checks of a walk, the texts that it leaves to people, and the wrong ones missed."""
     if not len(rates):
-        return 0, len(copies), 0
+        return 0, len(copies), np.arange(0)
     made, end = ladder.walk(ladder.first_rungs(copies, rates, chance), is_wrong, len(rates))
     walked = len(copies) if end is None else end + 1
-    missed = (copies * is_wrong * (made < 0))[:walked].sum()
-    return int((made >= 0).sum()), len(copies) - walked, int(missed)
+    missed = np.flatnonzero((is_wrong & (made < 0))[:walked])
+    return int((made >= 0).sum()), len(copies) - walked, missed
 
 
 def show(name: str, endings: Sequence[Ending], *more: str) -> None:
@@ -187,6 +190,16 @@ def run_with_ten_a_label(data: Path, datasets: Sequence[str], seeds: range) -> N
             row(name, "yes" if used else "no", *(f"{mean:.1%}" for mean in np.mean(found, axis=0)))
 
 
+def run_with_rare_labels(data: Path, _: Sequence[str], seeds: range) -> None:
+    header("One emotion as 3% of 2,900 rows", "Label", "Seed", "Answers", "The label's rows lost")
+    for name in ("anger", "sadness", "fear"):
+        for seed in seeds:
+            rows, _test = rare_labels.draw(read(data / "goemotions" / "train.csv"), name, seed)
+            endings = finish(File.draw(rows, seed), seed)
+            lost = np.mean([each.lost[name] for each in endings]) / rows.labels.count(name)
+            row(name, seed, f"{np.mean([each.total for each in endings]):,.0f}", f"{lost:.0%}")
+
+
 def run_with_llms(data: Path, datasets: Sequence[str], seeds: range) -> None:
     for name in datasets:
         for seed in seeds:
@@ -204,14 +217,15 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument(
         "--case",
-        choices=["right", "slips", "codes", "llms", "ten"],
+        choices=["right", "slips", "codes", "llms", "rare", "ten"],
         default="right",
         help="people are always right, or slip 5%% of the time; the names mean nothing; "
-        "stand-in LLMs help; or a model learns from ten rows a label and the unlabelled rest",
+        "stand-in LLMs help; a label is rare; or a model learns from ten rows a label and the unlabelled rest",
     )
     given = parser.parse_args()
     chosen = given.data, given.datasets, range(given.seeds)
-    if others := {"llms": run_with_llms, "ten": run_with_ten_a_label}.get(given.case):
+    cases = {"llms": run_with_llms, "rare": run_with_rare_labels, "ten": run_with_ten_a_label}
+    if others := cases.get(given.case):
         others(*chosen)
     else:
         run(*chosen, given.case)

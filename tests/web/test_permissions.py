@@ -215,7 +215,9 @@ def things(team, owner, project, dataset, unseen, model, run, stand_in):
     audits.draw_audit(owner, audited)
     audited.audit.store(certified_rows=1)
     raw = import_rows(owner, project, [{"text": x["text"]} for x in sample("new")[:8]], "raw.csv")
-    stopped = finish(labellings.create_labelling(owner, project, raw, llm="", max_answers=0))
+    stopped = labellings.create_labelling(owner, project, raw, llm="")
+    labellings.finish(owner, stopped)
+    finish(stopped)
     fitted_row = dataset.rows.first()
     found = {
         "project": project,

@@ -12,10 +12,10 @@ from shortlist.classifiers.promise.ladder import allowed_errors, sketch_ladder
 NAMES_WORTH = 50  # in answers
 LEARNING_RATE = 0.3  # the other texts' errors fall as the number of answers to this power
 VOTE_WORTH = 0.5  # in answers. What the LLM has taught, people cannot teach again
-HELD_AN_ANSWER = 0.3  # the texts that need no longer be held for a rare label
+HELD_AN_ANSWER = 0.2  # the texts that need no longer be held for a rare label
 # Checks that begin too early cost less than learning that goes on too long. So they begin once more
 # learning is expected to spare no more than this share of the answers so far.
-HASTE = 0.02
+HASTE = 0.01
 MOST_ERRORS = 1.1  # when the checks begin, as a multiple of those that the target allows
 GROWTHS = (0, 0.1, 0.3, 0.7, 1.5, 3, 6, 12, 25, 50, 100)
 NEARER_TARGETS = (0.98, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5)

@@ -20,7 +20,7 @@ from shortlist.classifiers.scores.prediction import DECIMALS, Prediction, Propos
 
 # A target is far if it takes this share of the file's texts. A nearer one takes the second.
 FAR, NEAR = 0.5, 1 / 3
-# Thirty of so many answers are checks. With fewer, the ladder could be planned far too boldly.
+# Twenty-five of so many answers are checks. With fewer, the ladder could be planned far too boldly.
 FEWEST_ANSWERS = 160
 STEPS = (100, 200, 500)
 

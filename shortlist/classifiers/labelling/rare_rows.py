@@ -8,7 +8,7 @@ import numpy as np
 
 from shortlist.classifiers.promise import rare_labels
 
-CAUTION = 4  # Guesses of one label put far too little on a rare label that they have missed.
+CAUTION = 2  # Guesses of one label put too little on a rare label that they have missed.
 
 
 def held_among(

@@ -35,7 +35,7 @@ class Plan:
 
 def early_checks_due(answers: int) -> int:
     """Say how many of a labelling's first answers are checks, for its estimate and plan."""
-    return min(answers // 5, int(2.4 * answers**0.5), MOST_EARLY_CHECKS)
+    return min(answers // 5, int(2 * answers**0.5), MOST_EARLY_CHECKS)
 
 
 def allowed_errors(rows: int, target: float) -> int:
@@ -74,9 +74,9 @@ def sketch_ladder(
         np.add.reduceat(texts * each, starts).clip(min=1e-9)
         for each in (1, copies, copies * (1 - chances))
     )
-    # Checks are cheapest at a rate that follows the square root of the rate of errors.
+    # Checks are cheapest at a rate that follows about the square root of the rate of errors.
     floor = FLOOR * min(errors.sum(), allowed) / rows.sum()
-    shape = np.maximum.accumulate(np.sqrt(errors / rows + floor))
+    shape = np.maximum.accumulate((errors / rows + floor) ** 0.6)
     so_far = np.append(0, errors.cumsum())
     # Where the errors are fewer than allowed, the spare rungs go on at the last rate.
     reach = np.linspace(0, allowed, STRETCHES + 1)
