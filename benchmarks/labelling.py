@@ -220,7 +220,8 @@ if __name__ == "__main__":
         choices=["right", "slips", "codes", "llms", "rare", "ten"],
         default="right",
         help="people are always right, or slip 5%% of the time; the names mean nothing; "
-        "stand-in LLMs help; a label is rare; or a model learns from ten rows a label and the unlabelled rest",
+        "stand-in LLMs help; a label is rare; "
+        "or a model learns from ten rows a label and the unlabelled rest",
     )
     given = parser.parse_args()
     chosen = given.data, given.datasets, range(given.seeds)

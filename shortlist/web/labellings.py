@@ -141,7 +141,8 @@ def _to_go(labelling: Labelling, state: labellings.LabellingState) -> str:
     if labelling.phase == Phase.CHECKING:
         is_exact = labelling.is_stopped or (state.accuracy and state.accuracy["certified"])
         return f"{left:,}" if is_exact else f"roughly {left:,} more"
-    return f"{forecast(left)} more" if state.answered >= FORECAST_FROM else ""
+    most = labelling.run.total - state.answered
+    return f"{forecast(left, most)} more" if state.answered >= FORECAST_FROM else ""
 
 
 @about(Labelling, Role.EDITOR, POST)

@@ -11,6 +11,7 @@ from shortlist.classifiers.promise.ladder import allowed_errors, sketch_ladder
 
 NAMES_WORTH = 50  # in answers
 LEARNING_RATE = 0.3  # the other texts' errors fall as the number of answers to this power
+PROMISED_RATE = 0.13  # People are told of the gain at this one, which hard files also reach.
 VOTE_WORTH = 0.5  # in answers. What the LLM has taught, people cannot teach again
 HELD_AN_ANSWER = 0.2  # the texts that need no longer be held for a rare label
 # Checks that begin too early cost less than learning that goes on too long. So they begin once more
@@ -18,7 +19,6 @@ HELD_AN_ANSWER = 0.2  # the texts that need no longer be held for a rare label
 HASTE = 0.01
 MOST_ERRORS = 1.1  # when the checks begin, as a multiple of those that the target allows
 GROWTHS = (0, 0.1, 0.3, 0.7, 1.5, 3, 6, 12, 25, 50, 100)
-NEARER_TARGETS = (0.98, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5)
 
 
 class Forecast(NamedTuple):
@@ -43,14 +43,14 @@ class Course:
         self.answers, self.total_rows = answers, total_rows
         self.learnt = max(answers + VOTE_WORTH * votes, NAMES_WORTH)
 
-    def after(self, more: int) -> Unanswered:
+    def after(self, more: int, rate: float = LEARNING_RATE) -> Unanswered:
         chances, copies, texts = (np.delete(each, self.askable[:more]) for each in self.left)
-        fall = (1 + more / self.learnt) ** -LEARNING_RATE
+        fall = (1 + more / self.learnt) ** -rate
         return Unanswered(1 - (1 - chances) * fall, copies, texts)
 
     def errors_kept(self, more: int) -> float:
         """Give the share of today's errors that so many more answers would leave."""
-        return self.after(more).errors / max(self.left.errors, 1e-9)
+        return self.after(more, PROMISED_RATE).errors / max(self.left.errors, 1e-9)
 
 
 def forecast(course: Course, target: float, risk: float = FIRST_RISK, held: int = 0) -> Forecast:
@@ -70,10 +70,3 @@ def forecast(course: Course, target: float, risk: float = FIRST_RISK, held: int 
     # The texts that the checks would leave to people may as well teach.
     is_near = course.left.errors <= MOST_ERRORS * allowed
     return Forecast(round(min(costs)), bool((is_cheap and is_near) or not most))
-
-
-def nearer_target(course: Course, target: float, most_answers: float) -> tuple[float, int] | None:
-    """Give the highest lower target that so many more answers should reach, and what it takes."""
-    lower = (each for each in NEARER_TARGETS if each < target)
-    costs = ((each, forecast(course, each).answers_left) for each in lower)
-    return next((pair for pair in costs if pair[1] <= most_answers), None)

@@ -1,6 +1,6 @@
 """The best guess for every text, and what to ask next."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 
@@ -9,7 +9,7 @@ import numpy as np
 from shortlist.classifiers.data.tags import is_tags, split_tags
 from shortlist.classifiers.labelling.asking import choose
 from shortlist.classifiers.labelling.estimates import Estimate, Unanswered, estimate
-from shortlist.classifiers.labelling.forecast import Course, forecast, nearer_target
+from shortlist.classifiers.labelling.forecast import Course, Forecast, forecast
 from shortlist.classifiers.labelling.label_guesses import guess_labels
 from shortlist.classifiers.labelling.learning import MOST_FITTED_ANSWERS
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
@@ -22,6 +22,7 @@ from shortlist.classifiers.scores.prediction import DECIMALS, Prediction, Propos
 FAR, NEAR = 0.5, 1 / 3
 # Twenty-five of so many answers are checks. With fewer, the ladder could be planned far too boldly.
 FEWEST_ANSWERS = 160
+NEARER_TARGETS = (0.98, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5)
 STEPS = (100, 200, 500)
 
 
@@ -94,7 +95,7 @@ def guess(
     _check(count, labels, answers, len(weights), several)
     rows = np.random.default_rng(0).permutation(np.array(sorted(answers), dtype=np.intp))
     said = [answers[row] for row in rows.tolist()]
-    proposals, right, rivals, held, outcomes, voted = (
+    proposals, right, rivals, held_for, outcomes, voted = (
         guess_tags(neighbourhood, labels, rows, said, weights, checks or {})
         if several
         else guess_labels(neighbourhood, labels, rows, said, weights, checks or {}, votes or {})
@@ -107,15 +108,21 @@ def guess(
         inside = Unanswered(right[texts], weights[texts], np.ones(len(texts)))
         return Course(inside, outside, len(rows), len(voted), total_rows)
 
-    # People answer the rows that are held for a rare label, whatever the checks find.
-    whole, walked = course_of(left), course_of(left[~held[left]])
+    def forecast_for(aim: float) -> Forecast:
+        """People answer the rows that are held for a rare label, whatever the checks find."""
+        is_held = held_for(aim)[left]
+        return forecast(course_of(left[~is_held]), aim, risk, int(is_held.sum()))
+
+    whole, held = course_of(left), held_for(target)
     accuracy = estimate(whole.left, total_rows, outcomes, elsewhere / total_rows)
+    answers_left, audit_now = forecast_for(target)
     holding = int(held[left].sum())
-    answers_left, audit_now = forecast(walked, target, risk, holding)
     # Answers that are given now also teach, which finds more of a rare label than the same later.
     fewest = max(min(holding, MOST_FITTED_ANSWERS), min(FEWEST_ANSWERS, count // 3))
     audit_now = audit_now and len(rows) >= fewest
-    outlook = _outlook(whole, accuracy, target, answers_left) if accuracy else Outlook()
+    outlook = (
+        _outlook(whole, accuracy, target, answers_left, forecast_for) if accuracy else Outlook()
+    )
     ask = choose(neighbourhood, rivals, rows, weights)
     return Guesses(proposals, held, ask, answers_left, audit_now, voted, accuracy, outlook)
 
@@ -129,7 +136,13 @@ def _outside(chances: np.ndarray, answers: int, rows: int) -> Unanswered:
     return Unanswered(chances, np.ones(len(chances)), np.full(len(chances), rows / len(chances)))
 
 
-def _outlook(course: Course, now: Estimate, target: float, answers_left: int) -> Outlook:
+def _outlook(
+    course: Course,
+    now: Estimate,
+    target: float,
+    answers_left: int,
+    forecast_for: Callable[[float], Forecast],
+) -> Outlook:
     outlook, texts = Outlook(), course.answers + course.left.texts.sum()
     more = max(step for step in STEPS if step <= max(course.answers, STEPS[0]))
     if more < min(len(course.askable), answers_left):
@@ -137,7 +150,11 @@ def _outlook(course: Course, now: Estimate, target: float, answers_left: int) ->
         outlook |= {"more_answers": more, "accuracy_then": round(then, 4)}
     if course.answers + answers_left > FAR * texts and answers_left > max(course.answers, STEPS[0]):
         outlook["is_far"] = True
-        if nearer := nearer_target(course, target, max(NEAR * texts - course.answers, STEPS[1])):
+        most = max(NEAR * texts - course.answers, STEPS[1])
+        costs = (
+            (each, forecast_for(each).answers_left) for each in NEARER_TARGETS if each < target
+        )
+        if nearer := next((pair for pair in costs if pair[1] <= most), None):
             outlook["nearer_target"], outlook["answers_for_nearer"] = nearer
     return outlook
 

@@ -1,6 +1,7 @@
 """The guesses in a field of one label."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ class Guessed(NamedTuple):
     proposals: list[Proposal]
     chances: np.ndarray  # of being right. They mean nothing for an answered text
     rivals: np.ndarray  # the probabilities of its likeliest answers, in a column for each label
-    held: np.ndarray
+    held_for: Callable[[float], np.ndarray]  # a target, for the sake of rare labels
     checks: Outcomes
     voted: frozenset[int] = frozenset()  # the unanswered texts whose guess counts the LLM's vote
 
@@ -76,7 +77,9 @@ def guess_labels(
     proposals = list(map(_proposal, best, shares.round(DECIMALS).tolist()))
     for row, proposal in voted.items():
         proposals[row] = proposal
-    held = held_among(top, shares, np.arange(top.shape[1]) == 0, copies, rows, several=False)
+    held = partial(
+        held_among, top, shares, np.arange(top.shape[1]) == 0, copies, rows, several=False
+    )
     return Guessed(proposals, right, rivals, held, outcomes, frozenset(voted))
 
 

@@ -1,6 +1,7 @@
 """The guesses in a field of tags."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 from scipy.special import logit
@@ -53,11 +54,11 @@ def guess_tags(
     proposals = tag_proposals(
         scores.probabilities, scores.given, scores.chances, doubtful(scores, SURE_FROM), names
     )
-    return Guessed(list(proposals), right, rivals, _held(scores, copies, rows), outcomes)
+    return Guessed(list(proposals), right, rivals, partial(_held, scores, copies, rows), outcomes)
 
 
-def _held(scores: TagScores, copies: np.ndarray, answered: np.ndarray) -> np.ndarray:
+def _held(scores: TagScores, copies: np.ndarray, answered: np.ndarray, target: float) -> np.ndarray:
     """Whether each text is left to people for a rare tag."""
     top, shares = likeliest(scores.probabilities, int(scores.given.sum(axis=1).max()) + TOP_LABELS)
     given = np.take_along_axis(scores.given, top, axis=1)
-    return held_among(top, shares, given, copies, answered, several=True)
+    return held_among(top, shares, given, copies, answered, target, several=True)

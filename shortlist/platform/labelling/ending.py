@@ -70,7 +70,9 @@ def begin_checks(labelling: Labelling, lease: Lease) -> None:
     run = labelling.run
     lease.progress("Drawing the checks", 0, 0)
     rare = (
-        [] if run.is_guessing or run.total <= len(labelling.text_keys) else rare_rows.rare_ids(run)
+        []
+        if run.is_guessing or run.total <= len(labelling.text_keys)
+        else rare_rows.rare_ids(run, labelling.target_accuracy)
     )
     with lease.commit():
         lock_decisions(labelling.project_id)

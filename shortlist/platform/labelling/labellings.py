@@ -131,6 +131,7 @@ def change_labelling(user: User, labelling: Labelling, **changes: Any) -> None:
         return
     what = f"the target for labelling “{labelling.dataset}” to {100 * target:g}%"
     activity.record(user, labelling.project, "changed", what)
+    labelling.store(outlook={}, answers_left=None)
     if labelling.phase == Phase.LEARNING:
         return
     if (verdicts.certified_accuracy(labelling.run) or 0) < target:

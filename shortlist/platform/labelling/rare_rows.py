@@ -11,7 +11,7 @@ from shortlist.platform.runs.metrics import recount
 MOST_LABELS = 5
 
 
-def rare_ids(run: Run) -> list[int]:
+def rare_ids(run: Run, target: float) -> list[int]:
     """Apply the sample's rule to all rows, by the probabilities that are stored with them."""
     from shortlist.classifiers.labelling.rare_rows import held_among
 
@@ -29,7 +29,7 @@ def rare_ids(run: Run) -> list[int]:
         given[row, :count] = [name in own for name in names[:count]]
     given[is_answered] = True
     several, answered = run.field.takes_several, np.flatnonzero(is_answered)
-    held = held_among(top, shares, given, np.ones(run.total), answered, several=several)
+    held = held_among(top, shares, given, np.ones(run.total), answered, target, several=several)
     return list(ids[held].tolist())
 
 

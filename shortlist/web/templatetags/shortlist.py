@@ -57,10 +57,12 @@ def interval(bounds: Sequence[float] | None) -> str:
 
 
 @register.filter
-def forecast(answers: int) -> str:
+def forecast(answers: int, most: int) -> str:
     """Give a labelling's forecast as the range that the benchmarks support, in round numbers."""
     low, high = (max(int(float(f"{answers * each:.2g}") + 5) // 10 * 10, 10) for each in FORECAST)
-    return f"{low:,} to {high:,}" if low < high else f"about {low}"
+    return (
+        f"{low:,} to {min(high, most):,}" if low < min(high, most) else f"up to {min(high, most)}"
+    )
 
 
 @register.filter
