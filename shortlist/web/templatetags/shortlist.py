@@ -20,7 +20,7 @@ from shortlist.platform.models import Status, Work, label_values
 from shortlist.platform.models.queries import MOST_COUNTED
 
 register = template.Library()
-FORECAST = (0.5, 1.4)  # The answers that a labelling takes, as multiples of those foretold.
+FORECAST = (0.4, 1.25)  # The answers that a labelling takes, as multiples of those foretold.
 NOTHING = "–"
 STATUS_BADGES = {
     Status.QUEUED: ("busy", "Queued"),
