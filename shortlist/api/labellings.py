@@ -12,7 +12,7 @@ from shortlist.api.by_field import FieldChoiceSerializer, OneOrSeveral
 from shortlist.jobs import control
 from shortlist.platform.erasing import deletion
 from shortlist.platform.labelling import consultations, labellings
-from shortlist.platform.models import Consultation, Dataset, Labelling, Phase, Status
+from shortlist.platform.models import Dataset, Labelling, Phase, Status
 
 
 class AimsSerializer(Input):
@@ -202,8 +202,7 @@ class Labellings(WorkResource):
         """Go on after `finish`, or after a failure of its own or of its model, run or LLM."""
         labelling = self.get_object()
         work = labellings.to_resume(labelling)
-        has_failed = work.status in consultations.STOPPED and not isinstance(work, Consultation)
-        if labelling.is_stopped and not has_failed:
+        if labelling.is_stopped and not labellings.is_held_up_by(labelling, work):
             labellings.go_on(self.user, labelling)
         else:
             control.resume(self.user, work)

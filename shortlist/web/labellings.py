@@ -166,7 +166,7 @@ def go_on(request: Request, labelling: Labelling) -> HttpResponse:
 @about(Labelling, Role.REVIEWER, POST)
 def draw_checks(request: Request, labelling: Labelling) -> HttpResponse:
     # A page that was left open must not spend the risk of a second round.
-    if not verdicts.certified_accuracy(labelling.run):
+    if not verdicts.certified_of_file(labelling.run):
         audits.draw_round(request.user, labelling.run, whole_files.ROUND_CHECKS)
     return _back_to(labelling)
 

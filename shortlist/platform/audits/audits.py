@@ -240,6 +240,8 @@ def shrink(audit: Audit, row_ids: list[int]) -> None:
     """
     run = _run_of(audit)
     rows = acceptance.scored(run).filter(row__in=among(row_ids))
+    if audit.covers_file and not audit.is_round:
+        whole_files.pass_to_copies(audit, rows)
     going = checks.leave(audit, rows)
     drawable = dict(zip(audit.order, audit.tiers, strict=True))
     left = {pk: tier for pk, tier in drawable.items() if pk not in going}

@@ -136,6 +136,11 @@ def certified_accuracy(run: Run) -> float | None:
     return run.certified_accuracy
 
 
+def certified_of_file(run: Run) -> float | None:
+    """Give what is certified of all rows, even by an audit that covers only the accepted ones."""
+    return whole_files.certified_accuracy(audit) if (audit := audit_of(run)) else None
+
+
 def promise_of(run: Run) -> str:
     """Say what stands behind a run's accepted rows: "certified", "expected", "broken" or "none"."""
     if certified_accuracy(run):

@@ -15,6 +15,7 @@ from shortlist.classifiers.promise import ladder
 from shortlist.platform.annotations import annotations
 from shortlist.platform.audits import checks, risks
 from shortlist.platform.models import Audit, Check, Labelling, Prediction, Run
+from shortlist.platform.models.queries import among
 from shortlist.platform.models.states import ANSWERED, HELD, SENT_TO_REVIEW, TOUCHED
 from shortlist.platform.runs import acceptance
 
@@ -54,6 +55,7 @@ def begin_round(run: Run, count: int, instead_of: Audit | None) -> Audit | None:
         audit.design["earlier"] = most_wrong(instead_of)
         audit.decides, audit.threshold = instead_of.decides, instead_of.threshold
         risks.retire(instead_of, keeps_checks=True)
+        run.store(certified_accuracy=None)
     risks.claim(audit, is_round=True)
     audit.order = np.random.default_rng().choice(ids, min(count, len(ids)), replace=False).tolist()
     audit.tiers, audit.design["rates"] = [0] * len(audit.order), [len(audit.order) / len(ids)]
@@ -90,13 +92,37 @@ def certified_accuracy(audit: Audit) -> float | None:
 
 def most_wrong(audit: Audit) -> int | None:
     """Give the most rows that are wrong. All count that are neither certified nor answered."""
-    if not audit.covers_file:
+    if (run := audit.run) is None:
         return None
-    earlier: int | None = audit.design.get("earlier")
-    if audit.missed is None or (audit.run and audit.run.moved_to is not None):
-        return earlier
-    now = audit.missed + uncovered(audit).filter(~ANSWERED).count()
-    return min(now, now if earlier is None else earlier)
+    missed = audit.missed if run.moved_to is None else None
+    if not audit.covers_file and run.certified_accuracy:
+        missed = ladder.allowed_errors(audit.certified_rows, run.certified_accuracy)
+    if not (bounds := [x for x in (missed, audit.design.get("earlier")) if x is not None]):
+        return None
+    # The answer to a failed check may have been undone since.
+    failed = run.field.checks.filter(prediction__run=run, is_right=False, is_early=False)
+    keys = list(
+        failed.filter(is_forgiven=False).values_list("prediction__row__text_key", flat=True)
+    )
+    unmended = run.predictions.filter(~ANSWERED, row__text_key__in=keys).values("pk")
+    return min(bounds) + unmended.union(uncovered(audit).filter(~ANSWERED).values("pk")).count()
+
+
+def pass_to_copies(audit: Audit, leaving: QuerySet[Prediction]) -> None:
+    """Give the place in the ladder of each row that is about to be erased to a copy that stays."""
+    walked = leaving.filter(pk__in=among(audit.order))
+    found = walked.values_list("row__text_key", "predicted_label", "pk")
+    firsts = {(key, label): pk for key, label, pk in found}
+    same = Prediction.objects.filter(run=audit.run_id, row__text_key__in=[key for key, _ in firsts])
+    staying = same.exclude(pk__in=leaving.values("pk")).exclude(pk__in=among(audit.order))
+    heirs = {
+        firsts[key, label]: pk
+        for key, label, pk in staying.values_list("row__text_key", "predicted_label", "pk")
+        if (key, label) in firsts
+    }
+    for check in audit.checks.filter(prediction__in=heirs):
+        Check.objects.filter(pk=check.pk).update(prediction=heirs[check.prediction_id])
+    audit.store(order=[heirs.get(pk, pk) for pk in audit.order])
 
 
 def uncovered(audit: Audit) -> QuerySet[Prediction]:

@@ -134,7 +134,9 @@ def change_labelling(user: User, labelling: Labelling, **changes: Any) -> None:
     labelling.store(outlook={}, answers_left=None)
     if labelling.phase == Phase.LEARNING:
         return
-    if (verdicts.certified_accuracy(labelling.run) or 0) < target:
+    if (verdicts.certified_of_file(labelling.run) or 0) < target:
+        if not labelling.is_stopped:
+            _require_no_other(labelling)
         labelling.store(is_learnt=False)
     elif review_queue.queue_of(labelling.run).exists():
         _stop(labelling)
@@ -157,11 +159,7 @@ def go_on(user: User, labelling: Labelling) -> None:
     """Ask again after `finish`. A budget that is used up no longer holds. The caller wakes it."""
     require(user, labelling.project, Role.EDITOR)
     _lock(labelling)
-    others = labelling.dataset.labellings.filter(run__field=labelling.field).exclude(
-        pk=labelling.pk
-    )
-    if any(not state_of(other).finished for other in others):
-        raise ConflictError(f"“{labelling.dataset}” is being labelled anew. Go on with that.")
+    _require_no_other(labelling)
     if not labelling.is_stopped:
         return
     labelling.store(is_stopped=False)
@@ -174,9 +172,14 @@ def go_on(user: User, labelling: Labelling) -> None:
     activity.record(user, labelling.project, "resumed", f"labelling “{labelling.dataset}”")
 
 
+def _require_no_other(labelling: Labelling) -> None:
+    others = labelling.dataset.labellings.filter(run__field=labelling.field)
+    if any(not state_of(other).finished for other in others.exclude(pk=labelling.pk)):
+        raise ConflictError(f"“{labelling.dataset}” is being labelled anew. Go on with that.")
+
+
 def _lock(labelling: Labelling) -> None:
-    """Its row comes first, as it does for its steps."""
-    Labelling.objects.filter(pk=labelling.pk).select_for_update(no_key=True).exists()
+    """Its steps write with the decisions locked too, so none of them can change it meanwhile."""
     lock_decisions(labelling.project_id)
     labelling.refresh_from_db()
 
@@ -289,12 +292,18 @@ def state_of(labelling: Labelling, checker: User | None = None) -> LabellingStat
 
 def _accuracy(labelling: Labelling) -> dict[str, float | None] | None:
     """What is certified also bounds the estimate, which may be older or rest on fewer checks."""
-    certified = verdicts.certified_accuracy(labelling.run)
+    certified = verdicts.certified_of_file(labelling.run)
     if not (figures := labelling.accuracy) and certified is None:
         return None
     figures = figures or {"estimate": 0, "low": 0, "high": 1}
     bounded = {name: max(share, certified or 0) for name, share in figures.items()}
     return bounded | {"certified": certified}
+
+
+def is_held_up_by(labelling: Labelling, work: Work) -> bool:
+    """Say whether it cannot go on without this stopped work, as it can without a later model."""
+    needed = labelling, labelling.run, labelling.run.model
+    return work.status in consultations.STOPPED and work in needed
 
 
 def to_resume(labelling: Labelling) -> Work:
@@ -314,6 +323,12 @@ def wake(labelling: Labelling) -> Labelling:
         is_over = labelling.phase != Phase.LEARNING and state.answers_left == 0
         if not (labelling.is_stopped or state.needs_labels or is_over):
             _stop(labelling)
+    return _requeue_if_due(labelling)
+
+
+def _requeue_if_due(labelling: Labelling) -> Labelling:
+    """It takes no lock on the decisions, so other work can call it as that work ends."""
+    labelling.refresh_from_db()
     if labelling.is_ready and plan(labelling):
         labelling.requeue(done=0, total=0)
     return labelling
@@ -335,8 +350,8 @@ def following(work: Work) -> list[Work]:
         newest = Model.objects.filter(pk__in=Labelling.objects.filter(pk=work.pk).values("model"))
         return [*filter(None, [run.model]), run, *newest, *wake_llm(work)]
     if isinstance(work, Consultation):
-        labelling = wake(work.labelling)
+        labelling = _requeue_if_due(work.labelling)
         # One that is running may be ending too, and each would wait for the other's lock.
         return [*wake_llm(labelling), *([labelling] if labelling.status == Status.QUEUED else [])]
     path = {"model": "run__model", "run": "run"}.get(work.work_kind)
-    return [wake(each) for each in Labelling.objects.filter(**{path: work})] if path else []
+    return [*map(_requeue_if_due, Labelling.objects.filter(**{path: work}))] if path else []

@@ -16,6 +16,7 @@ from shortlist.platform.models import (
     Field,
     Label,
     Model,
+    Phase,
     Prediction,
     Project,
     Role,
@@ -184,7 +185,8 @@ def unused_labels(project: Project) -> QuerySet[Label]:
     tags = project.labels.filter(Exists(tagged), field__takes_several=True)
     needed.update(tags.values_list("pk", flat=True))
     learnt = Model.with_parts.filter(project=project).values_list("labels", flat=True)
-    settled = Run.with_parts.filter(project=project, kind=RunKind.LABELLING).exclude(model=None)
+    settled = Run.with_parts.filter(project=project, kind=RunKind.LABELLING)
+    settled = settled.exclude(labelling__phase=Phase.LEARNING)
     for snapshot in (*learnt, *settled.values_list("guessed_labels", flat=True)):
         needed.update(pk for label in snapshot for pk in label["ids"])
     today = project.current_labels()
@@ -200,8 +202,8 @@ def remove_labels(user: User, project: Project, labels: Sequence[Label]) -> None
     unused = set(unused_labels(project))
     if used := next((label for label in labels if label not in unused), None):
         raise ConflictError(
-            f"“{used}” is used by a dataset, a review or a model. Merge it into another label "
-            "instead."
+            f"“{used}” is used by a dataset, a review, a model or a labelling's checks. Merge it "
+            "into another label instead."
         )
     going = project.labels.filter(Q(pk__in=[x.pk for x in labels]) | Q(merged_into__in=labels))
     ids = list(going.values_list("pk", flat=True))
