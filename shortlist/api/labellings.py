@@ -60,7 +60,10 @@ class ConsultationSerializer(Input):
 
 
 class AccuracySerializer(Input):
-    estimate = serializers.FloatField(help_text="The share of the file's rows that are right.")
+    estimate = serializers.FloatField(
+        allow_null=True,
+        help_text="The share of rows that are right. Null if only a bound is known.",
+    )
     low = serializers.FloatField(help_text="With `high`, a 90% range.")
     high = serializers.FloatField()
     certified = serializers.FloatField(

@@ -44,7 +44,7 @@ def _labelling(project: Project) -> NextStep | None:
     if labelling is None or (state := labellings.state_of(labelling)).finished:
         return None
     why = f"Your team has given {state.answered:,} answers."
-    if figures := state.accuracy:
+    if (figures := state.accuracy) and figures["estimate"]:
         why += f" About {figures['estimate']:.0%} of the rows have the right label."
     title, url = f"Go on labelling “{labelling.dataset}”", _url("labelling", labelling)
     return NextStep("Review", title, why, "Go on", url, Role.REVIEWER)

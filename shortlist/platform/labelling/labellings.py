@@ -293,9 +293,9 @@ def state_of(labelling: Labelling, checker: User | None = None) -> LabellingStat
 def _accuracy(labelling: Labelling) -> dict[str, float | None] | None:
     """What is certified also bounds the estimate, which may be older or rest on fewer checks."""
     certified = verdicts.certified_of_file(labelling.run)
-    if not (figures := labelling.accuracy) and certified is None:
-        return None
-    figures = figures or {"estimate": 0, "low": 0, "high": 1}
+    if not (figures := labelling.accuracy):
+        bound = {"estimate": None, "low": certified, "high": 1.0, "certified": certified}
+        return bound if certified else None
     bounded = {name: max(share, certified or 0) for name, share in figures.items()}
     return bounded | {"certified": certified}
 

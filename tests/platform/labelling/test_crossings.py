@@ -73,10 +73,13 @@ def test_an_audit_of_accepted_rows_certifies_less_of_the_whole_file(api, begun):
     Labelling.objects.update(is_stopped=False, is_learnt=True, model=None)
     run = Labelling.objects.get().run
     unsure = list(run.predictions.order_by("confidence").values_list("pk", flat=True)[:150])
+    run.predictions.update(confidence=0.9)
     run.predictions.filter(pk__in=unsure).update(novelty=1)
     audits.advance(audits.begin_audit(run, check_cost=0))
     state = until(api, address, lambda _: not Audit.objects.get().checks_left, count=5)
-    assert 0.2 < state["accuracy"]["certified"] < 0.55
+    right = 300 - state["answers_left"] - 0.4 * Audit.objects.get().certified_rows
+    assert state["accuracy"]["certified"] == pytest.approx(right / 300, abs=0.005)
+    assert state["accuracy"]["estimate"] is None
     done = until(api, address, lambda state: state["finished"])
     assert (done["accuracy"]["certified"], done["model"]) == (0.6, state["model"])
 
