@@ -76,7 +76,9 @@ def test_an_audit_of_accepted_rows_certifies_less_of_the_whole_file(api, begun):
     run.predictions.update(confidence=0.9)
     run.predictions.filter(pk__in=unsure).update(novelty=1)
     audits.advance(audits.begin_audit(run, check_cost=0))
-    state = until(api, address, lambda _: not Audit.objects.get().checks_left, count=5)
+    guessed = dict(run.predictions.values_list("pk", "predicted_label"))
+    while Audit.objects.get().checks_left:
+        state = answer(api, address, 5, lambda row: guessed[row["id"]])
     right = 300 - state["answers_left"] - 0.4 * Audit.objects.get().certified_rows
     assert state["accuracy"]["certified"] == pytest.approx(right / 300, abs=0.005)
     assert state["accuracy"]["estimate"] is None
