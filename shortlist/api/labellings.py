@@ -11,7 +11,8 @@ from shortlist.api.base import Input, Reference, WorkResource
 from shortlist.api.by_field import FieldChoiceSerializer, OneOrSeveral
 from shortlist.jobs import control
 from shortlist.platform.erasing import deletion
-from shortlist.platform.labelling import consultations, labellings
+from shortlist.platform.labelling import consultations, labellings, stopping
+from shortlist.platform.labelling.state import state_of
 from shortlist.platform.models import Dataset, Labelling, Phase, Status
 
 
@@ -108,7 +109,7 @@ class LabellingSerializer(Input):
     llm = ConsultationSerializer(allow_null=True)
 
     def to_representation(self, labelling: Labelling) -> dict[str, Any]:
-        state = labellings.state_of(labelling, self.context["request"].user)
+        state = state_of(labelling, self.context["request"].user)
         return super().to_representation(
             {
                 **{name: getattr(state.work, name) for name in ("status", "error", "stage")},
@@ -206,7 +207,7 @@ class Labellings(WorkResource):
         labelling = self.get_object()
         work = labellings.to_resume(labelling)
         if labelling.is_stopped and not labellings.is_held_up_by(labelling, work):
-            labellings.go_on(self.user, labelling)
+            stopping.go_on(self.user, labelling)
         else:
             control.resume(self.user, work)
         return self.answer(self._awake())
@@ -214,12 +215,12 @@ class Labellings(WorkResource):
     @extend_schema(request=None)
     def finish(self, request: Request, **path: int) -> Response:
         """Stop asking. `finished` turns true once `run` has every row and `model` answers."""
-        labellings.finish(self.user, self.get_object())
+        stopping.finish(self.user, self.get_object())
         return self.answer(self._awake())
 
     @extend_schema(request=AimsSerializer)
     def partial_update(self, request: Request, **path: int) -> Response:
-        labellings.change_labelling(self.user, self.get_object(), **self.read(AimsSerializer))
+        stopping.change_labelling(self.user, self.get_object(), **self.read(AimsSerializer))
         return self.answer(self._awake())
 
     def destroy(self, request: Request, **path: int) -> Response:

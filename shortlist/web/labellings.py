@@ -11,7 +11,8 @@ from django.urls import path
 from shortlist.jobs import control
 from shortlist.platform.audits import audits, verdicts, whole_files
 from shortlist.platform.errors import InputError
-from shortlist.platform.labelling import consultations, labellings
+from shortlist.platform.labelling import consultations, labellings, stopping
+from shortlist.platform.labelling.state import LabellingState, state_of
 from shortlist.platform.models import Field, Labelling, Phase, Project, Role
 from shortlist.platform.models.projects import MAX_LABEL_LENGTH
 from shortlist.platform.projects import fields, labels
@@ -115,13 +116,13 @@ def new(request: Request, project: Project) -> HttpResponse:
 @about(Labelling, Role.REVIEWER)
 def screen(request: Request, labelling: Labelling) -> HttpResponse:
     control.start(labellings.wake(labelling))
-    state, handed = labellings.state_of(labelling, request.user), Handed([], blind=False)
+    state, handed = state_of(labelling, request.user), Handed([], blind=False)
     if not state.needs_labels:
         handed = asked_for(request, labelling.run) or labellings.hand_out(
             request.user, labelling, 1
         )
     if not handed.blind:
-        state = labellings.state_of(labelling if handed.predictions else labellings.wake(labelling))
+        state = state_of(labelling if handed.predictions else labellings.wake(labelling))
     themes = labellings.themes_of(labelling) if state.needs_labels else []
     llm = consultations.llm_state(labelling)
     context = {"labelling": labelling, "state": state, "themes": themes, "llm": llm}
@@ -134,7 +135,7 @@ def screen(request: Request, labelling: Labelling) -> HttpResponse:
     return show_card(request, labelling.run, "labelling", handed, **context)
 
 
-def _to_go(labelling: Labelling, state: labellings.LabellingState) -> str:
+def _to_go(labelling: Labelling, state: LabellingState) -> str:
     """A forecast is shown only from the number of answers on which it was tested."""
     if not (left := state.answers_left):
         return ""
@@ -147,19 +148,19 @@ def _to_go(labelling: Labelling, state: labellings.LabellingState) -> str:
 
 @about(Labelling, Role.EDITOR, POST)
 def change_aims(request: Request, labelling: Labelling) -> HttpResponse:
-    labellings.change_labelling(request.user, labelling, **AimsForm.of(request).checked())
+    stopping.change_labelling(request.user, labelling, **AimsForm.of(request).checked())
     return _back_to(labelling)
 
 
 @about(Labelling, Role.EDITOR, POST)
 def finish(request: Request, labelling: Labelling) -> HttpResponse:
-    labellings.finish(request.user, labelling)
+    stopping.finish(request.user, labelling)
     return _back_to(labelling)
 
 
 @about(Labelling, Role.EDITOR, POST)
 def go_on(request: Request, labelling: Labelling) -> HttpResponse:
-    labellings.go_on(request.user, labelling)
+    stopping.go_on(request.user, labelling)
     return _back_to(labelling)
 
 

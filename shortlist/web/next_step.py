@@ -7,7 +7,7 @@ from django.urls import reverse
 
 from shortlist.platform.annotations import annotations
 from shortlist.platform.audits import audits, verdicts
-from shortlist.platform.labelling import labellings
+from shortlist.platform.labelling.state import state_of
 from shortlist.platform.models import ACTIVE, Model, Project, Role, Status
 from shortlist.platform.runs import comparisons
 from shortlist.platform.training.training_rows import unlearnt
@@ -41,7 +41,7 @@ def steps_of(project: Project, runs: list[Any]) -> tuple[dict[str, bool], NextSt
 
 def _labelling(project: Project) -> NextStep | None:
     labelling = project.labellings.defer("text_keys", "themes").first()
-    if labelling is None or (state := labellings.state_of(labelling)).finished:
+    if labelling is None or (state := state_of(labelling)).finished:
         return None
     why = f"Your team has given {state.answered:,} answers."
     if (figures := state.accuracy) and figures["estimate"]:

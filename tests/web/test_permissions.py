@@ -12,7 +12,7 @@ from django.urls import URLPattern
 
 from shortlist.platform.audits import audits
 from shortlist.platform.datasets import datasets
-from shortlist.platform.labelling import labellings
+from shortlist.platform.labelling import labellings, stopping
 from shortlist.platform.llm import servers
 from shortlist.platform.models import Doubt, Status, User
 from shortlist.platform.projects import accounts, fields, labels, members, projects, webhooks
@@ -216,7 +216,7 @@ def things(team, owner, project, dataset, unseen, model, run, stand_in):
     audited.audit.store(certified_rows=1)
     raw = import_rows(owner, project, [{"text": x["text"]} for x in sample("new")[:8]], "raw.csv")
     stopped = labellings.create_labelling(owner, project, raw, llm="")
-    labellings.finish(owner, stopped)
+    stopping.finish(owner, stopped)
     finish(stopped)
     fitted_row = dataset.rows.first()
     found = {

@@ -24,7 +24,6 @@ from shortlist.classifiers.bases.semantic import Likeness, Semantic, fit_semanti
 from shortlist.classifiers.bases.stages import SMOOTHINGS, accuracy, fit_head
 from shortlist.classifiers.data.sampling import balanced_subset, folds, rank_within
 from shortlist.classifiers.labelling.confidence import odds_of
-from shortlist.classifiers.labelling.label_guesses import likeliest
 from shortlist.classifiers.labelling.learning import Answered, learn
 from shortlist.classifiers.labelling.neighbourhood import Neighbourhood
 from shortlist.classifiers.reporting.progress import Progress
@@ -76,21 +75,20 @@ def self_train(
         given, none_fits = np.intersect1d(given, answers), np.full(len(misfits), len(labels))
         answered = Answered(np.append(given, misfits), np.append(lesson.truths[given], none_fits))
         learnt = learn(sample, labels, answered)
-        top = likeliest(learnt.shared[:, : len(labels)], 2)[0]
-        return top, expit(odds_of(learnt, top[:, 0], sample.links, answered.rows))
+        shares = learnt.shared[:, : len(labels)]
+        return shares, expit(odds_of(learnt, shares.argmax(axis=1), sample.links, answered.rows))
 
     def guess(given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        top, right = believe(given)
-        is_sure = right[others] >= LEAST_CHANCE
+        shares, right = believe(given)
+        guessed, is_sure = shares.argmax(axis=1), right[others] >= LEAST_CHANCE
         if lesson.names:
-            is_sure |= _surer_part(top[others, 0], right[others])
-        chosen = others[is_sure][balanced_subset(top[others[is_sure], 0], MOST_GUESSES)]
-        return chosen, top[chosen, 0]
+            is_sure |= _surer_part(guessed[others], right[others])
+        chosen = others[is_sure][balanced_subset(guessed[others[is_sure]], MOST_GUESSES)]
+        return chosen, guessed[chosen]
 
     supposed = np.arange(0)
     if len(stand_ins):
-        top, right = (each[stand_ins] for each in believe(answers))
-        supposed = np.where(np.random.default_rng(0).random(len(top)) < right, *top.T)
+        supposed = _supposed(*(each[stand_ins] for each in believe(answers)))
     guesser = Guesser(views, layers, guess, stand_ins, supposed)
     taught, count = fit_with_guesses(lesson, plain, guesser, progress.step(0.56, 1))
     hits = (fit.out_of_fold.right(lesson.truths)[answers] for fit in (plain, taught))
@@ -111,6 +109,15 @@ def _novelty(
         return second.head.scale.novelty(second.semantic.score(layers[rows]).familiarity)
     labels, scoring = plain.out_of_fold.probabilities.shape[1], progress.step(0.55, 0.56)
     return score_in_blocks(plain.base.score, unlabelled.texts, labels, scoring).novelty
+
+
+def _supposed(shares: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    """Draw a label for each text: its guess with its chance, and else mostly a likely other."""
+    best = shares == shares.max(axis=1, keepdims=True)
+    others = np.sqrt(shares.clip(min=1e-12)) * ~best + 1e-12
+    others *= ((1 - chances) / others.sum(axis=1))[:, None]
+    odds = np.where(best, np.maximum(chances, others.max(axis=1))[:, None], others)
+    return np.asarray((np.log(odds) + np.random.default_rng(0).gumbel(size=odds.shape)).argmax(1))
 
 
 def _surer_part(guessed: np.ndarray, chances: np.ndarray) -> np.ndarray:

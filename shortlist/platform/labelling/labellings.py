@@ -14,12 +14,12 @@ from django.db.models import Q
 from django.utils import timezone
 
 from shortlist.platform.annotations import annotations
-from shortlist.platform.audits import audits, verdicts
 from shortlist.platform.datasets.cleaned import CleanedStart
 from shortlist.platform.errors import ConflictError, InputError
-from shortlist.platform.labelling import answers, consultations, ending
+from shortlist.platform.labelling import answers, consultations, ending, stopping
 from shortlist.platform.labelling.answers import answered
 from shortlist.platform.labelling.plan import plan
+from shortlist.platform.labelling.state import state_of
 from shortlist.platform.locks import lock_decisions
 from shortlist.platform.models import (
     Consultation,
@@ -56,20 +56,6 @@ class AnswersTaken:
     replaced: list[int]
     # These have been erased.
     unknown_ids: list[int]
-
-
-@dataclass(frozen=True)
-class LabellingState:
-    # What the workers are busy with for it, or what has failed; otherwise the labelling itself.
-    work: Work
-    needs_labels: bool
-    finished: bool
-    answered: int
-    answers_left: int | None
-    # The newest one that is ready, or else the one that is being trained.
-    model: Model | None
-    # Its `estimate`, `low`, `high` and `certified`. None without enough checks.
-    accuracy: dict[str, float | None] | None
 
 
 @transaction.atomic
@@ -120,84 +106,6 @@ def create_labelling(
 
 
 @transaction.atomic
-def change_labelling(user: User, labelling: Labelling, **changes: Any) -> None:
-    """Change the `target_accuracy` or the `max_answers`, where None is no budget."""
-    require(user, labelling.project, Role.EDITOR)
-    _lock(labelling)
-    target = changes.get("target_accuracy", before := labelling.target_accuracy)
-    training.check_choices(labelling.field, "", target)
-    labelling.store(**changes)
-    if target == before:
-        return
-    what = f"the target for labelling “{labelling.dataset}” to {100 * target:g}%"
-    activity.record(user, labelling.project, "changed", what)
-    labelling.store(outlook={}, answers_left=None)
-    if labelling.phase == Phase.LEARNING:
-        return
-    if (verdicts.certified_of_file(labelling.run) or 0) < target:
-        if not labelling.is_stopped:
-            _require_no_other(labelling)
-        labelling.store(is_learnt=False)
-    elif review_queue.queue_of(labelling.run).exists():
-        _stop(labelling)
-
-
-@transaction.atomic
-def finish(user: User, labelling: Labelling) -> None:
-    """Stop asking, and make the result from the answers so far. The caller wakes it."""
-    require(user, labelling.project, Role.EDITOR)
-    _lock(labelling)
-    if (state := state_of(labelling)).needs_labels:
-        raise ConflictError("Name at least two labels first. There is nothing to finish without.")
-    if not (labelling.is_stopped or state.finished):
-        _stop(labelling)
-        activity.record(user, labelling.project, "finished", f"labelling “{labelling.dataset}”")
-
-
-@transaction.atomic
-def go_on(user: User, labelling: Labelling) -> None:
-    """Ask again after `finish`. A budget that is used up no longer holds. The caller wakes it."""
-    require(user, labelling.project, Role.EDITOR)
-    _lock(labelling)
-    _require_no_other(labelling)
-    if not labelling.is_stopped:
-        return
-    labelling.store(is_stopped=False)
-    if _budget_left(labelling) == 0:
-        labelling.store(max_answers=None)
-    if (audit := audits.audit_of(labelling.run)) and audit.is_round:
-        labelling.store(is_learnt=False)
-    elif audit:
-        audits.go_on(audit)
-    activity.record(user, labelling.project, "resumed", f"labelling “{labelling.dataset}”")
-
-
-def _require_no_other(labelling: Labelling) -> None:
-    others = labelling.dataset.labellings.filter(run__field=labelling.field)
-    if any(not state_of(other).finished for other in others.exclude(pk=labelling.pk)):
-        raise ConflictError(f"“{labelling.dataset}” is being labelled anew. Go on with that.")
-
-
-def _lock(labelling: Labelling) -> None:
-    """Its steps write with the decisions locked too, so none of them can change it meanwhile."""
-    lock_decisions(labelling.project_id)
-    labelling.refresh_from_db()
-
-
-def _stop(labelling: Labelling) -> None:
-    labelling.store(is_stopped=True)
-    labelling.run.holds.filter(skipped=False).delete()
-    if (audit := audits.audit_of(labelling.run)) and audit.checks_left:
-        audit.store(is_stopped=True)
-        audits.advance(audit)
-
-
-def _budget_left(labelling: Labelling) -> int | None:
-    most = labelling.max_answers
-    return None if most is None else max(most - answered(labelling), 0)
-
-
-@transaction.atomic
 def name_themes(user: User, labelling: Labelling, names: Mapping[int, str]) -> None:
     """Make a label of each theme's name. The theme's most typical text is its first answer."""
     field = labelling.field
@@ -233,7 +141,7 @@ def hand_out(user: User, labelling: Labelling, count: int) -> review_queue.Hande
         has_checks = labelling.phase == Phase.CHECKING
         return review_queue.hand_out(user, run, count if has_checks else 0, audit=True)
     held = run.holds.filter(skipped=False, until__gt=timezone.now()).exclude(user=user)
-    if (left := _budget_left(labelling)) is not None:
+    if (left := stopping.budget_left(labelling)) is not None:
         count = min(count, max(left - held.count(), 0))
     if labelling.phase == Phase.CHECKING:
         return review_queue.hand_out(user, run, count)
@@ -266,40 +174,6 @@ def answer(user: User, labelling: Labelling, given: Mapping[int, Names]) -> Answ
     return receipt
 
 
-def state_of(labelling: Labelling, checker: User | None = None) -> LabellingState:
-    run, left = labelling.run, labelling.answers_left
-    parts = filter(None, [labelling, run.model, run, labelling.model])
-    unsettled = (p for p in parts if p.status not in (Status.SUCCEEDED, Status.NEEDS_INPUT))
-    work, finished, count = next(unsettled, labelling), False, answered(labelling)
-    if labelling.phase == Phase.CHECKING:
-        audit = audits.audit_of(run)
-        if audit and audit.checks_left:
-            shown = verdicts.audit_state(run, checker)
-            planned = audit.design.get("answers", 0 if audit.is_round else left or 0)
-            left = max(round(planned) - shown.checked, shown.checks_left or 0)
-        elif audit or run.is_ready:
-            left = answers.open_texts(run)
-        is_over = not left and work.is_ready and not plan(labelling)
-        finished = run.is_ready and (labelling.is_stopped or is_over)
-        if labelling.is_stopped and not (audit and audit.checks_left):
-            left = 0
-    elif labelling.is_stopped:
-        left = 0
-    needs_labels = labelling.phase == Phase.LEARNING and labels.labels_in_use(run.field).count() < 2
-    model = labelling.model if labelling.model and labelling.model.is_ready else run.model
-    return LabellingState(work, needs_labels, finished, count, left, model, _accuracy(labelling))
-
-
-def _accuracy(labelling: Labelling) -> dict[str, float | None] | None:
-    """What is certified also bounds the estimate, which may be older or rest on fewer checks."""
-    certified = verdicts.certified_of_file(labelling.run)
-    if not (figures := labelling.accuracy):
-        bound = {"estimate": None, "low": certified, "high": 1.0, "certified": certified}
-        return bound if certified else None
-    bounded = {name: max(share, certified or 0) for name, share in figures.items()}
-    return bounded | {"certified": certified}
-
-
 def is_held_up_by(labelling: Labelling, work: Work) -> bool:
     """Say whether it cannot go on without this stopped work, as it can without a later model."""
     needed = labelling, labelling.run, labelling.run.model
@@ -317,12 +191,7 @@ def to_resume(labelling: Labelling) -> Work:
 def wake(labelling: Labelling) -> Labelling:
     """Queue it if answers or labels have given it something to do. The caller starts it."""
     labelling.refresh_from_db()
-    if not labelling.is_stopped and _budget_left(labelling) == 0:
-        _lock(labelling)
-        state = state_of(labelling)
-        is_over = labelling.phase != Phase.LEARNING and state.answers_left == 0
-        if not (labelling.is_stopped or state.needs_labels or is_over):
-            _stop(labelling)
+    stopping.stop_if_spent(labelling)
     return _requeue_if_due(labelling)
 
 

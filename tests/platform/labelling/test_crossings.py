@@ -7,7 +7,7 @@ import pytest
 from django.db import connection
 
 from shortlist.platform.audits import audits
-from shortlist.platform.labelling import guessing, labellings
+from shortlist.platform.labelling import guessing, stopping
 from shortlist.platform.models import Annotation, Audit, Labelling
 from shortlist.platform.projects import labels
 from shortlist.platform.review import merging, reviews
@@ -114,7 +114,7 @@ def test_it_can_be_finished_while_a_step_writes(api, owner, begun, monkeypatch):
     address, snapshot = begun(TEXTS[:60]), guessing.snapshot
 
     def press():
-        labellings.finish(owner, Labelling.objects.get())
+        stopping.finish(owner, Labelling.objects.get())
         connection.close()
 
     pressing = threading.Thread(target=press)

@@ -8,6 +8,7 @@ import pytest
 from shortlist.classifiers.labelling.forecast import Forecast
 from shortlist.platform.erasing import deletion
 from shortlist.platform.labelling import labellings
+from shortlist.platform.labelling.state import state_of
 from shortlist.platform.models import Labelling, Model, Run
 from tests.fixtures import client_for, finish, import_rows, sample, work_off
 from tests.web.visits import refusals, signed_in_as, url
@@ -147,7 +148,7 @@ def test_a_labelling_is_deleted_with_its_guesses_but_not_its_answers(api, owner,
     assert (Run.objects.count(), Model.objects.count()) == (0, 0)
     assert not labelling.file.storage.exists(labelling.file.name)
     again = finish(labellings.create_labelling(owner, project, texts))
-    assert labellings.state_of(again).answered == 5
+    assert state_of(again).answered == 5
     deletion.delete_project(owner, project)
 
 
