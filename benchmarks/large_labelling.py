@@ -55,8 +55,9 @@ def run(data: Path, count: int, encoder: str, folder: Path) -> None:
         for name, each in seconds.items():
             row(name, len(each), f"{statistics.median(each):.1f}", f"{max(each):.1f}")
         state = api.get(labelling)
-        certified = api.get(f"runs/{state['run']}/audit/")["certified_rows"]
-        print(f"\n{state['answered']:,} answers certified {certified:,} of {count:,} rows.")
+        print(
+            f"\n{state['answered']:,} answers, {state['answers_left']:,} left: {state['accuracy']}"
+        )
 
 
 if __name__ == "__main__":

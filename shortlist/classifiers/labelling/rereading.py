@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shortlist.classifiers.bases.encoder_trial import choose_encoder
-from shortlist.classifiers.bases.excerpts import encode_excerpts
+from shortlist.classifiers.bases.excerpts import encode_excerpts, excerpts_of
 from shortlist.classifiers.bases.reader_fitting import fit_reader
 from shortlist.classifiers.data.tags import names_in
 from shortlist.classifiers.data.truths import truths_of
@@ -56,6 +56,9 @@ def reread(
         return before, None
     reader = replace(fit.reader, encodes=choice.reads, overlong_from=None)
     excerpts, encoder = reader.excerpts(texts), choice.encoder.encoder
+    # The answered texts keep the passages that were found without knowing their labels.
+    for row, excerpt in zip(said, excerpts_of(fit.views, choice.reads), strict=True):
+        excerpts[row] = excerpt
     layers = encode_excerpts(
         choice.encoder, excerpts, progress.step(0.2, 0.9, "Encoding the texts")
     )
