@@ -139,7 +139,11 @@ def guess_anew(labelling: Labelling, lease: Lease) -> None:
             reading=labelling.reading | {"is_due": is_due},
         )
         # People may have changed the target, or pressed Finish now or Go on, meanwhile.
+        target = labelling.target_accuracy
         labelling.refresh_from_db(fields=["target_accuracy", "is_stopped"])
+        if labelling.target_accuracy != target:
+            labelling.store(learnt_labels="", outlook={}, answers_left=None)
+            return
         if digest == _digest(labelling) and (is_learnt or (is_stopped and labelling.is_stopped)):
             answers.end_early_checks(labelling)
             labelling.store(phase=Phase.CHECKING, is_learnt=is_learnt)
@@ -161,4 +165,4 @@ def _decision_count(labelling: Labelling) -> int:
 def _digest(labelling: Labelling) -> str:
     labels = labelling.field.labels.order_by("pk")
     listed = list(labels.values_list("pk", "name", "description", "merged_into"))
-    return hashlib.sha256(json.dumps([labelling.target_accuracy, listed]).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(listed).encode()).hexdigest()

@@ -35,6 +35,7 @@ def change_labelling(user: User, labelling: Labelling, **changes: Any) -> None:
     activity.record(user, labelling.project, "changed", what)
     labelling.store(outlook={}, answers_left=None)
     if labelling.phase == Phase.LEARNING:
+        labelling.store(learnt_labels="")
         return
     if (verdicts.certified_of_file(labelling.run) or 0) < target:
         if not labelling.is_stopped:

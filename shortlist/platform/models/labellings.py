@@ -52,7 +52,7 @@ class Labelling(Work):
     # For a project without labels: groups to name, each with `share`, `words` and `typical`.
     themes = models.JSONField(default=list)
 
-    # The number of decisions and a digest of the labels and target, as the guesses found them.
+    # The number of decisions and a digest of the labels that the guesses were made from.
     learnt_decisions = models.IntegerField(default=0)
     learnt_labels = models.CharField(max_length=64, blank=True)
     answers_left = models.IntegerField(null=True)

@@ -111,7 +111,7 @@ def test_a_budget_finishes_it_for_two_people_and_the_aims_can_change(api, team, 
     assert other.patch(address, {"max_answers": 99}).status_code == 403
     assert other.post(f"{address}finish/").status_code == 403
     assert api.patch(address, {"target_accuracy": 3}).status_code == 400
-    assert api.patch(address, {"max_answers": 30, "target_accuracy": 0.9}).status_code == 200
+    assert api.patch(address, {"max_answers": 30, "target_accuracy": 0.9}).json()["learning"]
     work_off()
     assert len(other.post(f"{address}next/", {"rows": 20}).json()["rows"]) == 20
     assert answer(api, address, 20)["answered"] == 10
