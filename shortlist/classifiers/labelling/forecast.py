@@ -11,6 +11,7 @@ from shortlist.classifiers.promise.ladder import allowed_errors, sketch_ladder
 
 NAMES_WORTH = 50  # in answers
 LEARNING_RATE = 0.3  # the other texts' errors fall as the number of answers to this power
+LEARNS_WELL = 0.7  # Where fewer guesses than this are right, they improve more slowly too.
 PROMISED_RATE = 0.13  # People are told of the gain at this one, which hard files also reach.
 VOTE_WORTH = 0.1  # in answers. What the LLM has taught, people cannot teach again
 HELD_AN_ANSWER = 0.2  # the texts that need no longer be held for a rare label
@@ -43,7 +44,7 @@ class Course:
         self.answers, self.total_rows = answers, total_rows
         self.learnt = max(answers + VOTE_WORTH * votes, NAMES_WORTH)
 
-    def after(self, more: int, rate: float = LEARNING_RATE) -> Unanswered:
+    def after(self, more: int, rate: float) -> Unanswered:
         chances, copies, texts = (np.delete(each, self.askable[:more]) for each in self.left)
         fall = (1 + more / self.learnt) ** -rate
         return Unanswered(1 - (1 - chances) * fall, copies, texts)
@@ -60,11 +61,13 @@ def forecast(course: Course, target: float, risk: float = FIRST_RISK, held: int 
     """
     allowed = allowed_errors(course.total_rows, target)
     most = min(len(course.askable), max(MOST_FITTED_ANSWERS - course.answers, 0))
+    right = 1 - course.left.errors / max(course.left.texts @ course.left.copies, 1)
+    rate = LEARNING_RATE * min(right / LEARNS_WELL, 1)
     costs: list[float] = []
     for more in sorted({min(round(growth * course.learnt), most) for growth in GROWTHS}):
         if costs and more >= min(costs):
             break
-        ladder = sketch_ladder(*course.after(more), allowed, risk)
+        ladder = sketch_ladder(*course.after(more, rate), allowed, risk)
         costs.append(more + ladder.answers + max(held - HELD_AN_ANSWER * more, 0))
     is_cheap = costs[0] <= min(costs) + HASTE * course.answers
     # The texts that the checks would leave to people may as well teach.
